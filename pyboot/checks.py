@@ -1,0 +1,96 @@
+"""Checks on arguments, and the warning that every part of pyboot gives."""
+
+import difflib
+import numbers
+import reprlib
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LARGEST_ARRAY = 2**31
+
+
+class PybootWarning(UserWarning):
+    """Rows were dropped, replicates failed, or a number needs care."""
+
+
+def user_frames() -> Iterator[tuple[int, FrameType]]:
+    """The calling frames outside pyboot, innermost first, each with its depth."""
+    frame: FrameType | None = sys._getframe(1)
+    depth = 1
+    while frame is not None:
+        if frame.f_globals.get("__package__") is None or not _is_ours(frame):
+            yield depth, frame
+        frame, depth = frame.f_back, depth + 1
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals["__package__"].partition(".")[0] == "pyboot"
+
+
+def warn(notes: Collection[str]) -> None:
+    """Give a result's notes as one warning, at the user's line."""
+    if notes:
+        depth, _ = next(user_frames())
+        warnings.warn(" ".join(notes), PybootWarning, stacklevel=depth)
+
+
+def show(value: object) -> str:
+    """A value as an error message quotes it: short, and without NumPy's type names."""
+    if getattr(value, "shape", ()) != ():
+        return f"{type(value).__name__} of shape {value.shape}"  # type: ignore[attr-defined]
+    if hasattr(value, "item") and isinstance(value, numbers.Number | str):
+        value = value.item()
+    return repr(value[:80]) if isinstance(value, str) else reprlib.repr(value)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def nearest(name: object, known: Iterable[object]) -> str:
+    """A sentence that suggests the known name most like `name`, if one is close."""
+    folded = {str(other).casefold().strip(): other for other in known}
+    close = difflib.get_close_matches(str(name).casefold().strip(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+
+
+def whole(name: str, value: Any, minimum: int = 1) -> int:
+    """`value` as an int. R users write 1e4, so a float without a fraction will do."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a whole number, not {show(value)}.")
+    if not float(value).is_integer() or value < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {show(value)}.")
+    return int(float(value) if isinstance(value, float) else value)  # type: ignore[call-overload]
+
+
+def fraction(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number between 0 and 1, not {show(value)}.")
+    if not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {show(value)}.")
+    return float(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(
+            f"{name} must be one of {listed}, not {show(value)}.{nearest(value, choices)}"
+        )
+    return value
+
+
+def must_fit(what: str, size: float, advice: str) -> None:
+    """Refuse an array of `size` bytes that is past the limit, before it is made."""
+    if size > LARGEST_ARRAY:
+        raise ValueError(
+            f"{what} would take {size / 2**30:,.1f} GiB, past the limit of "
+            f"{LARGEST_ARRAY / 2**30:.0f} GiB. {advice}"
+        )
