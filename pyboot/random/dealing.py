@@ -1,0 +1,69 @@
+"""Sampling without replacement, given the picks.
+
+Pick k is a place among the n - k items left. The item there is dealt, and the last one left
+moves into the gap. The three methods here give the same result, and suit different shapes.
+"""
+
+import numpy as np
+
+from pyboot.checks import Array
+
+MANY_ROWS = 64
+_SHORT = 800
+
+
+def deal(n: int, picks: Array) -> Array:
+    """The items of `range(n)` that each row of picks deals."""
+    if len(picks) >= MANY_ROWS:
+        return _deal_in_step(n, picks)
+    method = _deal_one_by_one if n <= _SHORT else _deal_by_tracing
+    dealt = np.empty_like(picks)
+    for row in range(len(picks)):
+        dealt[row] = method(n, picks[row])
+    return dealt
+
+
+def _deal_one_by_one(n: int, picks: Array) -> list[int]:
+    left, dealt = list(range(n)), []
+    for place in picks.tolist():
+        dealt.append(left[place])
+        left[place] = left[-1]
+        left.pop()
+    return dealt
+
+
+def _deal_in_step(n: int, picks: Array) -> Array:
+    """Make each pick for all the rows at once."""
+    count = len(picks)
+    left = np.arange(n).repeat(count)
+    places = np.ascontiguousarray(picks.T) * count + np.arange(count)
+    for step, last in zip(places, left.reshape(n, count)[::-1], strict=False):
+        dealt = left[step]
+        left[step] = last
+        step[:] = dealt
+    return places.T
+
+
+def _deal_by_tracing(n: int, picks: Array) -> Array:
+    """A pick deals the place's own item, or else the one that its previous pick moved there."""
+    size = len(picks)
+    shift = size.bit_length()
+    keys = np.sort(picks << shift | np.arange(size))
+    places, steps = keys >> shift, keys & ((1 << shift) - 1)
+    repeats = np.flatnonzero(places[1:] == places[:-1])
+    dealt = picks.copy()
+    dealt[steps[repeats + 1]] = _moved_items(n, picks)[steps[repeats]]
+    return dealt
+
+
+def _moved_items(n: int, picks: Array) -> Array:
+    """The item that each step k moves out of place n - 1 - k."""
+    size = len(picks)
+    fillers = np.flatnonzero(picks >= n - size)
+    latest = np.full(size, -1)
+    np.maximum.at(latest, n - 1 - picks[fillers], fillers)
+    # Follow each item back to the step that first moved it, doubling the stride on each pass.
+    origin = np.where(latest < 0, np.arange(size), latest)
+    while not np.array_equal(earlier := origin[origin], origin):
+        origin = earlier
+    return n - 1 - origin

@@ -1,0 +1,103 @@
+"""Multivariate normal draws, as MASS makes them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyboot.checks import Array, must_fit, show, whole
+from pyboot.random.arguments import FINITE, NON_NEGATIVE, flag, numeric, parameter
+from pyboot.random.seeding import current
+
+
+def mvrnorm(
+    n: int = 1,
+    mu: ArrayLike | None = None,
+    Sigma: ArrayLike | None = None,
+    tol: float = 1e-6,
+    empirical: bool = False,
+    *,
+    rng: Any = None,
+) -> Array:
+    """Draw from the multivariate normal distribution.
+
+    Parameters
+    ----------
+    n : int
+        The number of draws.
+    mu : array_like
+        The p means. Required.
+    Sigma : array_like
+        The p by p covariance matrix. Required.
+    tol : float
+        How far below 0 an eigenvalue of `Sigma` may be, relative to the largest.
+    empirical : bool
+        Make `mu` and `Sigma` the sample's own mean and covariance. It needs n > p.
+    rng : int or numpy.random.Generator, optional
+        Use NumPy's draws from this seed, whatever `set_seed` said.
+
+    Returns
+    -------
+    numpy.ndarray
+        An n by p matrix, or a vector of p values if n is 1.
+
+    Examples
+    --------
+    >>> from pyboot.random import set_seed
+    >>> set_seed(1)
+    >>> mvrnorm(2, [0, 10], [[2, 1], [1, 2]]).round(4)
+    array([[-0.1764,  8.6419],
+           [-0.9031, 11.3529]])
+    >>> set_seed(None)
+    """
+    size, means = whole("n", n, 0), _means(mu)
+    p = len(means)
+    root = _square_root(_covariance(Sigma, p), parameter("tol", tol, 1, NON_NEGATIVE))
+    if flag("empirical", empirical) and size <= p:
+        raise ValueError(f"n must be above the {p} variables when empirical=True, not {size}.")
+    must_fit(f"n={size:,} draws", 8 * size * p, "Draw them in parts.")
+    normals = current(rng).normals(size * p).reshape(p, size).T
+    values: Array = means + (_whitened(normals) if empirical else normals) @ root.T
+    return values[0] if size == 1 else values
+
+
+def _means(mu: Any) -> Array:
+    means = np.atleast_1d(numeric("mu", mu, FINITE).squeeze())
+    if means.ndim > 1 or not means.size:
+        raise ValueError(f"mu must be a vector of means, not {show(mu)}.")
+    return means
+
+
+def _covariance(Sigma: Any, p: int) -> Array:
+    matrix = np.atleast_2d(numeric("Sigma", Sigma, FINITE))
+    if matrix.shape != (p, p):
+        raise ValueError(f"Sigma must be {p} by {p} to match mu, not of shape {matrix.shape}.")
+    gaps = abs(matrix - matrix.T)
+    if gaps.max() > 1e-6 * abs(matrix).max():
+        i, j = divmod(int(gaps.argmax()), p)
+        raise ValueError(
+            f"Sigma must be symmetric, not {show(matrix[i, j])} at [{i}, {j}] "
+            f"and {show(matrix[j, i])} at [{j}, {i}]."
+        )
+    return matrix
+
+
+def _square_root(matrix: Array, tol: float) -> Array:
+    """Scaled eigenvectors, largest first. R's LAPACK routine gives them R's signs."""
+    from scipy.linalg import eigh
+
+    values, vectors = eigh(matrix, lower=True, driver="evr", check_finite=False)
+    if values[0] < -tol * abs(values[-1]):
+        raise ValueError(
+            f"Sigma must be positive semi-definite, but it has the eigenvalue {values[0]:.6g}."
+        )
+    root: Array = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1]
+    return root
+
+
+def _whitened(normals: Array) -> Array:
+    """The principal components, each with sample mean 0 and variance 1."""
+    centred = normals - normals.mean(axis=0)
+    scores = centred @ np.linalg.svd(centred, full_matrices=False).Vh.T
+    white: Array = scores / scores.std(axis=0, ddof=1)
+    return white

@@ -1,0 +1,104 @@
+"""R's random stream."""
+
+import copy
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.random import binomial, dealing, exponential, gamma, normal, poisson, weighted
+from pyboot.random.indices import SAMPLE_KINDS
+from pyboot.random.source import Source
+from pyboot.random.twister import CHUNK, Twister, chunks
+
+
+class RStream(Source):
+    """The draws that R makes after `set.seed(seed, sample.kind=sample_kind)`."""
+
+    def __init__(self, seed: int, sample_kind: str = "rejection") -> None:
+        self._start(seed, sample_kind, reads=0)
+
+    def _start(self, seed: int, sample_kind: str, reads: int) -> None:
+        self.seed, self.sample_kind = seed, sample_kind
+        self._kind = SAMPLE_KINDS[sample_kind]
+        self._twister = Twister.seeded(seed, reads)
+
+    def restart(self, seed: int, sample_kind: str) -> None:
+        """Reseed in place, for everyone who holds this stream. It counts as a draw."""
+        self._start(seed, sample_kind, self.mark() + 1)
+
+    @property
+    def label(self) -> str:
+        kind = "" if self.sample_kind == "rejection" else f', sample_kind="{self.sample_kind}"'
+        return f"set_seed({self.seed}{kind})"
+
+    def copy(self) -> "RStream":
+        """A separate stream that will make the same draws from here on."""
+        twin = copy.copy(self)
+        twin._twister = copy.copy(self._twister)
+        return twin
+
+    def mark(self) -> int:
+        """A value that changes with every draw from this stream, and with nothing else."""
+        return self._twister.reads
+
+    def uniforms(self, size: int) -> Array:
+        return self._twister.uniforms(size)
+
+    def normals(self, size: int) -> Array:
+        return normal.many(self._twister, size)
+
+    def exponentials(self, size: int) -> Array:
+        return exponential.many(self._twister, size)
+
+    def indices(self, n: int, size: int) -> Array:
+        return self._kind.below(self._twister, int(n), int(size))
+
+    def distinct(self, n: int, size: int) -> Array:
+        n, size = int(n), int(size)
+        if _redraws_repeats(n, size):
+            return self._first_distinct(n, size)
+        dealt: Array = dealing.deal(n, self._kind.falling(self._twister, n, size))[0]
+        return dealt
+
+    def skip_distinct(self, n: int, size: int) -> None:
+        """Advance as `distinct` would."""
+        if _redraws_repeats(n, size):
+            self.distinct(n, size)
+        else:
+            self._kind.falling(self._twister, int(n), int(size))
+
+    def _first_distinct(self, n: int, size: int) -> Array:
+        found = np.empty(0, np.intp)
+        while len(found) < size:
+            drawn = np.append(found, self.indices(n, size - len(found)).astype(np.intp))
+            found = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
+        return found
+
+    def permutations(self, n: int, count: int) -> Array:
+        n, rows = int(n), np.empty((count, n), np.intp)
+        together = 16 * CHUNK // max(n, 1)
+        for part in chunks(count, together if together >= dealing.MANY_ROWS else 1):
+            picks = self._kind.falling(self._twister, n, n, part.stop - part.start)
+            rows[part] = dealing.deal(n, picks)
+        return rows
+
+    def weighted(self, prob: Array, size: int, replace: bool) -> Array:
+        return weighted.draw(self._twister, prob, size, replace)
+
+    def binomials(self, trials: Array, prob: Array) -> Array:
+        return binomial.many(self._twister, np.asarray(trials, np.int64), np.asarray(prob, float))
+
+    def poissons(self, mean: Array) -> Array:
+        return poisson.many(self._twister, np.asarray(mean, float))
+
+    def geometrics(self, prob: float, size: int) -> Array:
+        twister, odds = self._twister, (1 - prob) / prob
+        counts = [poisson.one(twister, exponential.one(twister) * odds) for _ in range(size)]
+        return np.array(counts, np.int64)
+
+    def gammas(self, shape: Array) -> Array:
+        return np.array([gamma.one(self._twister, each) for each in shape.tolist()], float)
+
+
+def _redraws_repeats(n: int, size: int) -> bool:
+    return n > 10**7 and 2 * size <= n

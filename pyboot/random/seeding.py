@@ -1,0 +1,144 @@
+"""Which source a draw comes from: `rng=`, the override, R's stream, or fresh entropy."""
+
+import numbers
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import one_of, show, whole
+from pyboot.random.indices import SAMPLE_KINDS
+from pyboot.random.numpy_source import NumpySource
+from pyboot.random.r_stream import RStream
+from pyboot.random.source import SERIAL_ONLY, NeedsSerial, Source
+
+_LARGEST_SEED = 2**31 - 1
+
+override: ContextVar[Source | None] = ContextVar("pyboot.random.override", default=None)
+_stream: RStream | None = None
+
+
+@contextmanager
+def using(source: Source | None) -> Iterator[None]:
+    """Make draws without `rng=` come from `source`, in this thread or task."""
+    token = override.set(source)
+    try:
+        yield
+    finally:
+        override.reset(token)
+
+
+def set_seed(seed: int | None, sample_kind: str = "rejection") -> None:
+    """Start R's random stream, as `set.seed` does.
+
+    From then on draws, resamples and folds are R's, except in calls that pass `rng=`.
+
+    Parameters
+    ----------
+    seed : int or None
+        A whole number, at most ``2**31 - 1`` in size. None returns to NumPy's unseeded draws.
+    sample_kind : {"rejection", "rounding"}
+        How positions are drawn. ``"rounding"`` is R before 3.6.
+
+    Notes
+    -----
+    In a statistic that runs under `rng=`, the seed holds for that replicate only.
+
+    Examples
+    --------
+    >>> from pyboot.random import runif
+    >>> set_seed(1)
+    >>> runif(3)
+    array([0.26550866, 0.3721239 , 0.57285336])
+    >>> set_seed(None)
+    """
+    # R spells the kinds with a capital.
+    kind = sample_kind.lower() if isinstance(sample_kind, str) else sample_kind
+    one_of("sample_kind", kind, SAMPLE_KINDS)
+    if seed is None:
+        _end_stream()
+    else:
+        _start_stream(_checked_seed(seed), kind)
+
+
+def _checked_seed(seed: object) -> int:
+    number = whole("seed", seed, -_LARGEST_SEED)
+    if number > _LARGEST_SEED:
+        raise ValueError(f"seed must be at most {_LARGEST_SEED}, as in R, not {show(seed)}.")
+    return number
+
+
+def _start_stream(seed: int, kind: str) -> None:
+    global _stream
+    active = _override()
+    if active is None:
+        _stream = RStream(seed, kind)
+    elif _stream is not None and active is _stream:
+        # The function that installed the stream goes on drawing from this same object.
+        _stream.restart(seed, kind)
+    else:
+        override.set(RStream(seed, kind))
+
+
+def _end_stream() -> None:
+    global _stream
+    active = _override()
+    if active is None or active is _stream:
+        _stream = None
+    if isinstance(active, RStream):
+        override.set(_from_entropy())
+
+
+def _override() -> Source | None:
+    active = override.get()
+    if active is SERIAL_ONLY:
+        raise NeedsSerial
+    return active
+
+
+def resolve(rng: Any) -> Source:
+    """The source for one call of a resampling function."""
+    if rng is not None:
+        return _from_argument(rng)
+    active = _override() or _stream
+    if isinstance(active, NumpySource):
+        return _seeded_by(active.generator)
+    return active or _from_entropy()
+
+
+def current(rng: Any) -> Source:
+    """The source for one plain draw, which needs no seed of its own to record."""
+    if rng is not None:
+        return _from_argument(rng)
+    return _override() or _stream or _unseeded()
+
+
+def _from_argument(rng: Any) -> Source:
+    if isinstance(rng, Source):
+        return rng
+    if isinstance(rng, numbers.Real):
+        return NumpySource(whole("rng", rng, 0))
+    try:
+        generator = np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"rng must be a whole number or a NumPy Generator, not {show(rng)}.") from None
+    return _seeded_by(generator)
+
+
+def _seeded_by(generator: np.random.Generator) -> NumpySource:
+    return NumpySource(int(generator.integers(2**63)))
+
+
+def _from_entropy() -> NumpySource:
+    return NumpySource(int.from_bytes(os.urandom(8)) >> 1)
+
+
+_unseeded = cache(_from_entropy)
+if hasattr(os, "register_at_fork"):
+    # Otherwise forked processes would all make the same draws.
+    os.register_at_fork(after_in_child=_unseeded.cache_clear)
