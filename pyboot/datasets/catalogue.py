@@ -100,5 +100,8 @@ def load(name: str) -> "pd.DataFrame":
     """
     import pandas as pd
 
+    # From 3.1 on, pandas reads floats exactly by default, and warns about the option.
+    older = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+    options = {"float_precision": "round_trip"} if older else {}
     with files("pyboot.datasets").joinpath(f"{describe(name).name}.csv").open("rb") as file:
-        return pd.read_csv(file, float_precision="round_trip")
+        return pd.read_csv(file, **options)
