@@ -41,6 +41,9 @@ def how_many(name: str, value: Any) -> int:
 
 def draw_count(n: Any) -> int:
     """R's `n`: a number of draws, or a vector as long as the draws should be."""
+    if isinstance(n, tuple):
+        # NumPy's users would mean a shape, and R's rule would silently give its length.
+        raise TypeError(f"n must be a number of draws, not {show(n)}. Reshape the draws after.")
     if type(n) is not int and np.ndim(n) == 1 and isinstance(n, Sized):
         return how_many("n", np.asarray(n).item()) if len(n) == 1 else len(n)
     return how_many("n", n)
@@ -68,7 +71,9 @@ def numeric(name: str, value: Any, domain: Domain) -> Array:
 def _floats(value: Any) -> Array | None:
     try:
         values = np.asarray(value)
-        if value is None or values.dtype.kind not in "biufO":
+        kind = values.dtype.kind
+        has_text = kind == "O" and any(isinstance(each, str) for each in values.flat)
+        if value is None or kind not in "biufO" or has_text:
             return None
         return values.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError):

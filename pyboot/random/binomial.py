@@ -2,20 +2,31 @@
 
 import math
 from functools import lru_cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array
 from pyboot.random import inversion
-from pyboot.random.twister import Twister
+from pyboot.random.twister import CHUNK, Twister
 
 _SMALL_MEAN = 30
 _HUGE = 2**31 - 1
+_FEW = 200
 
 
 def many(twister: Twister, trials: Array, prob: Array) -> Array:
     small = (trials * np.minimum(prob, 1 - prob) < _SMALL_MEAN) & (trials < _HUGE)
+    if len(small) > _FEW and not small[0] and trials[0] < _HUGE and _constant(trials, prob):
+        n, chance = int(trials[0]), float(prob[0])
+        rarer = _envelope(n, min(chance, 1 - chance)).draws(twister, len(small))
+        return n - rarer if chance > 0.5 else rarer
     return inversion.in_order(twister, _one, _invert, small, trials, prob)
+
+
+def _constant(*parameters: Array) -> bool:
+    return all((values == values[0]).all() for values in parameters)
 
 
 def _invert(twister: Twister, trials: Array, prob: Array) -> Array:
@@ -56,7 +67,7 @@ class _Envelope:
         self.p1 = int(2.195 * math.sqrt(self.variance) - 4.6 * q) + 0.5
         self.xm = self.mode + 0.5
         self.xl, self.xr = self.xm - self.p1, self.xm + self.p1
-        self.c = 0.134 + 20.5 / (15.3 + self.xm)
+        self.c = 0.134 + 20.5 / (15.3 + self.mode)
         left, right = (peak - self.xl) / (peak - self.xl * p), (self.xr - peak) / (self.xr * q)
         self.left_rate, self.right_rate = left * (1 + left / 2), right * (1 + right / 2)
         self.p2 = self.p1 * (1 + 2 * self.c)
@@ -67,28 +78,63 @@ class _Envelope:
         while True:
             u, v = twister.uniform() * self.p4, twister.uniform()
             if u <= self.p1:
-                return int(self.xm - self.p1 * v + u)
-            y, height = self._outside_triangle(u, v)
-            if 0 <= y <= self.n and 0 < height <= 1 and self._accepts(y, height):
-                return y
+                return int(self._triangle(u, v))
+            x, height = self._regions[(u > self.p2) + (u > self.p3)](self, u, v)
+            if height <= self._ceiling(int(x)):
+                return int(x)
 
-    def _outside_triangle(self, u: float, v: float) -> tuple[int, float]:
-        """Steps 2 to 4: a candidate, and a height to compare with P(candidate) / P(mode)."""
-        if u <= self.p2:
-            x = self.xl + (u - self.p1) / self.c
-            return int(x), v * self.c + 1 - abs(self.xm - x) / self.p1
-        if u <= self.p3:
-            return int(self.xl + math.log(v) / self.left_rate), v * (u - self.p2) * self.left_rate
-        return int(self.xr - math.log(v) / self.right_rate), v * (u - self.p3) * self.right_rate
+    def draws(self, twister: Twister, size: int) -> Array:
+        found, done = np.empty(size, np.int64), 0
+        while done < size:
+            # A draw takes at least one attempt, so this never reads too far.
+            pairs = twister.uniforms(2 * min(size - done, CHUNK))
+            values = self._accepted(pairs[::2] * self.p4, pairs[1::2])
+            found[done : done + len(values)] = values
+            done += len(values)
+        return found
 
-    def _accepts(self, y: int, height: float) -> bool:
-        """Step 5."""
+    def _accepted(self, u: Array, v: Array) -> Array:
+        x, heights = self._triangle(u, v), np.zeros(len(u))
+        edges = pairwise((self.p1, self.p2, self.p3, self.p4))
+        for region, (low, high) in zip(self._regions, edges, strict=True):
+            inside = np.flatnonzero((u > low) & (u <= high))
+            x[inside], heights[inside] = region(self, u[inside], v[inside])
+        candidates: Array = x.astype(np.int64)
+        tested = np.flatnonzero(u > self.p1)
+        seen, which = np.unique(candidates[tested], return_inverse=True)
+        ceilings = np.array([self._ceiling(y) for y in seen.tolist()])
+        return np.delete(candidates, tested[heights[tested] > ceilings[which]])
+
+    # Steps 1 to 4, for floats or arrays: a candidate and, outside the triangle, its height.
+
+    def _triangle(self, u: Any, v: Any) -> Any:
+        return self.xm - self.p1 * v + u
+
+    def _parallelograms(self, u: Any, v: Any) -> tuple[Any, Any]:
+        x = self.xl + (u - self.p1) / self.c
+        return x, v * self.c + 1 - abs(self.xm - x) / self.p1
+
+    def _left_tail(self, u: Any, v: Any) -> tuple[Any, Any]:
+        return self.xl + np.log(v) / self.left_rate, v * (u - self.p2) * self.left_rate
+
+    def _right_tail(self, u: Any, v: Any) -> tuple[Any, Any]:
+        return self.xr - np.log(v) / self.right_rate, v * (u - self.p3) * self.right_rate
+
+    _regions = (_parallelograms, _left_tail, _right_tail)
+
+    def _ceiling(self, y: int) -> float:
+        """Step 5: the greatest height that accepts y, which is P(y) / P(mode).
+
+        Beyond 46,340 from the mode R accepts too much, and its draws are too widely spread.
+        """
         k, variance = abs(y - self.mode), self.variance
+        if not 0 <= y <= self.n:
+            return -math.inf
         if k <= 20 or k >= variance / 2 - 1:
-            return height <= self._ratio(y)
+            return self._ratio(y)
         slack = k / variance * ((k * (k / 3 + 0.625) + 1 / 6) / variance + 0.5)
-        excess = math.log(height) + k * k / (2 * variance)
-        return excess < -slack or (excess <= slack and math.log(height) <= self._log_ratio(y))
+        normal = -k * k / (2 * variance)
+        return math.exp(min(max(self._log_ratio(y), normal - slack), normal + slack, 0))
 
     def _ratio(self, y: int) -> float:
         odds = self.p / self.q

@@ -17,9 +17,9 @@ def deal(n: int, picks: Array) -> Array:
     if len(picks) >= MANY_ROWS:
         return _deal_in_step(n, picks)
     method = _deal_one_by_one if n <= _SHORT else _deal_by_tracing
-    dealt = np.empty_like(picks)
+    dealt = np.empty(picks.shape, np.intp)
     for row in range(len(picks)):
-        dealt[row] = method(n, picks[row])
+        dealt[row] = method(n, picks[row].astype(np.intp, copy=False))
     return dealt
 
 
@@ -35,13 +35,15 @@ def _deal_one_by_one(n: int, picks: Array) -> list[int]:
 def _deal_in_step(n: int, picks: Array) -> Array:
     """Make each pick for all the rows at once."""
     count = len(picks)
-    left = np.arange(n).repeat(count)
-    places = np.ascontiguousarray(picks.T) * count + np.arange(count)
-    for step, last in zip(places, left.reshape(n, count)[::-1], strict=False):
-        dealt = left[step]
+    left: Array = np.arange(n, dtype=np.min_scalar_type(n)).repeat(count)
+    places = picks.T.astype(np.intp, order="C")
+    places *= count
+    places += np.arange(count)
+    dealt = np.empty(places.shape, left.dtype)
+    for step, last, out in zip(places, left.reshape(n, count)[::-1], dealt, strict=False):
+        out[:] = left[step]
         left[step] = last
-        step[:] = dealt
-    return places.T
+    return dealt.T
 
 
 def _deal_by_tracing(n: int, picks: Array) -> Array:

@@ -59,10 +59,8 @@ def runif(n: ArrayLike, min: ArrayLike = 0, max: ArrayLike = 1, *, rng: Any = No
     size = draw_count(n)
     low, high = parameter("min", min, size, FINITE), parameter("max", max, size, FINITE)
     width = high - low
-    if width < 0 if isinstance(width, float) else (width < 0).any():
-        low, high = (
-            np.broadcast_to(end, np.shape(width)).flat[np.argmin(width)] for end in (low, high)
-        )
+    if (width if isinstance(width, float) else width.min(initial=0)) < 0:
+        low, high = (np.resize(end, np.size(width))[np.argmin(width)] for end in (low, high))
         raise ValueError(f"max must be at least min, not max={show(high)} with min={show(low)}.")
     return _scaled(current(rng).uniforms, size, low, width)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.random.twister import CHUNK, Twister, chunks
+from pyboot.random.twister import CHUNK, Twister, as_uniforms, chunks
 
 # Up to this n, an attempt is the top half of one output. It is below n exactly when the
 # output is below n * 2^16, so `Twister.words_below` can run the whole rejection loop.
@@ -18,7 +18,7 @@ def _bits(n: int) -> int:
 def _attempts(twister: Twister, bits: int, count: int) -> Array:
     """Candidates of `bits` bits, each joined from the top halves of successive outputs."""
     width = bits // 16 + 1
-    words = twister.words(count * width).astype(np.uint32 if bits <= 32 else np.uint64)
+    words: Array = twister.words(count * width).astype(np.uint32 if bits <= 32 else np.uint64)
     words >>= 16
     values = words[::width]
     for offset in range(1, width):
@@ -44,7 +44,9 @@ class Rejection:
             found[done : done + len(values)] = values
             done += len(values)
         for part in chunks(size - done, 4 * CHUNK):
-            found[done:][part] = twister.words_below(n << 16, part.stop - part.start) >> 16
+            words = twister.words_below(n << 16, part.stop - part.start)
+            words >>= 16
+            found[done:][part] = words
         return found
 
     @staticmethod
@@ -52,13 +54,36 @@ class Rejection:
         """`count` rows, each of an index below n, one below n - 1, and so on."""
         if n <= _ONE_WORD:
             limits = np.arange(n << 16, (n - size) << 16, -(1 << 16))
-            return (twister.words_below(limits, (count, size)) >> 16).astype(np.intp)
+            words = twister.words_below(limits, (count, size))
+            words >>= 16
+            return words
         found = np.empty((count, size), np.intp)
         wide = min(size, n - _ONE_WORD)
         for row in found:
             _fill_falling(twister, n, row[:wide])
             row[wide:] = Rejection.falling(twister, _ONE_WORD, size - wide)[0]
         return found
+
+    @staticmethod
+    def points(twister: Twister, n: int, size: int) -> tuple[Array, Array]:
+        """Indices below n, each with a uniform height that is drawn right after it."""
+        if n <= _ONE_WORD:
+            pairs = twister.words_below(np.array([n << 16, 2**32]), (size, 2))
+            return (pairs[:, 0] >> 16).astype(np.intp), as_uniforms(pairs[:, 1])
+        cells, heights = np.empty(size, np.intp), np.empty(size)
+        for draw in range(size):
+            cells[draw], heights[draw] = _one_below(twister, n), twister.uniform()
+        return cells, heights
+
+
+def _one_below(twister: Twister, n: int) -> int:
+    bits = _bits(n)
+    while True:
+        value = 0
+        for _ in range(bits // 16 + 1):
+            value = value << 16 | int(twister.uniform() * 2**16)
+        if (value := value & ((1 << bits) - 1)) < n:
+            return value
 
 
 def _fill_falling(twister: Twister, n: int, found: Array) -> None:
@@ -103,8 +128,12 @@ class Rounding:
         uniforms = twister.uniforms(count * size).reshape(count, size)
         return (uniforms * np.arange(n, n - size, -1)).astype(np.intp)
 
+    @staticmethod
+    def points(twister: Twister, n: int, size: int) -> tuple[Array, Array]:
+        """Indices below n, each with the fraction that its rounding dropped."""
+        heights, cells = np.modf(n * twister.uniforms(size))
+        return cells.astype(np.intp), heights
 
-SAMPLE_KINDS: dict[str, type[Rejection] | type[Rounding]] = {
-    "rejection": Rejection,
-    "rounding": Rounding,
-}
+
+SampleKind = type[Rejection] | type[Rounding]
+SAMPLE_KINDS: dict[str, SampleKind] = {"rejection": Rejection, "rounding": Rounding}

@@ -3,7 +3,8 @@
 For both the binomial and the Poisson law, P(k) = P(k - 1) (a / k - b).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -43,10 +44,11 @@ def in_order(
     *parameters: Array,
 ) -> Array:
     """A draw per element: long runs of `small` ones by `invert`, and the others by `one`."""
+    if len(small) < _LONG_RUN:
+        return _one_by_one(twister, one, parameters)
     counts, done = np.empty(len(small), np.int64), 0
     for start, stop in [*_long_runs(small), (len(small), len(small))]:
-        rows = zip(*(values[done:start].tolist() for values in parameters), strict=True)
-        counts[done:start] = [one(twister, *row) for row in rows]
+        counts[done:start] = _one_by_one(twister, one, [each[done:start] for each in parameters])
         for part in chunks(stop - start):
             run = (values[start:stop][part] for values in parameters)
             counts[start:stop][part] = invert(twister, *run)
@@ -54,9 +56,11 @@ def in_order(
     return counts
 
 
+def _one_by_one(twister: Twister, one: Callable[..., int], parameters: Sequence[Array]) -> Array:
+    return np.fromiter(map(one, repeat(twister), *[each.tolist() for each in parameters]), np.int64)
+
+
 def _long_runs(mask: Array) -> list[list[int]]:
-    if len(mask) < _LONG_RUN:
-        return []
     runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
     long: list[list[int]] = runs[runs[:, 1] - runs[:, 0] >= _LONG_RUN].tolist()
     return long

@@ -47,7 +47,7 @@ def mvrnorm(
     >>> set_seed(1)
     >>> mvrnorm(2, [0, 10], [[2, 1], [1, 2]]).round(4)
     array([[-0.1764,  8.6419],
-           [-0.9031, 11.3529]])
+           [-0.9031, 11.353 ]])
     >>> set_seed(None)
     """
     size, means = whole("n", n, 0), _means(mu)

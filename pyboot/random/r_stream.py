@@ -83,7 +83,7 @@ class RStream(Source):
         return rows
 
     def weighted(self, prob: Array, size: int, replace: bool) -> Array:
-        return weighted.draw(self._twister, prob, size, replace)
+        return weighted.draw(self._twister, self._kind, prob, size, replace)
 
     def binomials(self, trials: Array, prob: Array) -> Array:
         return binomial.many(self._twister, np.asarray(trials, np.int64), np.asarray(prob, float))

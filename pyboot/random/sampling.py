@@ -49,7 +49,7 @@ def sample(
     >>> sample(392, 5)
     array([323, 166, 128, 298, 269])
     >>> sample(["heads", "tails"], 3, replace=True).tolist()
-    ['heads', 'heads', 'heads']
+    ['tails', 'heads', 'heads']
     >>> set_seed(None)
     """
     n, values = _population(x)
@@ -63,7 +63,7 @@ def sample(
     else:
         positions = current(rng).distinct(n, count)
     if isinstance(values, range):
-        return values.start + values.step * positions
+        return np.asarray(values.start + values.step * positions)
     return positions if values is None else values[positions]
 
 
@@ -86,7 +86,7 @@ def _vector(x: Any) -> Array:
         raise TypeError(f"x must be a whole number or a vector of values, not {show(x)}.")
     if values.ndim > 1:
         raise ValueError(
-            f"x must have one dimension, not be {show(x)}. For rows, draw positions: sample(len(x))."
+            f"x must be a vector, not {show(x)}. For rows, draw positions: sample(len(x))."
         )
     return values
 

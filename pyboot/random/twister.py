@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 
 from pyboot.checks import Array
 
@@ -20,12 +22,25 @@ def chunks(size: int, step: int = CHUNK) -> Iterator[slice]:
     return (slice(start, min(start + step, size)) for start in range(0, size, step))
 
 
+def as_uniforms(words: Array) -> Array:
+    values: Array = words * _UNIT
+    np.maximum(values, _ABOVE_ZERO, out=values)
+    return values
+
+
 @cache
 def _seeding_terms() -> tuple[Array, Array]:
     """The a and c for which k steps of `s = 69069 s + 1` give `a[k] s + c[k]`, modulo 2^32."""
     powers = np.full(_DISCARDED + _STATE_SIZE, 69069, np.uint32).cumprod(dtype=np.uint32)
     sums = powers.cumsum(dtype=np.uint32) - powers + 1
     return powers[_DISCARDED:], sums[_DISCARDED:]
+
+
+class _Blank(ISeedSequence):
+    """Spares MT19937 the slow hashing of a state that is about to be replaced."""
+
+    def generate_state(self, n_words: int, dtype: Any = None) -> Any:
+        return [0] * n_words
 
 
 class Twister:
@@ -35,8 +50,9 @@ class Twister:
     """
 
     def __init__(self, key: list[int], position: int = _STATE_SIZE, reads: int = 0) -> None:
-        self._bits = np.random.MT19937(0)
-        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}  # type: ignore[typeddict-item]
+        self._bits = np.random.MT19937(_Blank())  # type: ignore[arg-type]
+        state: Any = {"key": key, "pos": position}
+        self._bits.state = {"bit_generator": "MT19937", "state": state}
         self._legacy = np.random.RandomState(self._bits)
         self.reads = reads
 
@@ -68,8 +84,7 @@ class Twister:
         return self._bits.random_raw() * _UNIT or _ABOVE_ZERO
 
     def uniforms(self, size: int) -> Array:
-        values = self.words(size).view(np.int64) * _UNIT
-        return np.maximum(values, _ABOVE_ZERO, out=values)
+        return as_uniforms(self.words(size).view(np.int64))
 
     def fine_uniforms(self, size: int, cells: int) -> Array:
         """Uniforms of more than 32 bits: one picks a cell, and the next a place in it."""

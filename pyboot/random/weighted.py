@@ -1,14 +1,17 @@
 """R's sampling with unequal probabilities."""
 
+import sys
+
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.random.indices import SampleKind
 from pyboot.random.twister import Twister
 
 
-def draw(twister: Twister, prob: Array, size: int, replace: bool) -> Array:
+def draw(twister: Twister, kind: SampleKind, prob: Array, size: int, replace: bool) -> Array:
     if replace and np.count_nonzero(len(prob) * prob > 0.1) > 200:
-        return _by_alias(prob, twister.uniforms(size))
+        return _by_alias(prob, *kind.points(twister, len(prob), size))
     order = _falling_order(prob)[: np.count_nonzero(prob)]
     place = _with_replacement if replace else _without_replacement
     return order[place(prob[order], twister.uniforms(size))]
@@ -19,15 +22,43 @@ def _with_replacement(prob: Array, uniforms: Array) -> Array:
 
 
 def _without_replacement(prob: Array, uniforms: Array) -> Array:
-    left, mass = list(range(len(prob))), 1.0
-    sums, found = np.empty_like(prob), []
+    tree, mass, found = _SumTree(prob), 1.0, []
+    doubt = 8 * len(prob) * sys.float_info.epsilon
     for uniform in uniforms.tolist():
-        last = len(left) - 1
-        place = int(prob[:last].cumsum(out=sums[:last]).searchsorted(mass * uniform))
-        found.append(left.pop(place))
-        mass -= prob[place]
-        prob[place:last] = prob[place + 1 : last + 1]
+        place, into = tree.locate(mass * uniform)
+        if place == len(prob) or not doubt < into < prob[place] - doubt:
+            # This near an edge, the order of addition decides, so add as R does.
+            left = np.flatnonzero(prob)
+            place = int(left[_with_replacement(prob[left], mass * uniform)])
+        taken, prob[place] = float(prob[place]), 0
+        tree.subtract(place, taken)
+        mass -= taken
+        found.append(place)
     return np.array(found, np.intp)
+
+
+class _SumTree:
+    """Cumulative sums that are searched and changed in logarithmic time (Fenwick 1994)."""
+
+    def __init__(self, weights: Array) -> None:
+        totals, ends = np.append(0, weights.cumsum()), np.arange(len(weights) + 1)
+        self._sums = (totals - totals[ends & (ends - 1)]).tolist()
+        self._strides = [1 << bit for bit in reversed(range(len(weights).bit_length()))]
+
+    def locate(self, point: float) -> tuple[int, float]:
+        """The weight that covers `point`, and how far into it that is."""
+        sums, place = self._sums, 0
+        for stride in self._strides:
+            if place + stride < len(sums) and sums[place + stride] < point:
+                place += stride
+                point -= sums[place]
+        return place, point
+
+    def subtract(self, place: int, amount: float) -> None:
+        end = place + 1
+        while end < len(self._sums):
+            self._sums[end] -= amount
+            end += end & -end
 
 
 def _falling_order(prob: Array) -> Array:
@@ -59,12 +90,10 @@ def _sift(heap: list[int], keys: list[float], hole: int, end: int) -> None:
     heap[hole] = item
 
 
-def _by_alias(prob: Array, uniforms: Array) -> Array:
-    """Walker (1977): a uniform picks a cell, then the cell's own position or its alias."""
+def _by_alias(prob: Array, cells: Array, heights: Array) -> Array:
+    """Walker (1977): the height in a cell picks the cell's own position or its alias."""
     shares, aliases = _alias_table(prob)
-    points = uniforms * len(prob)
-    cells = points.astype(np.intp)
-    return np.where(points < shares[cells] + cells, cells, aliases[cells])
+    return np.where(heights < shares[cells], cells, aliases[cells])
 
 
 def _alias_table(prob: Array) -> tuple[Array, Array]:
