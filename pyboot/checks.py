@@ -1,19 +1,25 @@
 """Checks on arguments, and the warning that every part of pyboot gives."""
 
 import difflib
+import importlib
 import numbers
 import reprlib
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
 LARGEST_ARRAY = 2**31
+
+# While a user's statistic runs, the notes of the fits that it makes go here to be counted.
+collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class PybootWarning(UserWarning):
@@ -36,7 +42,9 @@ def _is_ours(frame: FrameType) -> bool:
 
 def warn(notes: Collection[str]) -> None:
     """Give a result's notes as one warning, at the user's line."""
-    if notes:
+    if notes and (collector := collected.get()) is not None:
+        collector.extend(notes)
+    elif notes:
         depth, _ = next(user_frames())
         warnings.warn(" ".join(notes), PybootWarning, stacklevel=depth)
 
@@ -45,7 +53,7 @@ def show(value: object) -> str:
     """A value as an error message quotes it: short, and without NumPy's type names."""
     if getattr(value, "shape", ()) != ():
         return f"{type(value).__name__} of shape {value.shape}"  # type: ignore[attr-defined]
-    if hasattr(value, "item") and isinstance(value, numbers.Number | str):
+    if isinstance(value, np.generic):
         value = value.item()
     return repr(value[:80]) if isinstance(value, str) else reprlib.repr(value)
 
@@ -87,6 +95,23 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def position_of(argument: str, index: Any, names: Sequence[str]) -> int:
+    """The position of the term that `index` names or counts."""
+    if isinstance(index, str):
+        if index not in names:
+            raise ValueError(
+                f"{argument}={index!r} is none of the terms {show(names)}.{nearest(index, names)}"
+            )
+        return names.index(index)
+    position = whole(argument, index, minimum=-len(names))
+    if position >= len(names):
+        raise ValueError(
+            f"{argument}={position} is past the last of {plural(len(names), 'term')}. Positions "
+            f"count from 0, so the last is {argument}={len(names) - 1} or {names[-1]!r}."
+        )
+    return position % len(names)
+
+
 def must_fit(what: str, size: float, advice: str) -> None:
     """Refuse an array of `size` bytes that is past the limit, before it is made."""
     if size > LARGEST_ARRAY:
@@ -94,3 +119,14 @@ def must_fit(what: str, size: float, advice: str) -> None:
             f"{what} would take {size / 2**30:,.1f} GiB, past the limit of "
             f"{LARGEST_ARRAY / 2**30:.0f} GiB. {advice}"
         )
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a module of one of the extras, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"This needs {module.partition('.')[0]}, from the {extra!r} extra. "
+            f'In a clone of pyboot, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,221 @@
+"""Runs a task on blocks: in threads, in joblib's workers or on Dask. It knows no statistics."""
+
+import itertools
+import numbers
+import pickle
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import cloudpickle
+import numpy as np
+
+from pyboot.checks import show
+
+B = TypeVar("B", bound=Sized)
+T = TypeVar("T")
+
+_SECONDS_BEFORE_BAR = 1.5
+_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Engine:
+    """The caller's `n_jobs` and `progress`. Results never depend on them."""
+
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and (
+            not isinstance(self.n_jobs, numbers.Integral) or not self.n_jobs
+        ):
+            raise ValueError(
+                f"n_jobs must be a number of workers, or -1 for all cores, not {show(self.n_jobs)}."
+            )
+        if self.progress not in (None, True, False):
+            raise ValueError(f"progress must be True, False or None, not {show(self.progress)}.")
+
+    def run(
+        self, task: Callable[[B], T], blocks: Iterable[B], total: int, *, threads: bool = True
+    ) -> list[T]:
+        """The task's result on each block, in order. The blocks' lengths add up to `total`.
+
+        `threads` says that the task spends its time in NumPy, so that threads can share it.
+        """
+        blocks = iter(blocks)
+        first = next(blocks)
+        alone, blocks = len(first) >= total, itertools.chain([first], blocks)
+        if not alone and self.uses_workers(threads):
+            with _Bar(total, self.progress) as bar:
+                return _in_workers(task, blocks, self.n_jobs, bar, threads)
+        if not threads:
+            return self.serial(task, blocks, total)
+        with one_blas_thread(), _Bar(total, self.progress) as bar:
+            return _in_threads(task, blocks, 1 if alone else self._threads(), bar)
+
+    def serial(self, task: Callable[[B], T], blocks: Iterable[B], total: int) -> list[T]:
+        """As `run`, in this thread, and taking each block only once the one before is done."""
+        with _Bar(total, self.progress) as bar:
+            return _in_threads(task, iter(blocks), 1, bar)
+
+    def uses_workers(self, threads: bool) -> bool:
+        import joblib
+
+        return _dask_client() is not None or (
+            not threads and joblib.effective_n_jobs(self.n_jobs) > 1
+        )
+
+    def _threads(self) -> int:
+        wanted = -1 if self.n_jobs is None else self.n_jobs
+        return wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
+
+
+@dataclass(frozen=True)
+class Portable:
+    """A stand-in that pickles as its value, even if that holds a lambda or a local function."""
+
+    value: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (cloudpickle.dumps(self.value),)
+
+
+def checkpoint() -> None:
+    """Let a long block end early once its run has failed or been interrupted."""
+    stop = getattr(_thread, "stop", None)
+    if stop is not None and stop.is_set():
+        raise CancelledError
+
+
+def _in_threads(task: Callable[[B], T], blocks: Iterator[B], count: int, bar: "_Bar") -> list[T]:
+    results: dict[int, T] = {}
+    numbered, lock, stop = enumerate(blocks), threading.Lock(), threading.Event()
+
+    def work() -> None:
+        while not stop.is_set():
+            with lock:
+                item = next(numbered, None)
+            if item is None:
+                return
+            results[item[0]] = task(item[1])
+            bar.advance(len(item[1]))
+
+    def helper() -> None:
+        _thread.stop = stop
+        try:
+            work()
+        except BaseException:
+            stop.set()
+            raise
+
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            helpers = [pool.submit(helper) for _ in range(count - 1)]
+            work()
+            for future in helpers:
+                future.result()
+        finally:
+            stop.set()
+    return [results[i] for i in range(len(results))]
+
+
+def _in_workers(
+    task: Callable[[B], T], blocks: Iterator[B], n_jobs: int | None, bar: "_Bar", threads: bool
+) -> list[T]:
+    import joblib
+
+    # As one array, the task is written once to memory that joblib's processes share.
+    pickled = cloudpickle.dumps(task)
+    parcel: Any = np.frombuffer(pickled, np.uint8)
+    if (client := _dask_client()) is not None:
+        # Unlike scattered data, a submitted result is made again if its worker dies.
+        parcel = client.submit(np.asarray, parcel, pure=False)
+    token, results = uuid.uuid4().hex, []
+    calls = (joblib.delayed(_in_worker)(token, parcel, block, threads) for block in blocks)
+    for size, result in joblib.Parallel(n_jobs, return_as="generator")(calls):
+        results.append(result)
+        bar.advance(size)
+    return results
+
+
+def _in_worker(token: str, parcel: Any, block: Sized, threads: bool) -> tuple[int, Any]:
+    if getattr(_thread, "token", None) != token:
+        _thread.task, _thread.token = pickle.loads(parcel), token
+    with one_blas_thread() if threads else ExitStack():
+        return len(block), _thread.task(block)
+
+
+def _dask_client() -> Any:
+    from joblib.parallel import get_active_backend
+
+    return getattr(get_active_backend()[0], "client", None)
+
+
+@cache
+def _cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    # Once glibc has freed a large block it recycles smaller ones, which spares each
+    # temporary array its page faults. The block itself is never touched.
+    np.empty(2**25 - 2**16, np.uint8)
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = threading.Lock()
+_blas_users: list[Any] = []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS's threads from competing with ours, and its rounding the same everywhere."""
+    with _blas_lock:
+        _blas_users.append(None if _blas_users else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_users.pop():
+                limit.restore_original_limits()
+
+
+class _Bar:
+    """A tqdm bar that by default appears only for long work with someone watching."""
+
+    def __init__(self, total: int, wanted: bool | None) -> None:
+        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        delay = 0 if wanted else _SECONDS_BEFORE_BAR if watched and wanted is None else np.inf
+        self.due, self.total, self.done = time.monotonic() + delay, total, 0
+        self.lock = threading.Lock()
+        self.tqdm: Any = None
+
+    def advance(self, size: int) -> None:
+        with self.lock:
+            self.done += size
+            if self.tqdm is not None:
+                self.tqdm.update(size)
+            elif time.monotonic() >= self.due:
+                from tqdm import tqdm
+
+                self.tqdm = tqdm(total=self.total, initial=self.done, leave=False)
+
+    def __enter__(self) -> "_Bar":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.tqdm is not None:
+            self.tqdm.close()

@@ -1,0 +1,121 @@
+"""Blocks of weights. A resample, a fold and a jackknife deletion are each one row of a block."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.engine import checkpoint
+
+# The cells that one pass works on: a few such arrays of floats fit a core's own cache.
+TILE = 2**16
+
+
+def tiles(rows: int, n: int) -> Iterator[slice]:
+    """Slices of `n` columns, each of which makes about a tile of an array with `rows` rows."""
+    width = -(-n // max(1, round(n / max(TILE // rows, 256))))
+    for start in range(0, n, width):
+        checkpoint()
+        yield slice(start, start + width)
+
+
+class Weights:
+    """`array` has a row for each replicate and a column for each row of the data.
+
+    `total` is the sum of a row, where all rows are known to have the same.
+    """
+
+    def __init__(self, array: Array, total: float | None = None) -> None:
+        self.array, self.total = array, total
+
+    @classmethod
+    def ones(cls, size: int, n: int) -> "Weights":
+        return cls(np.broadcast_to(np.uint8(1), (size, n)), n)
+
+    @property
+    def are_counts(self) -> bool:
+        return self.array.dtype.kind != "f"
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
+        """Part of the block, as floats."""
+        return self.array[rows, columns].astype(float, copy=False)
+
+    def sums(self, features: Array) -> Array:
+        """Each replicate's weighted sum of each row of `features`."""
+        total = np.zeros((len(self), len(features)))
+        for columns in tiles(*self.array.shape):
+            total += self.tile(columns) @ features[:, columns].T
+        return total
+
+    def select(self, order: Array, ranks: Array) -> Array:
+        """The place in `order` at which each replicate's running weight passes each of its ranks.
+
+        `order` lists rows of the data, for all replicates at once or for each its own.
+        """
+        size, width = len(self), order.shape[-1]
+        ordered = (
+            self.array.take(order, 1)
+            if order.ndim == 1
+            else np.take_along_axis(self.array, order, 1)
+        )
+        running = np.cumsum(ordered, dtype=np.int64 if self.are_counts else float)
+        before = np.append(0, running[width - 1 : -1 : width])[:, None]
+        found = np.searchsorted(running, (ranks + before).astype(running.dtype), side="right")
+        return np.clip(found - np.arange(size)[:, None] * width, 0, width - 1)
+
+
+class LeaveOut(Weights):
+    """Unit weights, less one row of the data in each replicate. Sums cost one subtraction."""
+
+    def __init__(self, rows: Array, n: int) -> None:
+        self.rows, self.n, self.total = rows, n, n - 1
+
+    @property
+    def are_counts(self) -> bool:
+        return True
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def array(self) -> Array:  # type: ignore[override]
+        return (np.arange(self.n) != self.rows[:, None]).view(np.uint8)
+
+    def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
+        start, stop, _ = columns.indices(self.n)
+        gaps = self.rows[rows] - start
+        inside = np.flatnonzero((gaps >= 0) & (gaps < stop - start))
+        part = np.ones((len(gaps), stop - start))
+        part[inside, gaps[inside]] = 0
+        return part
+
+    def sums(self, features: Array) -> Array:
+        own = features[:, self.rows].T
+        rest = features.sum(axis=1) - own
+        # Subtraction would lose the digits of a sum that one row dominates.
+        for i in np.flatnonzero((abs(own) > 0.999 * abs(features).sum(axis=1)).any(axis=1)):
+            rest[i] = np.delete(features, self.rows[i], axis=1).sum(axis=1)
+        return rest
+
+    def select(self, order: Array, ranks: Array) -> Array:
+        if order.ndim > 1:
+            return super().select(order, ranks)
+        place = np.full(self.n, self.n)
+        place[order] = np.arange(len(order))
+        return np.clip(ranks + (place[self.rows, None] <= ranks), 0, len(order) - 1).astype(np.intp)
+
+
+def count(indices: Array, n: int) -> Array:
+    """How often each of `n` positions occurs in each row of `indices`."""
+    rows = max(1, TILE // 2 // max(n, indices.shape[1]))
+    offsets = np.arange(0, rows * n, n)[:, None]
+    counts = np.empty((len(indices), n), np.min_scalar_type(indices.shape[1]))
+    for start in range(0, len(indices), rows):
+        part = indices[start : start + rows]
+        cells = (part + offsets[: len(part)]).ravel("K")
+        counts[start : start + rows] = np.bincount(cells, minlength=len(part) * n).reshape(-1, n)
+    return counts
