@@ -1,0 +1,53 @@
+"""Aggregates inside a term, as in `I(x - mean(x))`. Each learns one value from the rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.formula.functions import combine
+from pyboot.formula.transforms import Learned, Summary, probabilities, quantiles
+from pyboot.formula.values import Value, is_missing, numeric
+
+
+def _present(*columns: Value) -> list[Array]:
+    complete = ~np.any([is_missing(column) for column in columns], axis=0)
+    if not complete.any():
+        raise ValueError("there are no values to learn from.")
+    return [numeric(column)[complete] for column in columns]
+
+
+def _aggregate(function: Callable[..., Any]) -> Callable[..., Learned]:
+    # Rows with a missing value are dropped from the model, so na.rm changes nothing.
+    return lambda *columns, na_rm=True: Summary(function(*_present(*columns)))
+
+
+def _pooled(function: Callable[[Array], Any]) -> Callable[..., Learned]:
+    return lambda *parts, na_rm=True: Summary(function(*_present(combine(*parts))))
+
+
+def quantile(x: Value, probs: Value = None, na_rm: bool = True) -> Learned:
+    return Summary(quantiles(np.sort(_present(x)[0]), probabilities(probs)))
+
+
+def _length(x: Value) -> Learned:
+    return Summary(len(is_missing(x)))
+
+
+AGGREGATES: dict[str, Callable[..., Learned]] = {
+    "mean": _aggregate(lambda x: x.mean()),
+    "median": _aggregate(lambda x: np.median(x)),
+    "var": _aggregate(lambda x: x.var(ddof=1)),
+    "sd": _aggregate(lambda x: x.std(ddof=1)),
+    "IQR": _aggregate(lambda x: np.ptp(np.quantile(x, [0.25, 0.75]))),
+    "cov": _aggregate(lambda x, y: np.cov(x, y)[0, 1]),
+    "cor": _aggregate(lambda x, y: np.corrcoef(x, y)[0, 1]),
+    "weighted.mean": _aggregate(lambda x, w: np.average(x, weights=w)),
+    "sum": _pooled(np.sum),
+    "min": _pooled(np.min),
+    "max": _pooled(np.max),
+    "range": _pooled(lambda x: np.array([x.min(), x.max()])),
+    "length": _length,
+    "quantile": quantile,
+}

@@ -1,0 +1,241 @@
+"""From a formula and rows to a design matrix, for fitting, for folds and for new rows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.checks import Array, nearest, plural, show
+from pyboot.formula.coding import Coding, code
+from pyboot.formula.columns import column_keys, per_row, read
+from pyboot.formula.evaluator import Evaluator, Memory
+from pyboot.formula.foreign import Entangled
+from pyboot.formula.syntax import Call, Name, Node, name, walk
+from pyboot.formula.table import Table, bind
+from pyboot.formula.terms import Terms, expand
+from pyboot.formula.transforms import Reach
+from pyboot.formula.values import Factor, Value, cells, is_missing, numeric, take
+from pyboot.formula.vocabulary import LEARNERS
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An expanded formula, bound to its columns and the caller's variables."""
+
+    terms: Terms
+    table: Table
+    weights: Name | None = None
+    offset: Name | None = None
+
+    @cached_property
+    def offsets(self) -> tuple[Node, ...]:
+        return self.terms.offsets + ((self.offset,) if self.offset else ())
+
+    @cached_property
+    def variables(self) -> tuple[Node, ...]:
+        weights = (self.weights,) if self.weights else ()
+        return (self.terms.response, *self.terms.predictors.values(), *self.offsets, *weights)
+
+    def on(self, frame: pd.DataFrame) -> "Formula":
+        """The same formula on other rows."""
+        return replace(self, table=self.table.rebind(frame, self.table.columns))
+
+
+def formula_on(
+    source: Any,
+    frame: pd.DataFrame,
+    weights: Any = None,
+    offset: Any = None,
+    variables: Mapping[str, Any] = {},
+) -> Formula:
+    """Bind a formula's text to a frame. `variables` come before the caller's own."""
+    if not isinstance(source, str):
+        raise TypeError(f"formula must be text such as 'y ~ x', not {show(source)}.")
+    keys = column_keys(frame)
+    terms = expand(source, tuple(keys) if "." in source else ())
+    table = bind((terms.response, *terms.inputs), frame, variables)
+    for node in terms.removed:
+        if isinstance(node, Name) and node.name not in keys:
+            raise ValueError(f"{node.name!r} is no column to remove.{nearest(node.name, keys)}")
+    extras = {}
+    for argument, given in (("weights", weights), ("offset", offset)):
+        if given is not None:
+            is_array = not isinstance(given, str)
+            key = f"({argument})" if is_array else given
+            values = numeric(read(per_row(argument, given, frame), key)).copy()
+            table, extras[argument] = table.with_column(key, values, is_array), name(key)
+    return Formula(terms, table, **extras)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A model's numbers. `rows` are their positions in the formula's table; None is all."""
+
+    formula: Formula
+    memory: Memory
+    coding: Coding
+    values: dict[str, Value]
+    x: Array
+    offset: Array | None
+    weights: Array | None
+    rows: Array | None
+    dropped: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def response(self) -> Value:
+        return self.values[self.formula.terms.response.text]
+
+    @property
+    def positions(self) -> Array:
+        return np.arange(len(self.x)) if self.rows is None else self.rows
+
+    @property
+    def index(self) -> pd.Index:
+        index = self.formula.table.index
+        return index if self.rows is None else index[self.rows]
+
+    def new_rows(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+        """The design matrix and offset of other rows. Incomplete ones are NaN."""
+        formula = self.formula
+        nodes = (*formula.terms.predictors.values(), *formula.offsets)
+        table = formula.table.rebind(frame, formula.table.used_by(nodes))
+        values = _evaluate(nodes, table, dict(self.memory))
+        refuse_infinite(values, table.index, None)
+        inputs = self.coding.conform({text: values[text] for text in formula.terms.predictors})
+        x = self.coding.matrix(inputs, len(frame))
+        for value in values.values():
+            x[is_missing(value)] = np.nan
+        offset = _total(formula.offsets, values)
+        return x, np.zeros(len(frame)) if offset is None else offset
+
+    @cached_property
+    def learners(self) -> tuple[Call, ...]:
+        """The calls whose learning from other rows would change predictions, innermost first."""
+        terms = self.formula.terms
+        found: dict[str, Call] = {}
+        for variable in self.formula.variables:
+            calls = [n for n in walk(variable) if isinstance(n, Call) and n.text in self.memory]
+            calls = [n for n in calls if any(self._reach(inner) for inner in walk(n))]
+            harmless = (
+                calls == [variable]
+                and self._reach(variable) == Reach.BASIS
+                and variable != terms.response
+                and terms.has_margins(variable.text)
+            )
+            found |= {} if harmless else {node.text: node for node in calls}
+        return tuple(found.values())
+
+    def _reach(self, node: Node) -> Reach:
+        return self.memory[node.text].reach if node.text in self.memory else Reach.NOTHING
+
+    @cached_property
+    def learning_table(self) -> Table:
+        """The columns that the learners read, in the design's rows."""
+        table = self.formula.table
+        columns = {key: table.columns[key] for key in table.used_by(self.learners)}
+        return Table(columns, table.variables, pd.RangeIndex(len(table.index))).take(self.positions)
+
+    def learn_from(self, rows: Array) -> Memory:
+        """What the learners make of some of the design's rows."""
+        stale = {node.text for node in self.learners}
+        memory = {
+            t: m for t, m in self.memory.items() if t not in stale or isinstance(m, Entangled)
+        }
+        evaluator = Evaluator(self.learning_table.take(rows), memory)
+        for node in self.learners:
+            if node.function in LEARNERS and node.function not in evaluator.table.variables:
+                evaluator.study(node)
+            else:
+                evaluator.variable(node)
+        return memory
+
+    def with_memory(self, memory: Memory) -> "Design":
+        """The same rows under what was learned from some of them."""
+        design = build(self.formula, self.rows, memory)
+        if design.dropped:
+            raise ValueError(
+                "Terms that learn from a training set leave some rows without a value. "
+                f"{design.notes[0]} A cut() at quantiles needs include.lowest = TRUE."
+            )
+        return design
+
+
+def build(
+    formula: Formula,
+    rows: Array | None = None,
+    memory: Memory | None = None,
+    coding: Coding | None = None,
+) -> Design:
+    """Evaluate the terms on all rows, as R does, and then keep the complete ones among `rows`."""
+    memory, index = memory or {}, formula.table.index
+    values = _evaluate(formula.variables, formula.table, memory)
+    if rows is not None:
+        values = {text: take(value, rows) for text, value in values.items()}
+    size = len(index) if rows is None else len(rows)
+    dropped = 0
+    notes: tuple[str, ...] = ()
+    if not all(map(_is_plain, values.values())):
+        complete, notes = complete_rows(values)
+        dropped = size - len(complete)
+        if dropped:
+            values = {text: take(value, complete) for text, value in values.items()}
+            rows = complete if rows is None else rows[complete]
+        refuse_infinite(values, index, rows)
+    if size == dropped:
+        raise ValueError(" ".join(("The model has no rows.", *notes)))
+    inputs = {text: values[text] for text in formula.terms.predictors}
+    coding, inputs = (
+        code(formula.terms, inputs) if coding is None else (coding, coding.conform(inputs))
+    )
+    x = coding.matrix(inputs, size - dropped)
+    weights = values[formula.weights.text] if formula.weights else None
+    offset = _total(formula.offsets, values)
+    return Design(
+        formula, memory, coding, inputs | values, x, offset, weights, rows, dropped, notes
+    )
+
+
+def complete_rows(values: Mapping[str, Value]) -> tuple[Array, tuple[str, ...]]:
+    """The positions of the rows that have every value, and a note on the others."""
+    gaps = {text: is_missing(value) for text, value in values.items()}
+    incomplete = np.any(list(gaps.values()), axis=0)
+    where = ", ".join(text for text, gap in gaps.items() if gap.any())
+    note = f"Dropped {plural(int(incomplete.sum()), 'row')} with a missing value in {where}."
+    return np.flatnonzero(~incomplete), (note,) if where else ()
+
+
+def _evaluate(nodes: Iterable[Node], table: Table, memory: Memory) -> dict[str, Value]:
+    evaluator, values = Evaluator(table, memory), {}
+    for node in nodes:
+        values[node.text] = value = evaluator.variable(node)
+        if not evaluator.is_column(value):
+            raise ValueError(
+                f"{node.text} must have a value for each of the {len(table.index):,} rows, "
+                f"but it is {show(value if cells(value) is None else cells(value))}."
+            )
+    return values
+
+
+def _is_plain(value: Value) -> bool:
+    if isinstance(value, Factor):
+        return value.codes.min(initial=0) >= 0
+    return bool(np.isfinite(np.asarray(cells(value))).all())
+
+
+def refuse_infinite(values: Mapping[str, Value], index: pd.Index, rows: Array | None) -> None:
+    for text, value in values.items():
+        array = np.asarray(cells(value))
+        found = np.argwhere(np.isinf(array))
+        if len(found):
+            row = found[0, 0] if rows is None else rows[found[0, 0]]
+            raise ValueError(
+                f"{text} is infinite ({array[tuple(found[0])]}) in row {show(index[row])}."
+            )
+
+
+def _total(offsets: tuple[Node, ...], values: Mapping[str, Value]) -> Array | None:
+    return np.sum([numeric(values[node.text]) for node in offsets], axis=0) if offsets else None

@@ -1,0 +1,160 @@
+"""What an expression evaluates to. Numbers are float arrays, in which NaN is missing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array, show
+from pyboot.formula.labels import check_labels, collation_key, label
+
+Value = Any
+
+
+@dataclass(frozen=True)
+class Logical:
+    """R's three truth values, as 0, 1 and NaN."""
+
+    values: Array
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Points in time, as days since 1970, with the pandas objects for Python functions."""
+
+    values: Array
+    original: Any
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """The several columns of one variable, with the suffixes of their names."""
+
+    values: Array
+    suffixes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Labels, as positions in `levels`; -1 is missing.
+
+    `column` names the column that they came from, until `factor()` vouches for them.
+    `is_text` is false where the levels were declared, as a categorical's are.
+    """
+
+    codes: Array
+    levels: tuple[Any, ...]
+    ordered: bool = False
+    contrast: Any = None
+    column: str | None = None
+    is_text: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        return [label(level) for level in self.levels]
+
+    def spread(self, by_level: Sequence[Any] | Array, missing: Any = np.nan) -> Array:
+        """Each row's entry in a table that has one for each level."""
+        return np.append(by_level, missing)[self.codes]
+
+    def with_levels(self, levels: Sequence[Any]) -> "Factor":
+        """The same labels among other levels. A label that is not among them goes missing."""
+        position = {label(level): i for i, level in enumerate(levels)}
+        moved = np.array([position.get(text, -1) for text in self.labels], dtype=np.intp)
+        return replace(self, codes=self.spread(moved, -1), levels=tuple(levels))
+
+    def used(self) -> "Factor":
+        counts = np.bincount(self.codes.ravel() + 1, minlength=len(self.levels) + 1)[1:]
+        if counts.all():
+            return self
+        return self.with_levels([self.levels[i] for i in np.flatnonzero(counts)])
+
+    def check(self, as_numbers: bool = True) -> None:
+        """Refuse labels that are misread numbers, or one label typed in several ways."""
+        if self.column is not None:
+            check_labels(self.column, self.used().labels, as_numbers, self.is_text)
+
+
+def text_factor(codes: Array, texts: Sequence[str], column: str | None = None) -> Factor:
+    """A factor whose levels are sorted as R sorts them. Blank text is missing."""
+    levels = sorted({text for text in texts if text.strip()}, key=collation_key)
+    return Factor(codes, tuple(texts), column=column, is_text=True).with_levels(levels)
+
+
+def numeric(value: Value) -> Array:
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, Logical | Dates):
+        return value.values
+    if isinstance(value, int | float):
+        return np.array(float(value))
+    if isinstance(value, Factor):
+        value.check()
+        what = "this" if value.column is None else f"column {value.column!r}"
+        raise TypeError(f"{what} must be numbers, not labels such as {show(value.labels[:2])}.")
+    if isinstance(value, Matrix):
+        raise TypeError(f"expected one column, not {len(value.suffixes)}.")
+    raise TypeError(f"expected numbers, not {show(value)}.")
+
+
+def as_factor(value: Value) -> Factor:
+    if isinstance(value, Factor):
+        return value
+    if isinstance(value, str):
+        return Factor(np.array(0), (value,), is_text=True)
+    values = numeric(value)
+    present = ~np.isnan(values)
+    if isinstance(value, Logical | bool):
+        return Factor(np.where(present, values, -1).astype(np.intp), (False, True))
+    distinct, first = np.unique(values[present], return_index=True)
+    codes = np.where(present, np.searchsorted(distinct, values), -1)
+    if isinstance(value, Dates):
+        return Factor(codes, tuple(value.original[present][first].astype(str)))
+    # As in R, numbers that agree to 15 digits are one level.
+    levels = {label(level): level for level in distinct.tolist()}
+    return Factor(codes, tuple(distinct.tolist())).with_levels(list(levels.values()))
+
+
+def cells(value: Value) -> Array | None:
+    """The array that a value holds, or None for a plain Python object."""
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, Factor):
+        return value.codes
+    return value.values if isinstance(value, Logical | Dates | Matrix) else None
+
+
+def is_missing(value: Value) -> Array:
+    if isinstance(value, Factor):
+        return value.codes < 0
+    if isinstance(value, Matrix):
+        return np.asarray(np.isnan(value.values).any(axis=1))
+    return np.isnan(numeric(value))
+
+
+def take(value: Value, rows: Any) -> Value:
+    if isinstance(value, np.ndarray):
+        return value[rows]
+    if isinstance(value, Factor):
+        return replace(value, codes=value.codes[rows])
+    if isinstance(value, Dates):
+        return Dates(value.values[rows], value.original[rows] if np.ndim(rows) < 2 else None)
+    return replace(value, values=value.values[rows])
+
+
+def blank(value: Value, where: Array) -> Value:
+    """The value, made missing in some rows."""
+    if isinstance(value, np.ndarray):
+        return np.where(where, np.nan, value)
+    if isinstance(value, Factor):
+        return replace(value, codes=np.where(where, -1, value.codes))
+    return replace(value, values=np.where(where, np.nan, value.values.T).T)
+
+
+def same(one: Value, other: Value) -> bool:
+    if isinstance(one, Factor) or isinstance(other, Factor):
+        left, right = (as_factor(value) for value in (one, other))
+        return np.array_equal(left.spread(left.labels, ""), right.spread(right.labels, ""))
+    a, b = np.asarray(cells(one)), np.asarray(cells(other))
+    return a.shape == b.shape and np.allclose(a, b, rtol=1e-12, atol=0, equal_nan=True)
