@@ -1,0 +1,1 @@
+"""Families, the batched solver, and the `lm` and `glm` fits."""

@@ -1,0 +1,81 @@
+"""An orthonormal basis of a design, in which the Gram matrices of a block come from one product."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.models.least_squares import LeastSquares
+from pyboot.weights import tiles
+
+_MOST_STORED = 2**22
+_WIDEST_PACKED = 40
+
+
+class Basis:
+    """`q` has a row for each kept column. The rows are orthonormal under the fit's weights."""
+
+    def __init__(self, x: Array, fit: LeastSquares, weights: Array) -> None:
+        self.rank = len(fit.kept)
+        self.q = np.empty((self.rank, len(x)))
+        gram, self._tiles = np.zeros((self.rank, self.rank)), list(tiles(self.rank, len(x)))
+        for columns in self._tiles:
+            part = self.q[:, columns] = fit.inverse.T @ fit.centred(x[columns]).T
+            gram += (part * weights[columns]) @ part.T
+        # A second pass removes what an ill-conditioned design left (Yamamoto et al. 2015).
+        lower = (
+            np.linalg.cholesky(gram + 1e-30 * np.eye(self.rank))
+            if _is_near_identity(gram)
+            else np.eye(self.rank)
+        )
+        polish = np.linalg.inv(lower)
+        for columns in self._tiles:
+            self.q[:, columns] = polish @ self.q[:, columns]
+        self.to_coef = polish @ fit.to_coef
+        self.from_centred = fit.factor.T @ lower
+
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array, Array]:
+        """The two rows in each product, and each cell's place among the products."""
+        first, second = np.triu_indices(self.rank)
+        place = np.empty((self.rank, self.rank), dtype=np.intp)
+        place[first, second] = place[second, first] = np.arange(len(first))
+        return first, second, place
+
+    @cached_property
+    def _stored(self) -> Array | None:
+        fits = len(self._pairs[0]) * self.q.shape[1] <= _MOST_STORED
+        return self._products(slice(None)) if fits else None
+
+    def _products(self, columns: slice) -> Array:
+        q = self.q[:, columns]
+        products, start = np.empty((len(self._pairs[0]), q.shape[1])), 0
+        for i, row in enumerate(q):
+            np.multiply(row, q[i:], out=products[start : start + self.rank - i])
+            start += self.rank - i
+        return products
+
+    def packed_grams(self, weights: Array, columns: slice) -> Array:
+        """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""
+        if self.rank <= _WIDEST_PACKED and self._stored is not None:
+            return weights @ self._stored[:, columns].T
+        if self.rank <= min(_WIDEST_PACKED, 2 * len(weights)):
+            return weights @ self._products(columns).T
+        first, second, _ = self._pairs
+        q = np.ascontiguousarray(self.q[:, columns])
+        return np.array([_gram(q, row)[first, second] for row in weights])
+
+    def no_grams(self, count: int) -> Array:
+        return np.zeros((count, len(self._pairs[0])))
+
+    def unpack(self, packed: Array) -> Array:
+        return packed[:, self._pairs[2]]
+
+
+def _gram(q: Array, weights: Array) -> Array:
+    scaled = q * np.sqrt(weights)
+    return scaled @ scaled.T
+
+
+def _is_near_identity(gram: Array) -> bool:
+    return bool(abs(gram - np.eye(len(gram))).sum(axis=1).max(initial=0) < 0.9)

@@ -1,0 +1,84 @@
+"""The model that a formula, a fit of ours or a statsmodels fit specifies on some rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.checks import show
+from pyboot.formula.design import Formula, build, formula_on
+from pyboot.models.families import Family, family_of
+from pyboot.models.fit import Fit
+from pyboot.models.model import Model
+
+_DISCRETE = {"Logit": "binomial", "Probit": "binomial(probit)", "Poisson": "poisson"}
+_SUPPORTED = {"OLS": "gaussian", "WLS": "gaussian", "GLM": None, **_DISCRETE}
+
+
+def is_fit(value: Any) -> bool:
+    return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
+
+
+def model_on(frame: pd.DataFrame, specification: Any, family: Any = None) -> Model:
+    """A fit lends its formula, family, weights and offset; `frame` gives the rows."""
+    if not is_fit(specification):
+        return Model(build(formula_on(specification, frame)), family_of(family))
+    if family is not None:
+        raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
+    if not isinstance(specification, Fit):
+        formula, family = _from_statsmodels(specification)
+    elif specification.is_subset:
+        raise ValueError(
+            "The fit was made with subset=, so it is unclear which rows to resample. "
+            "Fit it without, and pass those rows as the data."
+        )
+    else:
+        formula, family = specification.model.design.formula, specification.model.family
+    return Model(build(formula.on(frame)), family)
+
+
+def _from_statsmodels(result: Any) -> tuple[Formula, Family]:
+    theirs, kind = result.model, type(result.model).__name__
+    if kind not in _SUPPORTED or not isinstance(getattr(theirs, "formula", None), str):
+        raise TypeError(
+            f"A statsmodels fit must come from a formula and be one of {', '.join(_SUPPORTED)}; "
+            f"this {kind} is not."
+        )
+    if np.any(getattr(theirs, "freq_weights", 1) != 1):
+        raise ValueError(
+            "The fit has freq_weights. Repeat the rows, so that each can be resampled."
+        )
+    frame, labels = theirs.data.frame, theirs.data.row_labels
+    frame = frame if len(frame) == len(labels) else frame.loc[labels]
+    weights = theirs.weights if kind == "WLS" else getattr(theirs, "var_weights", 1)
+    offsets = [
+        part for key in ("offset", "exposure") if (part := getattr(theirs, key, None)) is not None
+    ]
+    formula = formula_on(
+        _with_counts(theirs),
+        frame,
+        weights=None if np.all(weights == 1) else np.broadcast_to(weights, len(frame)),
+        offset=np.sum(offsets, axis=0) if offsets else None,
+    )
+    family = family_of(_SUPPORTED[kind] or theirs.family)
+    _check_same_fit(Model(build(formula), family), np.asarray(result.predict()), theirs.formula)
+    return formula, family
+
+
+def _with_counts(theirs: Any) -> str:
+    """The formula, with statsmodels' `successes + failures` as R's cbind."""
+    response, _, terms = theirs.formula.partition("~")
+    is_counts = theirs.data.orig_endog.shape[1:] == (2,) and "+" in response
+    return f"cbind({', '.join(theirs.data.ynames)}) ~{terms}" if is_counts else theirs.formula
+
+
+def _check_same_fit(model: Model, fitted: Any, formula: str) -> None:
+    # statsmodels takes the first of two labels as the success, and R the second.
+    candidates = [model.mu, 1 - model.mu][: 1 + (model.family.base == "binomial")]
+    tolerance = 1e-3 * np.std(fitted) + 1e-8
+    if not any(len(mu) == len(fitted) and abs(mu - fitted).max() < tolerance for mu in candidates):
+        raise ValueError(
+            f"Refitting {formula!r} does not give the statsmodels fit: it is penalized or "
+            "unconverged, a variable has changed, or the formula means something else in R's "
+            "dialect. Pass the formula itself."
+        )
