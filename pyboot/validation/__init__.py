@@ -1,0 +1,1 @@
+"""Cross-validation: plans of splits, costs, `cv_glm`, and `train` with its learners."""

@@ -1,0 +1,144 @@
+"""Costs of prediction: the named ones, which work on whole blocks, and the caller's own."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array, fraction, one_of, show
+from pyboot.models.families import Family
+from pyboot.models.model import Model
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The mean of a loss for each row. `losses` may overwrite the predictions that it gets."""
+
+    name: str
+    losses: Callable[[Array, Array], Array]
+    needs_probabilities: bool = False
+
+    def __call__(self, y: Any, predicted: Any) -> float:
+        return float(np.mean(self.losses(np.asarray(y, float), np.array(predicted, float))))
+
+
+@dataclass(frozen=True)
+class OwnCost:
+    name: str
+    function: Callable[[Array, Array], Any]
+
+    def __call__(self, y: Array, predicted: Array) -> float:
+        value = self.function(y.copy(), predicted.copy())
+        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+            raise TypeError(f"cost must return one number, not {show(value)}.")
+        return float(np.asarray(value).item())
+
+
+def squared_error(y: Array, mu: Array) -> Array:
+    mu -= y
+    return np.square(mu, out=mu)
+
+
+def _absolute_error(y: Array, mu: Array) -> Array:
+    mu -= y
+    return np.abs(mu, out=mu)
+
+
+def _log_loss(y: Array, p: Array) -> Array:
+    tiny = np.finfo(float).eps
+    np.clip(p, tiny, 1 - tiny, out=p)
+    return -y * np.log(p) - (1 - y) * np.log(1 - p)
+
+
+def _errors(y: Array, p: Array, threshold: float, positive: float, negative: float) -> Array:
+    # A probability that is on the threshold must not fall to either side by rounding.
+    is_success = p > threshold + 1e-9
+    p *= 0
+    p += y * negative
+    p += is_success * ((1 - y) * positive - y * negative)
+    return p
+
+
+def misclassification(
+    y: Any = None,
+    predicted: Any = None,
+    *,
+    threshold: float = 0.5,
+    false_positive: float = 1,
+    false_negative: float = 1,
+) -> Any:
+    """The share of wrong classifications, as a cost for `cv_glm`.
+
+    Parameters
+    ----------
+    y, predicted : array, optional
+        Outcomes of 0 and 1, and predicted probabilities. Without them, the result is a
+        cost with these settings.
+    threshold : float
+        A probability above it predicts a success.
+    false_positive, false_negative : float
+        What each kind of error costs.
+
+    Returns
+    -------
+    float or cost
+
+    Examples
+    --------
+    >>> misclassification([0, 1, 1, 0], [0.2, 0.4, 0.9, 0.1])
+    0.25
+    >>> cautious = misclassification(threshold=0.15, false_negative=5)
+    >>> cautious([0, 1, 1, 0], [0.2, 0.1, 0.9, 0.1])
+    1.5
+    """
+    settings = {"false_positive": false_positive, "false_negative": false_negative}
+    for name, value in settings.items():
+        if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
+            raise ValueError(f"{name} must be a cost of 0 or more, not {show(value)}.")
+    losses = partial(
+        _errors,
+        threshold=fraction("threshold", threshold),
+        positive=false_positive,
+        negative=false_negative,
+    )
+    changed = [f", {name} {value:g}" for name, value in settings.items() if value != 1]
+    cost = Cost(f"misclassification (threshold {threshold:g}{''.join(changed)})", losses, True)
+    if y is None and predicted is None:
+        return cost
+    _check_probabilities("misclassification", np.asarray(y, float))
+    return cost(y, predicted)
+
+
+def cost_of(cost: Any, model: Model) -> Cost | OwnCost:
+    if cost is misclassification:
+        cost = "misclassification"
+    if not callable(cost):
+        named = _named(model.family, model.problem.y)
+        cost = named[one_of("cost", "mse" if cost is None else cost, named)]
+    if not isinstance(cost, Cost):
+        return OwnCost(getattr(cost, "__name__", "own function"), cost)
+    if cost.needs_probabilities:
+        _check_probabilities(cost.name, model.problem.y)
+    return cost
+
+
+def _named(family: Family, y: Array) -> dict[str, Cost]:
+    is_binary = family.base == "binomial" and bool(((y == 0) | (y == 1)).all())
+    return {
+        "mse": Cost("Brier score" if is_binary else "mean squared error", squared_error),
+        "mae": Cost("mean absolute error", _absolute_error),
+        "misclassification": misclassification(),
+        "log_loss": Cost("log loss", _log_loss, needs_probabilities=True),
+        "deviance": Cost(
+            "mean deviance", squared_error if family.base == "gaussian" else family.deviances
+        ),
+    }
+
+
+def _check_probabilities(name: str, y: Array) -> None:
+    outside = y[(y < 0) | (y > 1)]
+    if len(outside):
+        raise ValueError(f"The cost {name} needs a response between 0 and 1, not {outside[0]:g}.")
