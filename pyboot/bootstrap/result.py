@@ -1,0 +1,307 @@
+"""The result of `boot`, `tsboot` and `censboot`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.bootstrap.limits import quantile
+from pyboot.bootstrap.run import Run, aside, evaluate
+from pyboot.bootstrap.schemes.base import Scheme
+from pyboot.bootstrap.statistics.base import Context, Statistic, Values
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array, fraction, must_fit, plural, position_of, warn, whole
+from pyboot.display.replicates import plot_replicates
+from pyboot.display.report import Part, Reported, facts, number
+from pyboot.engine import Engine, Portable
+from pyboot.models.irls import Status
+from pyboot.random import NumpySource, RStream, Source
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Bootstrap(Reported):
+    """The replicates of a statistic.
+
+    Attributes
+    ----------
+    t0 : numpy.ndarray
+        The k values on the original data.
+    t : numpy.ndarray
+        R x k. A coefficient is NaN where a resample cannot estimate it, and infinite where a
+        separated fit lets it run off.
+    R : int
+    names : list of str
+    bias, se : numpy.ndarray
+        Over the replicates that are not NaN. They are NaN for a term with an infinite one.
+    mc_error : numpy.ndarray
+        The Monte Carlo error of `se`: how much it would vary between seeds.
+    seed : int or None
+        Passed as `rng`, it repeats a result that NumPy drew.
+    dropped, failed : int
+        Rows with a missing value, and replicates that are not finite or did not converge.
+    notes : tuple of str
+    """
+
+    statistic: Statistic
+    runs: tuple[Run, ...]
+    values: Values
+    source: Source
+    engine: Engine
+    dropped: int
+    is_replayable: bool
+    memo: dict[str, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def t0(self) -> Array:
+        return self.statistic.t0
+
+    @property
+    def t(self) -> Array:
+        return self.values.t
+
+    @property
+    def R(self) -> int:
+        return len(self.t)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.statistic.names)
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.runs[0].scheme
+
+    @property
+    def sim(self) -> str:
+        return self.scheme.sim
+
+    @property
+    def units(self) -> Units:
+        return self.scheme.units
+
+    @property
+    def seed(self) -> int | None:
+        return self.source.seed if isinstance(self.source, NumpySource) else None
+
+    @property
+    def bias(self) -> Array:
+        return np.array([_spread(t)[0] for t in self.t.T]) - self.t0
+
+    @property
+    def se(self) -> Array:
+        return np.array([_spread(t)[1] for t in self.t.T])
+
+    @property
+    def mc_error(self) -> Array:
+        return np.array([_spread(t)[2] for t in self.t.T])
+
+    @property
+    def failed(self) -> int:
+        estimated = self.t[:, ~np.isnan(self.t0)]
+        return int(np.count_nonzero(~np.isfinite(estimated).all(axis=1) | (self._status > 0)))
+
+    @property
+    def _status(self) -> Array:
+        return np.zeros(self.R) if self.values.status is None else self.values.status
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        notes = list(self.statistic.notes)
+        if (unknown := np.isnan(self.t0)).any() and self.values.status is None:
+            notes += [f"The statistic is NaN on the original data for {self._listed(unknown)}."]
+        missing, infinite = np.isnan(self.t) & ~unknown, np.isinf(self.t)
+        if missing.any():
+            notes += [
+                f"{self._share(missing)} have no value for {self._listed(missing)}, and "
+                "are left out there."
+            ]
+        if infinite.any():
+            cause = (
+                "are infinite" if self.values.status is None else "are separated, and so infinite,"
+            )
+            notes += [
+                f"{self._share(infinite)} {cause} for {self._listed(infinite)}: there "
+                "is no standard error."
+            ]
+        if (unconverged := self._status == Status.UNCONVERGED).any():
+            notes += [
+                f"{self._share(unconverged[:, None])} did not converge, and count "
+                "with their last values."
+            ]
+        return (*notes, *_counted(self.values.notes))
+
+    def _share(self, flags: Array) -> str:
+        return f"{flags.any(axis=1).sum():,} of {plural(self.R, 'replicate')}"
+
+    def _listed(self, flags: Array) -> str:
+        names = np.array(self.names)[np.atleast_2d(flags).any(axis=0)]
+        return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each term, with the columns `term, estimate, bias, se, mc_error`."""
+        columns = {"term": self.names, "estimate": self.t0, "bias": self.bias, "se": self.se}
+        return pd.DataFrame(columns | {"mc_error": self.mc_error})
+
+    def extend(self, R: int) -> "Bootstrap":
+        """A new result with `R` more replicates. This one stays as it is.
+
+        Parameters
+        ----------
+        R : int
+            How many to add. Under `rng=` the result is what a larger `R` would have given
+            (but for a balanced bootstrap). After `set_seed`, R's stream goes on.
+
+        Examples
+        --------
+        >>> from pyboot import boot
+        >>> b = boot([2, 3, 5, 7, 11], "mean(x)", 500, rng=1)
+        >>> b.extend(1500).R
+        2000
+        """
+        run, values, replayable = _replicate(
+            self.statistic, self.scheme, self.source, self.engine, self.R, whole("R", R)
+        )
+        longer = replace(
+            self,
+            runs=(*self.runs, run),
+            values=Values.join([self.values, values]),
+            is_replayable=self.is_replayable and replayable,
+        )
+        warn(longer.notes)
+        return longer
+
+    def plot(self, index: int | str = 0, *, conf: float = 0.95, ax: Any = None) -> Any:
+        """Draw a histogram and a normal quantile plot of one term's replicates.
+
+        Parameters
+        ----------
+        index : int or str
+            The term's position or name.
+        conf : float
+            The level of the percentile interval that is marked beside the estimate.
+        ax : pair of matplotlib axes, optional
+            Or one, for the histogram alone.
+
+        Returns
+        -------
+        The axes.
+
+        Examples
+        --------
+        >>> from pyboot import boot
+        >>> histogram, quantiles = boot([2, 3, 5, 7, 11], "mean(x)", 500, rng=1).plot()
+        """
+        term = position_of("index", index, self.names)
+        t = np.sort(self.t[~np.isnan(self.t[:, term]), term])
+        tails = (1 - fraction("conf", conf)) / 2, (1 + conf) / 2
+        ends = None if self.scheme.no_intervals else [quantile(t, tail) for tail in tails]
+        return plot_replicates(self.names[term], self.t0[term], t, ends, conf, ax)
+
+    def context(self, units: Units | None = None) -> Context:
+        """For evaluating the statistic again, outside the replicates."""
+        return Context(units or self.units, aside(self.source, 1))
+
+    def require_resamples(self, what: str) -> None:
+        if not self.scheme.resamples_rows:
+            raise ValueError(f"{what} need resampled rows, and sim={self.sim!r} draws none.")
+
+    def replay(self) -> Iterator[Array]:
+        """The draws again, a block at a time."""
+        if not self.is_replayable:
+            raise ValueError(
+                "With simple=True, the resamples of a statistic that draws cannot be replayed."
+            )
+        size = max(1, min(2**22 // self.scheme.width, 2**12))
+        return (run.draws(block) for run in self.runs for block in run.blocks(size))
+
+    def frequencies(self) -> Iterator[Array]:
+        return map(self.scheme.frequencies, self.replay())
+
+    def about(self) -> str:
+        """What was computed."""
+        drawn = f"{self.R:,}, of {self.units} {self.scheme.detail}".rstrip()
+        return f"{self.statistic.description}\n{facts({'Replicates': drawn, 'Seed': self.runs[0].source.label})}"
+
+    def _report(self) -> list[Part]:
+        errors = [number(error, 2) for error in self.mc_error]
+        columns = {
+            "original": self.t0,
+            "bias": self.bias,
+            "std. error": self.se,
+            "(MC error)": errors,
+        }
+        return [self.scheme.title, self.about(), pd.DataFrame(columns, self.names)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = (
+            self.statistic,
+            self.runs,
+            self.values,
+            self.source,
+            self.engine,
+            self.dropped,
+            self.is_replayable,
+        )
+        return _restored, (Portable(state),)
+
+
+def _restored(state: tuple[Any, ...]) -> Bootstrap:
+    return Bootstrap(*state)
+
+
+def bootstrap(
+    statistic: Statistic, scheme: Scheme, source: Source, engine: Engine, R: int, rows: int
+) -> Bootstrap:
+    """Run a scheme on a statistic of data that had `rows` rows."""
+    run, values, replayable = _replicate(statistic, scheme, source, engine, 0, R)
+    result = Bootstrap(statistic, (run,), values, source, engine, rows - statistic.n, replayable)
+    warn(result.notes)
+    return result
+
+
+def _replicate(
+    statistic: Statistic, scheme: Scheme, source: Source, engine: Engine, first: int, R: int
+) -> tuple[Run, Values, bool]:
+    def check_size(terms: int) -> None:
+        must_fit(
+            f"R={R:,} replicates of {plural(terms, 'value')}", 8 * (first + R) * terms, "Lower R."
+        )
+
+    def prepare() -> None:
+        if not first:
+            statistic.estimate(Context(scheme.units, aside(source, 0), noun=""))
+        check_size(len(statistic.t0))
+
+    check_size(1)
+    stream = source if isinstance(source, RStream) else None
+    run = Run(scheme, stream.copy() if stream else source, first, R)
+    values = evaluate(run, statistic, engine, stream, prepare)
+    return run, values, not (stream and scheme.draws_as_it_goes and statistic.has_drawn)
+
+
+def _spread(t: Array) -> tuple[float, float, float]:
+    """The mean, the standard deviation, and its Monte Carlo error by the delta method."""
+    t = t[~np.isnan(t)]
+    if not len(t) or np.isinf(t).any():
+        return np.nan, np.nan, np.nan
+    centred = t - t[0]
+    mean = centred.mean()
+    squares = np.square(centred - mean)
+    sd = np.sqrt(squares.sum() / (len(t) - 1 or np.nan))
+    return t[0] + mean, sd, sd and squares.std() / (2 * sd * len(t) ** 0.5)
+
+
+def _counted(notes: list[str]) -> list[str]:
+    """The notes of the fits that a function made, one of each kind."""
+    kinds = {note: re.sub(r"\d[\d,]*|(?<=estimate of ).*|s\b", "", note) for note in set(notes)}
+    examples = {kinds[note]: note for note in reversed(notes)}
+    counts = Counter(kinds[note] for note in notes)
+    return [
+        f"{plural(count, 'time')} in the replicates: {examples[kind]}"
+        for kind, count in counts.items()
+    ]

@@ -1,0 +1,1 @@
+"""Ways to draw replicates, one to a file."""

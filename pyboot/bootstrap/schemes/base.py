@@ -1,0 +1,105 @@
+"""What a scheme is: a way to draw an array with a row for each replicate, and a use for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pyboot.bootstrap.statistics.base import Context, Statistic, Values
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array
+from pyboot.random import NumpySource, Source
+from pyboot.weights import Weights, count
+
+CHUNK = 2**17
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """By default the draws are positions of units.
+
+    `no_bca` and `no_intervals` give the reason why those are not valid for a scheme.
+    """
+
+    units: Units
+
+    sim: ClassVar[str]
+    title: ClassVar[str]
+    no_bca: ClassVar[str] = ""
+    no_intervals: ClassVar[str] = ""
+    resamples_rows: ClassVar[bool] = True
+    runs_callers_code: ClassVar[bool] = False
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        """Make the draws of `R` replicates, and return those of the replicates in `keep`."""
+        raise NotImplementedError
+
+    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
+        if statistic.takes_positions:
+            return statistic.on_positions(map(self.units.rows_of, self.positions(draws)), context)
+        return statistic.on_weights(self.weights(draws), context)
+
+    def positions(self, draws: Array) -> Array:
+        return draws.astype(np.intp, copy=False)
+
+    def frequencies(self, draws: Array) -> Array:
+        return count(draws, self.units.size)
+
+    def weights(self, draws: Array) -> Weights:
+        return self.units.weights(self.frequencies(draws), self.width)
+
+    @property
+    def width(self) -> int:
+        return self.units.size
+
+    @property
+    def bytes_each(self) -> int:
+        """What one replicate's draws take."""
+        return self.width * np.min_scalar_type(self.units.size - 1).itemsize
+
+    @property
+    def chunk(self) -> int:
+        """How many replicates share one of NumPy's substreams."""
+        return max(1, CHUNK // self.width)
+
+    @property
+    def draws_as_it_goes(self) -> bool:
+        """Whether, on R's stream, the scheme's draws alternate with the statistic's."""
+        return False
+
+    @property
+    def detail(self) -> str:
+        return ""
+
+    def empty(self, R: int, keep: slice) -> Array:
+        return np.empty((len(range(R)[keep]), self.width), np.min_scalar_type(self.units.size - 1))
+
+
+def by_column(source: Source, n: int, columns: int, R: int, keep: slice) -> Array:
+    """Rows `keep` of an R x `columns` array of positions below `n`, which R fills by column."""
+    if isinstance(source, NumpySource):
+        dtype = np.uint16 if n <= 2**12 else np.uint32 if n <= 2**32 else np.uint64
+        return source.generator.integers(n, size=(R, columns), dtype=dtype)[keep]
+    if len(range(R)[keep]) == R:
+        return source.indices(n, R * columns).reshape(columns, R).T
+    kept, step = np.empty((columns, len(range(R)[keep])), np.min_scalar_type(n - 1)), 2**20 // R + 1
+    for start in range(0, columns, step):
+        part = kept[start : start + step]
+        part[:] = source.indices(n, R * len(part)).reshape(-1, R)[:, keep]
+    return kept.T
+
+
+def by_row(draw: Callable[[int], Array], width: int, R: int, keep: slice) -> Array:
+    """Rows `keep` of an array that `draw(count)` makes `count` whole rows at a time."""
+    start, stop, _ = keep.indices(R)
+    step = max(1, CHUNK // width)
+    kept = None
+    for first in range(0, R, step):
+        part = draw(min(step, R - first))
+        if len(part) == R:
+            return part[keep]
+        kept = np.empty((stop - start, width), part.dtype) if kept is None else kept
+        wanted = part[max(start - first, 0) : max(stop - first, 0)]
+        kept[max(first - start, 0) :][: len(wanted)] = wanted
+    return np.asarray(kept)

@@ -1,0 +1,112 @@
+"""Schemes for time series: blocks of fixed or geometric length, and simulation from a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pyboot.bootstrap.schemes.base import Scheme, by_column
+from pyboot.bootstrap.schemes.generated import Generated
+from pyboot.bootstrap.statistics.base import Context, Statistic, Values
+from pyboot.bootstrap.statistics.calling import rows_at
+from pyboot.checks import Array, must_fit
+from pyboot.random import NumpySource, Source
+
+_DEPENDENT = "its acceleration assumes independent rows"
+
+
+@dataclass(frozen=True)
+class ModelBased(Generated):
+    sim = "model"
+    title = "MODEL BASED BOOTSTRAP FOR TIME SERIES"
+    no_bca = _DEPENDENT
+
+
+@dataclass(frozen=True)
+class Blocks(Scheme):
+    """Series of `size` rows. With `wraps`, a block that runs off the end goes on at the start.
+
+    `finish(series)`, if given, makes the data from the resampled rows of `data`.
+    """
+
+    length: float
+    size: int
+    wraps: bool
+    data: Any
+    finish: Callable[[Any], Any] | None
+
+    no_bca = _DEPENDENT
+
+    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
+        if self.finish is None:
+            return super().evaluate(statistic, draws, context)
+        return statistic.on_datasets([partial(self._finished, rows) for rows in draws], context)
+
+    def _finished(self, rows: Array) -> Any:
+        return self.finish and self.finish(rows_at(self.data, rows))
+
+    @property
+    def runs_callers_code(self) -> bool:  # type: ignore[override]
+        return self.finish is not None
+
+    @property
+    def width(self) -> int:
+        return self.size
+
+    def joined(self, starts: Array, lengths: Array) -> Array:
+        """The rows of each replicate's blocks, whose lengths add up to the series' size."""
+        drawn, step = self.empty(len(starts), slice(None)), 2**17 // self.size + 1
+        for first in range(0, len(starts), step):
+            part = slice(first, first + step)
+            shifts = starts[part] - (lengths[part].cumsum(axis=1) - lengths[part])
+            rows = np.repeat(shifts.ravel(), lengths[part].ravel()).reshape(-1, self.size)
+            rows += np.arange(self.size)
+            drawn[part] = self._around.take(rows)
+        return drawn
+
+    @cached_property
+    def _around(self) -> Array:
+        return np.arange(self.units.rows + self.size) % self.units.rows
+
+
+@dataclass(frozen=True)
+class FixedBlocks(Blocks):
+    sim = "fixed"
+    title = "BLOCK BOOTSTRAP FOR TIME SERIES"
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        length, n = int(self.length), self.units.rows
+        lengths = np.diff(np.arange(0, self.size, length), append=self.size)
+        starts = by_column(source, n if self.wraps else n - length + 1, len(lengths), R, keep)
+        return self.joined(starts, np.broadcast_to(lengths, starts.shape))
+
+    @property
+    def detail(self) -> str:
+        return f"in blocks of {self.length:g}"
+
+
+@dataclass(frozen=True)
+class GeometricBlocks(Blocks):
+    """The stationary bootstrap (Politis and Romano 1994)."""
+
+    sim = "geom"
+    title = "STATIONARY BOOTSTRAP FOR TIME SERIES"
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        expected = int(self.size / self.length) + 1
+        must_fit(f"R's block lengths for R={R:,}", 32 * R * expected, "Pass rng=, or lower R.")
+        rounds, totals = [], np.zeros(R, dtype=np.int64)
+        while (short := self.size - totals.min()) > 0:
+            # R's stream must stop at the very round that completes every series.
+            count = int(short / self.length) + 8 if isinstance(source, NumpySource) else 1
+            rounds.append(1 + source.geometrics(1 / self.length, count * R).reshape(count, R))
+            totals += rounds[-1].sum(axis=0)
+        ends = np.minimum(np.vstack(rounds).T[keep].cumsum(axis=1), self.size)
+        starts = by_column(source, self.units.rows, ends.shape[1], R, keep)
+        return self.joined(starts, np.diff(ends, axis=1, prepend=0))
+
+    @property
+    def detail(self) -> str:
+        return f"in blocks of {self.length:g} on average"

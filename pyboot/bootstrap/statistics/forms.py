@@ -1,0 +1,88 @@
+"""From the `statistic` argument, in any of its forms, to a statistic."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.bootstrap.statistics.base import Statistic
+from pyboot.bootstrap.statistics.calling import accepts, parameters
+from pyboot.bootstrap.statistics.coefficients import Coefficients
+from pyboot.bootstrap.statistics.expression import Expression
+from pyboot.bootstrap.statistics.function import Function
+from pyboot.checks import one_of, show
+from pyboot.engine import one_blas_thread
+from pyboot.formula.columns import as_frame
+from pyboot.formula.terms import is_formula
+from pyboot.models.specification import is_fit, model_on
+from pyboot.spelling import refuse_unknown
+
+# NumPy's summaries of one column, which run far faster as the expressions that they equal.
+_EXPRESSIONS = [
+    (np.mean, "mean(x)"),
+    (np.median, "median(x)"),
+    (np.sum, "sum(x)"),
+    (np.min, "min(x)"),
+    (np.max, "max(x)"),
+    (np.var, "var(x) * (length(x) - 1) / length(x)"),
+    (np.std, "sqrt(var(x) * (length(x) - 1) / length(x))"),
+]
+
+
+def statistic_of(
+    caller: Any,
+    statistic: Any,
+    data: Any,
+    keywords: Mapping[str, Any],
+    stype: str = "i",
+    family: Any = None,
+) -> Statistic:
+    """`keywords` are those that the public function `caller` does not know itself."""
+    one_of("stype", stype, ["i", "f", "w"])
+    own = [parameter.name for parameter in parameters(caller)] if keywords else []
+    if callable(statistic):
+        keywords = {**keywords, **({} if family is None else {"family": family})}
+        return _function(caller.__name__, own, statistic, data, stype, keywords)
+    if not (isinstance(statistic, str) or is_fit(statistic)):
+        raise TypeError(
+            "statistic must be a function, an expression, a formula or a fit, "
+            f"not {show(statistic)}."
+        )
+    if stype != "i":
+        raise ValueError(f"stype={stype!r} says what a function takes, and this statistic is none.")
+    is_model = is_fit(statistic) or is_formula(statistic)
+    if is_model and (options := keywords.keys() & {"link", "weights", "offset"}):
+        raise TypeError(
+            f"For {options.pop()}=, fit the model with glm() and pass the fit as the statistic."
+        )
+    refuse_unknown(caller.__name__, keywords, own)
+    if is_model:
+        with one_blas_thread():
+            return Coefficients(model_on(as_frame(data), statistic, family))
+    if family is not None:
+        raise ValueError(
+            f"family={show(family)} needs a formula, and {statistic!r} is an expression."
+        )
+    return Expression(statistic, data)
+
+
+def _function(
+    caller: str, own: list[str], function: Any, data: Any, stype: str, keywords: Mapping[str, Any]
+) -> Statistic:
+    theirs = [parameter.name for parameter in parameters(function)]
+    if "family" in keywords and not accepts(function, "family"):
+        raise ValueError(
+            f"family={show(keywords['family'])} needs a formula, or a function that takes it."
+        )
+    refuse_unknown(caller, [key for key in keywords if not accepts(function, key)], own + theirs)
+    source = next((text for known, text in _EXPRESSIONS if known is function), None)
+    if source and stype == "i" and not keywords and _is_plain_column(data):
+        return Expression(source, np.asarray(data), function.__name__)
+    return Function(function, data, stype, keywords)
+
+
+def _is_plain_column(data: Any) -> bool:
+    is_column = data.ndim == 1 and (type(data) is np.ndarray or isinstance(data, pd.Series))
+    is_numeric = is_column and isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf"
+    return is_numeric and len(data) > 2 and bool(np.isfinite(data).all())

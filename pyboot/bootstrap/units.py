@@ -1,0 +1,95 @@
+"""What is resampled: rows or whole clusters of them, within strata."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array, plural
+from pyboot.formula.groups import groups_of, members, strata_of_groups
+from pyboot.weights import Weights
+
+
+@dataclass(frozen=True)
+class Units:
+    """`clusters` has each of the `rows` rows' unit, and `strata` each unit's stratum."""
+
+    rows: int
+    strata: Array | None = None
+    clusters: Array | None = None
+
+    @cached_property
+    def size(self) -> int:
+        return self.rows if self.clusters is None else int(self.clusters.max()) + 1
+
+    @cached_property
+    def stratum_codes(self) -> Array:
+        return np.zeros(self.size, dtype=np.uint8) if self.strata is None else self.strata
+
+    @cached_property
+    def by_stratum(self) -> list[Array]:
+        return [np.arange(self.size)] if self.strata is None else members(self.strata)
+
+    @cached_property
+    def stratum_sizes(self) -> Array:
+        """For each unit, the number of units in its stratum."""
+        return np.bincount(self.stratum_codes)[self.stratum_codes]
+
+    def weights(self, by_unit: Array, total: float | None = None) -> Weights:
+        """The rows' weights from those of the units."""
+        if self.clusters is None:
+            return Weights(by_unit, total)
+        return Weights(by_unit.take(self.clusters, axis=1))
+
+    def rows_of(self, units: Array) -> Array:
+        """The rows of some units, one unit after another."""
+        if self.clusters is None:
+            return units
+        order, starts, sizes = self._cluster_layout
+        taken = sizes[units]
+        return order[
+            np.repeat(starts[units] - np.cumsum(taken) + taken, taken) + np.arange(taken.sum())
+        ]
+
+    @cached_property
+    def _cluster_layout(self) -> tuple[Array, Array, Array]:
+        return _layout(np.asarray(self.clusters))
+
+    @cached_property
+    def stratum_layout(self) -> tuple[Array, Array, Array]:
+        return _layout(self.stratum_codes)
+
+    @cached_property
+    def _row_strata(self) -> Array:
+        return self.stratum_codes if self.clusters is None else self.stratum_codes[self.clusters]
+
+    def proportions(self, weights: Array) -> Array:
+        """One replicate's row weights, scaled to add up to 1 in each stratum."""
+        if self.strata is None:
+            return weights / weights.sum()
+        return weights / np.bincount(self._row_strata, weights)[self._row_strata]
+
+    def __str__(self) -> str:
+        clusters = "" if self.clusters is None else f"{plural(self.size, 'cluster')} of "
+        strata = "" if self.strata is None else f" in {len(self.by_stratum):,} strata"
+        return clusters + plural(self.rows, "row") + strata
+
+
+def _layout(codes: Array) -> tuple[Array, Array, Array]:
+    """The positions sorted by group, and where each group starts among them, and its size."""
+    sizes = np.bincount(codes)
+    return np.argsort(codes, kind="stable"), np.cumsum(sizes) - sizes, sizes
+
+
+def units_of(data: Any, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:
+    """The units among `rows` of the data; None is all rows."""
+    n = len(data if rows is None else rows)
+    layers = None if strata is None else groups_of("strata", strata, data, rows)
+    if cluster is None:
+        return Units(n, None if layers is None else layers.codes)
+    clusters = groups_of("cluster", cluster, data, rows)
+    if len(clusters.levels) < 2:
+        raise ValueError(f"cluster must have two groups or more, not only {clusters.labels[0]!r}.")
+    codes = None if layers is None else strata_of_groups(layers, clusters, "cluster")
+    return Units(n, codes, clusters.codes)
