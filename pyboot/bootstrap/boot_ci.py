@@ -1,16 +1,20 @@
 """`boot_ci`."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from pyboot.bootstrap.acceleration import Acceleration
+from pyboot.bootstrap.arguments import Level, as_bootstrap, levels_of, listed
+from pyboot.bootstrap.interval_options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals import TITLES, Interval, Intervals
 from pyboot.bootstrap.limits import Method
-from pyboot.bootstrap.request import TYPES, Request, alternative_of, listed
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.terms import Scale, Term, Transform
-from pyboot.checks import fraction, one_of, plural, warn
-from pyboot.display.report import facts, number
+from pyboot.bootstrap.scale import Scale, Transform
+from pyboot.bootstrap.terms import Term, notes_on
+from pyboot.bootstrap.variances import Variances
+from pyboot.checks import one_of, warn
+from pyboot.display.report import facts, first_few, number
 from pyboot.spelling import python_spelling
 
 
@@ -51,7 +55,7 @@ def boot_ci(
     var_index : int, str or list, optional
         For "stud", the term that is each term's variance. A formula has its own.
     var_t0, var_t : optional
-        Or the variance on the data, and in each replicate.
+        Or the variance on the data, and in each replicate. As in R, "norm" uses `var_t0` too.
     t0, t : optional
         An estimate and replicates to use instead of a term of `b`.
     L : array, optional
@@ -63,8 +67,8 @@ def boot_ci(
         In BCa's bias correction, count half of the replicates that equal the estimate as below
         it, or as R does, none.
     h, hdot, hinv : callable, optional
-        Make the intervals on the scale of `h`, whose derivative `hdot` "stud" needs, and map
-        them back with `hinv`.
+        Make the intervals on the scale of the monotone `h`, whose derivative `hdot` a variance
+        needs, and map the limits by `hinv`. Alone, ``hinv=np.exp`` gives odds ratios.
 
     Returns
     -------
@@ -79,95 +83,85 @@ def boot_ci(
     >>> boot_ci(b, type="bca").bca.round(3)
     array([1.176, 1.322])
     """
-    request = Request(
-        b, index, var_index, var_t0, var_t, t0, t, L, influence, ties, Scale(h, hdot, hinv)
-    )
-    levels = [tails(level, alternative) for level in listed(conf)]
-    kinds, declined = _kinds(request, listed(type))
-    rows, extreme, terms = [], [], request.terms()
-    for position, term in terms:
-        for kind in kinds:
-            method = request.method(kind, position, term)
-            rows += [_interval(term, kind, method, *level) for level in levels]
-            if any(
-                method.is_extreme(term.level(tail))
-                for _, *both in levels
-                for tail in both
-                if 0 < tail < 1
-            ):
-                extreme.append(TITLES[kind])
-    notes = [note for _, term in terms for note in term.notes]
-    if extreme:
-        notes += [
-            f"R is too small for the level: {', '.join(dict.fromkeys(extreme))} limits are the "
-            "most extreme replicates."
-        ]
+    b, levels = as_bootstrap(b), levels_of(conf, alternative)
+    variances, acceleration = Variances(b, var_index, var_t0, var_t), Acceleration(b, influence, L)
+    options = IntervalOptions(b, index, Scale(h, hdot, hinv), variances, acceleration, ties, t0, t)
+    kinds, declined = _kinds(options, listed("type", type))
+    rows = tuple(_intervals(options, kinds, levels))
+    notes = notes_on(options.terms)
     warn(notes)
-    about = f"{b.about()}\n{_about(request, [term for _, term in terms], rows)}"
-    inherited = [note for note in b.notes if note.startswith("Dropped") or "converge" in note]
     return Intervals(
-        "BOOTSTRAP CONFIDENCE INTERVALS", about, tuple(rows), (*inherited, *notes, *declined)
+        "BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS",
+        f"{b.about()}\n{_about(options, rows)}".rstrip(),
+        rows,
+        (*b.lasting_notes, *notes, *declined),
     )
 
 
-def tails(conf: Any, alternative: str) -> tuple[float, float, float]:
-    """A confidence level, and the tail levels of its lower and upper limit."""
-    conf = fraction("conf", conf)
-    both = {
-        "two-sided": ((1 - conf) / 2, (1 + conf) / 2),
-        "less": (0, conf),
-        "greater": (1 - conf, 1),
-    }
-    return conf, *both[alternative_of(alternative)]
-
-
-def _kinds(request: Request, asked: list[Any]) -> tuple[list[str], list[str]]:
+def _kinds(options: IntervalOptions, asked: list[Any]) -> tuple[list[str], list[str]]:
     """The types to compute, and notes on those that "all" passes over."""
-    for kind in asked or [None]:
-        if one_of("type", kind, [*TYPES, "all"]) != "all" or request.b.scheme.no_intervals:
-            request.require(kind)
-    wanted = [
-        k for k in TYPES if k in asked or ("all" in asked and (k != "stud" or request.has_variance))
-    ]
-    reasons = {kind: request.obstacle(kind) for kind in wanted}
-    declined = [
-        f"There is no {TITLES[kind]} interval: {why}." for kind, why in reasons.items() if why
-    ]
-    return [kind for kind in wanted if not reasons[kind]], declined
+    for kind in asked:
+        if one_of("type", kind, [*TYPES, "all"]) != "all" or options.b.scheme.no_intervals:
+            options.require(kind)
+    if "all" in asked:
+        asked = [*asked, *(k for k in TYPES if k != "stud" or options.variances.are_named)]
+    options.refuse_unused(asked)
+    reasons = {kind: options.obstacle(kind) for kind in TYPES if kind in asked}
+    declined = [f"There is no {TITLES[k]} interval: {why}." for k, why in reasons.items() if why]
+    return [kind for kind, why in reasons.items() if not why], declined
 
 
-def _interval(
-    term: Term, kind: str, method: Method, conf: float, low: float, high: float
-) -> Interval:
-    limits, errors = [-np.inf, np.inf], [0.0, 0.0]
-    for side, tail in enumerate((low, high)):
-        if 0 < tail < 1:
-            limits[side] = term.reported(method, tail)
-            below, above = term.scale.back(method.band(term.level(tail))).tolist()
-            errors[side] = abs(above - below) / 2
-    estimate = term.centre if term.scale.hinv is None else float(term.t0)
-    return Interval(term.name, kind, conf, estimate, limits[0], limits[1], errors[0], errors[1])
+def _intervals(
+    options: IntervalOptions, kinds: list[str], levels: list[Level]
+) -> Iterator[Interval]:
+    for order, term in enumerate(options.terms):
+        for kind in kinds:
+            method = options.method(kind, order)
+            for conf, *tails in levels:
+                limits, errors = zip(*(_limit(term, method, tail) for tail in tails), strict=True)
+                yield Interval(term.name, kind, conf, term.estimate, *limits, *errors)
 
 
-def _about(request: Request, terms: list[Term], rows: list[Interval]) -> str:
-    scale, tied = request.scale, max(term.tied for term in terms)
-    rule = (
-        "half count as below it, where R counts none"
-        if request.ties == "half"
-        else "as in R, none counts as below it"
-    )
-    widths = [(max(r.lower_mc_error, r.upper_mc_error), r.upper - r.lower) for r in rows]
-    shares = [
-        100 * error / width for error, width in widths if 0 < width < np.inf and np.isfinite(error)
-    ]
+def _limit(term: Term, method: Method, tail: float) -> tuple[float, float]:
+    """A limit as the caller sees it, and its Monte Carlo error."""
+    if not 0 < tail < 1:
+        return math.inf if tail else -math.inf, 0.0
+    level = term.level(tail)
+    limit, error = method.limit(level), method.mc_error(level)
+    shown = term.shown(limit)
+    if method.is_extreme(level):
+        term.remark("R is too small for the level, so limits rest on the most extreme replicates")
+    if math.isinf(shown) and math.isfinite(limit):
+        term.remark("A limit is beyond the range that hinv maps, so that side is unbounded")
+    if term.scale.hinv:
+        error = abs(term.shown(limit + error) - term.shown(limit - error)) / 2
+    return shown, error
+
+
+def _about(options: IntervalOptions, rows: tuple[Interval, ...]) -> str:
+    sources = " and ".join(dict.fromkeys(options.sources))
     return facts(
         {
-            "Scheme": request.b.sim != "ordinary" and request.b.sim,
-            "Scale": scale.h
-            and getattr(scale.h, "__name__", "h") + ", mapped back" * bool(scale.hinv),
-            "BCa influence values": request.how and f"from {request.how}",
-            "BCa ties": tied and f"the estimate is equalled by {plural(tied, 'replicate')}; {rule}",
-            "Monte Carlo error of a limit": shares
-            and f"up to {number(max(shares), 2)}% of the interval's width",
+            "Scale": str(options.scale),
+            "BCa influence values": sources and f"from {sources}",
+            "BCa ties with the estimate": _ties(options),
+            "Monte Carlo error of a limit": _precision(rows),
         }
     )
+
+
+def _ties(options: IntervalOptions) -> str:
+    tied = first_few([f"{term.tied:,} of {term.name}" for term in options.terms if term.tied])
+    rule = "counted half, where R counts none" if options.ties == "half" else "not counted, as in R"
+    return tied and f"{tied}; {rule}"
+
+
+def _precision(rows: tuple[Interval, ...]) -> str:
+    """The largest Monte Carlo error of a bounded interval's limit, against its width."""
+    shares = [
+        100 * error / (row.upper - row.lower)
+        for row in rows
+        for error in (row.lower_mc_error, row.upper_mc_error)
+        if 0 < row.upper - row.lower < math.inf and math.isfinite(error)
+    ]
+    return f"up to {number(max(shares), 2)}% of the interval's width" if shares else ""

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.limits import tie_tolerance
-from pyboot.bootstrap.request import TYPES, Request, alternative_of
+from pyboot.bootstrap.acceleration import Acceleration
+from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
+from pyboot.bootstrap.interval_options import TYPES, IntervalOptions
+from pyboot.bootstrap.limits import Method, split_at
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.terms import Scale, Term, Transform
-from pyboot.checks import one_of, show, warn
+from pyboot.bootstrap.scale import Scale, Transform
+from pyboot.bootstrap.terms import Term, notes_on
+from pyboot.bootstrap.variances import Variances
+from pyboot.checks import Array, one_of, show, warn
 from pyboot.spelling import python_spelling
+
+# The p-values against the alternatives "less" and "greater".
+_Tails = tuple[float, float]
 
 
 @python_spelling
@@ -25,6 +32,8 @@ def boot_pval(
     var_index: Any = None,
     var_t0: float | None = None,
     var_t: Any = None,
+    t0: float | None = None,
+    t: Any = None,
     L: Any = None,
     influence: str = "auto",
     ties: str = "half",
@@ -35,7 +44,7 @@ def boot_pval(
     """Compute p-values by inverting a bootstrap interval, or from permutations.
 
     The p-value is below ``1 - conf`` just when `boot_ci`'s interval at `conf` leaves out `null`.
-    Except for "norm", no tail's is below 1 / (R + 1).
+    Except for "norm", no tail's is below 1 / (R + 1); `boot_ci` warns of such a level.
 
     For ``sim="permutation"`` it is the share of the replicates, the original among them, that
     are at least as extreme as the original. Two-sided, it is twice the smaller tail's.
@@ -43,12 +52,12 @@ def boot_pval(
     Parameters
     ----------
     b : Bootstrap
-    null : float or array
-        The value under the null hypothesis, for all terms or for each.
+    null : float, array or dict
+        The value under the null hypothesis, for all terms or for each, on the limits' scale.
     type : {"perc", "norm", "basic", "stud", "bca"}, optional
         The interval to invert; "perc" by default.
     alternative : {"two-sided", "less", "greater"}
-    index, var_index, var_t0, var_t, L, influence, ties, h, hdot, hinv
+    index, var_index, var_t0, var_t, t0, t, L, influence, ties, h, hdot, hinv
         As for `boot_ci`.
 
     Returns
@@ -66,65 +75,73 @@ def boot_pval(
     cor(mpg, year)    0.001
     Name: p_value, dtype: float64
     """
-    request = Request(
-        b, index, var_index, var_t0, var_t, None, None, L, influence, ties, Scale(h, hdot, hinv)
+    b, alternative = as_bootstrap(b), alternative_of(alternative)
+    variances, acceleration = Variances(b, var_index, var_t0, var_t), Acceleration(b, influence, L)
+    options = IntervalOptions(b, index, Scale(h, hdot, hinv), variances, acceleration, ties, t0, t)
+    names = [term.name for term in options.terms]
+    find_tails = _by_permutation if b.sim == "permutation" else _by_inversion
+    less, greater = np.array(find_tails(options, type, _nulls(null, names))).T
+    warn(notes_on(options.terms))
+    values = {"less": less, "greater": greater, "two-sided": 2 * np.minimum(less, greater)}
+    return pd.Series(
+        np.minimum(values[alternative], 1), pd.Index(names, name="term"), name="p_value"
     )
-    alternative, terms = alternative_of(alternative), request.terms()
-    names = [term.name for _, term in terms]
-    nulls = _nulls(null, names)
-    if b.sim != "permutation":
-        kind = one_of("type", "perc" if type is None else type, TYPES)
-        request.require(kind)
-        found = [
-            _inverted(request, kind, j, term, x) for (j, term), x in zip(terms, nulls, strict=True)
-        ]
-    elif type is None and not nulls.any():
-        found = [_permuted(term) for _, term in terms]
-    else:
-        raise ValueError(
-            "null= and type= cannot go with sim='permutation', whose null is no association."
-        )
-    warn([note for _, term in terms for note in term.notes])
-    less, greater = np.array(found).T
-    values = {"less": less, "greater": greater, "two-sided": 2 * np.minimum(less, greater)}[
-        alternative
-    ]
-    return pd.Series(np.minimum(values, 1), pd.Index(names, name="term"), name="p_value")
 
 
-def _nulls(null: Any, names: list[str]) -> Any:
-    if isinstance(null, pd.Series | dict):
-        null = [null.get(name, np.nan) for name in names]
-    values = np.asarray(null)
-    if (
-        values.dtype.kind not in "iuf"
-        or values.shape not in ((), (len(names),))
-        or not np.isfinite(values).all()
-    ):
+def _nulls(null: Any, names: list[str]) -> Array:
+    is_named = isinstance(null, pd.Series | dict)
+    values = np.asarray([null.get(name, np.nan) for name in names] if is_named else null)
+    is_numeric = values.dtype.kind in "iuf" and np.isfinite(values).all()
+    if not is_numeric or values.shape not in ((), (len(names),)):
         raise ValueError(
             f"null must be a number, or one for each of {show(names)}, not {show(null)}."
         )
     return np.broadcast_to(values, len(names))
 
 
-def _permuted(term: Term) -> tuple[float, float]:
-    t, tolerance = term.ordered, tie_tolerance(term.ordered, term.centre)
-    counts = (t <= term.centre + tolerance).sum(), (t >= term.centre - tolerance).sum()
-    less, greater = ((1 + count) / (1 + len(t)) if len(t) else np.nan for count in counts)
-    return less, greater
+def _by_permutation(options: IntervalOptions, kind: str | None, nulls: Array) -> list[_Tails]:
+    if kind is not None or nulls.any() or str(options.scale) or options.variances.are_named:
+        raise ValueError(
+            "null=, type= and the options of intervals cannot go with sim='permutation', "
+            "whose null is no association."
+        )
+    options.refuse_unused([])
+    return [_counted(term) for term in options.terms]
 
 
-def _inverted(
-    request: Request, kind: str, position: int, term: Term, null: float
-) -> tuple[float, float]:
-    """The largest tails at which the upper limit, and the lower, still reach the null."""
-    method = request.method(kind, position, term)
-    if np.isnan(term.reported(method, 0.5)):
+def _counted(term: Term) -> _Tails:
+    """An infinite value, such as a t statistic without variance, is an extreme one."""
+    ordered = np.sort(term.t[~np.isnan(term.t)])
+    if np.isnan(term.t0) or not len(ordered):
+        term.remark("There is no p-value without an estimate and replicates")
         return np.nan, np.nan
-    floor = 0 if kind == "norm" else 1 / (len(term.ordered) + 1)
-    less = _last_true(lambda tail: term.reported(method, 1 - tail) >= null)
-    greater = _last_true(lambda tail: term.reported(method, tail) <= null)
-    return max(less, floor), max(greater, floor)
+    if (R := len(ordered)) < len(term.t):
+        term.remark("Replicates without a value are left out", len(term.t) - R)
+    below, tied = split_at(ordered, term.t0)
+    return (1 + below + tied) / (1 + R), (1 + R - below) / (1 + R)
+
+
+def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[_Tails]:
+    kind = one_of("type", "perc" if kind is None else kind, TYPES)
+    options.require(kind)
+    options.refuse_unused([kind])
+    return [
+        _inverted(term, options.method(kind, order), nulls[order])
+        for order, term in enumerate(options.terms)
+    ]
+
+
+def _inverted(term: Term, method: Method, null: float) -> _Tails:
+    """The largest tails at which the upper limit, and the lower, still reach the null."""
+
+    def limit(tail: float) -> float:
+        return term.shown(method.limit(term.level(tail)))
+
+    if np.isnan(limit(0.5)):
+        return np.nan, np.nan
+    less = _last_true(lambda tail: not limit(1 - tail) < null)
+    greater = _last_true(lambda tail: not limit(tail) > null)
+    return max(less, method.resolution), max(greater, method.resolution)
 
 
 def _last_true(holds: Callable[[float], bool]) -> float:

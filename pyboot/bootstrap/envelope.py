@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.request import as_bootstrap, listed
+from pyboot.bootstrap.arguments import as_bootstrap, listed, positions_of
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.checks import Array, fraction, plural, position_of, show, warn
+from pyboot.checks import Array, fraction, plural, show, warn
 from pyboot.display.bands import plot_bands
-from pyboot.display.report import Part, Reported
+from pyboot.display.report import Part, Reported, percent
 from pyboot.spelling import python_spelling
 
 
@@ -41,13 +41,15 @@ class Envelope(Reported):
     notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns `term, estimate, point_lower, point_upper, overall_lower, overall_upper`."""
-        parts = [
-            self.estimate,
-            self.point.add_prefix("point_"),
-            self.overall.add_prefix("overall_"),
-        ]
-        return pd.concat(parts, axis=1).reset_index(names="term")
+        """The columns `term, estimate, point_lower, point_upper, overall_lower, overall_upper`.
+
+        Examples
+        --------
+        >>> envelope(mat=np.random.default_rng(1).normal(size=(999, 3))).to_frame().shape
+        (3, 6)
+        """
+        bands = self.point.add_prefix("point_"), self.overall.add_prefix("overall_")
+        return pd.concat([self.estimate, *bands], axis=1).reset_index(names="term")
 
     def plot(self, x: Any = None, *, ax: Any = None) -> Any:
         """Draw the estimate within both bands.
@@ -74,18 +76,14 @@ class Envelope(Reported):
         return plot_bands(self.to_frame(), self.level, x, ax)
 
     def _report(self) -> list[Part]:
+        bands = zip(("Pointwise", "Overall"), self.level, self.ranks, self.errors, strict=True)
         lines = [
-            f"{name} {100 * level:g}% band: rank {rank} from each end, reached by "
+            f"{name} {percent(level)} band: rank {rank} from each end, reached somewhere by "
             f"{error:.1%} of the curves"
-            for name, level, rank, error in zip(
-                ("Pointwise", "Overall"), self.level, self.ranks, self.errors, strict=True
-            )
+            for name, level, rank, error in bands
         ]
-        return [
-            "BOOTSTRAP ENVELOPE",
-            "\n".join([self.about, *lines]),
-            self.to_frame().set_index("term").rename_axis(None),
-        ]
+        table = self.to_frame().set_index("term").rename_axis(None).dropna(axis=1, how="all")
+        return ["BOOTSTRAP ENVELOPE", "\n".join([self.about, *lines]), table]
 
 
 @python_spelling
@@ -117,58 +115,69 @@ def envelope(
     >>> envelope(b).overall.shape
     (3, 2)
     """
-    levels = [fraction("level", value) for value in listed(level)]
-    if len(levels) not in (1, 2):
-        raise ValueError(f"level must be one or two numbers, not {show(level)}.")
-    curves, estimate, about = _curves(b, mat)
-    if index is not None:
-        terms = [position_of("index", i, list(estimate.index)) for i in listed(index)]
-        curves, estimate = curves[:, terms], estimate.iloc[terms]
-    complete = curves[~np.isnan(curves).any(axis=1)]
-    if not len(complete):
-        raise ValueError("Every curve has a missing value. Choose complete terms with index=.")
-    notes = [f"{plural(len(curves) - len(complete), 'curve')} with a missing value left out."] * (
-        len(complete) < len(curves)
+    levels, table = _levels(level), _curves(b, mat)
+    terms = positions_of("index", index, list(table.columns))
+    curves, notes = _complete(table.iloc[:, terms].to_numpy(dtype=float))
+    ordered, names = np.sort(curves, axis=0), table.columns[terms]
+    errors = _errors(curves, ordered)
+    ranks, shortfall = _ranks(errors, levels)
+    warn(notes + shortfall)
+    point, overall = (
+        pd.DataFrame({"lower": ordered[k - 1], "upper": ordered[-k]}, names) for k in ranks
     )
-    ordered, R = np.sort(complete, axis=0), len(complete)
-    errors = _errors(complete, ordered)
-    pointwise = int((R + 1) * (1 - levels[0]) / 2 + 1e-10)
-    overall = int(np.count_nonzero(errors[1 : max(pointwise, 1) + 1] <= 1 - levels[-1] + 1e-10))
-    if not (pointwise and overall):
-        notes += ["There are too few curves for the level, so a band is the range of them all."]
-    ranks = max(pointwise, 1), max(overall, 1)
-    point, whole = (
-        pd.DataFrame({"lower": ordered[k - 1], "upper": ordered[-k]}, estimate.index) for k in ranks
-    )
-    warn(notes)
-    reached = errors[ranks[0]], errors[ranks[1]]
     return Envelope(
-        point, whole, estimate, (levels[0], levels[-1]), ranks, reached, about, tuple(notes)
+        point,
+        overall,
+        pd.Series(np.nan if b is None else b.t0[terms], names, name="estimate"),
+        levels,
+        ranks,
+        (float(errors[ranks[0]]), float(errors[ranks[1]])),
+        f"Curves: {len(table):,}" if b is None else b.about(),
+        (*(() if b is None else b.lasting_notes), *notes, *shortfall),
     )
 
 
-def _curves(b: Bootstrap | None, mat: Any) -> tuple[Array, pd.Series, str]:
+def _levels(level: Any) -> tuple[float, float]:
+    levels = [fraction("level", value) for value in listed("level", level)]
+    if len(levels) > 2:
+        raise ValueError(f"level must be one or two numbers, not {show(level)}.")
+    return levels[0], levels[-1]
+
+
+def _curves(b: Bootstrap | None, mat: Any) -> pd.DataFrame:
     if (b is None) == (mat is None):
         raise ValueError("Pass either b, a bootstrap result, or mat=, an array of curves.")
     if b is not None:
-        return as_bootstrap(b).t, pd.Series(b.t0, b.names, name="estimate"), b.about()
-    if np.ndim(mat) != 2:
+        return pd.DataFrame(as_bootstrap(b).t, columns=b.names)
+    if np.ndim(mat) != 2 or not np.size(mat):
         raise ValueError(f"mat must have a row for each curve, not {show(mat)}.")
-    table = pd.DataFrame(mat)
-    estimate = pd.Series(np.nan, table.columns.map(str), name="estimate")
-    return table.to_numpy(dtype=float), estimate, f"Curves: {len(table):,}"
+    return pd.DataFrame(mat).rename(columns=str)
+
+
+def _complete(curves: Array) -> tuple[Array, list[str]]:
+    complete = curves[~np.isnan(curves).any(axis=1)]
+    if not len(complete):
+        raise ValueError("Every curve has a missing value. Choose complete terms with index=.")
+    lost = len(curves) - len(complete)
+    return complete, [f"Left out {plural(lost, 'curve')} with a missing value."] if lost else []
 
 
 def _errors(curves: Array, ordered: Array) -> Array:
     """For each rank from 0, the share of the curves that are at least that extreme somewhere."""
     R = len(curves)
-    # Ties share their mean rank.
-    ranks = np.array(
-        [
-            (np.searchsorted(column, values, "left") + np.searchsorted(column, values, "right") + 1)
-            / 2
-            for column, values in zip(ordered.T, curves.T, strict=True)
-        ]
-    )
+    ranks = np.array([_mean_ranks(*columns) for columns in zip(curves.T, ordered.T, strict=True)])
     depths = np.ceil(np.minimum(ranks, R + 1 - ranks).min(axis=0)).astype(int)
     return np.bincount(depths, minlength=R + 1).cumsum() / (R + 1)
+
+
+def _mean_ranks(values: Array, ordered: Array) -> Array:
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1) / 2
+
+
+def _ranks(errors: Array, levels: tuple[float, float]) -> tuple[tuple[int, int], list[str]]:
+    """The ranks of the two bands. The overall one is never the narrower."""
+    pointwise = int(len(errors) * (1 - levels[0]) / 2 + 1e-10)
+    # With no allowance for rounding, as in R: a share of 0.1 is more than 1 - 0.9.
+    overall = int(np.count_nonzero(errors[1 : max(pointwise, 1) + 1] <= 1 - levels[1]))
+    note = "There are too few curves for the level, so a band is the range of them all."
+    return (max(pointwise, 1), max(overall, 1)), [] if pointwise and overall else [note]

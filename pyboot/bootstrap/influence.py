@@ -34,17 +34,22 @@ def jackknife(
     statistic: Statistic, context: Context, engine: Engine, reduce: Reducer = _keep
 ) -> Array:
     """(n - 1)(t0 - t without the unit), where n is the size of the unit's stratum."""
-    units = context.units
-    is_closed = statistic.has_closed_jackknife and units.clusters is None
-    size = max(2**18 // len(statistic.t0), 1) if is_closed else statistic.block_size(units.size)
-    return _perturbed(
-        _without, statistic, replace(context, noun="jackknife replicate"), engine, size, reduce
-    )
+    size = statistic.block_size(context.units.size)
+    if is_closed(statistic, context.units):
+        size = max(2**18 // len(statistic.t0), 1)
+    task = partial(_influence, _without, statistic, context, reduce)
+    return by_units(task, statistic, context, engine, size)
+
+
+def is_closed(statistic: Statistic, units: Units) -> bool:
+    """Whether the jackknife costs about one evaluation and not one for each unit."""
+    return statistic.has_closed_jackknife and units.clusters is None
 
 
 def positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:
     """(n + 1)(t with the unit twice - t0)."""
-    return _perturbed(_twice, statistic, context, engine, weighted_block_size(statistic, context))
+    task = partial(_influence, _twice, statistic, context, _keep)
+    return by_units(task, statistic, context, engine)
 
 
 def infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Array:
@@ -54,7 +59,8 @@ def infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Arr
             "The infinitesimal jackknife needs a statistic that is smooth in its weights: "
             "a function with stype='w', a formula, or an expression without quantiles."
         )
-    return _perturbed(_nudged, statistic, context, engine, weighted_block_size(statistic, context))
+    task = partial(_influence, _nudged, statistic, context, _keep)
+    return by_units(task, statistic, context, engine)
 
 
 PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
@@ -62,10 +68,6 @@ PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
     "inf": infinitesimal,
     "pos": positive_jackknife,
 }
-
-
-def weighted_block_size(statistic: Statistic, context: Context) -> int:
-    return min(statistic.block_size(context.units.size), 2**20 // statistic.n + 1)
 
 
 def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:
@@ -91,48 +93,55 @@ def toward(units: Units, chosen: Array) -> Array:
     return change
 
 
-_Perturbation = Callable[[Units, Array], tuple[Weights, Array]]
-
-
-def _perturbed(
-    perturb: _Perturbation,
+def by_units(
+    task: Callable[[Array], Array],
     statistic: Statistic,
     context: Context,
     engine: Engine,
-    size: int,
-    reduce: Reducer = _keep,
+    size: int | None = None,
 ) -> Array:
+    """A task's rows for all units, a block of them at a time."""
     n = context.units.size
+    size = size or min(statistic.block_size(n), 2**20 // statistic.n + 1)
     blocks = (np.arange(start, min(start + size, n)) for start in range(0, n, size))
-    task = partial(_changes, perturb, statistic, context, reduce)
     # A function's own draws must not depend on where it runs.
-    return np.concatenate(
-        engine.run(task, blocks, n) if statistic.is_batched else engine.serial(task, blocks, n)
-    )
+    run = engine.run if statistic.is_batched else engine.serial
+    return np.concatenate(run(task, blocks, n))
 
 
-def _changes(
-    perturb: _Perturbation, statistic: Statistic, context: Context, reduce: Reducer, chosen: Array
+def changes(statistic: Statistic, weights: Weights, context: Context) -> Array:
+    """How far each row of weights moves the statistic. A move by rounding alone is none."""
+    t = statistic.on_weights(weights, context).t
+    with np.errstate(invalid="ignore"):
+        change = t - statistic.t0
+        return np.where(abs(change) <= 2 * np.spacing(abs(statistic.t0)), 0, change)
+
+
+def _influence(
+    perturb: Callable[[Units, Array], tuple[Weights, Array]],
+    statistic: Statistic,
+    context: Context,
+    reduce: Reducer,
+    chosen: Array,
 ) -> Array:
     # A unit that is alone in its stratum never varies, so it has no influence.
     varied = context.units.stratum_sizes[chosen] > 1
     values = np.zeros((len(chosen), len(statistic.t0)))
     if varied.any():
         weights, factors = perturb(context.units, chosen[varied])
-        t = statistic.on_weights(weights, replace(context, first=int(chosen[0]))).t
-        with np.errstate(invalid="ignore"):
-            change = t - statistic.t0
-            values[varied] = (
-                np.where(abs(change) <= 2 * np.spacing(abs(statistic.t0)), 0, change)
-                * factors[:, None]
-            )
+        context = replace(context, first=int(chosen[0]), noun="jackknife replicate")
+        values[varied] = changes(statistic, weights, context) * factors[:, None]
     return reduce(chosen, values)
 
 
+def regression_bytes(units: Units) -> int:
+    return 24 * units.size**2
+
+
 def regression(frequencies: Callable[[], Iterable[Array]], t: Array, units: Units) -> Array:
-    """The slopes of the replicates on the units' frequencies (Davison and Hinkley, 2.7.4)."""
+    """The slopes of the replicates on the units' frequencies (Davison and Hinkley, section 2.7)."""
     n = units.size
-    must_fit(f"The regression on {n:,} frequencies", 24 * n * n, "Use the jackknife's values.")
+    must_fit(f"The regression on {n:,} frequencies", regression_bytes(units), "Use the jackknife.")
     finite, slopes = np.isfinite(t), np.full((n, t.shape[1]), np.nan)
     for pattern in {column.tobytes() for column in finite.T}:
         used = np.frombuffer(pattern, dtype=bool)
@@ -156,8 +165,7 @@ def _slopes(blocks: Iterable[Array], t: Array, used: Array, units: Units) -> Arr
         right += (centred[rows][used[rows]].T @ counts).T
     gram -= np.outer(total, total / used.sum())
     # A stratum's frequencies have a fixed sum. This picks the slopes that sum to zero within it.
-    gram += (units.stratum_codes == units.stratum_codes[:, None]) * (
-        used.sum() / units.stratum_sizes
-    )
+    together = units.stratum_codes == units.stratum_codes[:, None]
+    gram += together * (used.sum() / units.stratum_sizes)
     gram[np.diag_indices(n)] *= 1 + 1e-13
     return np.linalg.solve(gram, right)

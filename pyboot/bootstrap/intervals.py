@@ -1,5 +1,6 @@
 """The result of `boot_ci` and `abc_ci`."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,10 +9,11 @@ import pandas as pd
 
 from pyboot.checks import Array
 from pyboot.display.intervals import plot_intervals
-from pyboot.display.report import Part, Reported, numbers
+from pyboot.display.report import Part, Reported, numbers, percent
 
 TITLES = {"norm": "Normal", "basic": "Basic", "stud": "Studentized", "perc": "Percentile"}
 TITLES |= {"bca": "BCa", "abc": "ABC"}
+_R_NAMES = {"normal": "norm", "student": "stud", "percent": "perc"}
 
 
 class Interval(NamedTuple):
@@ -44,7 +46,8 @@ class Intervals(Reported):
 
     def __getattr__(self, kind: str) -> Array:
         if kind not in TITLES:
-            raise AttributeError(f"'Intervals' object has no attribute {kind!r}")
+            hint = f". In pyboot it is {_R_NAMES[kind]!r}." if kind in _R_NAMES else ""
+            raise AttributeError(f"'Intervals' object has no attribute {kind!r}{hint}")
         limits = np.array([(row.lower, row.upper) for row in self.rows if row.type == kind])
         if not len(limits):
             raise AttributeError(f"No {kind!r} interval was computed. Ask for it with type=.")
@@ -60,7 +63,7 @@ class Intervals(Reported):
         ----------
         mc_error : bool
             Add `lower_mc_error` and `upper_mc_error`: how much each limit would vary between
-            seeds. Four times the replicates halve them.
+            seeds. Four times the replicates halve them. They are NaN where R is too small to tell.
 
         Examples
         --------
@@ -69,18 +72,18 @@ class Intervals(Reported):
         >>> ci.to_frame(mc_error=True).shape
         (4, 8)
         """
-        return (
-            pd.DataFrame(self.rows, columns=Interval._fields)
-            .iloc[:, : None if mc_error else 6]
-            .copy()
-        )
+        width = None if mc_error else -2
+        return pd.DataFrame([row[:width] for row in self.rows], columns=Interval._fields[:width])
 
-    def plot(self, *, ax: Any = None) -> Any:
+    def plot(self, *, separate: bool = False, ax: Any = None) -> Any:
         """Draw the intervals of all terms side by side.
 
         Parameters
         ----------
+        separate : bool
+            Give each term its own axes, for terms on different scales.
         ax : matplotlib axes, optional
+            With `separate`, one for each term.
 
         Returns
         -------
@@ -91,30 +94,42 @@ class Intervals(Reported):
         >>> from pyboot import boot, boot_ci
         >>> ax = boot_ci(boot([2, 3, 5, 7, 11], "c(mean(x), sd(x))", 999, rng=1)).plot()
         """
+        terms = [term for term, rows in self._by_term().items() for _ in rows]
         table = self.to_frame()
-        return plot_intervals(table.assign(type=table["type"].map(TITLES)), ax)
+        return plot_intervals(
+            table.assign(term=terms, type=table["type"].map(TITLES)), separate, ax
+        )
+
+    def _by_term(self) -> dict[str, list[Interval]]:
+        """The rows of each term. Terms that share a name are numbered."""
+        seen: Counter[tuple[str, str, float]] = Counter()
+        groups: dict[str, list[Interval]] = {}
+        for row in self.rows:
+            seen[key := (row.term, row.type, row.conf)] += 1
+            groups.setdefault(row.term + f" ({seen[key]})" * (seen[key] > 1), []).append(row)
+        return groups
 
     def _report(self) -> list[Part]:
-        cells: dict[tuple[str, float], dict[str, str]] = {}
-        for term in dict.fromkeys(row.term for row in self.rows):
-            rows = [row for row in self.rows if row.term == term]
-            texts = iter(
-                numbers([limit for row in rows for limit in (row.lower, row.upper)], _digits(rows))
-            )
-            for row in rows:
-                shown = cells.setdefault((term, row.conf), {"Level": f"{100 * row.conf:g}%"})
-                shown[TITLES[row.type]] = f"({next(texts)}, {next(texts)})"
-        return [
-            self.title,
-            self.about,
-            pd.DataFrame(list(cells.values()), [term for term, _ in cells]),
-        ]
+        lines = {
+            (term, percent(conf)): cells
+            for term, rows in self._by_term().items()
+            for conf, cells in _lines(rows).items()
+        }
+        index = pd.MultiIndex.from_tuples(list(lines), names=[None, "Level"])
+        return [self.title, self.about, pd.DataFrame(list(lines.values()), index)]
+
+
+def _lines(rows: list[Interval]) -> dict[float, dict[str, str]]:
+    """One term's cells: a line for each level, with a column for each type."""
+    texts = numbers([limit for row in rows for limit in (row.lower, row.upper)], _digits(rows))
+    lines: dict[float, dict[str, str]] = {row.conf: {} for row in rows}
+    for row, lower, upper in zip(rows, texts[::2], texts[1::2], strict=True):
+        lines[row.conf][TITLES[row.type]] = f"({lower}, {upper})"
+    return lines
 
 
 def _digits(rows: list[Interval]) -> int:
     """Four significant digits, or as many as tell the limits apart."""
-    with np.errstate(all="ignore"):
-        needed = (
-            np.log10([abs(np.float64(row.lower) / (row.upper - row.lower)) for row in rows]) + 2
-        )
-    return int(np.clip(needed[np.isfinite(needed)].max(initial=0), 4, 15))
+    bounded = [row for row in rows if 0 < row.upper - row.lower < np.inf]
+    ratio = max((abs(row.lower) / (row.upper - row.lower) for row in bounded), default=0)
+    return int(np.clip(np.log10(max(ratio, 1)) + 3, 4, 15))

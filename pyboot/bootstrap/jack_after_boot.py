@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.acceleration import influence_values, usual_method
+from pyboot.bootstrap.arguments import as_bootstrap, listed, one_term
 from pyboot.bootstrap.influence import given_influence
-from pyboot.bootstrap.request import as_bootstrap, listed
+from pyboot.bootstrap.influence_choice import RESAMPLING, term_influence
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.checks import Array, fraction, must_fit, plural, position_of, warn
+from pyboot.checks import Array, fraction, must_fit, plural, warn
 from pyboot.display.jackknife import plot_jackknife
-from pyboot.display.report import Part, Reported
+from pyboot.display.report import Part, Reported, numbers, percent
 from pyboot.spelling import python_spelling
+
+_MOST_SHOWN = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -25,7 +27,8 @@ class JackknifeAfterBootstrap(Reported):
     jackknife : numpy.ndarray
         Each unit's jackknife or influence value.
     quantiles : pandas.DataFrame
-        A row for each unit: quantiles of the replicates without it, less their mean.
+        A row for each unit: quantiles of the replicates without it, less their mean. The labels
+        are positions in the data, or among the sorted clusters.
     overall : pandas.Series
         The same quantiles of all replicates, less their mean.
     """
@@ -39,7 +42,14 @@ class JackknifeAfterBootstrap(Reported):
     notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each unit: its `position`, its `jackknife` value and its quantiles."""
+        """A row for each unit: its `position`, its `jackknife` value and its quantiles.
+
+        Examples
+        --------
+        >>> from pyboot import boot
+        >>> jack_after_boot(boot([2, 3, 5, 7], "mean(x)", 999, rng=1), alpha=0.5).to_frame().shape
+        (4, 3)
+        """
         table = self.quantiles.reset_index(names="position")
         table.insert(1, "jackknife", self.jackknife)
         return table
@@ -65,21 +75,27 @@ class JackknifeAfterBootstrap(Reported):
         )
 
     def _report(self) -> list[Part]:
-        table = self.to_frame().set_index("position")
-        extreme = table.iloc[np.argsort(-abs(self.jackknife), kind="stable")[:10]].round(12)
+        extreme = np.argsort(-abs(self.jackknife), kind="stable")[:_MOST_SHOWN]
+        cells = np.vstack([self.quantiles.iloc[extreme], self.overall])
+        # One number of decimals for all, which a median near zero must not set.
+        decimals = 3 - int(np.log10(np.nan_to_num(abs(cells)).max() or 1) // 1)
+        labels = pd.Index([*self.quantiles.index[extreme], "(none)"], name="without")
+        table = pd.DataFrame(cells.round(decimals) + 0.0, labels, self.overall.index)
+        table.insert(0, "jackknife", [*numbers(self.jackknife[extreme], 3), ""])
         return [
-            f"JACKKNIFE AFTER BOOTSTRAP of {self.term}",
-            self.about,
-            "The most influential units:",
-            extreme,
+            "JACKKNIFE AFTER BOOTSTRAP",
+            f"{self.about}\nTerm: {self.term}\nOrdered by: {self.value_name}",
+            "Quantiles of the replicates, less their mean, without the most influential positions:",
+            table,
         ]
 
 
 @python_spelling
 def jack_after_boot(
     b: Bootstrap,
-    index: int | str = 0,
+    index: int | str | None = None,
     *,
+    t: Any = None,
     L: Any = None,
     use_j: bool = True,
     stinf: bool = True,
@@ -91,8 +107,10 @@ def jack_after_boot(
     ----------
     b : Bootstrap
         Of an ordinary, balanced or antithetic bootstrap.
-    index : int or str
-        The term.
+    index : int or str, optional
+        The term; by default the first.
+    t : array, optional
+        Replicates to use instead of a term of `b`.
     L : array, optional
         With ``use_j=False``, the influence values; by default those of `empinf`.
     use_j : bool
@@ -114,47 +132,62 @@ def jack_after_boot(
     >>> int(found.jackknife.argmax())
     5
     """
-    if as_bootstrap(b).sim not in ("ordinary", "balanced", "antithetic"):
-        raise ValueError(
-            f"jack_after_boot needs resamples of independent units, not sim={b.sim!r}."
-        )
+    if as_bootstrap(b).sim not in RESAMPLING:
+        raise ValueError(f"jack_after_boot needs resamples of independent rows, not sim={b.sim!r}.")
     if use_j and L is not None:
         raise ValueError("L= is used only with use_j=False.")
-    term, levels = (
-        position_of("index", index, b.names),
-        np.array([fraction("alpha", a) for a in listed(alpha)]),
-    )
-    must_fit(f"The record of R={b.R:,} resamples", 2 * b.R * b.units.size, "Lower R.")
-    t = b.t[:, term]
-    order = np.argsort(t)[np.isfinite(np.sort(t))]
-    absent = np.concatenate([block == 0 for block in b.frequencies()])[order].T
-    means, *columns = np.array([_summary(t[order][lacking], levels) for lacking in absent]).T
+    name, position, replicates = one_term(b, index, t)
+    levels = np.array([fraction("alpha", level) for level in listed("alpha", alpha)])
+    table, overall = _summaries(b, replicates, levels)
+    means, notes = table.pop("mean"), _gaps(replicates, table)
     if use_j:
-        values = (b.units.size - 1) * (np.nanmean(means) - means)
+        values = (len(means) - 1) * (means.mean() - means.to_numpy())
     else:
         values = (
-            influence_values(b, usual_method(b))[:, term]
-            if L is None
-            else given_influence(L, b.units)
+            term_influence(b, position, replicates) if L is None else given_influence(L, b.units)
         )
-    never = int(np.isnan(means).sum())
-    notes = [f"{plural(never, 'unit')} had no finite replicate without it."] * bool(never)
     warn(notes)
-    labels = [f"{100 * level:g}%" for level in levels]
     return JackknifeAfterBootstrap(
-        b.names[term],
-        values / (np.nanstd(values, ddof=1) or 1) if stinf else values,
-        pd.DataFrame(dict(zip(labels, columns, strict=True))),
-        pd.Series(_summary(t[order], levels)[1:], labels),
-        "standardized " * stinf + ("jackknife value" if use_j else "influence value"),
+        name,
+        _standardized(values) if stinf else values,
+        table,
+        overall.drop("mean"),
+        "standardized " * bool(stinf) + ("jackknife value" if use_j else "influence value"),
         b.about(),
-        tuple(notes),
+        (*b.lasting_notes, *notes),
     )
+
+
+def _summaries(b: Bootstrap, t: Array, levels: Array) -> tuple[pd.DataFrame, pd.Series]:
+    """The summary of the finite replicates that lack each unit, and that of them all."""
+    must_fit(f"The record of R={b.R:,} resamples", 2 * b.R * b.units.size, "Lower R.")
+    order = np.argsort(t)
+    order = order[np.isfinite(t[order])]
+    absent, ordered = np.concatenate([block == 0 for block in b.frequencies()])[order].T, t[order]
+    positions = b.statistic.rows if b.units.clusters is None else None
+    columns = ["mean", *map(percent, levels)]
+    table = pd.DataFrame([_summary(ordered[rows], levels) for rows in absent], positions, columns)
+    return table, pd.Series(_summary(ordered, levels), columns)
 
 
 def _summary(ordered: Array, levels: Array) -> Array:
-    """The mean, and the order statistics at rank (R + 1) level less the mean."""
+    """The mean, and R's default quantiles less the mean."""
     if not len(ordered):
         return np.full(len(levels) + 1, np.nan)
-    ranks = np.clip(((len(ordered) + 1) * levels).astype(int), 1, len(ordered))
-    return np.append(ordered.mean(), ordered[ranks - 1] - ordered.mean())
+    changes = ordered - ordered[0]
+    quantiles = np.interp((len(ordered) - 1) * levels, np.arange(len(ordered)), changes)
+    return np.append(ordered[0] + changes.mean(), quantiles - changes.mean())
+
+
+def _standardized(values: Array) -> Array:
+    finite = values[np.isfinite(values)]
+    return values / (finite.std(ddof=1) or 1) if len(finite) > 1 else values
+
+
+def _gaps(t: Array, table: pd.DataFrame) -> list[str]:
+    notes = []
+    if lost := int((~np.isfinite(t)).sum()):
+        notes += [f"Left out {plural(lost, 'replicate')} without a finite value."]
+    if never := int(table.iloc[:, 0].isna().sum()):
+        notes += [f"{plural(never, 'unit')} had no replicate without it."]
+    return notes

@@ -4,9 +4,11 @@ An interval is the limits at two levels, and a p-value is the level at which a l
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from pyboot.checks import Array
 
 _NORMAL = NormalDist()
 _z, _phi = _NORMAL.inv_cdf, _NORMAL.pdf
+
+# A rank this near to a whole number misses it by the rounding of the level alone.
+_WHOLE = 1e-9
 
 
 def _cdf(z: float) -> float:
@@ -25,10 +30,8 @@ def quantile(ordered: Array, level: float) -> float:
     R = len(ordered)
     if not R or math.isnan(level):
         return np.nan
-    rank = (R + 1) * level
-    if not 1 < rank < R:
-        return float(ordered[0 if rank <= 1 else -1])
-    if abs(rank - round(rank)) < 1e-9:
+    rank = min(max((R + 1) * level, 1), R)
+    if abs(rank - round(rank)) < _WHOLE:
         return float(ordered[round(rank) - 1])
     k = int(rank)
     low, high = float(ordered[k - 1]), float(ordered[k])
@@ -38,48 +41,62 @@ def quantile(ordered: Array, level: float) -> float:
     return low + share * (high - low)
 
 
-def tie_tolerance(t: Array, t0: float) -> float:
-    """How near to `t0` a replicate must be to differ from it by rounding alone."""
-    distances = abs(t[np.isfinite(t)] - t0)
-    return 8 * np.spacing(abs(t0)) + 1e-11 * float(
-        np.quantile(distances, 0.75) if len(distances) else 0
-    )
+def split_at(ordered: Array, t0: float) -> tuple[int, int]:
+    """How many replicates are below `t0`, and how many differ from it by rounding alone."""
+    tolerance = 0.0
+    if math.isfinite(t0) and len(distances := abs(ordered[np.isfinite(ordered)] - t0)):
+        k = 3 * (len(distances) - 1) // 4
+        tolerance = 8 * np.spacing(abs(t0)) + 1e-9 * np.partition(distances, k)[k]
+    below = int(ordered.searchsorted(t0 - tolerance, "left"))
+    return below, int(ordered.searchsorted(t0 + tolerance, "right")) - below
 
 
 class Method:
+    """A way to make limits. No tail smaller than `resolution` can be told from it."""
+
+    @property
+    def resolution(self) -> float:
+        return 0.0
+
     def limit(self, level: float) -> float:
         raise NotImplementedError
 
-    def band(self, level: float) -> tuple[float, float]:
-        """The limit, less and plus its Monte Carlo error."""
+    def mc_error(self, level: float) -> float:
+        """The standard deviation of the limit between runs of independent replicates."""
         raise NotImplementedError
 
     def is_extreme(self, level: float) -> bool:
-        """Whether the limit is the most extreme replicate, for want of more."""
+        """Whether the level asks for more replicates than there are."""
         return False
 
 
 @dataclass(frozen=True)
 class Normal(Method):
+    """`given_sd`, if any, replaces the standard deviation of the replicates."""
+
     t0: float
     t: Array
+    given_sd: float | None = None
 
     @cached_property
     def _moments(self) -> tuple[float, float]:
         if len(self.t) < 2 or np.isinf(self.t).any():
             return np.nan, np.nan
-        changes = self.t - self.t0
-        return changes.mean(), (changes - changes[0]).std(ddof=1)
+        changes = self.t - self.t[0]
+        sd = changes.std(ddof=1) if self.given_sd is None else self.given_sd
+        return float(self.t[0] - self.t0 + changes.mean()), float(sd)
 
     def limit(self, level: float) -> float:
         bias, sd = self._moments
         return self.t0 - bias + _z(level) * sd
 
-    def band(self, level: float) -> tuple[float, float]:
+    def mc_error(self, level: float) -> float:
         bias, sd = self._moments
+        if not sd > 0:
+            return sd
         d = self.t - self.t0 - bias
-        error = np.std(_z(level) * d * d / (2 * sd) - d) / len(d) ** 0.5 if sd > 0 else sd
-        return self.limit(level) - error, self.limit(level) + error
+        pulls = _z(level) * d * d / (2 * sd) - d if self.given_sd is None else d
+        return float(pulls.std()) / math.sqrt(len(d))
 
 
 @dataclass(frozen=True)
@@ -88,32 +105,45 @@ class Percentile(Method):
 
     ordered: Array
 
-    def level(self, level: float) -> float:
+    @property
+    def resolution(self) -> float:
+        return 1 / (len(self.ordered) + 1)
+
+    def adjusted(self, level: float) -> float:
         """The level of the quantile that gives the limit at `level`."""
         return level
 
     def from_quantile(self, value: float) -> float:
         return value
 
-    def level_variance(self, level: float) -> float:
-        """R times the Monte Carlo variance of the level."""
-        return level * (1 - level)
+    def level_variance(self, adjusted: float) -> float:
+        """R times the Monte Carlo variance of the level that the quantile really has."""
+        return adjusted * (1 - adjusted)
 
     def limit(self, level: float) -> float:
-        return self.from_quantile(quantile(self.ordered, self.level(level)))
+        return self._at(self.adjusted(level))
 
-    def band(self, level: float) -> tuple[float, float]:
-        level = self.level(level)
-        error = math.sqrt(max(self.level_variance(level), 0) / max(len(self.ordered), 1))
-        # Twice the error spans more replicates, so it gives a steadier slope.
-        low, middle, high = (
-            self.from_quantile(quantile(self.ordered, level + k * error)) for k in (-2, 0, 2)
-        )
-        return (low + middle) / 2, (high + middle) / 2
+    def _at(self, adjusted: float) -> float:
+        return self.from_quantile(quantile(self.ordered, adjusted))
+
+    def mc_error(self, level: float) -> float:
+        adjusted = self.adjusted(level)
+        if math.isnan(adjusted) or not len(self.ordered) or self._is_beyond(adjusted):
+            return np.nan
+        error = math.sqrt(self.level_variance(adjusted) / len(self.ordered))
+        # Twice the error spans more replicates, so it gives a steadier slope. Quantiles are
+        # nearly straight in the normal score, even where the span is cut short by the last rank.
+        low = max(adjusted - 2 * error, self.resolution)
+        high = min(adjusted + 2 * error, 1 - self.resolution)
+        slope = abs(self._at(high) - self._at(low)) / (_z(high) - _z(low))
+        return slope * error / _phi(_z(adjusted))
 
     def is_extreme(self, level: float) -> bool:
-        rank = (len(self.ordered) + 1) * self.level(level)
-        return len(self.ordered) > 0 and (rank <= 1 + 1e-9 or rank >= len(self.ordered) - 1e-9)
+        is_known = len(self.ordered) > 0 and not math.isnan(self.adjusted(level))
+        return is_known and (self._is_beyond(level) or self._is_beyond(self.adjusted(level)))
+
+    def _is_beyond(self, level: float) -> bool:
+        return min(level, 1 - level) <= self.resolution * (1 + _WHOLE)
 
 
 @dataclass(frozen=True)
@@ -121,34 +151,39 @@ class Pivotal(Percentile):
     """The basic interval of sorted t - t0, and the studentized one of those over their errors."""
 
     t0: float
-    scale: float = 1.0
+    error: float = 1.0
 
-    def level(self, level: float) -> float:
+    def adjusted(self, level: float) -> float:
         return 1 - level
 
     def from_quantile(self, value: float) -> float:
-        return self.t0 - self.scale * value
+        return self.t0 - self.error * value
 
 
 @dataclass(frozen=True)
 class BCa(Percentile):
-    """`below` is the share of the replicates that is below the estimate."""
+    """`below` is the share of the replicates that is below the estimate.
+
+    BCa is the same on every scale, so as in R its limits are made first and then go through `h`.
+    """
 
     below: float
     acceleration: float
+    h: Callable[[float], Any]
+    h_reverses: bool
 
-    def level(self, level: float) -> float:
+    def adjusted(self, level: float) -> float:
         if not 0 < self.below < 1:
             return np.nan
-        shifted = _z(self.below) + _z(level)
+        shifted = _z(self.below) + (-_z(level) if self.h_reverses else _z(level))
         room = 1 - self.acceleration * shifted
         return _cdf(_z(self.below) + shifted / room) if room > 0 else float(shifted > 0)
 
-    def level_variance(self, level: float) -> float:
+    def from_quantile(self, value: float) -> float:
+        return float(self.h(value))
+
+    def level_variance(self, adjusted: float) -> float:
         """The bias correction is drawn too, and moves the level twice as fast as itself."""
-        if not 0 < level < 1:
-            return 0.0
-        p, slope = self.below, 2 * _phi(_z(level)) / _phi(_z(self.below))
-        return (
-            level * (1 - level) + slope**2 * p * (1 - p) - 2 * slope * (min(level, p) - level * p)
-        )
+        p, slope = self.below, 2 * _phi(_z(adjusted)) / _phi(_z(self.below))
+        covariance = min(adjusted, p) - adjusted * p
+        return adjusted * (1 - adjusted) + slope**2 * p * (1 - p) - 2 * slope * covariance

@@ -5,24 +5,26 @@ from typing import Any
 import numpy as np
 
 from pyboot.bootstrap import influence
-from pyboot.bootstrap.acceleration import METHODS, influence_values, usual_method
-from pyboot.bootstrap.request import as_bootstrap
+from pyboot.bootstrap.arguments import as_bootstrap, one_term
+from pyboot.bootstrap.estimate import estimated
+from pyboot.bootstrap.influence_choice import METHODS, term_influence
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.standalone import standalone
+from pyboot.bootstrap.schemes.series import Blocks
 from pyboot.checks import Array, must_fit, one_of, position_of, warn
 from pyboot.engine import Engine
 from pyboot.spelling import python_spelling, refuse_unknown
 
 
 @python_spelling
-def boot_array(b: Bootstrap, indices: bool = False) -> Array:
+def boot_array(b: Bootstrap, indices: bool | None = None) -> Array:
     """The resamples of a bootstrap, drawn again.
 
     Parameters
     ----------
     b : Bootstrap
-    indices : bool
-        Give each resample's positions instead of each unit's frequency.
+    indices : bool, optional
+        Give each resample's positions instead of each unit's frequency. As in R, that is the
+        default for `tsboot` alone.
 
     Returns
     -------
@@ -38,13 +40,15 @@ def boot_array(b: Bootstrap, indices: bool = False) -> Array:
     array([[2, 1, 1, 0],
            [1, 0, 2, 1]])
     """
-    as_bootstrap(b).require_resamples("Arrays of resamples")
+    if not as_bootstrap(b).scheme.resamples_rows:
+        raise ValueError(f"boot_array needs resampled rows, and sim={b.sim!r} draws none.")
+    if indices is None:
+        indices = isinstance(b.scheme, Blocks)
     if indices and b.sim == "bayesian":
         raise ValueError("indices=True cannot go with sim='bayesian', which draws weights.")
     must_fit(f"The array of R={b.R:,} resamples", 8 * b.R * b.scheme.width, "Lower R.")
-    drawn = np.concatenate(
-        list(map(b.scheme.positions, b.replay()) if indices else b.frequencies())
-    )
+    convert = b.scheme.positions if indices else b.scheme.frequencies
+    drawn = np.concatenate([convert(draws) for draws in b.replay()])
     return drawn if drawn.dtype.kind == "f" else drawn.astype(np.intp, copy=False)
 
 
@@ -54,7 +58,8 @@ def empinf(
     statistic: Any = None,
     type: str | None = None,
     *,
-    index: int | str = 0,
+    index: int | str | None = None,
+    t: Any = None,
     stype: str | None = None,
     strata: Any = None,
     cluster: Any = None,
@@ -72,8 +77,10 @@ def empinf(
         The jackknife, the infinitesimal jackknife, the positive jackknife, or the regression of
         the replicates on the frequencies. The default is "inf" for ``stype="w"``, "reg" for a
         result with R of at least 1.5 n, and otherwise "jack".
-    index : int or str
-        The term.
+    index : int or str, optional
+        The term; by default the first.
+    t : array, optional
+        Replicates to regress instead of a term of `b`.
     stype, strata, cluster, family, **kwargs
         With `data`, as for `boot`. Without `stype`, a function's second argument is weights,
         as in R, unless it has a name such as `i` or `index`.
@@ -90,24 +97,31 @@ def empinf(
     """
     if type is not None:
         one_of("type", type, METHODS)
-    if b is None:
-        compiled, context = standalone(
-            empinf, data, statistic, kwargs, stype, strata, cluster, family
-        )
-        method = type or ("inf" if compiled.stype == "w" else "jack")
-        if method == "reg":
-            raise ValueError("type='reg' needs b, a bootstrap result.")
-        term = position_of("index", index, compiled.names)
-        values = influence.PERTURBATIONS[method](compiled, context, Engine())
+    options = {"stype": stype, "strata": strata, "cluster": cluster, "family": family}
+    if b is not None:
+        as_bootstrap(b)
+        refuse_unknown("empinf", kwargs, ["b", "type", "index", "t"])
+        for name, option in {"data": data, "statistic": statistic, **options}.items():
+            if option is not None:
+                raise ValueError(f"{name}= cannot go with b, which has its own.")
+        values, notes = _of_result(b, type, index, t), []
+    elif data is None or statistic is None:
+        raise ValueError("empinf needs b, a bootstrap result, or both data= and statistic=.")
+    elif type == "reg" or t is not None:
+        raise ValueError("type='reg' and t= need b, a bootstrap result.")
     else:
-        refuse_unknown("empinf", kwargs, ["b", "type", "index"])
-        if any(option is not None for option in (data, statistic, stype, strata, cluster, family)):
-            raise ValueError(
-                "b has its own data, statistic, stype, strata, cluster and family. Pass "
-                "only type and index."
-            )
-        term = position_of("index", index, as_bootstrap(b).names)
-        values = influence_values(b, type or usual_method(b))
-    if failed := np.count_nonzero(~np.isfinite(values[:, term])):
-        warn([f"{failed:,} of the influence values are not finite."])
-    return values[:, term].copy()
+        compiled, context = estimated(empinf, data, statistic, kwargs, **options)
+        term = position_of("index", 0 if index is None else index, compiled.names)
+        perturbed = influence.PERTURBATIONS[type or ("inf" if compiled.stype == "w" else "jack")]
+        values, notes = perturbed(compiled, context, Engine())[:, term], list(compiled.notes)
+    if failed := np.count_nonzero(~np.isfinite(values)):
+        notes += [f"{failed:,} of the influence values are not finite."]
+    warn(notes)
+    return values.copy()
+
+
+def _of_result(b: Bootstrap, method: str | None, index: Any, t: Any) -> Array:
+    _, position, replicates = one_term(b, index, t)
+    if position is None and method not in (None, "reg"):
+        raise ValueError(f"t= can only be regressed, so it cannot go with type={method!r}.")
+    return term_influence(b, position, replicates, method)

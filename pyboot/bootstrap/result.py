@@ -1,26 +1,27 @@
 """The result of `boot`, `tsboot` and `censboot`."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from pyboot.bootstrap.failures import count_failed, fit_notes, value_notes
 from pyboot.bootstrap.limits import quantile
 from pyboot.bootstrap.run import Run, aside, evaluate
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
+from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, fraction, must_fit, plural, position_of, warn, whole
 from pyboot.display.replicates import plot_replicates
 from pyboot.display.report import Part, Reported, facts, number
 from pyboot.engine import Engine, Portable
-from pyboot.models.irls import Status
 from pyboot.random import NumpySource, RStream, Source
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +55,7 @@ class Bootstrap(Reported):
     engine: Engine
     dropped: int
     is_replayable: bool
-    memo: dict[str, Any] = field(default_factory=dict, init=False)
+    _memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def t0(self) -> Array:
@@ -85,65 +86,55 @@ class Bootstrap(Reported):
         return self.scheme.units
 
     @property
+    def is_of_fits(self) -> bool:
+        """Whether the terms are coefficients, for which infinity is a value and not a failure."""
+        return isinstance(self.statistic, Coefficients)
+
+    @property
     def seed(self) -> int | None:
         return self.source.seed if isinstance(self.source, NumpySource) else None
 
     @property
     def bias(self) -> Array:
-        return np.array([_spread(t)[0] for t in self.t.T]) - self.t0
+        with np.errstate(invalid="ignore"):
+            return self._spreads[0] - self.t0
 
     @property
     def se(self) -> Array:
-        return np.array([_spread(t)[1] for t in self.t.T])
+        return self._spreads[1]
 
     @property
     def mc_error(self) -> Array:
-        return np.array([_spread(t)[2] for t in self.t.T])
+        # A resample and its mirror lie about equally far out, so the pair counts as one.
+        return self._spreads[2] * (2**0.5 if self.sim == "antithetic" else 1)
+
+    @property
+    def _spreads(self) -> Array:
+        return np.array([_spread(t) for t in self.t.T]).T
 
     @property
     def failed(self) -> int:
-        estimated = self.t[:, ~np.isnan(self.t0)]
-        return int(np.count_nonzero(~np.isfinite(estimated).all(axis=1) | (self._status > 0)))
-
-    @property
-    def _status(self) -> Array:
-        return np.zeros(self.R) if self.values.status is None else self.values.status
+        return count_failed(self.statistic, self.values)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        notes = list(self.statistic.notes)
-        if (unknown := np.isnan(self.t0)).any() and self.values.status is None:
-            notes += [f"The statistic is NaN on the original data for {self._listed(unknown)}."]
-        missing, infinite = np.isnan(self.t) & ~unknown, np.isinf(self.t)
-        if missing.any():
-            notes += [
-                f"{self._share(missing)} have no value for {self._listed(missing)}, and "
-                "are left out there."
-            ]
-        if infinite.any():
-            cause = (
-                "are infinite" if self.values.status is None else "are separated, and so infinite,"
-            )
-            notes += [
-                f"{self._share(infinite)} {cause} for {self._listed(infinite)}: there "
-                "is no standard error."
-            ]
-        if (unconverged := self._status == Status.UNCONVERGED).any():
-            notes += [
-                f"{self._share(unconverged[:, None])} did not converge, and count "
-                "with their last values."
-            ]
-        return (*notes, *_counted(self.values.notes))
+        found = value_notes(self.statistic, self.values)
+        return (*self.statistic.notes, *found, *fit_notes(self.values))
 
-    def _share(self, flags: Array) -> str:
-        return f"{flags.any(axis=1).sum():,} of {plural(self.R, 'replicate')}"
-
-    def _listed(self, flags: Array) -> str:
-        names = np.array(self.names)[np.atleast_2d(flags).any(axis=0)]
-        return ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+    @property
+    def lasting_notes(self) -> tuple[str, ...]:
+        """The notes that bear on whatever is computed from the replicates."""
+        return (*self.statistic.notes, *fit_notes(self.values))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each term, with the columns `term, estimate, bias, se, mc_error`."""
+        """A row for each term, with the columns `term, estimate, bias, se, mc_error`.
+
+        Examples
+        --------
+        >>> from pyboot import boot
+        >>> boot([2, 3, 5, 7, 11], "c(mean(x), sd(x))", 500, rng=1).to_frame().shape
+        (2, 5)
+        """
         columns = {"term": self.names, "estimate": self.t0, "bias": self.bias, "se": self.se}
         return pd.DataFrame(columns | {"mc_error": self.mc_error})
 
@@ -155,6 +146,10 @@ class Bootstrap(Reported):
         R : int
             How many to add. Under `rng=` the result is what a larger `R` would have given
             (but for a balanced bootstrap). After `set_seed`, R's stream goes on.
+
+        Returns
+        -------
+        Bootstrap
 
         Examples
         --------
@@ -197,18 +192,20 @@ class Bootstrap(Reported):
         >>> histogram, quantiles = boot([2, 3, 5, 7, 11], "mean(x)", 500, rng=1).plot()
         """
         term = position_of("index", index, self.names)
-        t = np.sort(self.t[~np.isnan(self.t[:, term]), term])
-        tails = (1 - fraction("conf", conf)) / 2, (1 + conf) / 2
-        ends = None if self.scheme.no_intervals else [quantile(t, tail) for tail in tails]
+        t, tails = self.t[:, term], [(1 - fraction("conf", conf)) / 2, (1 + conf) / 2]
+        ordered = np.sort(t[~np.isnan(t) if self.is_of_fits else np.isfinite(t)])
+        ends = [] if self.scheme.no_intervals else [quantile(ordered, tail) for tail in tails]
         return plot_replicates(self.names[term], self.t0[term], t, ends, conf, ax)
 
     def context(self, units: Units | None = None) -> Context:
         """For evaluating the statistic again, outside the replicates."""
         return Context(units or self.units, aside(self.source, 1))
 
-    def require_resamples(self, what: str) -> None:
-        if not self.scheme.resamples_rows:
-            raise ValueError(f"{what} need resampled rows, and sim={self.sim!r} draws none.")
+    def remembered(self, key: str, compute: Callable[[], T]) -> T:
+        """A costly value that depends on this result alone, computed once."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
 
     def replay(self) -> Iterator[Array]:
         """The draws again, a block at a time."""
@@ -222,31 +219,22 @@ class Bootstrap(Reported):
     def frequencies(self) -> Iterator[Array]:
         return map(self.scheme.frequencies, self.replay())
 
-    def about(self) -> str:
-        """What was computed."""
-        drawn = f"{self.R:,}, of {self.units} {self.scheme.detail}".rstrip()
-        return f"{self.statistic.description}\n{facts({'Replicates': drawn, 'Seed': self.runs[0].source.label})}"
+    def about(self, scheme: bool = True) -> str:
+        """What was computed. A title that names the scheme has no need of it again."""
+        lines = {
+            "Scheme": scheme and self.scheme.title.lower().replace("bayes", "Bayes"),
+            "Replicates": f"{self.R:,}, of {self.units} {self.scheme.detail}".rstrip(),
+            "Seed": self.runs[0].source.label,
+        }
+        return f"{self.statistic.description}\n{facts(lines)}"
 
     def _report(self) -> list[Part]:
-        errors = [number(error, 2) for error in self.mc_error]
-        columns = {
-            "original": self.t0,
-            "bias": self.bias,
-            "std. error": self.se,
-            "(MC error)": errors,
-        }
-        return [self.scheme.title, self.about(), pd.DataFrame(columns, self.names)]
+        table = pd.DataFrame({"original": self.t0, "bias": self.bias, "std. error": self.se})
+        table["(its MC error)"] = [number(error, 2) for error in self.mc_error]
+        return [self.scheme.title, self.about(scheme=False), table.set_axis(self.names)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = (
-            self.statistic,
-            self.runs,
-            self.values,
-            self.source,
-            self.engine,
-            self.dropped,
-            self.is_replayable,
-        )
+        state = tuple(getattr(self, part.name) for part in fields(self) if part.init)
         return _restored, (Portable(state),)
 
 
@@ -294,14 +282,3 @@ def _spread(t: Array) -> tuple[float, float, float]:
     squares = np.square(centred - mean)
     sd = np.sqrt(squares.sum() / (len(t) - 1 or np.nan))
     return t[0] + mean, sd, sd and squares.std() / (2 * sd * len(t) ** 0.5)
-
-
-def _counted(notes: list[str]) -> list[str]:
-    """The notes of the fits that a function made, one of each kind."""
-    kinds = {note: re.sub(r"\d[\d,]*|(?<=estimate of ).*|s\b", "", note) for note in set(notes)}
-    examples = {kinds[note]: note for note in reversed(notes)}
-    counts = Counter(kinds[note] for note in notes)
-    return [
-        f"{plural(count, 'time')} in the replicates: {examples[kind]}"
-        for kind, count in counts.items()
-    ]

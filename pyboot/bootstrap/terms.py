@@ -1,136 +1,134 @@
 """One term's estimate and replicates on the scale asked for, and its methods of making limits."""
 
-from collections.abc import Callable
+import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from pyboot.bootstrap.limits import BCa, Method, Normal, Percentile, Pivotal, tie_tolerance
-from pyboot.checks import Array, plural
-
-Transform = Callable[[Any], Any]
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Limits are made on the scale of `h`, with derivative `hdot`, and mapped back by `hinv`."""
-
-    h: Transform | None = None
-    hdot: Transform | None = None
-    hinv: Transform | None = None
-
-    def forward(self, values: Any) -> Array:
-        return _applied(self.h, values)
-
-    def back(self, values: Any) -> Array:
-        return _applied(self.hinv, values)
-
-    def slope(self, values: Any) -> Array:
-        return np.ones(np.shape(values)) if self.h is None else abs(_applied(self.hdot, values))
-
-
-def _applied(function: Transform | None, values: Any) -> Array:
-    values = np.asarray(values, dtype=float)
-    if function is None:
-        return values
-    with np.errstate(all="ignore"):
-        try:
-            return np.broadcast_to(np.asarray(function(values.copy()), dtype=float), values.shape)
-        except TypeError:  # math.log and its kin take one number at a time
-            return np.vectorize(function, otypes=[float])(values)
+from pyboot.bootstrap.limits import BCa, Method, Normal, Percentile, Pivotal, split_at
+from pyboot.bootstrap.scale import Scale
+from pyboot.checks import Array
+from pyboot.display.report import first_few
 
 
 @dataclass
 class Term:
-    """With `keeps_infinite`, an infinite replicate is an extreme value and not a failure."""
+    """With `keeps_infinite`, an infinite replicate is an extreme value and not a failure.
+
+    `position` is None for the caller's own replicates. `remarks` gathers what the user must be
+    told, each with a count or 0, and `tied` the replicates that BCa found equal to the estimate.
+    """
 
     name: str
+    position: int | None
     t0: float
     t: Array
     scale: Scale
     keeps_infinite: bool
-    notes: list[str] = field(default_factory=list)
+    remarks: dict[str, int] = field(default_factory=dict)
     tied: int = 0
+
+    def __post_init__(self) -> None:
+        self._unscaled = np.sort(self.t[self._usable(self.t)])
+        self._h_reverses = self.scale.h_reverses(self._unscaled)
+
+    def remark(self, text: str, count: int = 0) -> None:
+        self.remarks[text] = count
 
     @cached_property
     def centre(self) -> float:
         return float(self.scale.forward(self.t0))
 
+    @property
+    def estimate(self) -> float:
+        """The estimate on the scale that the caller sees."""
+        shown = float(self.scale.back(self.centre))
+        return self.t0 if math.isclose(shown, self.t0, rel_tol=1e-13) else shown
+
     @cached_property
     def _scaled(self) -> Array:
         return self.scale.forward(self.t)
 
+    def _usable(self, t: Array) -> Array:
+        is_estimated = math.isfinite(self.centre)
+        return (~np.isnan(t) if self.keeps_infinite else np.isfinite(t)) & is_estimated
+
     @cached_property
-    def used(self) -> Array:
-        used = ~np.isnan(self._scaled) if self.keeps_infinite else np.isfinite(self._scaled)
-        if not np.isfinite(self.centre):
-            self.notes.append(f"{self.name} has no finite estimate, so it has no intervals.")
-            return np.zeros(len(used), dtype=bool)
-        if left_out := len(used) - used.sum():
-            self.notes.append(
-                f"{plural(left_out, 'replicate')} without a finite {self.name} left "
-                "out of its intervals."
-            )
-        if np.isinf(self._scaled[used]).any():
-            self.notes.append(
-                f"Separated replicates of {self.name} count as infinite, so it has "
-                "no normal interval."
-            )
+    def _used(self) -> Array:
+        used = self._usable(self._scaled)
+        if not math.isfinite(self.centre):
+            self.remark("There is no interval without a finite estimate")
+        elif not used.all():
+            self.remark("Replicates without a finite value are left out", int((~used).sum()))
+        if infinite := int(np.isinf(self._scaled[used]).sum()):
+            self.remark("Separated replicates count as infinite", infinite)
         return used
 
     @cached_property
-    def ordered(self) -> Array:
-        return np.sort(self._scaled[self.used])
+    def _ordered(self) -> Array:
+        return np.sort(self._scaled[self._used])
 
     @cached_property
-    def direction(self) -> int:
-        """-1 if the scale reverses the order of the replicates, else 1."""
-        t, scaled = self.t[self.used], self._scaled[self.used]
-        return -1 if len(t) and scaled[t.argmax()] < scaled[t.argmin()] else 1
+    def is_constant(self) -> bool:
+        """Whether no replicate differs from the estimate, which leaves nothing to correct."""
+        return split_at(self._ordered, self.centre)[1] == len(self._ordered)
 
-    def reported(self, method: Method, level: float) -> float:
-        """The limit at a level, on the scale that the caller sees."""
-        return float(self.scale.back(method.limit(self.level(level))))
+    @cached_property
+    def _is_reversed(self) -> bool:
+        return self.scale.hinv_reverses(self._ordered)
 
-    def level(self, level: float) -> float:
-        return 1 - level if self.scale.hinv is not None and self.direction < 0 else level
+    def level(self, tail: float) -> float:
+        """The level at which a method gives the limit that the caller sees at `tail`."""
+        return 1 - tail if self._is_reversed else tail
 
-    def normal(self) -> Method:
-        return Normal(self.centre, self.ordered)
+    def shown(self, limit: float) -> float:
+        """A method's limit on the scale that the caller sees."""
+        return self.scale.limit_back(limit, self.centre, self._is_reversed)
+
+    def normal(self, var_t0: float | None) -> Method:
+        if np.isinf(self._ordered).any():
+            self.remark("Infinite replicates leave no normal interval")
+        return Normal(self.centre, self._ordered, None if var_t0 is None else self._error(var_t0))
 
     def basic(self) -> Method:
-        return Pivotal(self.ordered - self.centre, self.centre)
+        return Pivotal(self._ordered - self.centre, self.centre)
 
     def percentile(self) -> Method:
-        return Percentile(self.ordered)
+        return Percentile(self._ordered)
 
     def studentized(self, var_t0: float, var_t: Array) -> Method:
-        used = self.used
+        used, error = self._used, self._error(var_t0)
         with np.errstate(all="ignore"):
             changes = self._scaled[used] - self.centre
             errors = np.sqrt(var_t[used]) * self.scale.slope(self.t[used])
             z = np.where(np.isinf(changes), changes, changes / errors)
-            error = np.sqrt(var_t0) * float(self.scale.slope(self.t0))
         usable = np.isfinite(z) | np.isinf(changes)
-        if left_out := len(z) - usable.sum():
-            self.notes.append(
-                f"{plural(left_out, 'replicate')} without a positive variance left out of the "
-                f"studentized interval of {self.name}."
-            )
+        if left_out := int((~usable).sum()):
+            self.remark("Replicates without a positive variance are not studentized", left_out)
+        if not 0 < error < np.inf:
+            self.remark("There is no studentized interval without a positive variance on the data")
+            error = np.nan
         return Pivotal(np.sort(z[usable]), self.centre, error)
 
+    def _error(self, var_t0: float) -> float:
+        return math.sqrt(var_t0) * float(self.scale.slope(self.t0)) if var_t0 >= 0 else np.nan
+
     def bca(self, acceleration: float, ties: str) -> Method:
-        ordered, tolerance = self.ordered, tie_tolerance(self.ordered, self.centre)
-        if not len(ordered) or max(abs(ordered[[0, -1]] - self.centre)) <= tolerance:
-            return self.percentile()
-        below = np.searchsorted(ordered, self.centre - tolerance, side="left")
-        self.tied = int(np.searchsorted(ordered, self.centre + tolerance, side="right") - below)
+        ordered = self._unscaled
+        below, self.tied = split_at(ordered, self.t0)
         share = (below + self.tied * (ties == "half") / 2) / len(ordered)
         if not 0 < share < 1:
-            self.notes.append(
-                f"Every replicate of {self.name} is on one side of its estimate, so it "
-                "has no BCa interval."
-            )
-        return BCa(ordered, share, acceleration * self.direction)
+            self.remark("There is no BCa interval when no replicate is on one side of the estimate")
+        return BCa(ordered, share, acceleration, self.scale.forward, self._h_reverses)
+
+
+def notes_on(terms: Iterable[Term]) -> list[str]:
+    """A sentence for each kind of remark, naming its terms."""
+    concerned = defaultdict(list)
+    for term in terms:
+        for text, count in term.remarks.items():
+            concerned[text].append(f"{count:,} of {term.name}" if count else term.name)
+    return [f"{text}: {first_few(names)}." for text, names in concerned.items()]

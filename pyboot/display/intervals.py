@@ -5,35 +5,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.display.axes import axes, plain
+from pyboot.checks import Array
+from pyboot.display.axes import axes, plain, span
+from pyboot.display.report import percent
+
+_MOST_LABELS = 60
+_MOST_PANELS = 20
+_ABOVE = {"loc": "lower right", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
 
 
-def plot_intervals(table: pd.DataFrame, ax: Any) -> Any:
-    places = {term: i for i, term in enumerate(dict.fromkeys(table["term"]))}
-    kinds = table.groupby(["type", "conf"], sort=False)
-    height = np.clip(1.2 + len(places) * max(0.3, 0.13 * len(kinds)), 2.4, 40)
-    (ax,) = axes(ax, size=(8, height))
-    values = table[["estimate", "lower", "upper"]].to_numpy()
-    finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    margin = 0.06 * (np.ptp(finite) or 1)
-    low, high = finite.min() - margin, finite.max() + margin
-    for i, ((kind, conf), rows) in enumerate(kinds):
-        y = rows["term"].map(places).to_numpy() + 0.7 * ((i + 0.5) / len(kinds) - 0.5)
-        color = f"C{i}"
-        ax.hlines(
-            y,
-            rows["lower"].clip(low, high),
-            rows["upper"].clip(low, high),
-            color,
-            label=f"{kind} {100 * conf:g}%",
-        )
-        ax.plot(rows["estimate"], y, "o", color=color, markersize=3.5)
-        for column, edge, arrow in (("lower", low, "<"), ("upper", high, ">")):
-            unbounded = y[np.isinf(rows[column])]
-            ax.plot(np.full(len(unbounded), edge), unbounded, arrow, color=color, clip_on=False)
-    if low < 0 < high:
+def plot_intervals(table: pd.DataFrame, separate: bool, ax: Any) -> Any:
+    """With `separate`, each term has its own axes and so its own scale."""
+    parts = [rows for _, rows in table.groupby("term", sort=False)] if separate else [table]
+    if len(parts) > _MOST_PANELS:
+        raise ValueError(f"separate=True is for up to {_MOST_PANELS} terms, not {len(parts)}.")
+    each = max(0.2 if table["term"].str.len().max() <= 40 else 0.5, 0.14 * table["type"].nunique())
+    height = np.clip(0.9 + 0.4 * len(parts) + each * table["term"].nunique(), 2, 14)
+    panels = axes(ax, len(parts), (8, height), columns=1)
+    for panel, rows in zip(panels, parts, strict=True):
+        _draw(panel, rows)
+    panels[0].legend(ncols=min(table["type"].nunique(), 4), columnspacing=1, **_ABOVE)
+    panels[-1].set_xlabel("estimate and interval")
+    return np.array(panels) if separate else panels[0]
+
+
+def _draw(ax: Any, table: pd.DataFrame) -> None:
+    """A colour for each type. The intervals of lower levels are thicker, inside the others."""
+    places, terms = pd.factorize(table["term"])
+    shades, kinds = pd.factorize(table["type"])
+    y = places + 0.7 * ((shades + 0.5) / len(kinds) - 0.5)
+    ends = span(table[["estimate", "lower", "upper"]])
+    for shade, kind in enumerate(kinds):
+        for thickness, conf in enumerate(sorted(set(table["conf"]), reverse=True)):
+            chosen = (shades == shade) & (table["conf"] == conf).to_numpy()
+            style = {"color": f"C{shade}", "linewidth": 1.2 + 1.6 * thickness}
+            _lines(ax, table[chosen], y[chosen], ends, f"{kind} {percent(conf)}", style)
+    ax.plot(table["estimate"], y, "o", color="0.1", markersize=3 if len(terms) <= 60 else 1.5)
+    if ends[0] < 0 < ends[1]:
         ax.axvline(0, color="0.7", linewidth=0.8, zorder=0)
-    ax.set_yticks(range(len(places)), [plain(term) for term in places])
-    ax.set(xlim=(low, high), ylim=(len(places) - 0.5, -0.5), xlabel="estimate and interval")
-    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return ax
+    step = -(-len(terms) // _MOST_LABELS)
+    ax.set_yticks(range(0, len(terms), step), [plain(term) for term in terms[::step]])
+    ax.set(xlim=ends, ylim=(len(terms) - 0.5, -0.5))
+
+
+def _lines(
+    ax: Any, rows: pd.DataFrame, y: Array, ends: tuple[float, float], label: str, style: Any
+) -> None:
+    """An unbounded side ends in an arrow at the edge."""
+    ax.hlines(y, rows["lower"].clip(*ends), rows["upper"].clip(*ends), label=label, **style)
+    for side, edge, arrow in zip(("lower", "upper"), ends, "<>", strict=True):
+        if len(unbounded := y[np.isinf(rows[side])]):
+            ax.plot(np.full(len(unbounded), edge), unbounded, arrow, clip_on=False, **style)

@@ -6,36 +6,36 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array
-from pyboot.display.axes import axes, plain
+from pyboot.display.axes import axes, name_points, plain, span
 
 _MOST_NAMED = 5
+_MOST_JOINED = 100
 
 
 def plot_jackknife(
     term: str, value_name: str, values: Array, quantiles: pd.DataFrame, overall: pd.Series, ax: Any
 ) -> Any:
+    if overall.isna().any():
+        raise ValueError(f"{term} has no finite replicates to plot.")
     (ax,) = axes(ax)
     order = np.argsort(values)
-    for label, column in quantiles.items():
-        ax.axhline(overall[label], color="0.6", linestyle="--", linewidth=0.8)
-        ax.plot(
-            values[order],
-            column.iloc[order],
-            ".-" if len(values) <= 100 else ".",
-            color="C0",
-            linewidth=0.8,
-            markersize=4,
-        )
-    ax.secondary_yaxis("right").set_yticks(overall.to_numpy(), overall.index, fontsize="small")
-    for unit in np.argsort(-abs(values))[:_MOST_NAMED]:
-        top = values[unit], quantiles.iloc[unit].max()
-        ax.annotate(
-            str(unit), top, xytext=(0, 5), textcoords="offset points", ha="center", color="C3"
-        )
-    ax.margins(y=0.1)
-    ax.set(
-        xlabel=f"{value_name} (positions in red)",
-        ylabel="quantiles without the unit, less their mean",
-        title=plain(term, 60),
-    )
+    style, size = (".-", 4) if len(values) <= _MOST_JOINED else (".", 2)
+    ax.plot(values[order], quantiles.to_numpy()[order], style, color="C0", lw=0.8, markersize=size)
+    ax.set(xlim=span(values), ylim=span(np.vstack([quantiles, overall]), 0.1))
+    _mark_overall(ax, overall)
+    extreme = np.argsort(-abs(values))[:_MOST_NAMED]
+    name_points(ax, values[extreme], quantiles.iloc[extreme].max(axis=1), quantiles.index[extreme])
+    ax.set_xlabel(f"{value_name} (positions in red)")
+    ax.set_ylabel("quantiles without the unit, less their mean")
+    ax.set_title(plain(term, 60), fontsize="medium")
     return ax
+
+
+def _mark_overall(ax: Any, overall: pd.Series) -> None:
+    """A dashed line for each quantile of all replicates, named where there is room."""
+    named: dict[str, float] = {}
+    for label, value in overall.items():
+        ax.axhline(value, color="0.6", linestyle="--", linewidth=0.8, zorder=0)
+        if all(abs(value - other) > 0.03 * np.ptp(ax.get_ylim()) for other in named.values()):
+            named[str(label)] = value
+    ax.secondary_yaxis("right").set_yticks(list(named.values()), list(named), fontsize="small")

@@ -1,13 +1,15 @@
 """One description of a result, shown as text in R's layout or as HTML."""
 
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 MAX_ROWS = 60
+_LINE = 100
+_MOST_NAMED = 5
 
 Part: TypeAlias = str | pd.DataFrame
 
@@ -56,6 +58,16 @@ def number(value: float, digits: int = 7) -> str:
     return numbers([value], digits)[0]
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+def first_few(names: Collection[str]) -> str:
+    """A list of names, cut short if it is long."""
+    shown, rest = list(names)[:_MOST_NAMED], len(names) - _MOST_NAMED
+    return ", ".join(shown) + f" and {rest:,} more" * (rest > 0)
+
+
 def facts(lines: Mapping[str, object]) -> str:
     """`name: value` lines, without those that have no value."""
     return "\n".join(f"{name}: {value}" for name, value in lines.items() if value)
@@ -70,14 +82,37 @@ def _cells(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
 
 def _text(table: pd.DataFrame) -> str:
     cells, more = _cells(table)
-    labels = [str(table.index.name or ""), *map(str, cells.index)]
-    columns = [_padded(labels, str.ljust)]
-    columns += [_padded([str(name), *column], str.rjust) for name, column in cells.items()]
-    lines = ["  ".join(row).rstrip() for row in zip(*columns[not any(labels) :], strict=True)]
-    return "\n".join([*lines, more]).rstrip()
+    margin = _margin(cells.index)
+    columns = [_padded([str(name), *column], str.rjust) for name, column in cells.items()]
+    blocks = (
+        "\n".join("  ".join(row).rstrip() for row in zip(*margin, *block, strict=True))
+        for block in _fitted(columns, _LINE - sum(len(labels[0]) + 2 for labels in margin))
+    )
+    return "\n".join(["\n\n".join(blocks), more]).rstrip()
 
 
-def _padded(texts: list[str], justify: Any) -> Iterable[str]:
+def _margin(index: pd.Index) -> list[list[str]]:
+    """A column of labels for each level of the index. An outer label is not repeated."""
+    levels = [list(map(str, index.get_level_values(i))) for i in range(index.nlevels)]
+    if len(levels) > 1:
+        outer = levels[0]
+        levels[0] = [label * (i == 0 or label != outer[i - 1]) for i, label in enumerate(outer)]
+    named = ([str(name or ""), *labels] for name, labels in zip(index.names, levels, strict=True))
+    return [_padded(labels, str.ljust) for labels in named if any(labels)]
+
+
+def _fitted(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
+    """The columns in blocks that fit a line. As in R, a wide table goes on below itself."""
+    block: list[list[str]] = []
+    for column in columns:
+        if block and sum(len(cells[0]) + 2 for cells in (*block, column)) > max(room, _LINE // 2):
+            yield block
+            block = []
+        block.append(column)
+    yield block
+
+
+def _padded(texts: list[str], justify: Any) -> list[str]:
     width = max(map(len, texts))
     return [justify(text, width) for text in texts]
 

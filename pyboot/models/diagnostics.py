@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import show
+from pyboot.checks import Array, plural, show, warn
 from pyboot.display.diagnostics import plot_diagnostics
-from pyboot.display.report import Part, Reported, number
+from pyboot.display.report import Part, Reported, facts, number, numbers
 from pyboot.models.fit import Fit
 from pyboot.models.solver import Solver
 from pyboot.spelling import python_spelling
 
 _COLUMNS = ("res", "rd", "rp", "cook", "h")
+_MOST_SHOWN = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,7 +28,8 @@ class Diagnostics(Reported):
     cook, h : pandas.Series
         Cook's distances and leverages.
     sd : float
-        The root of the dispersion by which the residuals are standardized.
+        The root of the fit's dispersion, by which the residuals are standardized. For the
+        inverse Gaussian and quasi families R's `glm.diag` takes 1, unlike its `rstandard`.
     """
 
     res: pd.Series
@@ -45,7 +47,15 @@ class Diagnostics(Reported):
         return getattr(self, name)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each row of the fit, with the columns `res, rd, rp, cook, h`."""
+        """A row for each row of the fit, with the columns `res, rd, rp, cook, h`.
+
+        Examples
+        --------
+        >>> from pyboot import lm
+        >>> from pyboot.datasets import load
+        >>> glm_diag(lm("x ~ u", load("city"))).to_frame().shape
+        (10, 5)
+        """
         return pd.DataFrame({name: self[name].to_numpy() for name in _COLUMNS}, self.h.index)
 
     def plot(self, *, ax: Any = None) -> Any:
@@ -65,14 +75,15 @@ class Diagnostics(Reported):
         >>> from pyboot.datasets import load
         >>> axes = glm_diag(lm("mpg ~ horsepower", load("Auto"))).plot()
         """
-        return plot_diagnostics(
-            self.to_frame(), self.fit.model.eta, self.fit.nobs - self.fit.df_residual, ax
-        )
+        rank = self.fit.nobs - self.fit.df_residual
+        return plot_diagnostics(self.to_frame(), self.fit.model.eta, rank, ax)
 
     def _report(self) -> list[Part]:
-        largest = self.to_frame().sort_values("cook", ascending=False)[:10]
-        about = f"{self.fit.model.description}\nStandardized by: {number(self.sd)}"
-        return ["GLM DIAGNOSTICS", about, "The rows with the largest Cook's distance:", largest]
+        largest = self.to_frame().sort_values("cook", ascending=False, kind="stable")[:_MOST_SHOWN]
+        table = pd.DataFrame({name: numbers(largest[name], 4) for name in _COLUMNS}, largest.index)
+        lines = {"Rows": f"{len(self.h):,}", "Standardized by": f"sd = {number(self.sd)}"}
+        about = f"{self.fit.model.description}\n{facts(lines)}"
+        return ["GLM DIAGNOSTICS", about, "The rows with the largest Cook's distance:", table]
 
 
 @python_spelling
@@ -97,16 +108,19 @@ def glm_diag(fit: Fit) -> Diagnostics:
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be the result of pyboot's lm or glm, not {show(fit)}.")
-    model, solver = fit.model, Solver(fit.model)
-    h, sd = solver.leverages, np.sqrt(fit.dispersion)
+    solver, sd = Solver(fit.model), float(np.sqrt(fit.dispersion))
+    columns = _columns(fit, solver.leverages, sd, solver.basis.rank)
+    lost = int(np.isnan(columns[0]).sum())
+    notes = [f"{plural(lost, 'row')} got NaN for being fitted exactly."] if lost else []
+    warn(notes)
+    res, rd, rp, cook, h = (pd.Series(values, fit.model.design.index) for values in columns)
+    return Diagnostics(res, rd, rp, cook, h, sd, fit, (*fit.notes, *notes))
+
+
+def _columns(fit: Fit, h: Array, sd: float, rank: int) -> tuple[Array, ...]:
     room = np.where(h < 1 - 1e-10, 1 - h, np.nan)
     with np.errstate(all="ignore"):
-        rd, rp = (
-            r / (sd * np.sqrt(room)) for r in (model.deviance_residuals, model.pearson_residuals)
-        )
-    res = np.sign(rd) * np.sqrt(room * rd**2 + h * rp**2)
-    cook = h * rp**2 / (room * solver.basis.rank)
-    res, rd, rp, cook, h = (
-        pd.Series(values, model.design.index) for values in (res, rd, rp, cook, h)
-    )
-    return Diagnostics(res, rd, rp, cook, h, sd, fit, fit.notes)
+        rd = fit.model.deviance_residuals / (sd * np.sqrt(room))
+        rp = fit.model.pearson_residuals / (sd * np.sqrt(room))
+        res = np.sign(rd) * np.sqrt(room * rd**2 + h * rp**2)
+        return res, rd, rp, h * rp**2 / (room * rank), h
