@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, must_fit, show
+from pyboot.formula.contrasts import R_CONTRASTS
+from pyboot.formula.labels import label
 from pyboot.formula.terms import Terms
-from pyboot.formula.transforms import MAX_COLUMNS, poly
-from pyboot.formula.values import Factor, Logical, Matrix, Value, as_factor, numeric
+from pyboot.formula.transforms import MAX_COLUMNS
+from pyboot.formula.values import Factor, Logical, Matrix, Value, as_factor, as_numbers, numeric
 
 INTERCEPT = "(Intercept)"
 MAX_FACTORS_IN_TERM = 10
@@ -47,11 +49,9 @@ class Coding:
         must_fit("The design matrix", 8 * rows * len(self.names), "Use fewer rows or terms.")
         columns, start = np.empty((len(self.names), rows)), 0
         for block in self.blocks:
-            product = block[0].columns(values[block[0].variable]) if block else np.ones((1, 1))
-            for part in block[1:]:
-                product = (part.columns(values[part.variable])[:, None] * product).reshape(-1, rows)
-            columns[start : start + len(product)] = product
-            start += len(product)
+            stop = start + _width(block)
+            columns[start:stop] = _product(block, values, rows) if block else 1
+            start = stop
         return columns.T
 
     def conform(self, values: dict[str, Value]) -> dict[str, Value]:
@@ -60,7 +60,7 @@ class Coding:
 
     def _conform(self, variable: str, value: Value) -> Value:
         if variable not in self.levels:
-            return value if isinstance(value, Matrix) else numeric(value)
+            return value if isinstance(value, Matrix) else as_numbers(variable, value)
         found = as_factor(value)
         conformed = found.with_levels(self.levels[variable])
         new = found.codes[(conformed.codes < 0) & (found.codes >= 0)]
@@ -71,28 +71,49 @@ class Coding:
             )
         return conformed
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(
+            f"{text} has only the level {label(levels[0])!r}, so its effect cannot be estimated."
+            for text, levels in self.levels.items()
+            if len(levels) == 1
+        )
+
     def baselines(self) -> dict[str, tuple[Any, ...]]:
         """For each coefficient whose meaning rests on a factor's levels, the levels it rests on."""
-        found, names = {}, iter(self.names)
+        anchored = [
+            ({part.variable for part in block}, anchors)
+            for block in self.blocks
+            if (anchors := tuple(filter(None, map(self._anchor, block))))
+        ]
+        found: dict[str, tuple[Any, ...]] = {}
+        names = iter(self.names)
         for block in self.blocks:
             own = {part.variable for part in block}
-            wider = (b for b in self.blocks if own <= {part.variable for part in b})
-            anchors = tuple(self._anchor(part) for b in wider for part in b)
-            for name in itertools.islice(names, _width(block)):
-                found[name] = tuple(anchor for anchor in anchors if anchor)
+            rests_on = tuple(a for wider, anchors in anchored if own <= wider for a in anchors)
+            found |= dict.fromkeys(itertools.islice(names, _width(block)), rests_on)
         return found
 
     def _anchor(self, part: _Part) -> tuple[Any, ...]:
         levels = self.levels.get(part.variable, ())
-        return (
-            levels
-            if part.contrast is not None
-            else levels[: max(len(levels) - len(part.suffixes), 0)]
-        )
+        if part.contrast is not None:
+            return levels
+        return levels[: max(len(levels) - len(part.suffixes), 0)]
+
+
+def _product(block: tuple[_Part, ...], values: dict[str, Value], rows: int) -> Array:
+    """Every product of one column from each part, the first part's changing fastest."""
+    product = block[0].columns(values[block[0].variable])
+    for part in block[1:]:
+        columns = part.columns(values[part.variable])
+        product = (columns[:, None] * product).reshape(len(columns) * len(product), rows)
+    return product
 
 
 def code(terms: Terms, values: dict[str, Value]) -> tuple[Coding, dict[str, Value]]:
     """The coding for these values of the predictors, and the values with unused levels gone."""
+    if all(type(value) is np.ndarray for value in values.values()):
+        return _of_numbers(terms.terms, terms.intercept), values
     factors = {
         text: _contrastable(value)
         for text, value in values.items()
@@ -101,18 +122,27 @@ def code(terms: Terms, values: dict[str, Value]) -> tuple[Coding, dict[str, Valu
     values = values | factors
     layout = _layout(terms.terms, terms.intercept, frozenset(factors))
     blocks = tuple(tuple(_part(text, values[text], full) for text, full in b) for b in layout)
+    return _coding(blocks, {text: f.levels for text, f in factors.items()}), values
+
+
+@lru_cache(maxsize=512)
+def _of_numbers(terms: tuple[tuple[str, ...], ...], intercept: bool) -> Coding:
+    """Plain numeric columns are coded alike whatever their values."""
+    blocks = tuple(tuple(_Part(text, ("",)) for text in term) for term in terms)
+    return _coding(((),) * intercept + blocks, {})
+
+
+def _coding(blocks: tuple[tuple[_Part, ...], ...], levels: dict[str, tuple[Any, ...]]) -> Coding:
     _check_width(blocks)
-    names = tuple(name for block in blocks for name in _names(block))
-    return Coding(blocks, {text: f.levels for text, f in factors.items()}, names), values
+    return Coding(blocks, levels, tuple(name for block in blocks for name in _names(block)))
 
 
 def _contrastable(value: Value) -> Factor:
     if isinstance(value, Logical):
         return as_factor(value)
-    value.check()
     used = value.used()
-    # A level that stands alone is kept beside an unused one: its coefficient is then NaN.
-    return used if len(used.levels) > 1 else used.with_levels([*used.levels, " (other)"])
+    used.check()
+    return used
 
 
 @lru_cache(maxsize=512)
@@ -146,22 +176,19 @@ def _is_full(contrast: Any) -> bool:
 def _part(text: str, value: Value, full: bool) -> _Part:
     if not isinstance(value, Factor):
         return _Part(text, value.suffixes if isinstance(value, Matrix) else ("",))
-    if value.contrast is not None:
-        from patsy.contrasts import code_contrast_matrix
-
-        given = value.contrast.values if isinstance(value.contrast, Matrix) else value.contrast
-        coded = code_contrast_matrix(full, value.labels, given)
-        return _Part(text, tuple(coded.column_suffixes), coded.matrix)
-    if full or not value.ordered:
-        return _Part(text, tuple(value.labels[not full :]))
-    scores = np.arange(float(len(value.levels)))
-    trends = poly(scores, len(scores) - 1)(scores)
-    suffixes = (".L", ".Q", ".C", *(f"^{k}" for k in range(4, len(scores))))[: len(scores) - 1]
-    return _Part(text, suffixes, trends.values if isinstance(trends, Matrix) else trends[:, None])
+    if len(value.levels) > MAX_COLUMNS:
+        raise ValueError(
+            f"{text} has {len(value.levels):,} levels, such as {label(value.levels[0])!r}, "
+            f"past the limit of {MAX_COLUMNS:,} columns."
+        )
+    default = R_CONTRASTS["contr.poly" if value.ordered else "contr.treatment"]
+    contrast = value.contrast if value.contrast and len(value.levels) > 1 else default
+    matrix, suffixes = contrast.code(value.levels, full)
+    return _Part(text, suffixes, matrix)
 
 
 def _width(block: tuple[_Part, ...]) -> int:
-    return math.prod(len(part.suffixes) for part in block)
+    return math.prod([len(part.suffixes) for part in block])
 
 
 def _check_width(blocks: tuple[tuple[_Part, ...], ...]) -> None:

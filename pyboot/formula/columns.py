@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import nearest, show
+from pyboot.checks import Array, nearest, show
 from pyboot.formula.labels import label
 from pyboot.formula.values import Dates, Factor, Logical, Matrix, Value, text_factor
 
@@ -35,19 +35,21 @@ def from_foreign(data: Any) -> Any:
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
         wrapped = wrapped.collect()
-    if isinstance(wrapped, nw.DataFrame):
-        return pd.DataFrame(
-            {column.name: _from_narwhals(column) for column in wrapped.iter_columns()}
-        )
-    return _from_narwhals(wrapped) if isinstance(wrapped, nw.Series) else data
+    if not isinstance(wrapped, nw.DataFrame | nw.Series):
+        return data
+    if not wrapped.implementation.is_polars():
+        return wrapped.to_pandas()
+    if isinstance(wrapped, nw.Series):
+        return _from_polars(wrapped)
+    return pd.DataFrame({column.name: _from_polars(column) for column in wrapped.iter_columns()})
 
 
-def _from_narwhals(column: Any) -> pd.Series:
+def _from_polars(column: Any) -> pd.Series:
     import narwhals as nw
 
     # By way of NumPy, because polars' own to_pandas needs pyarrow.
     if column.dtype == nw.Enum:
-        values = pd.Categorical(column.to_list(), column.cat.get_categories().to_list())
+        values = pd.Categorical(column.to_list(), column.to_native().dtype.categories.to_list())
         return pd.Series(values, name=column.name)
     plain = column.dtype.is_numeric() or column.dtype.is_temporal()
     return pd.Series(column.to_numpy() if plain else column.to_list(), name=column.name)
@@ -124,13 +126,16 @@ def _read_by_content(values: pd.Series, name: str | None) -> Value:
         return dates(pd.DatetimeIndex(times))
     if kind in {"timedelta", "timedelta64"}:
         return (pd.TimedeltaIndex(values) / pd.Timedelta(days=1)).to_numpy()
-    try:
-        codes, distinct = values.array.factorize()
-    except (TypeError, NotImplementedError):
-        kind = "nested"
-    if kind in {"complex", "nested"}:
-        raise TypeError(f"Column {name!r} must hold numbers or labels, not {show(values.iloc[0])}.")
+    if kind != "string":
+        _refuse_containers(values, name)
+    codes, distinct = values.array.factorize()
     return text_factor(codes, [label(level) for level in distinct.tolist()], name)
+
+
+def _refuse_containers(values: pd.Series, name: str | None) -> None:
+    for cell in values.tolist():
+        if isinstance(cell, complex) or pd.api.types.is_list_like(cell):
+            raise TypeError(f"Column {name!r} must hold numbers or labels, not {show(cell)}.")
 
 
 def _kind(values: pd.Series) -> str:
@@ -167,11 +172,13 @@ def from_python(value: Any) -> Value:
 
 def to_python(value: Value) -> Any:
     """A value as the Python functions of a patsy formula expect it."""
+    if isinstance(value, list):
+        return list(map(to_python, value))
     if isinstance(value, Factor):
         labels = pd.Series(pd.Categorical.from_codes(value.codes, value.levels, value.ordered))
         return labels.astype(object) if value.is_text else labels
     if isinstance(value, Logical):
-        return pd.Series(value.values == 1) if value.values.ndim else bool(value.values == 1)
+        return _truths(value.values) if value.values.ndim else bool(value.values == 1)
     if isinstance(value, Dates):
         return pd.Series(value.original)
     if isinstance(value, Matrix):
@@ -179,3 +186,8 @@ def to_python(value: Value) -> Any:
     if isinstance(value, np.ndarray):
         return pd.Series(value, copy=True) if value.ndim else value.item()
     return value
+
+
+def _truths(values: Array) -> pd.Series:
+    unknown = np.isnan(values)
+    return pd.Series(pd.arrays.BooleanArray(values == 1, unknown) if unknown.any() else values == 1)

@@ -14,10 +14,10 @@ from pyboot.formula.columns import column_keys, per_row, read
 from pyboot.formula.evaluator import Evaluator, Memory
 from pyboot.formula.foreign import Entangled
 from pyboot.formula.syntax import Call, Name, Node, name, walk
-from pyboot.formula.table import Table, bind
+from pyboot.formula.table import Table, bind_names
 from pyboot.formula.terms import Terms, expand
 from pyboot.formula.transforms import Reach
-from pyboot.formula.values import Factor, Value, cells, is_missing, numeric, take
+from pyboot.formula.values import Factor, Value, as_numbers, cells, is_missing, take
 from pyboot.formula.vocabulary import LEARNERS
 
 
@@ -30,14 +30,14 @@ class Formula:
     weights: Name | None = None
     offset: Name | None = None
 
-    @cached_property
+    @property
     def offsets(self) -> tuple[Node, ...]:
         return self.terms.offsets + ((self.offset,) if self.offset else ())
 
-    @cached_property
+    @property
     def variables(self) -> tuple[Node, ...]:
-        weights = (self.weights,) if self.weights else ()
-        return (self.terms.response, *self.terms.predictors.values(), *self.offsets, *weights)
+        given = filter(None, (self.offset, self.weights))
+        return (self.terms.response, *self.terms.inputs, *given)
 
     def on(self, frame: pd.DataFrame) -> "Formula":
         """The same formula on other rows."""
@@ -56,17 +56,17 @@ def formula_on(
         raise TypeError(f"formula must be text such as 'y ~ x', not {show(source)}.")
     keys = column_keys(frame)
     terms = expand(source, tuple(keys) if "." in source else ())
-    table = bind((terms.response, *terms.inputs), frame, variables)
     for node in terms.removed:
         if isinstance(node, Name) and node.name not in keys:
             raise ValueError(f"{node.name!r} is no column to remove.{nearest(node.name, keys)}")
-    extras = {}
+    table, extras = bind_names(terms.names, frame, keys, variables), {}
     for argument, given in (("weights", weights), ("offset", offset)):
         if given is not None:
             is_array = not isinstance(given, str)
             key = f"({argument})" if is_array else given
-            values = numeric(read(per_row(argument, given, frame), key)).copy()
-            table, extras[argument] = table.with_column(key, values, is_array), name(key)
+            values = read(per_row(argument, given, frame), key)
+            table = table.with_column(key, values, is_array)
+            extras[argument] = name(key)
     return Formula(terms, table, **extras)
 
 
@@ -175,28 +175,35 @@ def build(
     values = _evaluate(formula.variables, formula.table, memory)
     if rows is not None:
         values = {text: take(value, rows) for text, value in values.items()}
-    size = len(index) if rows is None else len(rows)
-    dropped = 0
-    notes: tuple[str, ...] = ()
-    if not all(map(_is_plain, values.values())):
-        complete, notes = complete_rows(values)
-        dropped = size - len(complete)
-        if dropped:
-            values = {text: take(value, complete) for text, value in values.items()}
-            rows = complete if rows is None else rows[complete]
-        refuse_infinite(values, index, rows)
-    if size == dropped:
+    size = len(index if rows is None else rows)
+    values, rows, notes = _drop_incomplete(values, index, rows)
+    kept = len(index if rows is None else rows)
+    if not kept:
         raise ValueError(" ".join(("The model has no rows.", *notes)))
     inputs = {text: values[text] for text in formula.terms.predictors}
-    coding, inputs = (
-        code(formula.terms, inputs) if coding is None else (coding, coding.conform(inputs))
-    )
-    x = coding.matrix(inputs, size - dropped)
-    weights = values[formula.weights.text] if formula.weights else None
-    offset = _total(formula.offsets, values)
+    if coding is None:
+        coding, inputs = code(formula.terms, inputs)
+    else:
+        inputs = coding.conform(inputs)
+    x, offset = coding.matrix(inputs, kept), _total(formula.offsets, values)
+    weights = _total((formula.weights,), values) if formula.weights else None
+    notes += coding.notes
     return Design(
-        formula, memory, coding, inputs | values, x, offset, weights, rows, dropped, notes
+        formula, memory, coding, inputs | values, x, offset, weights, rows, size - kept, notes
     )
+
+
+def _drop_incomplete(
+    values: dict[str, Value], index: pd.Index, rows: Array | None
+) -> tuple[dict[str, Value], Array | None, tuple[str, ...]]:
+    if all(map(_is_plain, values.values())):
+        return values, rows, ()
+    complete, notes = complete_rows(values)
+    if notes:
+        values = {text: take(value, complete) for text, value in values.items()}
+        rows = complete if rows is None else rows[complete]
+    refuse_infinite(values, index, rows)
+    return values, rows, notes
 
 
 def complete_rows(values: Mapping[str, Value]) -> tuple[Array, tuple[str, ...]]:
@@ -223,7 +230,8 @@ def _evaluate(nodes: Iterable[Node], table: Table, memory: Memory) -> dict[str, 
 def _is_plain(value: Value) -> bool:
     if isinstance(value, Factor):
         return value.codes.min(initial=0) >= 0
-    return bool(np.isfinite(np.asarray(cells(value))).all())
+    array = value if isinstance(value, np.ndarray) else value.values
+    return np.count_nonzero(np.isfinite(array)) == array.size
 
 
 def refuse_infinite(values: Mapping[str, Value], index: pd.Index, rows: Array | None) -> None:
@@ -237,5 +245,8 @@ def refuse_infinite(values: Mapping[str, Value], index: pd.Index, rows: Array | 
             )
 
 
-def _total(offsets: tuple[Node, ...], values: Mapping[str, Value]) -> Array | None:
-    return np.sum([numeric(values[node.text]) for node in offsets], axis=0) if offsets else None
+def _total(nodes: tuple[Node, ...], values: Mapping[str, Value]) -> Array | None:
+    """The sum of these variables in a new array, which no change to the data can reach."""
+    if not nodes:
+        return None
+    return np.sum([as_numbers(node.text, values[node.text]) for node in nodes], axis=0)

@@ -1,22 +1,25 @@
 """Evaluates a syntax tree on a table, learning what it has not learned yet."""
 
+import inspect
 from collections.abc import Callable
-from functools import reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from pyboot.checks import Array
-from pyboot.formula.columns import from_python, to_python
-from pyboot.formula.foreign import Entangled, RowByRow, invoke, stateful
+from pyboot.formula.foreign import Entangled, RowByRow, attribute, invoke, stateful, subscript
 from pyboot.formula.functions import FUNCTIONS
+from pyboot.formula.lookup import resolve
 from pyboot.formula.syntax import Call, Constant, Name, Node, walk
 from pyboot.formula.table import Table
 from pyboot.formula.transforms import Learned, Summary
-from pyboot.formula.values import Logical, Matrix, Value, cells, is_missing, same, take
-from pyboot.formula.vocabulary import ARGUMENTS, LEARNERS
+from pyboot.formula.values import Value, has_rows, same, take
+from pyboot.formula.vocabulary import ARGUMENTS, KNOWN, LEARNERS
+from pyboot.spelling import refuse_unknown
 
 Memory = dict[str, Learned]
+
+_ACCESSORS: dict[str, Callable[..., Value]] = {".": attribute, "[": subscript}
 
 
 class Evaluator:
@@ -27,13 +30,13 @@ class Evaluator:
         self.memory = memory
 
     def variable(self, node: Node) -> Value:
-        if isinstance(node, Name):
-            return self.named(node.name)
+        if isinstance(node, Name) and node.name in self.table.columns:
+            return self.table.columns[node.name]
         return within(node, lambda: self(node))
 
     def study(self, node: Call) -> None:
         """Let a call learn, without the cost of its value."""
-        within(node, lambda: self.learn(node, list(map(self, node.args))))
+        within(node, lambda: self.learn(node, self.arguments(node)))
 
     def __call__(self, node: Node) -> Value:
         if isinstance(node, Constant):
@@ -42,20 +45,27 @@ class Evaluator:
             return self.named(node.name)
         if isinstance(learned := self.memory.get(node.text), Summary):
             return learned.value
-        if node.function in self.table.variables:
+        if node.function in self.table.variables or node.function not in KNOWN:
             return self.foreign(node)
         if node.function in FUNCTIONS:
-            return FUNCTIONS[node.function](*map(self, node.args), **self.keywords(node))
-        if node.function in LEARNERS:
-            args = list(map(self, node.args))
-            return (learned or self.learn(node, args))(*args)
-        return self.foreign(node)
+            function = FUNCTIONS[node.function]
+            return function(*map(self, node.args), **self.keywords(node, function))
+        args = self.arguments(node)
+        return (learned or self.learn(node, args))(*args)
 
-    def keywords(self, node: Call) -> dict[str, Value]:
-        return {argument_name(key): self(value) for key, value in node.keywords}
+    def arguments(self, node: Call) -> list[Value]:
+        """What a learner is applied to. R lets the first go by the name x."""
+        return [self(arg) for arg in (*(v for k, v in node.keywords if k == "x"), *node.args)]
+
+    def keywords(self, node: Call, function: Any, skip: str = "") -> dict[str, Value]:
+        given = {argument_name(key): value for key, value in node.keywords if key != skip}
+        if given:
+            refuse_unknown(node.function, given, _parameters(function))
+        return {key: self(value) for key, value in given.items()}
 
     def learn(self, node: Call, args: list[Value]) -> Learned:
-        self.memory[node.text] = LEARNERS[node.function](*args, **self.keywords(node))
+        learner = LEARNERS[node.function]
+        self.memory[node.text] = learner(*args, **self.keywords(node, learner, skip="x"))
         return self.memory[node.text]
 
     def named(self, name: str) -> Value:
@@ -63,10 +73,10 @@ class Evaluator:
             return self.table.columns[name]
         if name in self.table.variables:
             return self.table.variable(name)
-        owner, _, path = name.rpartition(".")
-        if not owner:
+        root = resolve(name, self.table.columns.keys() | self.table.variables.keys())
+        if root is None:
             raise ValueError(f"The data has no column {name!r}.")
-        return _attribute(self.named(owner), path)
+        return attribute(self.named(root), name[len(root) + 1 :])
 
     def foreign(self, node: Call) -> Value:
         """A call into Python. The first time, find out whether it keeps rows apart."""
@@ -77,52 +87,47 @@ class Evaluator:
                 "applied to new or held-out rows. Make it a column of the data first."
             )
         if learned is not None and not isinstance(learned, RowByRow):
-            return learned(*map(self, node.args))
+            return learned(*map(self.python_argument, node.args))
         value = self.python(node)
         if node.text not in self.memory and self.table.used_by([node]) and not callable(value):
             self.memory[node.text] = self.classify(node, value)
         return value
 
     def python(self, node: Call) -> Value:
-        args = list(map(self, node.args))
-        if node.function == ".":
-            return reduce(_attribute, args[1].split("."), args[0])
-        if node.function == "[":
-            return _subscript(node, *args)
+        if node.function in _ACCESSORS:
+            return _ACCESSORS[node.function](*map(self, node.args))
+        args = list(map(self.python_argument, node.args))
         function = args.pop(0) if node.function == "()" else self.function(node.function)
         if not callable(function):
             raise TypeError(f"{node.function} is not a function.")
-        keywords = {key: self(value) for key, value in node.keywords}
+        keywords = {key: self.python_argument(value) for key, value in node.keywords}
         if hasattr(function, "__patsy_stateful_transform__"):
             self.memory[node.text] = stateful(function, args, keywords)
             return self.memory[node.text](*args)
-        owner = from_python(getattr(function, "__self__", None))
-        return invoke(function, args, keywords, self.gaps([owner, *args, *keywords.values()]))
+        return invoke(function, args, keywords, len(self.table.index))
+
+    def python_argument(self, node: Node) -> Value:
+        """A list or tuple keeps its items apart, where R's `c` would join them."""
+        if isinstance(node, Call) and node.function == "c" and node.text[0] in "[(":
+            return list(map(self, node.args))
+        return self(node)
 
     def function(self, name: str) -> Any:
         return self.table.variable(name) if name in self.table.variables else self.named(name)
 
-    def gaps(self, values: list[Value]) -> Array:
-        none = np.zeros(len(self.table.index), dtype=bool)
-        return reduce(np.logical_or, map(is_missing, filter(self.is_column, values)), none)
-
     def is_column(self, value: Value) -> bool:
-        array = cells(value)
-        return array is not None and array.shape[:1] == (len(self.table.index),)
+        return has_rows(value, len(self.table.index))
 
     def classify(self, node: Call, value: Value) -> Learned:
-        if node.function in ("[", ".") and not isinstance(value, int | float):
+        if node.function in _ACCESSORS and not isinstance(value, int | float):
             return RowByRow()
         if not self.is_column(value):
             return Summary(value)
-        if node.function in self.table.variables or not isinstance(
-            node.function != "()" and self.function(node.function), np.ufunc
-        ):
-            half = len(self.table.index) // 2
-            parts = (slice(half), slice(half, None), slice(1))
-            if not all(self.repeats(node, value, rows) for rows in parts):
-                return Entangled()
-        return RowByRow()
+        if node.function != "()" and isinstance(self.function(node.function), np.ufunc):
+            return RowByRow()
+        half = len(self.table.index) // 2
+        parts = (slice(half), slice(half, None), slice(1))
+        return RowByRow() if all(self.repeats(node, value, p) for p in parts) else Entangled()
 
     def repeats(self, node: Call, value: Value, rows: slice) -> bool:
         """Whether the call gives these rows the same values when it sees no others."""
@@ -148,18 +153,7 @@ def argument_name(key: str) -> str:
     return ARGUMENTS.get(key) or key.replace(".", "_").lower()
 
 
-def _attribute(owner: Value, name: str) -> Value:
-    if name.startswith("__") or not hasattr(owner := to_python(owner), name):
-        raise ValueError(f"there is no attribute {name!r}.")
-    return from_python(getattr(owner, name))
-
-
-def _subscript(node: Call, owner: Value, *keys: Value) -> Value:
-    if len(keys) == 1 and isinstance(keys[0], Logical):
-        return take(owner, keys[0].values == 1)
-    if cells(owner) is None or isinstance(owner, Matrix):
-        return from_python(to_python(owner)[keys[0] if len(keys) == 1 else keys])
-    raise TypeError(
-        f"{node.text} needs a condition in the brackets, because R counts positions from 1 "
-        "and Python from 0."
-    )
+@cache
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    found = inspect.signature(function).parameters.values()
+    return frozenset(p.name for p in found if p.kind != p.VAR_POSITIONAL)

@@ -1,14 +1,26 @@
 """Python's functions inside a formula: NumPy's, pandas' methods, patsy's and the caller's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from pyboot.checks import Array
 from pyboot.formula.columns import from_python, to_python
 from pyboot.formula.transforms import Learned, Reach
-from pyboot.formula.values import Value, blank, cells, is_missing, numeric
+from pyboot.formula.values import (
+    Logical,
+    Matrix,
+    Value,
+    blank,
+    cells,
+    has_rows,
+    is_missing,
+    numeric,
+    take,
+)
 
 _FOR_MISSING_VALUES = {"fillna", "isna", "notna", "isnull", "notnull", "isnan", "nan_to_num"}
 
@@ -25,36 +37,93 @@ class Entangled(Learned):
 
 @dataclass
 class Stateful(Learned):
-    """A patsy transform. It keeps its training arguments, since patsy's objects do not pickle."""
+    """A patsy transform, taken apart because it refuses to be pickled."""
 
-    function: Any
-    args: list[Any]
+    kind: type
+    state: dict[str, Any]
     keywords: dict[str, Any]
 
     def __call__(self, *args: Value) -> Value:
-        transform = self.function.__patsy_stateful_transform__()
-        transform.memorize_chunk(*self.args, **self.keywords)
-        transform.memorize_finish()
-        return from_python(np.asarray(transform.transform(*map(to_python, args), **self.keywords)))
+        transform: Any = object.__new__(self.kind)
+        vars(transform).update(self.state)
+        complete = ~gaps_in(args)
+        found = np.asarray(transform.transform(*_rows(args, complete), **self.keywords), float)
+        result = np.full((len(complete), *found.shape[1:]), np.nan)
+        result[complete] = found
+        return from_python(result)
 
 
 def stateful(function: Any, args: list[Value], keywords: dict[str, Value]) -> Stateful:
-    complete = ~np.any([is_missing(arg) for arg in args if cells(arg) is not None], axis=0)
-    given = [arg if cells(arg) is None else to_python(arg)[complete] for arg in args]
-    return Stateful(function, given, {key: to_python(value) for key, value in keywords.items()})
+    transform = function.__patsy_stateful_transform__()
+    named = {key: to_python(value) for key, value in keywords.items()}
+    transform.memorize_chunk(*_rows(args, ~gaps_in(args)), **named)
+    transform.memorize_finish()
+    return Stateful(type(transform), vars(transform), named)
 
 
-def invoke(
-    function: Callable[..., Any], args: list[Value], keywords: dict[str, Value], gaps: Any
-) -> Value:
-    """Call a Python function. Rows that had `gaps` stay missing, whatever it makes of them."""
+def _rows(args: Sequence[Value], kept: Array) -> list[Any]:
+    return [to_python(take(arg, kept) if has_rows(arg, len(kept)) else arg) for arg in args]
+
+
+def gaps_in(values: Sequence[Value], rows: int | None = None) -> Array:
+    """The rows in which any of the columns among `values` is missing. The first has all rows."""
+    rows = len(is_missing(values[0])) if rows is None else rows
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    columns = (item for item in items if has_rows(item, rows))
+    return reduce(np.logical_or, map(is_missing, columns), np.zeros(rows, dtype=bool))
+
+
+@dataclass(frozen=True)
+class Method:
+    """A pandas method, with the column that it belongs to."""
+
+    function: Callable[..., Any]
+    owner: Value
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.function(*args, **keywords)
+
+
+def invoke(function: Any, args: list[Value], keywords: dict[str, Value], rows: int) -> Value:
+    """Call a Python function. A row that was missing stays so, whatever it makes of that."""
+    inputs = [*args, *keywords.values()]
+    if isinstance(function, Method):
+        function, inputs = function.function, [function.owner, *inputs]
     if isinstance(function, np.ufunc) and not keywords:
-        result = function(*map(numeric, args))
-        value = result if result.dtype.kind == "f" else from_python(result)
+        value = from_python(function(*map(numeric, args)))
     else:
         named = {key: to_python(value) for key, value in keywords.items()}
         value = from_python(function(*map(to_python, args), **named))
-    array = cells(value)
-    if array is None or getattr(function, "__name__", "") in _FOR_MISSING_VALUES:
+    if getattr(function, "__name__", "") in _FOR_MISSING_VALUES:
         return value
-    return blank(value, gaps) if array.shape[:1] == np.shape(gaps) and gaps.any() else value
+    return _with_gaps(value, gaps_in(inputs, rows))
+
+
+def _with_gaps(value: Value, gaps: Array) -> Value:
+    return blank(value, gaps) if has_rows(value, len(gaps)) and gaps.any() else value
+
+
+def attribute(owner: Value, path: str) -> Value:
+    """What a dotted path, such as `dt.year`, leads to."""
+    found, is_column = to_python(owner), getattr(cells(owner), "ndim", 0) > 0
+    for name in path.split("."):
+        if is_column and name in ("size", "shape", "index"):
+            raise ValueError(
+                f".{name} differs between sets of rows. For their number, use length()."
+            )
+        if name.startswith("__") or not hasattr(found, name):
+            raise ValueError(f"there is no attribute {name!r}.")
+        found = getattr(found, name)
+    if not is_column:
+        return from_python(found)
+    if callable(found):
+        return Method(found, owner)
+    return _with_gaps(from_python(found), is_missing(owner))
+
+
+def subscript(owner: Value, *keys: Value) -> Value:
+    if len(keys) == 1 and isinstance(keys[0], Logical):
+        return take(owner, keys[0].values == 1)
+    if cells(owner) is None or (isinstance(owner, Matrix) and len(keys) == 2):
+        return from_python(to_python(owner)[keys[0] if len(keys) == 1 else keys])
+    raise TypeError("the brackets need a condition, because R counts from 1 and Python from 0.")

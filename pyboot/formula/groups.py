@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array, show
 from pyboot.formula.columns import per_row, read
@@ -15,7 +16,7 @@ def groups_of(argument: str, given: Any, data: Any, rows: Array | None = None) -
     values = per_row(argument, given, data)
     if np.ndim(values) != 1:
         raise ValueError(f"{argument} must be one column, not {show(values)}.")
-    factor = as_factor(read(values, given if isinstance(given, str) else argument))
+    factor = _exact_factor(values, given if isinstance(given, str) else argument)
     factor = (factor if rows is None else take(factor, rows)).used()
     if (factor.codes < 0).any():
         row = np.argmax(factor.codes < 0)
@@ -23,6 +24,15 @@ def groups_of(argument: str, given: Any, data: Any, rows: Array | None = None) -
     if factor.is_text:
         refuse_variants(str(factor.column), factor.labels, "pass them as a categorical")
     return factor
+
+
+def _exact_factor(values: Any, name: str) -> Factor:
+    column = pd.Series(values)
+    if not pd.api.types.is_integer_dtype(column.dtype):
+        return as_factor(read(column, name))
+    # As floats, identifiers of 17 digits or more would run together.
+    codes, levels = column.factorize(sort=True)
+    return Factor(codes, tuple(levels.tolist()))
 
 
 def members(codes: Array) -> list[Array]:

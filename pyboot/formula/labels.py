@@ -3,13 +3,30 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-# The Unicode collation algorithm's order of ASCII spaces, punctuation and symbols.
-_SYMBOLS = "\t\n _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+# The Unicode collation algorithm's order of the common symbols, currency signs and accents.
+_SYMBOLS = (
+    "\t\n _-\u2013\u2014,;:!\xa1?\xbf.\xb7'\u2018\u2019\"\u201c\u201d\xab\xbb()[]{}\xa7\xb6"
+    "@*/\\&#%\u2030`^\xb0\xa9\xae+\xb1\xf7\xd7<=>|~\u2212"
+)
+_CURRENCIES = "\xa2$\xa3\xa5"
+_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
+_ACCENT_RANKS = {ord(accent): 0x280 + rank for rank, accent in enumerate(_ACCENTS)}
+# Letters that sort as others do, although Unicode does not decompose them.
+_LIGATURES = str.maketrans(
+    {
+        "æ": "a\u0363e",
+        "œ": "o\u0363e",
+        "ø": "o\u0338",
+        "ł": "l\u0335",
+        "đ": "d\u0335",
+        "ð": "d\u0363",
+    }
+)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _DRESSED_NUMBER = re.compile(
     r"[-+\u2212(]?\s?[$\u20ac\u00a3\u00a5]?\s?[-+\u2212]?[.,]?\d+"
@@ -25,18 +42,25 @@ def label(level: Any) -> str:
         return "TRUE" if level else "FALSE"
     if isinstance(level, float):
         return str(int(level)) if level.is_integer() and abs(level) < 1e17 else f"{level:.15g}"
-    return str(level)
+    return level.decode(errors="backslashreplace") if isinstance(level, bytes) else str(level)
 
 
-@lru_cache(maxsize=4096)
 def collation_key(text: str) -> tuple[Any, ...]:
     """Symbols, then digits, then letters; accents, then case (lower first), break ties."""
-    folded = unicodedata.normalize("NFKD", text.casefold())
-    bare = (char for char in folded if not unicodedata.combining(char))
-    ranks = [
-        (char.isalnum(), _SYMBOLS.index(char) if char in _SYMBOLS else ord(char)) for char in bare
-    ]
-    return ranks, folded, text.swapcase()
+    folded = unicodedata.normalize("NFKD", text.casefold()).translate(_LIGATURES)
+    ranks = tuple(filter(None, map(_rank, folded)))
+    return ranks, folded.translate(_ACCENT_RANKS), not text.isascii(), text.swapcase()
+
+
+@cache
+def _rank(char: str) -> int:
+    """A character's place in the alphabet. An accent has none."""
+    if unicodedata.combining(char):
+        return 0
+    if char in _SYMBOLS:
+        return 1 + _SYMBOLS.index(char)
+    group = 3 if char.isalnum() else 2 if unicodedata.category(char) == "Sc" else 1
+    return group * 2**21 + (_CURRENCIES.index(char) if char in _CURRENCIES else ord(char))
 
 
 def to_number(text: str) -> float | None:

@@ -1,6 +1,6 @@
 """A precedence-climbing parser for R's expressions, which also reads patsy's Python spelling."""
 
-import ast
+import codecs
 import re
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
@@ -19,6 +19,8 @@ _TOKEN = re.compile(
     |(?P<symbol>%[a-z*/]*%|\*\*|//|[<>=!]=|&&|\|\||::|\S)""",
     re.VERBOSE,
 )
+# Any other backslash stays, as a pattern or a path needs.
+_ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[\da-fA-F]{2}|u[\da-fA-F]{4})""")
 _SPELLINGS = {
     **{"**": "^", "%": "%%", "//": "%/%", "in": "%in%"},
     **{"&&": "&", "and": "&", "||": "|", "or": "|"},
@@ -133,12 +135,16 @@ class _Parser:
             return call(f"({_joined(items)})", "(" if len(items) == 1 else "c", *items)
         if self.accept("["):
             items = self.items("]")
-            return call(f"[{_joined(items)}]", "c", *items)
+            is_matrix = items and all(item.text.startswith("[") for item in items)
+            return call(f"[{_joined(items)}]", "[[" if is_matrix else "c", *items)
         if self.peek().kind in {"symbol", "end"}:
             self.fail("expected a name or a number.")
         token = self.take()
         if self.accept("::"):  # splines::ns is ns
-            token = self.take()
+            if self.peek().kind != "name":
+                self.fail("expected a name.")
+            function = self.take().text
+            return Name(f"{token.text}::{function}", function)
         return _leaf(token)
 
     def suffix(self, node: Node) -> Node | None:
@@ -166,27 +172,38 @@ class _Parser:
             self.fail(f"expected ',' or {closer!r}.")
 
     def arguments(self, callee: Node) -> Node:
-        args: list[Node] = []
-        keywords: list[tuple[str, Node]] = []
-        texts = []
+        given: list[tuple[str, Node]] = []
         while not self.accept(")"):
-            key = self.take().text if self.peek(1).text == "=" else ""
+            key = self.take().text.strip("`'\"") if self.peek(1).text == "=" else ""
             self.position += bool(key)
-            value = self.expression()
-            texts.append(f"{key} = {value.text}" if key else value.text)
-            if not key:
-                args.append(value)
-            elif callee.text in ("c", "cbind"):  # their named parts keep their places
-                args.append(call(texts[-1], "=", value, constant(key.strip("`'\""))))
-            else:
-                keywords.append((key.strip("`'\""), value))
+            given.append((key, self.expression()))
             self.separator(")")
-        text = f"{callee.text}({', '.join(texts)})"
-        if not isinstance(callee, Name):
-            return call(text, "()", callee, *args, keywords=tuple(keywords))
-        if callee.name == "Q" and len(args) == 1 and isinstance(args[0], Constant):
-            return name(str(args[0].value))
-        return call(text, callee.name, *args, keywords=tuple(keywords))
+        return _application(callee, given)
+
+
+def _application(callee: Node, given: list[tuple[str, Node]]) -> Node:
+    """A call with these arguments, each of which has its keyword or ""."""
+    texts = (f"{name(key).text} = {value.text}" if key else value.text for key, value in given)
+    text = f"{callee.text}({', '.join(texts)})"
+    if callee.text in ("c", "cbind"):  # their named parts keep their places
+        return call(text, callee.text, *(_part(callee.text, *each) for each in given))
+    args = [value for key, value in given if not key]
+    keywords = tuple((key, value) for key, value in given if key)
+    if not isinstance(callee, Name):
+        return call(text, "()", callee, *args, keywords=keywords)
+    if callee.name == "Q" and len(args) == 1 and isinstance(args[0], Constant):
+        return name(str(args[0].value))
+    return call(text, callee.name, *args, keywords=keywords)
+
+
+def _part(function: str, key: str, value: Node) -> Node:
+    """A part of `c` or `cbind`, with its name if it has one. In `cbind`, a column names itself."""
+    if function == "cbind" and isinstance(value, Name):
+        key = key or value.name
+    if not key:
+        return value
+    marker = "=" if function == "c" else "=column"
+    return call(f"{name(key).text} = {value.text}", marker, value, constant(key))
 
 
 def _joined(nodes: list[Node]) -> str:
@@ -198,7 +215,11 @@ def _leaf(token: _Token) -> Node:
         digits = token.text.rstrip("L").replace("_", "")
         return constant(int(digits) if digits.isdigit() and len(digits) < 16 else float(digits))
     if token.kind == "string":
-        return constant(ast.literal_eval(token.text.replace("\n", "\\n")))
+        return constant(_ESCAPE.sub(_unescape, token.text[1:-1]))
     if token.text in _WORDS:
         return constant(_WORDS[token.text])
     return name(token.text.strip("`"))
+
+
+def _unescape(match: re.Match[str]) -> str:
+    return codecs.decode(match.group(), "unicode_escape")

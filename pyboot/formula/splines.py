@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, show
-from pyboot.formula.transforms import Learned, Reach, column_count, known, numbered, quantiles
+from pyboot.formula.transforms import Learned, Reach, column_count, flag, known, numbered, quantiles
 from pyboot.formula.values import Value, numeric
 
 
@@ -56,7 +56,7 @@ def bs(
     lower_bound: Value = None,
     upper_bound: Value = None,
 ) -> Learned:
-    values, intercept = known(x), bool(intercept or include_intercept)
+    values, intercept = known(x), flag("intercept", intercept or include_intercept)
     degree = column_count("degree", degree, len(values), minimum=0)
     low, high = _boundary(values, boundary_knots)
     boundary = (
@@ -76,7 +76,7 @@ def ns(
     intercept: bool = False,
     boundary_knots: Value = None,
 ) -> Learned:
-    values = known(x)
+    values, intercept = known(x), flag("intercept", intercept)
     boundary = _boundary(values, boundary_knots)
     interior = _interior(values, boundary, knots, df, 1 + intercept)
     given = knots is not None and boundary_knots is not None

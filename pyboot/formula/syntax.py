@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,9 @@ class Call:
 
 Node = Name | Constant | Call
 
+# Each name in some nodes, and whether it is called.
+Mentions = tuple[tuple[str, bool], ...]
+
 
 def name(word: str) -> Name:
     return Name(word if re.fullmatch(NAME, word) else f"`{word}`", word)
@@ -78,3 +82,14 @@ def walk(node: Node) -> Iterator[Node]:
         for child in node.children:
             yield from walk(child)
     yield node
+
+
+@lru_cache(maxsize=512)
+def mentions(nodes: tuple[Node, ...]) -> Mentions:
+    found: dict[tuple[str, bool], None] = {}
+    for node in (inner for outer in nodes for inner in walk(outer)):
+        if isinstance(node, Name):
+            found[node.name, False] = None
+        elif isinstance(node, Call) and re.match(r"\w", node.function):
+            found[node.function, True] = None
+    return tuple(found)

@@ -1,11 +1,11 @@
 """The columns and the caller's variables that a formula or an expression uses."""
 
-import builtins
 import copy
-from collections.abc import Iterable, Iterator, Mapping
+import importlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from types import FunctionType, ModuleType
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,15 @@ import pandas as pd
 
 from pyboot.checks import nearest, show
 from pyboot.engine import Portable
-from pyboot.formula.columns import column, column_keys, from_python, per_row, read
-from pyboot.formula.environment import caller_scope
-from pyboot.formula.syntax import Call, Name, Node, walk
+from pyboot.formula.columns import column, column_keys, from_foreign, from_python, per_row, read
+from pyboot.formula.lookup import look_up, resolve
+from pyboot.formula.syntax import Mentions, Node, mentions
 from pyboot.formula.values import Value, same, take
-from pyboot.formula.vocabulary import CONSTANTS, KNOWN, PATSY_NAMES
+from pyboot.formula.vocabulary import CONSTANTS
+
+_Vector = (
+    list | tuple | range | np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
+)
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,17 @@ class Table:
         return replace(self, columns=columns, index=self.index[rows])
 
     def with_column(self, name: str, value: Value, borrowed: bool = False) -> "Table":
-        lent = self.borrowed | {name} if borrowed else self.borrowed
-        return Table(self.columns | {name: value}, self.variables, self.index, lent)
+        columns = self.columns | {name: value}
+        if not borrowed:
+            return replace(self, columns=columns)
+        # Other rows will be matched against these, so they must not be views of the caller's.
+        return replace(self, columns=copy.deepcopy(columns), borrowed=self.borrowed | {name})
 
     def variable(self, name: str) -> Value:
         value = self.variables[name]
-        return (
-            __import__(value.name, fromlist=["_"])
-            if isinstance(value, _Module)
-            else from_python(value)
-        )
+        if isinstance(value, _Module):
+            return importlib.import_module(value.name)
+        return from_python(value)
 
     def settings(self) -> str:
         """The values of the caller's variables, for printing."""
@@ -94,92 +99,53 @@ class Table:
 
     def used_by(self, nodes: Iterable[Node]) -> list[str]:
         """The names of the columns that `nodes` mention."""
-        found = (_resolve(name, self.columns, is_call) for name, is_call in mentions(tuple(nodes)))
+        found = (resolve(name, self.columns, is_call) for name, is_call in mentions(tuple(nodes)))
         return list(dict.fromkeys(name for name in found if name is not None))
-
-
-@lru_cache(maxsize=512)
-def mentions(nodes: tuple[Node, ...]) -> tuple[tuple[str, bool], ...]:
-    """Each name in `nodes`, and whether it is called."""
-
-    def names() -> Iterator[tuple[str, bool]]:
-        for node in (inner for outer in nodes for inner in walk(outer)):
-            if isinstance(node, Name):
-                yield node.name, False
-            elif isinstance(node, Call) and (node.function[0].isalpha() or node.function[0] == "_"):
-                yield node.function, True
-
-    return tuple(dict.fromkeys(names()))
-
-
-def _resolve(name: str, scope: Mapping[str, Any], is_call: bool = False) -> str | None:
-    """The longest part of a dotted name that is in `scope`; the rest are its attributes."""
-    if is_call:
-        name = "" if name in KNOWN else name.rpartition(".")[0]
-    while name and name not in scope:
-        name = name.rpartition(".")[0]
-    return name or None
 
 
 def bind(nodes: tuple[Node, ...], frame: pd.DataFrame, given: Mapping[str, Any] = {}) -> Table:
     """Find each name among the frame's columns, then in `given`, then in the caller's scope."""
-    keys, table = column_keys(frame), Table({}, {}, frame.index)
-    scope: Mapping[str, Any] | None = None
-    for name, is_call in mentions(nodes):
-        found = _resolve(name, keys, is_call)
+    return bind_names(mentions(nodes), frame, column_keys(frame), given)
+
+
+def bind_names(
+    names: Mentions, frame: pd.DataFrame, keys: Mapping[str, Any], given: Mapping[str, Any]
+) -> Table:
+    columns, others = {}, []
+    for name, is_call in names:
+        found = resolve(name, keys, is_call)
         if found is not None and (found == name or _is_attribute(name, found)):
-            table.columns[found] = read(column(frame, keys[found]), found)
-            continue
-        scope = scope if scope is not None else caller_scope()
-        if name in given:
-            table.variables[name] = given[name]
-        elif is_call and name in KNOWN:
-            if _is_callers_own(scope.get(name), scope):
-                table.variables[name] = scope[name]
+            columns[found] = read(column(frame, keys[found]), found)
         else:
-            root, value = _look_up(name, is_call, scope, keys)
-            table = _with_variable(table, root, value, frame)
+            others.append((name, is_call))
+    table = Table(columns, {}, frame.index)
+    if others:
+        for name, value in look_up(others, given, keys).items():
+            table = _with_variable(table, name, value, frame)
     return table
 
 
 def _is_attribute(name: str, column: str) -> bool:
-    return name[len(column) + 1 :].partition(".")[0] in dir(pd.Series)
+    return name[len(column) + 1 :].partition(".")[0] in _series_attributes()
 
 
-def _is_callers_own(value: Any, scope: Mapping[str, Any]) -> bool:
-    """As in R, a function that the caller wrote hides a built-in one. An imported one does not."""
-    return isinstance(value, FunctionType) and value.__module__ == scope.get("__name__")
-
-
-def _look_up(
-    name: str, is_call: bool, scope: Mapping[str, Any], keys: Iterable[str]
-) -> tuple[str, Any]:
-    if name in PATSY_NAMES and not (name in scope and callable(scope[name])):
-        import patsy.builtins
-
-        return name, getattr(patsy.builtins, PATSY_NAMES[name])
-    for place in (
-        scope,
-        CONSTANTS,
-        vars(builtins) if is_call or name in ("float", "int", "str") else {},
-    ):
-        root = _resolve(name, place)
-        if root == name or (root and hasattr(place[root], name[len(root) + 1 :].split(".")[0])):
-            return root, place[root]
-    if is_call:
-        raise ValueError(f"There is no function {name!r}.{nearest(name, KNOWN)}")
-    raise ValueError(f"{name!r} is no column of the data and no variable.{nearest(name, keys)}")
+@cache
+def _series_attributes() -> frozenset[str]:
+    return frozenset(dir(pd.Series))
 
 
 def _with_variable(table: Table, name: str, value: Any, frame: pd.DataFrame) -> Table:
+    """The table with its own copy of a variable, which is a column if it has the data's length."""
+    if hasattr(value, "__array__") and not isinstance(value, type):
+        value = from_foreign(value)
     if isinstance(value, pd.DataFrame):
         raise TypeError(
             f"{name!r} is a data frame. Name its columns alone, and pass it as the data."
             + nearest(name, column_keys(frame))
         )
-    if isinstance(value, list | tuple | np.ndarray | pd.Series | pd.Index | pd.Categorical):
+    if isinstance(value, dict | set | _Vector):
         value = copy.deepcopy(value)
-        if np.shape(value)[:1] == (len(frame),):
-            return table.with_column(name, read(per_row(name, value, frame), name), borrowed=True)
+    if isinstance(value, _Vector) and np.shape(value)[:1] == (len(frame),):
+        return table.with_column(name, read(per_row(name, value, frame), name), borrowed=True)
     table.variables[name] = _Module(value.__name__) if isinstance(value, ModuleType) else value
     return table

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
 from pyboot.formula.parser import parse
-from pyboot.formula.syntax import Call, Constant, Name, Node, name, walk
+from pyboot.formula.syntax import Call, Constant, Mentions, Name, Node, mentions, name, walk
 
 MAX_TERMS = 5_000
 
@@ -28,6 +28,10 @@ class Terms:
     def inputs(self) -> tuple[Node, ...]:
         """The variables that a prediction needs."""
         return (*self.predictors.values(), *self.offsets)
+
+    @cached_property
+    def names(self) -> Mentions:
+        return mentions((self.response, *self.inputs))
 
     def has_margins(self, variable: str) -> bool:
         """Whether each term with `variable` is also in the model without it."""
@@ -57,6 +61,7 @@ def expand(source: str, columns: tuple[str, ...]) -> Terms:
     order = {text: i for i, text in enumerate([response.text, *algebra.variables])}
     terms = tuple(tuple(sorted(term, key=order.__getitem__)) for term in found)
     used = set().union(*terms)
+    _refuse_row_labels(source, used)
     return Terms(
         tree.text,
         response,
@@ -66,6 +71,15 @@ def expand(source: str, columns: tuple[str, ...]) -> Terms:
         tuple(algebra.offsets.values()),
         tuple(node for text, node in algebra.variables.items() if text not in used),
     )
+
+
+def _refuse_row_labels(source: str, used: set[str]) -> None:
+    """Refuse a `.` that takes in the index which `to_csv` wrote without a header."""
+    if "`Unnamed: 0`" in used and "Unnamed: 0" not in source:
+        raise ValueError(
+            "The . takes in the column 'Unnamed: 0', which had no header and is likely the row "
+            "labels. Read the file with index_col=0, or write - `Unnamed: 0`."
+        )
 
 
 class _Algebra:

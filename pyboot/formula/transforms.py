@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, must_fit, show, whole
-from pyboot.formula.values import Factor, Matrix, Value, numeric
+from pyboot.formula.values import Factor, Matrix, Value, listed, numeric
 
 MAX_COLUMNS = 5_000
 
@@ -41,12 +41,15 @@ class Summary(Learned):
 
 
 def known(x: Value) -> Array:
-    """The finite values to learn from."""
+    """The values to learn from: all but the missing ones."""
     values = numeric(x)
-    finite = np.isfinite(values)
-    if not finite.any():
+    if values.size and np.isfinite(values).all():
+        return values
+    if np.isinf(values).any():
+        raise ValueError(f"a value is infinite ({values[np.isinf(values)][0]}).")
+    if np.isnan(values).all():
         raise ValueError("there are no values to learn from.")
-    return values if finite.all() else values[finite]
+    return values[~np.isnan(values)]
 
 
 def probabilities(probs: Value) -> Array:
@@ -74,77 +77,6 @@ def numbered(columns: Array) -> Value:
     return columns[:, 0] if width == 1 else Matrix(columns, tuple(map(str, range(1, width + 1))))
 
 
-@dataclass
-class _Orthogonal:
-    """Orthonormal polynomials by their three-term recurrence (Forsythe 1957)."""
-
-    centre: float
-    shifts: list[float]
-    norms: list[float]
-
-    @classmethod
-    def learn(cls, x: Array, degree: int) -> "_Orthogonal":
-        distinct = 1 + np.count_nonzero(np.diff(np.sort(x)))
-        if degree >= distinct:
-            raise ValueError(f"degree {degree} needs more than the {distinct} distinct values.")
-        learned = cls(x.mean(), [], [np.sqrt(len(x))])
-        x = x - learned.centre
-        before, current = np.zeros_like(x), np.full_like(x, 1 / learned.norms[0])
-        for _ in range(degree):
-            following = x * current - learned.norms[-1] * before
-            learned.shifts.append(float(following @ current))
-            following -= learned.shifts[-1] * current
-            learned.norms.append(float(following @ following) ** 0.5)
-            before, current = current, following / learned.norms[-1]
-        return learned
-
-    def columns(self, x: Array) -> list[Array]:
-        x = x - self.centre
-        found = [np.zeros_like(x), np.full_like(x, 1 / self.norms[0])]
-        for shift, norm, next_norm in zip(self.shifts, self.norms, self.norms[1:], strict=False):
-            found.append(((x - shift) * found[-1] - norm * found[-2]) / next_norm)
-        return found[2:]
-
-
-@dataclass
-class _Polynomial(Learned):
-    degree: int
-    bases: list[_Orthogonal | None]
-
-    def __post_init__(self) -> None:
-        self.reach = Reach.BASIS if self.bases[0] else Reach.NOTHING
-
-    def __call__(self, *args: Value) -> Value:
-        tables = [
-            basis.columns(x) if basis else [x**power for power in range(1, self.degree + 1)]
-            for basis, x in zip(self.bases, _variables(args), strict=False)
-        ]
-        if len(tables) == 1:
-            return numbered(np.array(tables[0]).T)
-        powers = _powers(len(tables), self.degree)[1:]
-        columns = [
-            np.prod([table[k - 1] for table, k in zip(tables, row, strict=True) if k], axis=0)
-            for row in powers
-        ]
-        return Matrix(np.array(columns).T, tuple(".".join(map(str, row)) for row in powers))
-
-
-def _powers(count: int, degree: int) -> list[tuple[int, ...]]:
-    """The exponents of `count` variables that sum to `degree` or less, the first fastest."""
-    if count == 0:
-        return [()]
-    rows = ((*row, k) for k in range(degree + 1) for row in _powers(count - 1, degree - k))
-    found = list(itertools.islice(rows, MAX_COLUMNS + 1))
-    if len(found) > MAX_COLUMNS:
-        raise ValueError(f"this makes more than {MAX_COLUMNS:,} columns, which is the limit.")
-    return found
-
-
-def _variables(args: tuple[Value, ...]) -> list[Array]:
-    found = (arg.values.T if isinstance(arg, Matrix) else [numeric(arg)] for arg in args)
-    return [x for part in found for x in part if x.ndim]
-
-
 def column_count(name: str, value: Value, rows: int, minimum: int = 1) -> int:
     count = whole(name, value.item() if isinstance(value, np.ndarray) else value, minimum)
     if count > MAX_COLUMNS:
@@ -153,17 +85,11 @@ def column_count(name: str, value: Value, rows: int, minimum: int = 1) -> int:
     return count
 
 
-def poly(*args: Value, degree: Value = 1, raw: bool = False) -> Learned:
-    variables = _variables(args)
-    if not variables:
-        raise TypeError("poly needs a column.")
-    settings = [arg for arg in args if not isinstance(arg, Matrix) and not numeric(arg).ndim]
-    if len(settings) > 1:
-        raise TypeError("name the arguments after the degree, as in poly(x, 2, raw = TRUE).")
-    degree = column_count("degree", settings[0] if settings else degree, len(variables[0]))
-    return _Polynomial(
-        degree, [None if raw else _Orthogonal.learn(known(x), degree) for x in variables]
-    )
+def flag(name: str, value: Value) -> bool:
+    """Refuse what is merely truthy, such as a variable that hides R's `F`."""
+    if not isinstance(value, int):
+        raise TypeError(f"{name} must be TRUE or FALSE, not {show(value)}.")
+    return bool(value)
 
 
 @dataclass
@@ -188,8 +114,8 @@ def scale(x: Value, center: Value = True, scale: Value = True, *, ddof: int = 1)
 
 
 def standardize(x: Value, center: bool = True, rescale: bool = True, ddof: int = 0) -> Learned:
-    spread = known(x).std(ddof=ddof) if rescale else False
-    return scale(x, bool(center), spread)
+    spread = known(x).std(ddof=ddof) if flag("rescale", rescale) else False
+    return scale(x, flag("center", center), spread)
 
 
 @dataclass
@@ -223,22 +149,16 @@ def cut(
     dig_lab: int = 3,
     ordered_result: bool = False,
 ) -> Learned:
-    values = known(x)
+    values, counted = known(x), numeric(breaks).size == 1
     low, high = values.min(), values.max()
-    counted = numeric(breaks).size == 1
-    if counted:
-        edges = np.linspace(low, high, column_count("breaks", breaks, 1, minimum=2) + 1)
-        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
-    else:
-        edges = np.sort(numeric(breaks))
-    if not (np.diff(edges) > 0).all():
+    edges = _even_edges(low, high, breaks) if counted else np.sort(numeric(breaks))
+    if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
         raise ValueError(f"breaks must be distinct, not {show(edges.tolist())}.")
-    if isinstance(labels, Factor):
-        names = tuple(labels.spread(labels.labels).tolist())
-    elif labels is None or labels is False:
+    right, include_lowest = flag("right", right), flag("include.lowest", include_lowest)
+    if labels is None or labels is False:
         names = interval_labels(edges, right, include_lowest, dig_lab)
     else:
-        names = tuple(numeric(labels).tolist())
+        names = listed(labels)
     if len(set(names)) != len(edges) - 1:
         raise ValueError(f"{len(edges) - 1} bins need as many distinct labels, not {show(names)}.")
     return _Bins(
@@ -247,9 +167,15 @@ def cut(
         closed=include_lowest or counted,
         open_ends=(low >= edges[0], high <= edges[-1]),
         labels=None if labels is False else names,
-        ordered=ordered_result,
+        ordered=flag("ordered_result", ordered_result),
         reach=Reach.MODEL if counted else Reach.NOTHING,
     )
+
+
+def _even_edges(low: float, high: float, count: Value) -> Array:
+    edges = np.linspace(low, high, column_count("breaks", count, 1, minimum=2) + 1)
+    edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    return edges
 
 
 def interval_labels(edges: Array, right: bool, closed: bool, digits: int = 3) -> tuple[str, ...]:
@@ -258,7 +184,8 @@ def interval_labels(edges: Array, right: bool, closed: bool, digits: int = 3) ->
         ends = [f"{edge + 0:.{precision}g}".replace("inf", "Inf") for edge in edges.tolist()]
         if len(set(ends)) == len(ends):
             break
-    ends = [" Inf" if end == "Inf" else end for end in ends]
+    if ends[0] == "-Inf" and ends[-1] == "Inf":
+        ends[-1] = " Inf"  # R pads the two to one width
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
     if closed and right:
         names[0] = "[" + names[0][1:]

@@ -62,7 +62,10 @@ class Factor:
         """The same labels among other levels. A label that is not among them goes missing."""
         position = {label(level): i for i, level in enumerate(levels)}
         moved = np.array([position.get(text, -1) for text in self.labels], dtype=np.intp)
-        return replace(self, codes=self.spread(moved, -1), levels=tuple(levels))
+        return self.recoded(self.spread(moved, -1), tuple(levels))
+
+    def recoded(self, codes: Array, levels: tuple[Any, ...]) -> "Factor":
+        return Factor(codes, levels, self.ordered, self.contrast, self.column, self.is_text)
 
     def used(self) -> "Factor":
         counts = np.bincount(self.codes.ravel() + 1, minlength=len(self.levels) + 1)[1:]
@@ -98,6 +101,14 @@ def numeric(value: Value) -> Array:
     raise TypeError(f"expected numbers, not {show(value)}.")
 
 
+def as_numbers(text: str, value: Value) -> Array:
+    """`numeric`, with the variable's text in any error."""
+    try:
+        return numeric(value)
+    except TypeError as error:
+        raise TypeError(f"In {text}: {error}") from None
+
+
 def as_factor(value: Value) -> Factor:
     if isinstance(value, Factor):
         return value
@@ -107,13 +118,23 @@ def as_factor(value: Value) -> Factor:
     present = ~np.isnan(values)
     if isinstance(value, Logical | bool):
         return Factor(np.where(present, values, -1).astype(np.intp), (False, True))
-    distinct, first = np.unique(values[present], return_index=True)
-    codes = np.where(present, np.searchsorted(distinct, values), -1)
     if isinstance(value, Dates):
-        return Factor(codes, tuple(value.original[present][first].astype(str)))
+        codes, times = value.original.factorize(sort=True)
+        return Factor(codes, tuple(times.astype(str)))
+    distinct = np.unique(values[present])
+    codes = np.where(present, np.searchsorted(distinct, values), -1)
     # As in R, numbers that agree to 15 digits are one level.
     levels = {label(level): level for level in distinct.tolist()}
-    return Factor(codes, tuple(distinct.tolist())).with_levels(list(levels.values()))
+    found = Factor(codes, tuple(distinct.tolist()))
+    return found if len(levels) == len(distinct) else found.with_levels(list(levels.values()))
+
+
+def listed(value: Value) -> tuple[Any, ...]:
+    """The labels or numbers of a short vector, in its order."""
+    found = as_factor(value)
+    if (found.codes < 0).any():
+        raise ValueError("a level or label cannot be missing or blank.")
+    return tuple(found.levels[code] for code in np.ravel(found.codes))
 
 
 def cells(value: Value) -> Array | None:
@@ -123,6 +144,11 @@ def cells(value: Value) -> Array | None:
     if isinstance(value, Factor):
         return value.codes
     return value.values if isinstance(value, Logical | Dates | Matrix) else None
+
+
+def has_rows(value: Value, rows: int) -> bool:
+    array = cells(value)
+    return array is not None and array.shape[:1] == (rows,)
 
 
 def is_missing(value: Value) -> Array:
@@ -137,7 +163,7 @@ def take(value: Value, rows: Any) -> Value:
     if isinstance(value, np.ndarray):
         return value[rows]
     if isinstance(value, Factor):
-        return replace(value, codes=value.codes[rows])
+        return value.recoded(value.codes[rows], value.levels)
     if isinstance(value, Dates):
         return Dates(value.values[rows], value.original[rows] if np.ndim(rows) < 2 else None)
     return replace(value, values=value.values[rows])
@@ -149,6 +175,8 @@ def blank(value: Value, where: Array) -> Value:
         return np.where(where, np.nan, value)
     if isinstance(value, Factor):
         return replace(value, codes=np.where(where, -1, value.codes))
+    if isinstance(value, Dates):
+        return Dates(np.where(where, np.nan, value.values), value.original.where(~where))
     return replace(value, values=np.where(where, np.nan, value.values.T).T)
 
 

@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from pyboot.formula import factors, splines, transforms
+from pyboot.formula import factors, polynomials, splines, transforms
 from pyboot.formula.aggregates import AGGREGATES
+from pyboot.formula.contrasts import R_CONTRASTS
 from pyboot.formula.functions import FUNCTIONS
 from pyboot.formula.transforms import Learned
 
 LEARNERS: dict[str, Callable[..., Learned]] = {
     **AGGREGATES,
-    "poly": transforms.poly,
-    "polym": transforms.poly,
+    "poly": polynomials.poly,
+    "polym": polynomials.poly,
     "bs": splines.bs,
     "ns": splines.ns,
     "cut": transforms.cut,
@@ -25,20 +26,20 @@ LEARNERS: dict[str, Callable[..., Learned]] = {
     "as.factor": factors.factor,
     "ordered": partial(factors.factor, ordered=True),
     "as.ordered": partial(factors.factor, ordered=True),
+    "droplevels": factors.factor,
     "relevel": factors.relevel,
     "C": factors.categorical,
     "as.numeric": factors.as_numeric,
-    "as.integer": partial(factors.as_numeric, truncate=True),
+    "as.double": factors.as_numeric,
+    "as.integer": factors.as_integer,
 }
 
 KNOWN = frozenset(FUNCTIONS) | frozenset(LEARNERS)
 
-CONSTANTS = {"T": True, "F": False, "pi": np.pi, "Inf": np.inf, "NA": np.nan, "np": np, "pd": pd}
+CONSTANTS: dict[str, object] = {"T": True, "F": False, "pi": np.pi, "Inf": np.inf, "NA": np.nan}
+CONSTANTS |= {"np": np, "pd": pd, **R_CONTRASTS}
 
-PATSY_NAMES = {
-    **{name: name for name in ("cr", "cc", "te", "Treatment", "Sum", "Helmert", "Poly", "Diff")},
-    **{f"contr.{name.lower()}": name for name in ("Treatment", "Sum", "Helmert", "Poly")},
-}
+PATSY_NAMES = frozenset({"cr", "cc", "te", "Treatment", "Sum", "Helmert", "Poly", "Diff"})
 
 # R's names for arguments, where lower case and underscores do not already give ours.
 ARGUMENTS = {"from": "start", "length": "length_out", "deg": "degree"}

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, one_of, plural, warn
+from pyboot.checks import Array, fraction, one_of, plural
 from pyboot.display.report import Part, Reported, numbers
-from pyboot.formula.columns import as_frame
 from pyboot.models.irls import solve
 from pyboot.models.likelihood import aic
 from pyboot.models.model import Model
+from pyboot.models.prediction import Prediction, t_quantile
+from pyboot.models.reference import as_statsmodels
 from pyboot.models.summary import Summary
 from pyboot.spelling import python_spelling
 
@@ -103,6 +104,8 @@ class Fit(Reported):
 
     @property
     def r_squared(self) -> float:
+        if len(self.model.solution.fit.kept) == self.model.problem.intercept:
+            return 0.0
         return 1 - self.deviance / self.null_deviance if self.null_deviance else np.nan
 
     @property
@@ -115,27 +118,18 @@ class Fit(Reported):
 
     @cached_property
     def sm(self) -> Any:
-        from statsmodels.genmod.generalized_linear_model import GLM
-        from statsmodels.regression.linear_model import OLS, WLS
-
-        problem, index = self.model.problem, self.model.design.index
-        coef = self.coef.dropna()
-        x = pd.DataFrame(problem.x, index, self.model.names)[coef.index]
-        y = pd.Series(problem.y, index, name=self.model.design.formula.terms.response.text)
-        if self.is_glm:
-            model = GLM(y, x, problem.family.sm, offset=problem.offset, var_weights=problem.weights)
-            return model.fit(
-                coef.to_numpy(),
-                scale="X2" if problem.family.has_dispersion else None,
-                wls_method="qr",
-            )
-        y -= problem.shifted(np.zeros(len(y)))
-        return (OLS(y, x) if problem.weights is None else WLS(y, x, problem.weights)).fit(
-            method="qr"
-        )
+        return as_statsmodels(self.model, self.is_glm)
 
     @python_spelling
-    def predict(self, newdata: Any = None, type: str = "link") -> pd.Series:
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str = "link",
+        *,
+        se_fit: bool = False,
+        interval: str = "none",
+        level: float = 0.95,
+    ) -> pd.Series | pd.DataFrame:
         """Predict for new rows, or for the fit's own.
 
         Parameters
@@ -143,39 +137,51 @@ class Fit(Reported):
         newdata : data frame, optional
         type : {"link", "response"}
             The scale of the linear predictor, as in R, or that of the mean.
+        se_fit : bool
+            Add the standard errors.
+        interval : {"none", "confidence", "prediction"}
+            For a linear model, add an interval at `level` for the mean or for a new response.
 
         Returns
         -------
-        pandas.Series
-            On the index of `newdata`. A row with a missing value gets NaN.
+        pandas.Series or pandas.DataFrame
+            On the index of `newdata`. A row with a missing value gets NaN. With `interval`
+            or `se_fit`, a frame of `fit` and those of `lwr, upr, se_fit` that were asked for.
 
         Examples
         --------
         >>> from pyboot import lm
         >>> from pyboot.datasets import load
-        >>> lm("mpg ~ horsepower", load("Auto")).predict({"horsepower": [98]})
+        >>> fit = lm("mpg ~ horsepower", load("Auto"))
+        >>> fit.predict({"horsepower": [98]})
         0    24.467077
         dtype: float64
+        >>> fit.predict({"horsepower": [98]}, interval="prediction")
+                 fit        lwr        upr
+        0  24.467077  14.809396  34.124758
         """
-        one_of("type", type, ["link", "response"])
-        if newdata is None:
-            eta, index = self.model.eta, self.model.design.index
-        else:
-            frame = as_frame(newdata, "newdata")
-            eta, index = self._linear(*self.model.design.new_rows(frame)), frame.index
-        return pd.Series(eta if type == "link" else self.model.family.mean(eta), index, copy=True)
+        on_link = one_of("type", type, ["link", "response"]) == "link"
+        one_of("interval", interval, ["none", "confidence", "prediction"])
+        found = Prediction(self.model, newdata)
+        if se_fit or interval != "none":
+            return found.table(on_link, se_fit, interval, fraction("level", level))
+        return pd.Series(found.values(on_link), found.index, copy=True)
 
-    def _linear(self, x: Array, offset: Array) -> Array:
-        known = self.model.solution.fit.can_predict(x)
-        if not known.all():
-            lost = ", ".join(self.model.aliased)
-            warn(
-                [
-                    f"{plural(int((~known).sum()), 'row')} got NaN for needing {lost}, which the "
-                    "fit could not estimate."
-                ]
-            )
-        return np.where(known, self.model.solution.linear(x) + offset, np.nan)
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """The t intervals of a linear model's coefficients.
+
+        Examples
+        --------
+        >>> from pyboot import lm
+        >>> from pyboot.datasets import load
+        >>> lm("mpg ~ horsepower", load("Auto")).confint()
+                         2.5 %     97.5 %
+        (Intercept)  38.525212  41.346510
+        horsepower   -0.170517  -0.145172
+        """
+        half = t_quantile(self.model, fraction("level", level), "confint") * self.se
+        lower, upper = (f"{50 + sign * 50 * level:.6g} %" for sign in (-1, 1))
+        return pd.DataFrame({lower: self.coef - half, upper: self.coef + half})
 
     def summary(self) -> Summary:
         """R's summary: the coefficients with their errors and tests, and the fit's measures.

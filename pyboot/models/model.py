@@ -77,11 +77,8 @@ class Model:
 
     @property
     def aliased(self) -> list[str]:
-        return (
-            np.delete(self.names, self.solution.fit.kept).tolist()
-            if len(self.solution.fit.null)
-            else []
-        )
+        kept = set(self.solution.fit.kept.tolist())
+        return [name for j, name in enumerate(self.names) if j not in kept]
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -64,6 +64,8 @@ def _counts(design: Design, counts: Array, family: Family) -> Response:
         if not family.is_quasi:
             _refuse(design, column, _is_fractional(column), "counts must be whole numbers")
     trials = counts.sum(axis=1)
+    if not trials.any():
+        raise ValueError(f"The response {design.formula.terms.response.text} has no trials.")
     y = np.divide(counts[:, 0], trials, out=np.zeros(len(trials)), where=trials > 0)
     return Response(y, trials if design.weights is None else trials * design.weights, trials)
 

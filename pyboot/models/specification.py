@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import show
+from pyboot.checks import Array, show
+from pyboot.formula.columns import as_frame
 from pyboot.formula.design import Formula, build, formula_on
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit
@@ -45,24 +46,32 @@ def _from_statsmodels(result: Any) -> tuple[Formula, Family]:
             f"this {kind} is not."
         )
     if np.any(getattr(theirs, "freq_weights", 1) != 1):
-        raise ValueError(
-            "The fit has freq_weights. Repeat the rows, so that each can be resampled."
-        )
-    frame, labels = theirs.data.frame, theirs.data.row_labels
-    frame = frame if len(frame) == len(labels) else frame.loc[labels]
+        raise ValueError("The fit has freq_weights. Repeat the rows, so that each can be drawn.")
     weights = theirs.weights if kind == "WLS" else getattr(theirs, "var_weights", 1)
-    offsets = [
-        part for key in ("offset", "exposure") if (part := getattr(theirs, key, None)) is not None
-    ]
+    offsets = [getattr(theirs, key, None) for key in ("offset", "exposure")]
+    offsets = [part for part in offsets if part is not None]
     formula = formula_on(
         _with_counts(theirs),
-        frame,
-        weights=None if np.all(weights == 1) else np.broadcast_to(weights, len(frame)),
-        offset=np.sum(offsets, axis=0) if offsets else None,
+        as_frame(theirs.data.frame),
+        weights=None if np.all(weights == 1) else _on_all_rows(weights, theirs.data),
+        offset=_on_all_rows(sum(offsets), theirs.data) if offsets else None,
     )
     family = family_of(_SUPPORTED[kind] or theirs.family)
-    _check_same_fit(Model(build(formula), family), np.asarray(result.predict()), theirs.formula)
+    model = Model(build(formula, _used_rows(theirs.data)), family)
+    _check_same_fit(model, np.asarray(result.predict()), theirs.formula)
     return formula, family
+
+
+def _used_rows(data: Any) -> Array:
+    dropped = getattr(data, "missing_row_idx", [])
+    return np.delete(np.arange(len(as_frame(data.frame))), dropped)
+
+
+def _on_all_rows(values: Any, data: Any) -> Array:
+    """Values for the rows that statsmodels kept, and missing in those that it dropped."""
+    spread = np.full(len(as_frame(data.frame)), np.nan)
+    spread[_used_rows(data)] = values
+    return spread
 
 
 def _with_counts(theirs: Any) -> str:

@@ -11,6 +11,9 @@ from pyboot.display.report import Part, Reported, number, numbers
 if TYPE_CHECKING:
     from pyboot.models.fit import Fit
 
+_STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
+_CODES = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(Reported):
@@ -27,7 +30,9 @@ class Summary(Reported):
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        return self.fit.notes
+        fit = self.fit
+        is_exact = fit.model.family.is_linear and fit.deviance <= 1e-28 * self._total
+        return fit.notes + ("The fit is perfect, so its errors and tests mean nothing.",) * is_exact
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -61,11 +66,14 @@ class Summary(Reported):
 
     @property
     def f_statistic(self) -> float:
-        explained, df = (
-            self.fit.null_deviance - self.fit.deviance,
-            self._df_null - self.fit.df_residual,
-        )
+        explained = self.fit.null_deviance - self.fit.deviance
+        df = self._df_null - self.fit.df_residual
         return explained / (df * self.fit.dispersion or np.nan)
+
+    @property
+    def _total(self) -> float:
+        problem = self.fit.model.problem
+        return float(problem.prior @ problem.y**2)
 
     @property
     def _df_null(self) -> int:
@@ -77,27 +85,30 @@ class Summary(Reported):
         return table.reset_index(names="term")
 
     def _report(self) -> list[Part]:
+        title, description, _ = self.fit._report()
+        table = self._table()
+        codes = _CODES if table[""].any() else ""
+        measures = self._glm_measures() if self.fit.is_glm else self._lm_measures()
+        return [title, description, self._residuals(), table, codes, measures]
+
+    def _residuals(self) -> pd.DataFrame:
+        model = self.fit.model
+        weighted = "Weighted residuals" if model.problem.weights is not None else "Residuals"
+        points = np.quantile(model.deviance_residuals[model.problem.prior > 0], np.arange(5) / 4)
+        # Five digits of the largest, so that a median near zero does not stretch the row.
+        largest = abs(points).max()
+        decimals = round(5 - np.log10(largest)) if 0 < largest < np.inf else 0
+        row = numbers(np.round(points, decimals) + 0.0, 4)
+        label = "Deviance residuals" if self.fit.is_glm else weighted
+        return pd.DataFrame([row], [label], ["Min", "1Q", "Median", "3Q", "Max"])
+
+    def _table(self) -> pd.DataFrame:
         table = self.coefficients
         estimate, se, ratio, tail = table.to_numpy().T
         both = numbers(np.append(estimate, se), 4)
-        columns = [
-            both[: len(se)],
-            both[len(se) :],
-            [f"{x:.3f}".replace("nan", "NaN") for x in ratio],
-            map(_p_value, tail),
-        ]
-        shown = pd.DataFrame(zip(*columns, strict=True), table.index, table.columns)
-        shown[""] = [
-            "***" if p < 0.001 else "**" if p < 0.01 else "*" if p < 0.05 else "." * int(p < 0.1)
-            for p in tail
-        ]
-        title, description, _ = self.fit._report()
-        return [
-            title,
-            description,
-            shown,
-            self._glm_measures() if self.fit.is_glm else self._lm_measures(),
-        ]
+        ratios = [f"{x:.3f}".replace("nan", "NaN").replace("inf", "Inf") for x in ratio]
+        columns = [both[: len(se)], both[len(se) :], ratios, map(_p_value, tail), map(_stars, tail)]
+        return pd.DataFrame(zip(*columns, strict=True), table.index, [*table.columns, ""])
 
     def _lm_measures(self) -> str:
         from scipy.special import fdtrc
@@ -107,8 +118,8 @@ class Summary(Reported):
         if df_model:
             tail = _p_value(fdtrc(df_model, df, self.f_statistic))
             lines += [
-                f"Multiple R-squared: {self.r_squared:.4g}, Adjusted R-squared: "
-                f"{self.adj_r_squared:.4g}",
+                f"Multiple R-squared: {number(self.r_squared, 4)}, Adjusted R-squared: "
+                f"{number(self.adj_r_squared, 4)}",
                 f"F-statistic: {number(self.f_statistic, 4)} on {df_model} and {df} "
                 f"DF, p-value: {tail}",
             ]
@@ -123,6 +134,11 @@ class Summary(Reported):
             "degrees of freedom\n"
             f"AIC: {number(fit.aic, 5)}"
         )
+
+
+def _stars(p: float) -> str:
+    marks = (mark for limit, mark in _STARS.items() if p < limit)
+    return next(marks, "").ljust(3 * (p < 0.1))
 
 
 def _p_value(p: float) -> str:
