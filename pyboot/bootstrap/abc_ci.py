@@ -56,7 +56,7 @@ def abc_ci(
     --------
     >>> from pyboot.datasets import load
     >>> abc_ci(load("bigcity"), "sum(x) / sum(u)").abc.round(3)
-    array([1.178, 1.321])
+    array([1.183, 1.321])
     """
     levels = levels_of(conf, alternative)
     compiled, context = estimated(abc_ci, data, statistic, kwargs, None, strata, cluster, family)

@@ -87,12 +87,20 @@ def _for_all_terms(b: Bootstrap, method: str) -> _Found:
     if method == "auto" and is_dear:
         units = _grouped(units, max(b.R // 2, 250))
         source += f" of {units.size:,} groups"
-    moments = influence.jackknife(b.statistic, b.context(units), b.engine, partial(_summed, units))
+    reduce = partial(_summed, units, _magnitudes(b.t))
+    moments = influence.jackknife(b.statistic, b.context(units), b.engine, reduce)
     return _from_moments(b, units, moments, source)
 
 
 def _from_values(b: Bootstrap, values: Array, source: str) -> _Found:
-    return _from_moments(b, b.units, _summed(b.units, np.arange(len(values)), values), source)
+    moments = _summed(b.units, _magnitudes(values), np.arange(len(values)), values)
+    return _from_moments(b, b.units, moments, source)
+
+
+def _magnitudes(values: Array) -> Array:
+    """A unit for each column, in which cubes neither overflow nor vanish."""
+    largest = abs(values).max(axis=0, where=np.isfinite(values), initial=0)
+    return np.where(largest > 0, largest, 1)
 
 
 def _from_moments(b: Bootstrap, units: Units, moments: Array, source: str) -> _Found:
@@ -112,11 +120,11 @@ def _from_moments(b: Bootstrap, units: Units, moments: Array, source: str) -> _F
     return _Found(values, units.size - count.sum(axis=0), source)
 
 
-def _summed(units: Units, chosen: Array, values: Array) -> Array:
+def _summed(units: Units, magnitudes: Array, chosen: Array, values: Array) -> Array:
     """The moments of some units' finite values, so that all n x k of them are never held."""
     finite = np.isfinite(values)
     strata, nothing = units.stratum_codes[chosen, None], np.zeros((1, 1))
-    return _pooled(strata, finite * 1.0, np.where(finite, values, 0), nothing, nothing)
+    return _pooled(strata, finite * 1.0, np.where(finite, values / magnitudes, 0), nothing, nothing)
 
 
 def _pooled(strata: Array, count: Array, mean: Array, squares: Array, cubes: Array) -> Array:

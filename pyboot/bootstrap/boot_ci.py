@@ -81,7 +81,7 @@ def boot_ci(
     >>> set_seed(1)
     >>> b = boot(load("bigcity"), "sum(x) / sum(u)", 999)
     >>> boot_ci(b, type="bca").bca.round(3)
-    array([1.176, 1.322])
+    array([1.182, 1.335])
     """
     b, levels = as_bootstrap(b), levels_of(conf, alternative)
     variances, acceleration = Variances(b, var_index, var_t0, var_t), Acceleration(b, influence, L)

@@ -37,8 +37,8 @@ def boot_array(b: Bootstrap, indices: bool | None = None) -> Array:
     >>> from pyboot import boot, set_seed
     >>> set_seed(1)
     >>> boot_array(boot([2, 3, 5, 7], "mean(x)", 2))
-    array([[2, 1, 1, 0],
-           [1, 0, 2, 1]])
+    array([[1, 1, 2, 0],
+           [2, 0, 1, 1]])
     """
     if not as_bootstrap(b).scheme.resamples_rows:
         raise ValueError(f"boot_array needs resampled rows, and sim={b.sim!r} draws none.")

@@ -121,7 +121,7 @@ class Term:
         below, self.tied = split_at(ordered, self.t0)
         share = (below + self.tied * (ties == "half") / 2) / len(ordered)
         if not 0 < share < 1:
-            self.remark("There is no BCa interval when no replicate is on one side of the estimate")
+            self.remark("BCa needs replicates on both sides of the estimate, so there is none")
         return BCa(ordered, share, acceleration, self.scale.forward, self._h_reverses)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pyboot.bootstrap.arguments import one_number, per_replicate, positions_of
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.run import evaluate
+from pyboot.bootstrap.statistics.base import Statistic
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.checks import Array
 from pyboot.weights import Weights
@@ -68,6 +69,21 @@ def _refuse_negative(what: str, values: Array) -> None:
 def _of_coefficients(b: Bootstrap) -> Array:
     """The variances of the coefficients on the data, and below them in each replicate."""
     assert isinstance(b.statistic, Coefficients)
+    if b.scheme.runs_callers_code:
+        _require_replay(b)
     statistic = b.statistic.variances()
     original = statistic.on_weights(Weights.ones(1, statistic.n), b.context()).t
-    return np.vstack([original, *(evaluate(run, statistic, b.engine).t for run in b.runs)])
+    return np.vstack([original, _replayed(b, statistic)])
+
+
+def _replayed(b: Bootstrap, statistic: Statistic) -> Array:
+    return np.vstack([evaluate(run, statistic, b.engine).t for run in b.runs])
+
+
+def _require_replay(b: Bootstrap) -> None:
+    """Variances of other data sets than the replicates' would give a wrong interval."""
+    if not np.allclose(_replayed(b, b.statistic), b.t, rtol=1e-9, atol=0, equal_nan=True):
+        raise ValueError(
+            "type='stud' needs the replicates' data again, and ran_gen made other data. "
+            "Let it draw with pyboot's rnorm, sample and the like."
+        )
