@@ -14,8 +14,12 @@ from pyboot.checks import PybootWarning
 from pyboot.models.diagnostics import glm_diag
 from pyboot.models.fitting import glm, lm
 from pyboot.random import mvrnorm, rbinom, rexp, rnorm, rpois, runif, sample, set_seed
+from pyboot.validation.confusion import confusion_matrix
+from pyboot.validation.control import train_control
 from pyboot.validation.costs import misclassification
 from pyboot.validation.cv_glm import cv_glm
+from pyboot.validation.partitions import create_data_partition, create_folds
+from pyboot.validation.train import train
 
 __version__ = "0.1.0"
 
@@ -27,6 +31,9 @@ __all__ = [
     "boot_ci",
     "boot_pval",
     "censboot",
+    "confusion_matrix",
+    "create_data_partition",
+    "create_folds",
     "cv_glm",
     "empinf",
     "envelope",
@@ -43,5 +50,7 @@ __all__ = [
     "runif",
     "sample",
     "set_seed",
+    "train",
+    "train_control",
     "tsboot",
 ]

@@ -10,17 +10,19 @@ from pyboot.checks import Array, show, warn, whole
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.formula.columns import as_frame
 from pyboot.formula.groups import groups_of
-from pyboot.formula.values import Factor
+from pyboot.formula.values import Factor, Logical
 from pyboot.models.model import Model
 from pyboot.models.specification import model_on
 from pyboot.random import NumpySource, RStream, Source, resolve
 from pyboot.spelling import python_spelling
+from pyboot.validation.control import TrainControl
 from pyboot.validation.costs import Cost, OwnCost, cost_of
 from pyboot.validation.cv_result import CrossValidation
 from pyboot.validation.folds import draw_labels, nearest_even_split
 from pyboot.validation.given_folds import given_plan, is_splitter
 from pyboot.validation.plans import Plan, check_size, from_labels, leave_one_out
 from pyboot.validation.refits import HeldOut, cross_fit, relearned
+from pyboot.validation.resamples import Rows, draw_resamples
 
 
 @python_spelling
@@ -146,17 +148,30 @@ class _Request:
 
     def accept(self, folds: Any, frame: pd.DataFrame, model: Model) -> _Folds:
         unused = {"K": self.K, "repeats": None if self.repeats == 1 else self.repeats}
-        if not is_splitter(folds):
+        if not is_splitter(folds) and not isinstance(folds, TrainControl):
             unused |= {"strata": self.strata and "...", "groups": self.groups and "..."}  # type: ignore[dict-item]
         for name, value in unused.items():
             if value is not None:
                 raise ValueError(
                     f"{name}={show(value)} cannot go with folds=, which settles the splits."
                 )
+        if isinstance(folds, TrainControl):
+            return self.follow(folds, frame, model)
         y = model.problem.y if self.strata is None else self.strata.codes
         codes = None if self.groups is None else self.groups.codes
         plan = given_plan(folds, frame, model.design.positions, y, codes)
         return _Folds(plan, len(plan) // plan.repeats)
+
+    def follow(self, control: TrainControl, frame: pd.DataFrame, model: Model) -> _Folds:
+        """The splits that `train` would draw from the same seed."""
+        if control.method == "none":
+            raise ValueError("folds=train_control('none') has no splits.")
+        response = model.design.response
+        y = response if isinstance(response, Factor | Logical) else model.problem.y
+        rows = Rows(frame, model.design.positions, y, self.strata, self.groups)
+        drawn = draw_resamples(control, rows, self.source)
+        source = self.source if control.number else None
+        return _Folds(drawn.plan, len(drawn.plan) // drawn.plan.repeats, source, drawn.notes)
 
 
 def _result(model: Model, folds: _Folds, cost: Cost | OwnCost, held: HeldOut) -> CrossValidation:

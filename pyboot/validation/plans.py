@@ -33,6 +33,10 @@ class Plan:
         return np.diff(self.bounds)
 
     @property
+    def training_sizes(self) -> Array:
+        return self.n - self.sizes if self.train is None else np.array(list(map(len, self.train)))
+
+    @property
     def repeats(self) -> int:
         return int(self.repeat[-1]) + 1
 

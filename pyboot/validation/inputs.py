@@ -1,0 +1,89 @@
+"""The caller's formula and data, or `x` and `y`, as samples: for training and for new rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.checks import Array, show
+from pyboot.formula.columns import as_frame, column_keys
+from pyboot.formula.design import Design, build, formula_on
+from pyboot.formula.parser import parse
+from pyboot.formula.syntax import mentions
+from pyboot.validation.grid import Settings
+from pyboot.validation.outcome import Outcome
+from pyboot.validation.samples import Sample, as_predictors, joined
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How predictors arrive: through a formula or, if there are `columns`, as `x`.
+
+    `untouched` is "frame" or "array" where an estimator gets `x` as it came, so that its own
+    pipeline can encode labels and fill gaps.
+    """
+
+    columns: tuple[Any, ...] = ()
+    untouched: str = ""
+
+    def frame(self, newdata: Any, argument: str) -> pd.DataFrame:
+        if not self.columns:
+            return as_frame(newdata, argument)
+        return as_predictors(newdata, argument, list(self.columns))
+
+    def own_columns(self, frame: pd.DataFrame) -> Any:
+        if absent := [key for key in self.columns if key not in frame]:
+            raise ValueError(f"The data has no column {absent[0]!r}.")
+        x = frame[list(self.columns)].copy()
+        return x if self.untouched == "frame" else x.to_numpy()
+
+    def new_rows(self, design: Design, like: Sample, frame: pd.DataFrame) -> tuple[Sample, Array]:
+        """The rows that are complete, and their positions."""
+        if self.untouched:
+            return like.unlabelled(self.own_columns(frame)), np.arange(len(frame))
+        x, offset = design.new_rows(frame)
+        rows = np.flatnonzero(~np.isnan(x).any(axis=1) & ~np.isnan(offset))
+        return like.unlabelled(x[rows, int(like.intercept) :], offset[rows]), rows
+
+
+@dataclass(frozen=True)
+class Inputs:
+    formula: str
+    frame: pd.DataFrame
+    layout: Layout
+    weights: Any
+
+    @classmethod
+    def of(cls, first: Any, second: Any, weights: Any, untouched: bool) -> "Inputs":
+        if isinstance(first, str):
+            return cls(first, as_frame(second), Layout(), weights)
+        if isinstance(second, str):
+            raise TypeError(
+                f"train takes a formula and then the data, or x and then y, not y={show(second)}."
+            )
+        x = as_predictors(first, "x")
+        frame, response = joined(x, second)
+        kind = "array" if isinstance(first, np.ndarray | list | tuple) else "frame"
+        layout = Layout(tuple(x.columns), kind * untouched)
+        return cls(f"{response} ~ {'1' if untouched else '.'}", frame, layout, weights)
+
+    @property
+    def variables(self) -> list[str]:
+        """The names in the formula that are no columns, and can so be tuned."""
+        columns, named = column_keys(self.frame), mentions((parse(self.formula),))
+        return [name for name, is_call in named if not is_call and name not in (*columns, ".")]
+
+    def design(self, variables: Settings, intercept: Any = None) -> Design:
+        formula = formula_on(self.formula, self.frame, self.weights, variables=variables)
+        if intercept is None:
+            return build(formula)
+        if not isinstance(intercept, bool):
+            raise ValueError(f"intercept must be True or False, not {show(intercept)}.")
+        return build(replace(formula, terms=replace(formula.terms, intercept=intercept)))
+
+    def sample(self, design: Design, outcome: Outcome) -> Sample:
+        if not self.layout.untouched:
+            return Sample.of(design, outcome)
+        x = self.layout.own_columns(self.frame.iloc[design.positions])
+        return Sample(x, (), outcome, weights=design.weights)

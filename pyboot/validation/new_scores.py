@@ -1,0 +1,49 @@
+"""Every candidate's scores on a test set."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.checks import Array, plural, warn
+from pyboot.formula.columns import read
+from pyboot.formula.evaluator import Evaluator
+from pyboot.formula.values import Value, is_missing, take
+from pyboot.validation.inputs import Layout
+from pyboot.validation.learners.base import Job
+from pyboot.validation.metrics import Metrics
+from pyboot.validation.samples import joined
+from pyboot.validation.trials import settled
+
+
+def score_on(
+    test: Any, jobs: list[tuple[Array, Job]], layout: Layout, metrics: Metrics
+) -> dict[str, Array]:
+    frame, response = _with_response(test, jobs[0][1], layout)
+    count, labelled = sum(len(rows) for rows, _ in jobs), np.flatnonzero(~is_missing(response))
+    predictions = np.full((count, len(labelled), metrics.outcome.width), np.nan)
+    used = np.zeros(len(labelled), dtype=bool)
+    for candidates, job in jobs:
+        sample, rows = layout.new_rows(job.design, job.sample, frame.iloc[labelled])
+        if not len(rows):
+            raise ValueError("test has no complete row.")
+        predictions[np.ix_(candidates, rows)] = settled(job, job.predict(sample).predictions)
+        used[rows] = True
+    y, predictions = metrics.outcome.coded(take(response, labelled[used])), predictions[:, used]
+    failed = int(np.isnan(predictions[..., 0]).any(axis=1).sum())
+    if failed == count:
+        raise ValueError("No candidate can predict every row of test.")
+    dropped = len(frame) - len(y)
+    notes = [f"Dropped {plural(dropped, 'test row')} with a missing value."] * bool(dropped)
+    warn(notes + [f"{plural(failed, 'candidate')} could not predict the test set."] * bool(failed))
+    return metrics(y, predictions)
+
+
+def _with_response(test: Any, job: Job, layout: Layout) -> tuple[pd.DataFrame, Value]:
+    if isinstance(test, tuple) and len(test) == 2:
+        x = layout.frame(test[0], "test")
+        return x, read(joined(x[[]], test[1])[0].iloc[:, 0])
+    frame, formula = layout.frame(test, "test"), job.design.formula
+    node = formula.terms.response
+    table = formula.table.rebind(frame, formula.table.used_by([node]))
+    return frame, Evaluator(table, dict(job.design.memory)).variable(node)
