@@ -1,5 +1,6 @@
 """Blocks of weights. A resample, a fold and a jackknife deletion are each one row of a block."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -8,8 +9,9 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
 
-# The cells that one pass works on: a few such arrays of floats fit a core's own cache.
-TILE = 2**16
+# The cells that one pass works on: few enough to stay in the cache, and enough that threads
+# seldom wait for the GIL.
+TILE = 2**18
 
 
 def tiles(rows: int, n: int) -> Iterator[slice]:
@@ -17,7 +19,13 @@ def tiles(rows: int, n: int) -> Iterator[slice]:
     width = -(-n // max(1, round(n / max(TILE // rows, 256))))
     for start in range(0, n, width):
         checkpoint()
-        yield slice(start, start + width)
+        yield slice(start, min(start + width, n))
+
+
+def inner(left: Array, right: Array) -> Array:
+    """The inner product of each row of `left` with each row of `right`."""
+    # matmul keeps the GIL when its result is small, however long the rows; dot copies slices.
+    return np.dot(left, right.T) if len(left) * len(right) <= 500 else left @ right.T
 
 
 class Weights:
@@ -48,7 +56,7 @@ class Weights:
         """Each replicate's weighted sum of each row of `features`."""
         total = np.zeros((len(self), len(features)))
         for columns in tiles(*self.array.shape):
-            total += self.tile(columns) @ features[:, columns].T
+            total += inner(self.tile(columns), features[:, columns])
         return total
 
     def select(self, order: Array, ranks: Array) -> Array:
@@ -62,10 +70,16 @@ class Weights:
             if order.ndim == 1
             else np.take_along_axis(self.array, order, 1)
         )
-        running = np.cumsum(ordered, dtype=np.int64 if self.are_counts else float)
-        before = np.append(0, running[width - 1 : -1 : width])[:, None]
-        found = np.searchsorted(running, (ranks + before).astype(running.dtype), side="right")
-        return np.clip(found - np.arange(size)[:, None] * width, 0, width - 1)
+        # Find the group of places first, so that only its weights need a running sum.
+        span = math.isqrt(width) + 1
+        padded = np.zeros((size, -(-width // span), span), ordered.dtype)
+        padded.reshape(size, -1)[:, :width] = ordered
+        totals = np.dot(padded.reshape(-1, span).astype(float), np.ones(span)).reshape(size, 1, -1)
+        passed = totals.cumsum(axis=2) <= ranks[..., None]
+        group = np.minimum(passed.sum(axis=2), padded.shape[1] - 1)
+        rest = ranks - (totals * passed).sum(axis=2)
+        within = padded[np.arange(size)[:, None], group].cumsum(axis=2) <= rest[..., None]
+        return np.minimum(group * span + within.sum(axis=2), width - 1)
 
 
 class LeaveOut(Weights):
@@ -111,11 +125,12 @@ class LeaveOut(Weights):
 
 def count(indices: Array, n: int) -> Array:
     """How often each of `n` positions occurs in each row of `indices`."""
-    rows = max(1, TILE // 2 // max(n, indices.shape[1]))
+    rows = max(1, TILE // 4 // max(n, indices.shape[1]))
     offsets = np.arange(0, rows * n, n)[:, None]
     counts = np.empty((len(indices), n), np.min_scalar_type(indices.shape[1]))
     for start in range(0, len(indices), rows):
-        part = indices[start : start + rows]
-        cells = (part + offsets[: len(part)]).ravel("K")
-        counts[start : start + rows] = np.bincount(cells, minlength=len(part) * n).reshape(-1, n)
+        cells = indices[start : start + rows].astype(np.intp)
+        cells += offsets[: len(cells)]
+        found = np.bincount(cells.ravel("K"), minlength=len(cells) * n)
+        counts[start : start + rows] = found.reshape(-1, n)
     return counts

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.models.least_squares import LeastSquares
-from pyboot.weights import tiles
+from pyboot.weights import inner, tiles
 
 _MOST_STORED = 2**22
 _WIDEST_PACKED = 40
@@ -32,7 +32,7 @@ class Basis:
         for columns in self._tiles:
             self.q[:, columns] = polish @ self.q[:, columns]
         self.to_coef = polish @ fit.to_coef
-        self.from_centred = fit.factor.T @ lower
+        self.from_centred = np.linalg.solve(fit.inverse.T, lower)
 
     @cached_property
     def _pairs(self) -> tuple[Array, Array, Array]:
@@ -58,9 +58,11 @@ class Basis:
     def packed_grams(self, weights: Array, columns: slice) -> Array:
         """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""
         if self.rank <= _WIDEST_PACKED and self._stored is not None:
-            return weights @ self._stored[:, columns].T
+            return inner(weights, self._stored[:, columns])
         if self.rank <= min(_WIDEST_PACKED, 2 * len(weights)):
-            return weights @ self._products(columns).T
+            start, parts = columns.start, tiles(len(self._pairs[0]) // 2 + 1, weights.shape[1])
+            shifted = ((part, slice(start + part.start, start + part.stop)) for part in parts)
+            return np.sum([inner(weights[:, a], self._products(b)) for a, b in shifted], axis=0)
         first, second, _ = self._pairs
         q = np.ascontiguousarray(self.q[:, columns])
         return np.array([_gram(q, row)[first, second] for row in weights])
@@ -73,8 +75,10 @@ class Basis:
 
 
 def _gram(q: Array, weights: Array) -> Array:
-    scaled = q * np.sqrt(weights)
-    return scaled @ scaled.T
+    if weights.min() < 0:
+        return np.dot(q * weights, q.T)
+    scaled = q * np.sqrt(weights)  # a symmetric product takes half the work
+    return np.dot(scaled, scaled.T)
 
 
 def _is_near_identity(gram: Array) -> bool:

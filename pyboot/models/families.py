@@ -1,7 +1,6 @@
 """R's names for statsmodels' families and links, and what a solver needs of them."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from pyboot.checks import Array, one_of, show
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import Call, Constant, Node
+from pyboot.models.links import LINKS, Link, from_statsmodels
 
 _EPSILON = np.finfo(float).eps
 
@@ -21,11 +21,6 @@ _FAMILIES = {
     "poisson": ("Poisson", "log", (0, np.inf)),
     "Gamma": ("Gamma", "inverse", (0, np.inf)),
     "inverse.gaussian": ("InverseGaussian", "1/mu^2", (0, np.inf)),
-}
-_LINKS = {
-    **{"identity": "Identity", "log": "Log", "inverse": "InversePower", "sqrt": "Sqrt"},
-    **{"1/mu^2": "InverseSquared", "logit": "Logit", "probit": "Probit"},
-    **{"cloglog": "CLogLog", "cauchit": "Cauchy"},
 }
 _VARIANCES = {"constant": "gaussian", "mu(1-mu)": "binomial", "mu": "poisson"}
 _VARIANCES |= {"mu^2": "Gamma", "mu^3": "inverse.gaussian"}
@@ -51,7 +46,7 @@ class Family:
             return self.given
         from statsmodels.genmod import families
 
-        link = getattr(families.links, _LINKS[self.link])()
+        link = getattr(families.links, self._link.statsmodels_name)()
         return getattr(families, _FAMILIES[self.base][0])(link, check_link=False)
 
     @property
@@ -61,6 +56,10 @@ class Family:
     @property
     def is_quasi(self) -> bool:
         return self.name.startswith("quasi")
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.base in _FAMILIES and self.link == _FAMILIES[self.base][1]
 
     @property
     def is_exponential(self) -> bool:
@@ -78,12 +77,14 @@ class Family:
         positive = self.base == "NegativeBinomial" or getattr(self.given, "var_power", 0) >= 1
         return (0 if positive else -np.inf, np.inf)
 
+    @property
+    def _link(self) -> Link:
+        return LINKS.get(self.link) or from_statsmodels(self.given.link)
+
     def mean(self, eta: Array) -> Array:
         """The inverse link."""
         with np.errstate(all="ignore"):
-            return (
-                _INVERSES[self.link](eta) if self.link in _INVERSES else self.sm.link.inverse(eta)
-            )
+            return self._link.inverse(eta)
 
     def linear(self, mu: Any) -> Array:
         """The link."""
@@ -97,18 +98,25 @@ class Family:
             return (mu > low) & (mu < high) & ((eta > 0) | (self.link != "sqrt"))
         return (mu >= low) & (mu <= high) & np.isfinite(mu)
 
-    def working(self, eta: Array, y: Array) -> tuple[Array, Array]:
-        """Each row's score and Fisher information for `eta`; NaN where the mean is impossible."""
+    def working(self, eta: Array, y: Array, observed: bool = False) -> tuple[Array, Array]:
+        """Each row's score and information for `eta`; NaN where the mean is impossible.
+
+        The information is Fisher's, unless the `observed` one is asked for.
+        """
         mu = self.mean(eta)
         if self.is_linear:
             return y - mu, np.ones_like(mu)
+        slope, residual = self._link.slope(eta, mu), y - mu
         if self.is_exponential:
-            return y - mu, mu - mu * mu if self.link == "logit" else mu
-        slope = (
-            _SLOPES[self.link](eta, mu) if self.link in _SLOPES else self.sm.link.inverse_deriv(eta)
-        )
-        ratio = np.where(self.is_valid(eta, mu), slope / self.sm.variance(mu), np.nan)
-        return (y - mu) * ratio, slope * ratio
+            return residual, slope
+        ratio = slope / self.sm.variance(mu)
+        ratio[~self.is_valid(eta, mu)] = np.nan
+        score, information = residual * ratio, slope * ratio
+        if observed and not self.is_canonical:
+            information -= score * (
+                self._link.bend(eta, mu) - ratio * self.sm.variance.deriv(abs(mu))
+            )
+        return score, information
 
     def deviances(self, y: Array, mu: Array) -> Array:
         """Each row's share of the deviance, at unit weight."""
@@ -117,6 +125,8 @@ class Family:
         with np.errstate(all="ignore"):
             if self.base == "binomial":
                 mu = np.clip(mu, _EPSILON, 1 - _EPSILON)
+                if not (y * (1 - y)).any():
+                    return -2 * np.log(abs(1 - y - mu))
                 return np.maximum(2 * (_entropy(y, mu) + _entropy(1 - y, 1 - mu)), 0)
             if self.base == "poisson":
                 return np.maximum(2 * (_entropy(y, mu) - y + mu), 0)
@@ -127,35 +137,6 @@ def _entropy(y: Array, mu: Array) -> Array:
     """y log(y / mu), which is 0 where y is."""
     return y * np.log((y + (y == 0)) / (mu + 1e-300))
 
-
-def _logistic(eta: Array) -> Array:
-    odds = np.negative(eta)
-    np.exp(odds, out=odds)
-    odds += 1
-    return np.divide(1, odds, out=odds)
-
-
-def _normal(eta: Array) -> Array:
-    from scipy.special import ndtr
-
-    return ndtr(eta)
-
-
-# The usual links, without the checks and copies that make statsmodels' own several times slower.
-_INVERSES: dict[str, Callable[[Array], Array]] = {
-    "identity": lambda eta: eta,
-    "log": np.exp,
-    "inverse": lambda eta: 1 / eta,
-    "logit": _logistic,
-    "probit": _normal,
-    "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
-}
-_SLOPES: dict[str, Callable[[Array, Array], Array]] = {
-    "log": lambda eta, mu: mu,
-    "inverse": lambda eta, mu: -mu * mu,
-    "probit": lambda eta, mu: np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi),
-    "cloglog": lambda eta, mu: np.exp(eta - np.exp(eta)),
-}
 
 GAUSSIAN = Family("gaussian", "gaussian", "identity")
 
@@ -189,7 +170,7 @@ def _from_r(text: str, link: Any) -> Family:
     if options:
         raise ValueError(f"family={text!r} has no option {next(iter(options))!r}.")
     default = "identity" if name == "quasi" else _FAMILIES[base][1]
-    links = list(_LINKS)[: None if base == "binomial" or name == "quasi" else 5]
+    links = list(LINKS)[: None if base == "binomial" or name == "quasi" else 5]
     return Family(name, base, one_of("link", default if link is None else link, links))
 
 
@@ -208,5 +189,8 @@ def _from_statsmodels(family: Any) -> Family:
     kind, link = type(family).__name__, type(family.link).__name__
     name = next((r for r, (theirs, *_) in _FAMILIES.items() if theirs == kind), kind)
     return Family(
-        name, name, next((r for r, theirs in _LINKS.items() if theirs == link), link), family
+        name,
+        name,
+        next((r for r, ours in LINKS.items() if ours.statsmodels_name == link), link),
+        family,
     )

@@ -1,13 +1,16 @@
-"""One GLM by iteratively reweighted least squares: slow but sure, for any data."""
+"""GLMs by iteratively reweighted least squares from a cold start: sure, for any data."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.engine import checkpoint
 from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, least_squares
+from pyboot.weights import tiles
 
 MAX_ITERATIONS = 100
 _MAX_HALVINGS = 40
@@ -28,13 +31,13 @@ class Problem:
     family: Family
     intercept: bool
 
-    @property
+    @cached_property
     def prior(self) -> Array:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def take(self, rows: Array) -> "Problem":
         weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
-        return Problem(self.x[rows], self.y[rows], weights, offset, self.family, self.intercept)
+        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights, offset=offset)
 
     def shifted(self, eta: Array, columns: Array | slice = slice(None)) -> Array:
         return eta if self.offset is None else eta + self.offset[columns]
@@ -73,85 +76,226 @@ class Solution:
         return np.where(self.fit.null.any(axis=0), np.nan, self.limit())
 
 
-def solve(problem: Problem, counts: Array | None = None) -> Solution:
-    """The fit to the rows of `problem`, each of them taken `counts` times."""
-    weights = problem.weights if counts is None else problem.prior * counts
-    if weights is not None and not weights.all():
-        used = np.flatnonzero(weights)
-        problem, weights = problem.take(used), weights[used]
-    if problem.family.is_linear or not len(problem.y):
-        z = problem.y if problem.offset is None else problem.y - problem.offset
-        return Solution(least_squares(problem.x, z, weights, problem.intercept and len(z) > 0))
+def solve(problem: Problem) -> Solution:
+    """The fit to all rows."""
+    if problem.family.is_linear:
+        return Solution(_least_squares(problem, problem.y, problem.weights))
+    return solve_each(problem, np.ones((1, len(problem.y))))[0]
+
+
+def solve_each(problem: Problem, counts: Array, y: Array | None = None) -> list[Solution]:
+    """The fits in which rows count as often as each row of `counts` says, to each row of `y`."""
+    y = np.broadcast_to(problem.y if y is None else y, counts.shape)
+    weights = counts * problem.prior
+    if problem.family.is_linear:
+        return [Solution(_least_squares(problem, *each)) for each in zip(y, weights, strict=True)]
     with np.errstate(all="ignore"):
-        return _iterate(replace(problem, weights=weights), _start(problem))
+        return _Stack(problem, y, weights).solutions()
 
 
-def _start(problem: Problem) -> Array:
+def _least_squares(problem: Problem, z: Array, weights: Array | None) -> LeastSquares:
+    z = z if problem.offset is None else z - problem.offset
+    return least_squares(problem.x, z, weights, problem.intercept)
+
+
+def _start(problem: Problem, y: Array, mean: Array) -> Array:
     """R's starting values, or where the link cannot take them, the mean."""
-    y, family, prior = problem.y, problem.family, problem.prior
+    family, prior = problem.family, problem.prior
     low, high = family.bounds
-    mu = (
-        (prior * y + 0.5) / (prior + 1)
-        if high == 1
-        else y + 0.1 * ((low == 0 and not y.all()) or family.base == "poisson")
-    )
+    is_count = family.base == "poisson" or (low == 0 and not y.all())
+    mu = (prior * y + 0.5) / (prior + 1) if high == 1 else y + 0.1 * is_count
     eta = family.linear(mu)
-    usable = np.isfinite(eta) & np.isclose(family.mean(eta), mu, atol=0)
-    return np.where(usable, eta, family.linear(np.average(abs(mu), weights=prior)))
+    usable = np.isfinite(eta) & (abs(family.mean(eta) - mu) <= 1e-5 * abs(mu))
+    return eta if usable.all() else np.where(usable, eta, family.linear(abs(mean)))
 
 
-def _iterate(problem: Problem, eta: Array) -> Solution:
-    previous, deviance, last_step = None, np.inf, np.inf
-    for iteration in range(MAX_ITERATIONS):
-        score, information = problem.family.working(eta, problem.y)
-        information = np.maximum(information, 1e-16 * information.max() + 1e-300)
-        residual, weights = score / information, problem.prior * information
-        z = eta + residual - problem.shifted(np.zeros(1))
-        proposal = Solution(least_squares(problem.x, z, weights, problem.intercept))
-        found = _descend(problem, proposal, previous, deviance)
-        if found is None:
-            return replace(previous or _flat(problem, proposal), status=Status.UNCONVERGED)
-        solution, new_eta, new_deviance = found
-        change = new_eta - eta
-        step, scale = np.sqrt(weights @ change**2), np.sqrt(np.mean(weights * residual**2))
-        is_flat = abs(new_deviance - deviance) < 1e-8 * (new_deviance + 0.1)
-        if previous and (is_flat or iteration >= 24) and _recedes(problem, change):
-            return _separated(problem, solution, previous, change)
+@dataclass
+class _State:
+    """The fits that are still running, along the first axis of each array.
+
+    The rows of `q` span a fit's columns, and `to_coef` maps them to its centred coefficients.
+    `direction` is the next step of those, and `change` that of the linear predictor.
+    """
+
+    ids: Array
+    y: Array
+    weights: Array
+    q: Array
+    to_coef: Array
+    coef: Array
+    eta: Array
+    direction: Array
+    change: Array
+    deviance: Array
+    size: Array
+    lower: Array
+
+    def only(self, rows: Array) -> "_State":
+        return _State(*(values[rows] for values in vars(self).values()))
+
+
+class _Stack:
+    """Fisher scoring with step halving, for many fits at once.
+
+    One QR for each fit settles its rank and gives it an orthonormal basis. The steps then
+    need only the normal equations, and a basis is renewed when the weights have moved far.
+    """
+
+    def __init__(self, problem: Problem, y: Array, weights: Array) -> None:
+        self.problem, self.family = problem, problem.family
+        mean = ((weights * y).sum(axis=1) / weights.sum(axis=1))[:, None]
+        start = _start(problem, y, mean)
+        score, information = self.family.working(start, y)
+        information = np.maximum(information, 1e-16 * information.max(axis=1, keepdims=True))
+        each = zip(start + score / information, weights * information, strict=True)
+        self.fits = [_least_squares(problem, z, w) for z, w in each]
+        self.done: dict[int, Solution] = {}
+        self.drifts: dict[int, Array] = {}
+        self.state = self.first_state(y, weights, start, self.family.linear(mean))
+
+    def first_state(self, y: Array, weights: Array, start: Array, flat: Array) -> _State:
+        """At the fit that predicts the mean, and heading for the first least-squares fit."""
+        problem, (count, n), p = self.problem, y.shape, self.problem.x.shape[1]
+        q, to_coef = np.zeros((count, p, n)), np.zeros((count, p, p))
+        coef, target, change = np.zeros((count, p)), np.zeros((count, p)), np.empty((count, n))
+        flat = np.where(np.isfinite(flat), flat, 0) * problem.intercept
+        for i, fit in enumerate(self.fits):
+            rank = len(fit.kept)
+            to_coef[i, :rank, :rank], target[i, :rank] = fit.inverse.T, fit.centred_coef
+            for rows in tiles(p + 1, n):
+                x = fit.centred(problem.x[rows])
+                q[i, :rank, rows], change[i, rows] = fit.inverse.T @ x.T, x @ fit.centred_coef
+        coef[:, :1], used = flat, weights > 0
+        # A row of no weight stays at its start, where its mean is possible.
+        q *= used[:, None]
+        eta, change = np.where(used, problem.shifted(flat), start), used * (change - flat)
+        unknown, lower = np.full(count, np.inf), np.tile(np.eye(p), (count, 1, 1))
+        ids, direction = np.arange(count), target - coef
+        return _State(
+            ids, y, weights, q, to_coef, coef, eta, direction, change, unknown, unknown, lower
+        )
+
+    def solutions(self) -> list[Solution]:
+        for iteration in range(MAX_ITERATIONS):
+            checkpoint()
+            before = self.state.deviance
+            stuck = self.descend()
+            is_flat = abs(self.state.deviance - before) < 1e-8 * (self.state.deviance + 0.1)
+            suspect = ~stuck & (is_flat | (iteration >= 24))
+            separated = self.separated(suspect) if suspect.any() else suspect
+            is_flat = is_flat[~(stuck | separated)]
+            self.retire(stuck | separated, np.where(stuck, Status.UNCONVERGED, Status.SEPARATED))
+            if len(self.state.ids):
+                converged = self.aim(is_flat)
+                self.state.coef[converged] += self.state.direction[converged]
+                self.retire(converged, Status.CONVERGED)
+            if not len(self.state.ids):
+                break
+        self.retire(np.ones(len(self.state.ids), dtype=bool), Status.UNCONVERGED)
+        return [self.done[i] for i in range(len(self.fits))]
+
+    def descend(self) -> Array:
+        """Step, halving until the deviance is possible and no worse. Say which fits cannot."""
+        s, family = self.state, self.family
+        ceiling = s.deviance + 1e-9 * (s.deviance + 1e-3)
+        for _ in range(_MAX_HALVINGS):
+            eta = s.eta + s.change
+            mu = family.mean(eta)
+            deviance = np.vecdot(s.weights, family.deviances(s.y, mu))
+            worse = ~((deviance < ceiling) & family.is_valid(eta, mu).all(axis=1))
+            if not worse.any():
+                break
+            s.change[worse] /= 2
+            s.direction[worse] /= 2
+        s.eta, s.deviance = eta, deviance
+        s.coef[~worse] += s.direction[~worse]
+        return worse
+
+    def aim(self, is_flat: Array) -> Array:
+        """Find the next step. Say which fits it completes."""
+        s = self.state
+        score, information = self.family.working(s.eta, s.y)
+        weights = s.weights * information
+        gram = self.renewed_gram(weights)
+        if not self.family.is_canonical:
+            # Where it is safely positive, the observed information converges far faster.
+            observed = _grams(s.q, s.weights * self.family.working(s.eta, s.y, observed=True)[1])
+            safe = np.linalg.eigvalsh(np.nan_to_num(observed - 0.05 * gram)).min(axis=1) > 0
+            gram[safe] = observed[safe]
+        gradient = s.q @ (s.weights * score)[..., None]
+        step = np.linalg.solve(gram, gradient).mT
+        s.direction, s.change = (step @ s.to_coef)[:, 0], (step @ s.q)[:, 0]
+        before, s.size = s.size, np.sqrt(abs(step @ gradient))[:, 0, 0]
+        scale = np.sqrt(s.deviance / s.y.shape[1])
+        floor = 1e-14 * np.sqrt(np.vecdot(weights * s.eta, s.eta))
         # At the limit of rounding, steps stop shrinking.
-        stalled = is_flat and last_step <= step < 1e-6 * scale
-        if solution is proposal and (
-            stalled or step <= 1e-10 * scale + 1e-14 * np.sqrt(weights @ eta**2)
-        ):
-            return solution
-        previous, eta, deviance, last_step = solution, new_eta, new_deviance, step
-    return replace(solution, status=Status.UNCONVERGED)
+        stalled = is_flat & (before <= s.size) & (s.size < 1e-6 * scale)
+        return stalled | (s.size <= (1e-8 if self.family.is_exponential else 1e-10) * scale + floor)
+
+    def renewed_gram(self, weights: Array) -> Array:
+        """The information in each basis, which is renewed where that is far from the identity."""
+        s, gram = self.state, _grams(self.state.q, weights)
+        s.lower = np.linalg.cholesky(gram)
+        far = (np.square(s.lower.diagonal(0, 1, 2)) < 1e-3 * gram.diagonal(0, 1, 2)).any(axis=1)
+        if far.any():
+            inverse = np.linalg.inv(s.lower[far])
+            s.q[far], s.to_coef[far] = inverse @ s.q[far], inverse @ s.to_coef[far]
+            gram[far] = s.lower[far] = np.eye(gram.shape[1])
+        return gram
+
+    def separated(self, suspect: Array) -> Array:
+        found = suspect & self.recedes()
+        for i in np.flatnonzero(found):
+            self.drifts[self.state.ids[i]] = drift = self.drift(i)
+            found[i] = drift.any()
+        return found
+
+    def drift(self, i: int) -> Array:
+        """The rows that stay put fix some coefficients; any other is free to run off."""
+        s, fit = self.state, self.fits[self.state.ids[i]]
+        moves = abs(s.change[i])
+        x = self.problem.x[(moves < 1e-4 * moves.max()) & (s.weights[i] > 0)][:, fit.kept]
+        free = not len(x) or least_squares(x, x[:, 0], None, self.problem.intercept).null.any(
+            axis=0
+        )
+        return np.where(fit.uncentred(s.direction[i, : len(fit.kept)]) < 0, -1.0, 1.0) * free
+
+    def recedes(self) -> Array:
+        """Whether the step only moved rows toward a response on the edge, and so never need end.
+
+        That is separation (Albert and Anderson 1984), of which a cell of zero counts is a case.
+        """
+        y, change, (low, high) = self.state.y, self.state.change, self.family.bounds
+        largest = abs(change).max(axis=1)
+        outward = np.where(y <= low, -change, np.where(y >= high, change, -abs(change)))
+        is_open = self.family.link not in {"identity", "sqrt"}
+        return is_open & (largest > 1e-2) & (outward.min(axis=1) > -1e-5 * largest)
+
+    def retire(self, finished: Array, status: Array | Status) -> None:
+        if finished.any():
+            statuses = np.broadcast_to(status, finished.shape)
+            for i in np.flatnonzero(finished):
+                self.done[self.state.ids[i]] = self.solution(i, Status(statuses[i]))
+            self.state = self.state.only(~finished)
+
+    def solution(self, i: int, status: Status) -> Solution:
+        s = self.state
+        fit = self.fits[s.ids[i]]
+        kept = slice(len(fit.kept))
+        inverse = np.linalg.solve(s.lower[i, kept, kept], s.to_coef[i, kept, kept]).T
+        fit = replace(fit, inverse=inverse, centred_coef=s.coef[i, kept].copy())
+        return Solution(fit, status, self.drifts[s.ids[i]] if status == Status.SEPARATED else None)
 
 
-def _descend(
-    problem: Problem, proposal: Solution, previous: Solution | None, ceiling: float
-) -> tuple[Solution, Array, float] | None:
-    """The proposal, halved toward the previous fit until its deviance is possible and no worse."""
-    family, solution = problem.family, proposal
-    for _ in range(_MAX_HALVINGS):
-        eta = problem.shifted(solution.linear(problem.x))
-        mu = family.mean(eta)
-        if family.is_valid(eta, mu).all():
-            deviance = float(problem.prior @ family.deviances(problem.y, mu))
-            if np.isfinite(deviance) and deviance <= ceiling + 1e-9 * (ceiling + 1e-3):
-                return solution, eta, deviance
-        previous = previous or _flat(problem, proposal)
-        halfway = (solution.fit.centred_coef + about(previous, solution.fit)) / 2
-        solution = Solution(replace(solution.fit, centred_coef=halfway))
-    return None
-
-
-def _flat(problem: Problem, like: Solution) -> Solution:
-    """The fit that predicts the mean everywhere."""
-    coef = np.zeros(len(like.fit.kept))
-    coef[:1] = problem.intercept * problem.family.linear(
-        np.average(problem.y, weights=problem.prior)
-    )
-    return Solution(replace(like.fit, centred_coef=coef))
+def _grams(q: Array, weights: Array) -> Array:
+    """q diag(weights) q' for each fit. A ridge at the level of rounding keeps it invertible."""
+    count, p, n = q.shape
+    grams = np.zeros((count, p, p))
+    for rows in tiles(count * p + 1, n):
+        grams += (q[..., rows] * weights[:, None, rows]) @ q[..., rows].mT
+    diagonals = np.einsum("ijj->ij", grams)
+    diagonals += 1e-13 * diagonals + (abs(diagonals) < 1e-280)
+    return grams
 
 
 def about(solution: Solution, other: LeastSquares) -> Array:
@@ -160,27 +304,3 @@ def about(solution: Solution, other: LeastSquares) -> Array:
     coef = own.spread(own.centred_coef, 0).copy()
     coef[:1] += (other.spread(other.centre, 0) - own.spread(own.centre, 0)) @ coef
     return coef[other.kept]
-
-
-def _recedes(problem: Problem, change: Array) -> bool:
-    """Whether a step only moves rows toward a response on the edge, so that it never need end.
-
-    That is separation (Albert and Anderson 1984), of which a cell of zero counts is a case.
-    """
-    family, largest = problem.family, abs(change).max()
-    low, high = family.bounds
-    if largest < 1e-2 or family.link in {"identity", "sqrt"}:
-        return False
-    outward = np.where(problem.y <= low, -change, np.where(problem.y >= high, change, -abs(change)))
-    return bool(outward.min() > -1e-5 * largest)
-
-
-def _separated(problem: Problem, solution: Solution, previous: Solution, change: Array) -> Solution:
-    fit = solution.fit
-    step = fit.uncentred(fit.centred_coef - about(previous, fit))
-    # The rows that stay put fix some coefficients; any other is free to run off.
-    anchored = problem.take(np.flatnonzero(abs(change) < 1e-4 * abs(change).max()))
-    rest = least_squares(
-        anchored.x[:, fit.kept], anchored.y, None, problem.intercept and len(anchored.y) > 0
-    )
-    return Solution(fit, Status.SEPARATED, np.where(step < 0, -1.0, 1.0) * rest.null.any(axis=0))

@@ -15,13 +15,12 @@ _CELLS = 2**17
 class LeastSquares:
     """The fit on the `kept` columns, less `centre` so that distant origins cost no digits.
 
-    `factor` is their triangular factor and `inverse` its inverse. Each row of `null` is a
+    `inverse` is the inverse of their triangular factor. Each row of `null` is a
     combination of the original columns that vanishes.
     """
 
     kept: Array
     centre: Array
-    factor: Array
     inverse: Array
     centred_coef: Array
     null: Array
@@ -58,7 +57,7 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
     centre = np.zeros(p)
     if intercept:
         even = np.ones(n) if weights is None else weights
-        centre[1:] = (even @ x)[1:] / even.sum()
+        centre[1:] = even @ x[:, 1:] / (even.sum() or 1)
     triangle = _triangle(x, centre, z, weights)
     factor = triangle[:p, :p]
     # A column depends on others if rounding in the original columns could explain what is left.
@@ -68,7 +67,7 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
         inverse = np.linalg.inv(factor)
         if (sizes @ abs(inverse) < limit).all():
             coef = inverse @ triangle[:p, p]
-            return LeastSquares(np.arange(p), centre, factor, inverse, coef, np.empty((0, p)))
+            return LeastSquares(np.arange(p), centre, inverse, coef, np.empty((0, p)))
     return _deficient(triangle, centre, _independent(factor, sizes, limit))
 
 
@@ -125,4 +124,4 @@ def _deficient(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     noise = 1e-10 * (abs(null) @ (abs(centre) + lengths / (lengths[0] or 1)))
     if centre.any():
         null[:, 0] = np.where(abs(constant) > noise, constant, 0)
-    return LeastSquares(kept, centre[kept], factor, inverse, solved[:, -1], null)
+    return LeastSquares(kept, centre[kept], inverse, solved[:, -1], null)

@@ -11,13 +11,14 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.models.basis import Basis
-from pyboot.models.irls import Problem, Solution, Status, about, solve
+from pyboot.models.irls import Problem, Solution, Status, about, solve_each
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
-from pyboot.weights import LeaveOut, Weights, tiles
+from pyboot.weights import LeaveOut, Weights, inner, tiles
 
 _TOLERANCE = 1e-9  # in standard errors
 _WORST_CONDITION = 1e4
+_MAX_STEPS = 10
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Refits:
 
 class Solver:
     def __init__(self, model: Model) -> None:
+        self.model = model
         self.problem, self.family, self.full = model.problem, model.family, model.solution
         if not len(self.full.fit.kept):
             raise ValueError(f"{model.design.formula.terms.text} has no coefficient to estimate.")
@@ -70,12 +72,13 @@ class Solver:
             with np.errstate(all="ignore"):
                 easy = self._newton(theta, weights, y)
         refits = Refits(theta)
-        for i in np.flatnonzero(~easy).tolist():
-            problem = self._kept if y is None else replace(self._kept, y=y[i])
-            refits.hard[i] = solution = solve(
-                problem, weights.tile(slice(None), slice(i, i + 1))[0]
-            )
-            theta[i] = about(solution, self._frame) @ self.basis.from_centred
+        hard, size = np.flatnonzero(~easy), 2**19 // (self.n * self.basis.rank) + 1
+        for rows in (hard[i : i + size] for i in range(0, len(hard), size)):
+            counts = weights.tile(slice(None), rows)
+            solutions = solve_each(self._kept, counts, None if y is None else y[rows])
+            refits.hard.update(zip(rows.tolist(), solutions, strict=True))
+            centred = np.array([about(solution, self._frame) for solution in solutions])
+            theta[rows] = centred @ self.basis.from_centred
         return refits
 
     def coefficients(self, refits: Refits) -> Array:
@@ -137,7 +140,7 @@ class Solver:
             return sound
         done, active = np.zeros(len(theta), dtype=bool), np.flatnonzero(sound)
         size = np.linalg.norm(step[active], axis=1)
-        for _ in range(10 if self.family.is_exponential else 60):
+        for _ in range(_MAX_STEPS):
             if not len(active):
                 break
             rows = slice(None) if len(active) == len(theta) else active
@@ -156,12 +159,12 @@ class Solver:
             room = 1 - self.leverages[weights.rows]
             return q[:, weights.rows].T * (-self.score[weights.rows] / room)[:, None], room > 1e-4
         if y is not None:
-            gradient = ((y - self.problem.y) * self._score_per_unit) @ q.T
+            gradient = inner((y - self.problem.y) * self._score_per_unit, q)
             return gradient, np.isfinite(gradient).all(axis=1)
         gradient, grams = np.zeros((len(weights), len(q))), self.basis.no_grams(len(weights))
         for columns in tiles(len(weights), self.n):
             tile = weights.tile(columns)
-            gradient += tile @ (q[:, columns] * self.score[columns]).T
+            gradient += inner(tile, q[:, columns] * self.score[columns])
             grams += self.basis.packed_grams(self._informed(tile, columns), columns)
         return self._solve_step(grams, gradient)
 
@@ -181,17 +184,21 @@ class Solver:
         gradient, grams = np.zeros(theta.shape), self.basis.no_grams(len(theta))
         y = None if y is None else y[rows]
         for columns in tiles(len(theta), self.n):
-            score, information = self._working(theta, columns, y)
+            score, information = self._working(theta, columns, y, observed=True)
             tile = self._weighted(weights.tile(columns, rows), columns)
             score *= tile
             information *= tile
-            gradient += score @ self.basis.q[:, columns].T
+            gradient += inner(score, self.basis.q[:, columns])
             grams += self.basis.packed_grams(information, columns)
         return self._solve_step(grams, gradient)
 
-    def _working(self, theta: Array, columns: slice, y: Array | None) -> tuple[Array, Array]:
+    def _working(
+        self, theta: Array, columns: slice, y: Array | None, observed: bool = False
+    ) -> tuple[Array, Array]:
         eta = self.problem.shifted(theta @ self.basis.q[:, columns], columns)
-        return self.family.working(eta, self.problem.y[columns] if y is None else y[:, columns])
+        return self.family.working(
+            eta, self.problem.y[columns] if y is None else y[:, columns], observed
+        )
 
     def _weighted(self, tile: Array, columns: slice) -> Array:
         return tile if self.problem.weights is None else tile * self.problem.weights[columns]
@@ -201,13 +208,14 @@ class Solver:
         probe = np.broadcast_to(np.sin(np.arange(1, self.basis.rank + 1) ** 2), gradient.shape)
         solved = _solve(self.basis.unpack(grams), np.stack([gradient, probe], axis=2))
         step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
-        return step, (growth < _WORST_CONDITION) & np.isfinite(step).all(axis=1)
+        climbs = np.vecdot(step, gradient) >= 0
+        return step, (growth < _WORST_CONDITION) & climbs & np.isfinite(step).all(axis=1)
 
     def _error_left(self, size: Array, before: Array) -> Array:
         if self.family.is_exponential:
             # A step that moves no linear predictor by more than d leaves d/2 of itself (Bach 2010).
             return size * size * self._longest / 2
-        rate = np.clip(size / np.maximum(before, 1e-300), 0.1, 0.99)
+        rate = np.clip(size / np.maximum(before, 1e-300), 1e-3, 0.99)
         return size * rate / (1 - rate)
 
     @cached_property
@@ -216,11 +224,8 @@ class Solver:
 
     @cached_property
     def _tolerance(self) -> float:
-        used = self.information > 0
-        spread = np.sqrt(np.mean(self.score[used] ** 2 / self.information[used]))
-        return _TOLERANCE * min(
-            spread, 1 if self.family.is_exponential else np.inf
-        ) + 1e-15 * np.linalg.norm(self.theta)
+        spread = np.sqrt(self.model.deviances(self.model.mu).mean())
+        return _TOLERANCE * spread + 1e-15 * np.linalg.norm(self.theta)
 
 
 def _solve(matrices: Array, right: Array) -> Array:

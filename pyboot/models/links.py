@@ -1,0 +1,74 @@
+"""R's inverse links in closed form, without the checks and copies that slow statsmodels' own."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyboot.checks import Array
+
+
+class Link(NamedTuple):
+    """`slope` is d mu / d eta and `bend` the derivative of its log. Both take eta and mu."""
+
+    statsmodels_name: str
+    inverse: Callable[[Array], Array]
+    slope: Callable[[Array, Array], Any]
+    bend: Callable[[Array, Array], Any]
+
+
+def _logistic(eta: Array) -> Array:
+    odds = np.negative(eta)
+    np.exp(odds, out=odds)
+    odds += 1
+    return np.divide(1, odds, out=odds)
+
+
+def _normal(eta: Array) -> Array:
+    from scipy.special import ndtr
+
+    return ndtr(eta)
+
+
+LINKS = {
+    "identity": Link("Identity", lambda eta: eta, lambda eta, mu: 1, lambda eta, mu: 0),
+    "log": Link("Log", np.exp, lambda eta, mu: mu, lambda eta, mu: 1),
+    "inverse": Link(
+        "InversePower", lambda eta: 1 / eta, lambda eta, mu: -mu * mu, lambda eta, mu: -2 * mu
+    ),
+    "sqrt": Link("Sqrt", np.square, lambda eta, mu: 2 * eta, lambda eta, mu: 1 / eta),
+    "1/mu^2": Link(
+        "InverseSquared",
+        lambda eta: 1 / np.sqrt(eta),
+        lambda eta, mu: -0.5 * mu / eta,
+        lambda eta, mu: -1.5 / eta,
+    ),
+    "logit": Link("Logit", _logistic, lambda eta, mu: mu - mu * mu, lambda eta, mu: 1 - 2 * mu),
+    "probit": Link(
+        "Probit",
+        _normal,
+        lambda eta, mu: np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi),
+        lambda eta, mu: -eta,
+    ),
+    "cloglog": Link(
+        "CLogLog",
+        lambda eta: -np.expm1(-np.exp(eta)),
+        lambda eta, mu: np.exp(eta - np.exp(eta)),
+        lambda eta, mu: 1 - np.exp(np.minimum(eta, 10)),
+    ),
+    "cauchit": Link(
+        "Cauchy",
+        lambda eta: np.arctan2(1, -eta) / np.pi,
+        lambda eta, mu: 1 / (np.pi * (1 + eta * eta)),
+        lambda eta, mu: -2 * eta / (1 + eta * eta),
+    ),
+}
+
+
+def from_statsmodels(link: Any) -> Link:
+    return Link(
+        type(link).__name__,
+        link.inverse,
+        lambda eta, mu: link.inverse_deriv(eta),
+        lambda eta, mu: np.nan_to_num(link.inverse_deriv2(eta) / link.inverse_deriv(eta)),
+    )

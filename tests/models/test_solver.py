@@ -1,0 +1,199 @@
+"""The batched paths against plain refitting."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.optimize import linprog
+
+from pyboot import PybootWarning, boot, boot_array, cv_glm, glm, lm
+from pyboot.bootstrap.run import evaluate
+from pyboot.datasets import load
+
+F, L = sm.families, sm.families.links
+FAMILIES = [
+    ("gaussian", None, F.Gaussian()),
+    ("gaussian", "log", F.Gaussian(L.Log())),
+    ("binomial", None, F.Binomial()),
+    ("binomial", "probit", F.Binomial(L.Probit())),
+    ("binomial", "cloglog", F.Binomial(L.CLogLog())),
+    ("binomial", "cauchit", F.Binomial(L.Cauchy())),
+    ("poisson", None, F.Poisson()),
+    ("poisson", "sqrt", F.Poisson(L.Sqrt())),
+    ("Gamma", None, F.Gamma(check_link=False)),
+    ("Gamma", "log", F.Gamma(L.Log())),
+    ("inverse.gaussian", None, F.InverseGaussian()),
+    ("inverse.gaussian", "log", F.InverseGaussian(L.Log())),
+    (F.NegativeBinomial(alpha=0.3), None, F.NegativeBinomial(alpha=0.3)),
+    (F.Tweedie(var_power=1.5), None, F.Tweedie(var_power=1.5)),
+]
+
+
+def simulated(seed, family):
+    """A random design with weights and an offset, and a response that suits the family."""
+    rng = np.random.default_rng(seed)
+    n, p = rng.integers(70, 110), rng.integers(1, 5)
+    x = rng.uniform(-1, 1, (n, p))
+    offset = rng.uniform(0, 0.1, n) * rng.integers(2)
+    is_binary = isinstance(family, F.Binomial)
+    mu = family.link.inverse((0 if is_binary else 2) + x @ rng.uniform(-0.3, 0.3, p) + offset)
+    if is_binary:
+        y = rng.binomial(1, mu)
+    elif isinstance(family, F.Poisson | F.NegativeBinomial | F.Tweedie):
+        y = rng.poisson(mu)
+    else:
+        y = rng.gamma(20, mu / 20)
+    x = x * 10.0 ** rng.integers(-2, 4, p) + rng.integers(0, 3, p)
+    frame = pd.DataFrame(x).add_prefix("x")
+    formula = "y ~ offset(o) + " + " + ".join(frame)
+    weights = rng.uniform(0.5, 2, n) if rng.integers(2) else np.ones(n)
+    return frame.assign(y=y, o=offset, w=weights), formula
+
+
+def reference(frame, family):
+    x = sm.add_constant(frame.filter(like="x").to_numpy())
+    with warnings.catch_warnings(action="ignore"):
+        model = sm.GLM(
+            frame.y.to_numpy(), x, family, frame.o.to_numpy(), var_weights=frame.w.to_numpy()
+        )
+        return model.fit(tol=1e-13, tol_criterion="params", rtol=1e-12, maxiter=60)
+
+
+def means(result, frame):
+    x = sm.add_constant(frame.filter(like="x").to_numpy(), has_constant="add")
+    return result.predict(x, offset=frame.o.to_numpy())
+
+
+@pytest.mark.parametrize("seed", range(2 * len(FAMILIES)))
+def test_resamples_and_folds_agree_with_statsmodels(seed):
+    name, link, family = FAMILIES[seed % len(FAMILIES)]
+    frame, formula = simulated(seed, family)
+    fit = glm(formula, frame, name, link, weights="w")
+    b = boot(frame, fit, 4, rng=seed)
+    variances = evaluate(b.runs[0], b.statistic.variances(), b.engine).t
+    for rows, t, variance in zip(boot_array(b, indices=True), b.t, variances, strict=True):
+        plain = reference(frame.iloc[rows], family)
+        np.testing.assert_allclose((t - plain.params) / plain.bse, 0, atol=1e-8)
+        np.testing.assert_allclose(variance, plain.bse**2, rtol=1e-7)
+
+    cv = cv_glm(frame, fit, 2 + seed % 3, rng=seed)
+    adjustment = np.mean((frame.y - reference(frame, family).mu) ** 2)
+    for fold in range(cv.K):
+        held = cv.folds == fold
+        predicted = means(reference(frame[~held], family), frame)
+        np.testing.assert_allclose(cv.predictions[held], predicted[held], rtol=1e-8)
+        adjustment -= held.mean() * np.mean((frame.y - predicted) ** 2)
+    raw = np.mean((frame.y - cv.predictions) ** 2)
+    np.testing.assert_allclose(cv.delta, [raw, raw + adjustment], rtol=1e-8)
+
+    left_out = cv_glm(frame, fit).predictions
+    for row in (0, frame.y.idxmax()):
+        plain = means(reference(frame.drop(row), family), frame)[row]
+        assert left_out[row] == pytest.approx(plain, rel=1e-8)
+
+
+@pytest.mark.parametrize("p", [25, 60])
+@pytest.mark.parametrize("n", [400, 15_000])
+def test_wide_and_long_designs(n, p):
+    rng = np.random.default_rng(p)
+    x = rng.normal(size=(n, p))
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] + rng.normal(size=n))
+    b = boot(frame, "y ~ .", 20, rng=1)
+    rows = boot_array(b, indices=True)[-1]
+    plain = np.linalg.lstsq(sm.add_constant(x[rows]), frame.y.to_numpy()[rows])[0]
+    np.testing.assert_allclose(b.t[-1], plain, rtol=1e-8)
+
+
+def test_a_row_of_enormous_leverage():
+    rng = np.random.default_rng(1)
+    x = np.append(rng.normal(size=29), 1e9)
+    frame = pd.DataFrame({"x": x, "y": np.append(x[:-1] + rng.normal(size=29), 3)})
+    b = boot(frame, "y ~ x", 30, rng=1)
+    plain = [np.polyfit(x[rows], frame.y[rows], 1)[::-1] for rows in boot_array(b, indices=True)]
+    np.testing.assert_allclose(b.t, plain, rtol=1e-7)
+    expected = np.polyval(np.polyfit(x[:-1], frame.y[:-1], 1), 1e9)
+    assert cv_glm(frame, "y ~ x").predictions[29] == pytest.approx(expected, rel=1e-8)
+
+
+def test_raw_powers_resample_as_their_orthogonal_ones():
+    Auto = load("Auto")
+    raw, plain = (boot(Auto, f"mpg ~ poly(horsepower, 8{s})", 50, rng=1) for s in (", raw = T", ""))
+    np.testing.assert_allclose(raw.t[:, -1] / raw.t0[-1], plain.t[:, -1] / plain.t0[-1], rtol=1e-7)
+
+
+@pytest.mark.parametrize("formula", ["y ~ g + x", "y ~ g * x", "y ~ 0 + g + stamp"])
+def test_only_what_a_resample_cannot_estimate_is_nan(formula):
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame({"g": list("aabb" + "c" * 20), "x": rng.normal(size=24)})
+    frame = frame.assign(y=rng.normal(size=24), stamp=1.7e9 + 100 * frame.x)
+    with pytest.warns(PybootWarning, match="replicates have no value"):
+        b = boot(frame, formula, 200, rng=1)
+    x = lm(formula, frame).model.design.x
+    if "stamp" in formula:
+        x = x - [0, 0, 0, 1.7e9]
+    for rows, t in zip(boot_array(b, indices=True), b.t, strict=True):
+        inverse = np.linalg.pinv(x[rows], rcond=1e-10)
+        estimable = np.isclose(np.diag(inverse @ x[rows]), 1, rtol=1e-9)
+        np.testing.assert_array_equal(~np.isnan(t), estimable)
+        coef = inverse @ frame.y[rows]
+        if "stamp" in formula:
+            coef[:3] -= 1.7e9 * coef[3]
+        np.testing.assert_allclose(t[estimable], coef[estimable], rtol=1e-6)
+
+
+def is_separated(x, y):
+    """By linear programming (Konis 2007)."""
+    signed = x * (2 * y - 1)[:, None]
+    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(y)), bounds=(-1, 1)).fun > 1e-7
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("name", ["nodal", "iris"])
+def test_separated_resamples_are_just_those_with_infinite_coefficients(name, link):
+    if name == "iris":
+        frame, formula = load("iris")[50::2], "Species ~ Petal.Length + Sepal.Width"
+    else:
+        frame, formula = load("nodal")[::2], "r ~ xray + acid"
+    fit = glm(formula, frame, "binomial", link)
+    with pytest.warns(PybootWarning, match="separated"):
+        b = boot(frame, fit, 60, rng=3)
+    x, y = fit.model.problem.x, fit.model.problem.y
+    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
+    np.testing.assert_array_equal(np.isinf(b.t).any(axis=1), separated)
+    assert b.failed == sum(separated)
+    assert np.isnan(b.se[np.isinf(b.t).any(axis=0)]).all()
+
+
+def test_a_cell_of_zero_counts_spoils_only_its_own_coefficient():
+    frame = pd.DataFrame({"g": list("a" * 30 + "b" * 10), "y": [2, 3, 4] * 10 + [0] * 9 + [5]})
+    with pytest.warns(PybootWarning, match="separated"):
+        b = boot(frame, "y ~ g", 100, family="poisson", rng=1)
+    counts = boot_array(b)
+    np.testing.assert_array_equal(b.t[:, 1] == -np.inf, counts[:, -1] == 0)
+    np.testing.assert_allclose(
+        np.exp(b.t[:, 0]), counts[:, :30] @ frame.y[:30] / counts[:, :30].sum(1)
+    )
+    assert np.isfinite(b.se[0])
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+@pytest.mark.parametrize("seed", range(3))
+def test_small_heavy_tailed_designs_converge_unless_separated(link, seed):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([np.ones(25), rng.random(25) < 0.2, rng.standard_t(2, (25, 2)).round(seed)])
+    y = 1 * (rng.logistic(size=25) < x[:, -1])
+    frame = pd.DataFrame(x[:, 1:]).add_prefix("x").assign(y=y)
+    with warnings.catch_warnings(action="ignore", category=PybootWarning):
+        b = boot(frame, "y ~ .", 20, family=f"binomial({link})", rng=1)
+    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
+    np.testing.assert_array_equal(b.values.status, separated)
+
+
+def test_a_far_row_on_its_own_side_is_no_separation():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=50)
+    frame = pd.DataFrame({"x": [*x, 1e9], "y": [*(rng.logistic(size=50) < x), True]})
+    with_it, without = (glm("y ~ x", rows, "binomial").coef for rows in (frame, frame[:50]))
+    np.testing.assert_allclose(with_it, without, rtol=1e-7)
