@@ -31,13 +31,15 @@ def user_frames() -> Iterator[tuple[int, FrameType]]:
     frame: FrameType | None = sys._getframe(1)
     depth = 1
     while frame is not None:
-        if frame.f_globals.get("__package__") is None or not _is_ours(frame):
+        if not _is_ours(frame):
             yield depth, frame
         frame, depth = frame.f_back, depth + 1
 
 
 def _is_ours(frame: FrameType) -> bool:
-    return frame.f_globals["__package__"].partition(".")[0] == "pyboot"
+    """Whether a frame is pyboot's, or that of a decorator on one of its functions."""
+    module = str(frame.f_globals.get("__name__"))
+    return module.partition(".")[0] in ("pyboot", "contextlib", "functools")
 
 
 def warn(notes: Collection[str]) -> None:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pyboot.bootstrap.result import Bootstrap, bootstrap
 from pyboot.bootstrap.schemes.ordinary import Ordinary
 from pyboot.bootstrap.statistics.calling import as_data
 from pyboot.bootstrap.statistics.forms import statistic_of
 from pyboot.bootstrap.units import units_of
-from pyboot.checks import show, whole
+from pyboot.checks import Array, show, whole
 from pyboot.engine import Engine
 from pyboot.random import resolve
 
@@ -16,6 +18,11 @@ from pyboot.random import resolve
 @dataclass(frozen=True)
 class _Cases(Ordinary):
     title = "CASE RESAMPLING BOOTSTRAP FOR CENSORED DATA"
+    estimates_first = True
+
+    def positions(self, draws: Array) -> Array:
+        """As in R, the cases keep their order, so that sorted times stay sorted."""
+        return np.sort(super().positions(draws), axis=1)
 
 
 def censboot(

@@ -1,7 +1,6 @@
 """A run of replicates: its draws, cut into blocks, and their evaluation. It can be replayed."""
 
 import pickle
-import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -63,15 +62,15 @@ class Run:
             return np.ascontiguousarray(block.drawn)
         assert isinstance(self.source, NumpySource)
         chunk, start, stop = self.scheme.chunk, block.first, block.first + block.size
-        parts = [
-            self.scheme.draw(
-                self.source.child(_DRAWS, j),
-                chunk,
-                slice(max(start - j * chunk, 0), stop - j * chunk),
-            )
-            for j in range(start // chunk, -(-stop // chunk))
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        drawn = None
+        for first in range(start - start % chunk, stop, chunk):
+            source, skipped = self.source.child(_DRAWS, first // chunk), max(start - first, 0)
+            part = self.scheme.draw(source, chunk, slice(skipped, stop - first))
+            if len(part) == block.size:
+                return part
+            drawn = np.empty((block.size, part.shape[1]), part.dtype) if drawn is None else drawn
+            drawn[first + skipped - start :][: len(part)] = part
+        return np.asarray(drawn)
 
     def _cut(self, slabs: Iterator[Array], size: int) -> Iterator[Block]:
         first = self.first
@@ -79,7 +78,7 @@ class Run:
             for start in range(0, len(slab), size):
                 part = slab[start : start + size]
                 # A view would keep its slab alive while the next one is drawn.
-                yield Block(first, len(part), part if len(slab) == self.R else part.copy("K"))
+                yield Block(first, len(part), part if len(slab) == self.R else part.copy())
                 first += len(part)
             del slab, part
 
@@ -170,15 +169,15 @@ def _holds_generator(value: object) -> bool:
 
 
 def _guarded(task: _Task, block: Block) -> Values:
-    before = _global_states()
+    before = _global_state()
     try:
         values = task(block)
     except NeedsSerial:
         raise _NeedsSerialError from None
-    if _global_states() != before:
+    if _global_state() != before:
         raise _NeedsSerialError
     return values
 
 
-def _global_states() -> bytes:
-    return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
+def _global_state() -> bytes:
+    return pickle.dumps(np.random.get_state())  # noqa: NPY002

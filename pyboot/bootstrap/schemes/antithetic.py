@@ -27,15 +27,15 @@ class Antithetic(Scheme):
         drawn, half = self.empty(R, slice(None)), R // 2
         for members in self.units.by_stratum:
             size = len(members)
-            opposite = _opposites(self.influence[members], source)
             picks = source.indices(size, half * size).reshape(size, half).T
+            opposite = _opposites(self.influence[members], source)
             drawn[:half, members], drawn[half : 2 * half, members] = (
                 members[picks],
                 members[opposite][picks],
             )
-        if R % 2:
-            for members in self.units.by_stratum:
-                drawn[-1, members] = members[source.indices(len(members), len(members))]
+            drawn[2 * half :, members] = members[source.indices(size, R % 2 * size)].reshape(
+                -1, size
+            )
         return drawn[keep]
 
     def _mirror(self, source: Source) -> Array:

@@ -12,7 +12,7 @@ from pyboot.checks import Array
 from pyboot.random import NumpySource, Source
 from pyboot.weights import Weights, count
 
-CHUNK = 2**17
+CHUNK = 2**18
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Scheme:
     no_intervals: ClassVar[str] = ""
     resamples_rows: ClassVar[bool] = True
     runs_callers_code: ClassVar[bool] = False
+    # Whether R computes the statistic of the original data before it draws.
+    estimates_first: ClassVar[bool] = False
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         """Make the draws of `R` replicates, and return those of the replicates in `keep`."""
@@ -61,7 +63,7 @@ class Scheme:
     @property
     def chunk(self) -> int:
         """How many replicates share one of NumPy's substreams."""
-        return max(1, CHUNK // self.width)
+        return max(1, CHUNK // max(self.width, self.bytes_each // 2))
 
     @property
     def draws_as_it_goes(self) -> bool:
@@ -79,8 +81,7 @@ class Scheme:
 def by_column(source: Source, n: int, columns: int, R: int, keep: slice) -> Array:
     """Rows `keep` of an R x `columns` array of positions below `n`, which R fills by column."""
     if isinstance(source, NumpySource):
-        dtype = np.uint16 if n <= 2**12 else np.uint32 if n <= 2**32 else np.uint64
-        return source.generator.integers(n, size=(R, columns), dtype=dtype)[keep]
+        return _positions(source.generator, n, R * columns).reshape(R, columns)[keep]
     if len(range(R)[keep]) == R:
         return source.indices(n, R * columns).reshape(columns, R).T
     kept, step = np.empty((columns, len(range(R)[keep])), np.min_scalar_type(n - 1)), 2**20 // R + 1
@@ -88,6 +89,19 @@ def by_column(source: Source, n: int, columns: int, R: int, keep: slice) -> Arra
         part = kept[start : start + step]
         part[:] = source.indices(n, R * len(part)).reshape(-1, R)[:, keep]
     return kept.T
+
+
+def _positions(generator: np.random.Generator, n: int, size: int) -> Array:
+    """Lemire's (2019) method. On 16 bits and whole arrays it is twice as fast as `integers`."""
+    if not 1 < n <= 2**11:
+        return generator.integers(n, size=size)
+    noise = generator.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
+    rejected = np.flatnonzero(noise * np.uint16(n) < 2**16 % n)
+    positions = noise.astype(np.uint32)
+    positions *= n
+    positions >>= 16
+    positions[rejected] = generator.integers(n, size=len(rejected))
+    return positions
 
 
 def by_row(draw: Callable[[int], Array], width: int, R: int, keep: slice) -> Array:

@@ -17,7 +17,9 @@ class Bayesian(Scheme):
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         n = self.width
-        return by_row(lambda count: source.exponentials(count * n).reshape(-1, n), n, R, keep)
+        return by_row(
+            lambda count: -np.log1p(-source.uniforms(count * n)).reshape(-1, n), n, R, keep
+        )
 
     def frequencies(self, draws: Array) -> Array:
         """The weights, scaled to add up to each stratum's number of units."""

@@ -48,30 +48,34 @@ def multinomial(generator: np.random.Generator, n: int, R: int) -> Array:
 
 def _poisson(generator: np.random.Generator, n: int, R: int) -> tuple[Array, Array]:
     """Counts in rows padded with zeros, and the rows' totals."""
-    edges, remainder = _table(n)
+    edges, rates = _table(n)
     width = -(-n // _LANES) * _LANES
-    noise = generator.bit_generator.random_raw(R * width // 8).view(np.uint8).reshape(R, width)
-    noise[:, n:] = 0
+    noise = generator.bit_generator.random_raw(R * width // 8).view(np.uint8)
     counts = (noise >= edges[0]).view(np.uint8)
-    for edge in edges[1:-1]:
+    for edge in edges[1:]:
         counts += (noise >= edge).view(np.uint8)
+    patches = np.arange(len(rates), dtype=np.uint8).repeat(generator.poisson(rates * counts.size))
+    counts[generator.integers(counts.size, size=len(patches))] = patches
+    counts = counts.reshape(R, width)
+    counts[:, n:] = 0
     # Adding lanes of bytes first is far faster than widening each byte.
-    totals = counts.reshape(R, _LANES, -1).sum(axis=1, dtype=np.uint8).sum(axis=1, dtype=np.int64)
-    rest = np.flatnonzero(noise >= edges[-1])
-    redrawn = np.searchsorted(remainder, generator.random(len(rest)), side="right")
-    counts.reshape(-1)[rest] = redrawn
-    change = np.bincount(rest // width, redrawn - (len(edges) - 1), minlength=R)
-    return counts, totals + change.astype(np.int64)
+    lanes = counts.reshape(R, _LANES, -1).sum(axis=1, dtype=np.uint8)
+    return counts, lanes.sum(axis=1, dtype=np.int64)
 
 
 @lru_cache(maxsize=64)
 def _table(n: int) -> tuple[list[int], Array]:
-    """The bytes at which the counts 1 to 4 start, and then the bytes left over.
+    """The bytes at which the counts from 1 start, and the rate of patches with each count.
 
-    Those draw again, from the distribution of what whole 256ths could not hold.
+    A byte gives the Poisson probabilities in whole 256ths. Writing counts over about one cell
+    in a hundred, chosen at random and with the last write winning, makes them exact.
     """
     mean = max(1 - 2.5 / math.sqrt(n), 0.1)
-    shares = np.array([256 * math.exp(-mean) * mean**k / math.factorial(k) for k in range(24)])
-    whole = np.floor(shares[:5])
-    shares[:5] -= whole
-    return np.cumsum(whole).astype(int).tolist(), np.cumsum(shares)[:-1] / shares.sum()
+    exact = np.array([math.exp(-mean) * mean**k / math.factorial(k) for k in range(24)])
+    # D'Hondt's apportionment leaves the fewest cells to patch.
+    quotients = exact[:, None] / np.arange(1, 257)
+    shares = np.bincount(np.argsort(-quotients, axis=None)[:256] // 256, minlength=len(exact))
+    unpatched = (256 * exact[shares > 0] / shares[shares > 0]).min()
+    patched = np.maximum(exact - unpatched * shares / 256, 0)
+    rates = np.log1p(patched / (unpatched + patched.cumsum() - patched))
+    return [edge for edge in shares.cumsum().tolist() if edge < 256], rates

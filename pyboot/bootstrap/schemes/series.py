@@ -38,6 +38,7 @@ class Blocks(Scheme):
     finish: Callable[[Any], Any] | None
 
     no_bca = _DEPENDENT
+    estimates_first = True
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
         if self.finish is None:

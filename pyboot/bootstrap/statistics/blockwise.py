@@ -145,6 +145,8 @@ class Blockwise:
             count = 2
         if not 0 < count <= len(args):
             raise TypeError(f"{node.function} needs {count or 1} of the columns.")
+        if any(isinstance(option, Rows) for option in (*args[count:], *options.values())):
+            raise TypeError(f"{node.function} takes {count} of the columns, and no more.")
         compute = partial(self.compute, summary, skip_missing, args[count:], options)
         if summary.columns or count == 1:
             return compute(node.text, args[:count])

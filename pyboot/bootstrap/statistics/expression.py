@@ -20,7 +20,7 @@ from pyboot.formula.parser import parse
 from pyboot.formula.syntax import Call, Constant, Node, walk
 from pyboot.formula.table import bind
 from pyboot.formula.values import Value, cells, take
-from pyboot.weights import Weights
+from pyboot.weights import TILE, Weights
 
 
 class Expression(Statistic):
@@ -62,8 +62,8 @@ class Expression(Statistic):
 
     def block_size(self, count: int) -> int:
         if self.fixed.needs_all_weights or not self.is_smooth:
-            return max(1, 2**17 // self.n)
-        return max(2**19 // self.n, min(16, 2**24 // self.n), 1)
+            return max(1, TILE // self.n)
+        return max(2**20 // self.n, min(16, 2**23 // self.n), 1)
 
     def on_weights(self, weights: Weights, context: Context) -> Values:
         return Values(np.hstack(self._parts_under(weights)))

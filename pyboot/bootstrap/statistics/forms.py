@@ -30,6 +30,7 @@ _EXPRESSIONS = [
 ]
 
 
+@one_blas_thread()
 def statistic_of(
     caller: Any,
     statistic: Any,
@@ -58,8 +59,7 @@ def statistic_of(
         )
     refuse_unknown(caller.__name__, keywords, own)
     if is_model:
-        with one_blas_thread():
-            return Coefficients(model_on(as_frame(data), statistic, family))
+        return Coefficients(model_on(as_frame(data), statistic, family))
     if family is not None:
         raise ValueError(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
