@@ -9,9 +9,9 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -132,25 +132,35 @@ def _in_workers(
 ) -> list[T]:
     import joblib
 
-    # As one array, the task is written once to memory that joblib's processes share.
-    pickled = cloudpickle.dumps(task)
-    parcel: Any = np.frombuffer(pickled, np.uint8)
-    if (client := _dask_client()) is not None:
-        # Unlike scattered data, a submitted result is made again if its worker dies.
-        parcel = client.submit(np.asarray, parcel, pure=False)
-    token, results = uuid.uuid4().hex, []
-    calls = (joblib.delayed(_in_worker)(token, parcel, block, threads) for block in blocks)
-    for size, result in joblib.Parallel(n_jobs, return_as="generator")(calls):
-        results.append(result)
-        bar.advance(size)
+    results = []
+    with _shipped(task) as find:
+        calls = (joblib.delayed(_in_worker)(find, block, threads) for block in blocks)
+        for size, result in joblib.Parallel(n_jobs, return_as="generator")(calls):
+            results.append(result)
+            bar.advance(size)
     return results
 
 
-def _in_worker(token: str, parcel: Any, block: Sized, threads: bool) -> tuple[int, Any]:
-    if getattr(_thread, "token", None) != token:
-        _thread.task, _thread.token = pickle.loads(parcel), token
-    with one_blas_thread() if threads else ExitStack():
-        return len(block), _thread.task(block)
+def _shipped(task: Any) -> AbstractContextManager[Callable[[], Any]]:
+    """Sends a task to each worker once, and gives the function by which a worker finds it."""
+    name, pickled = f"pyboot-{uuid.uuid4().hex}", cloudpickle.dumps(task)
+    if (client := _dask_client()) is not None:
+        from pyboot.cluster import installed
+
+        return installed(client, name, pickled)
+    # As one array, it is written once to memory that joblib's processes share.
+    return nullcontext(partial(_unpacked, name, np.frombuffer(pickled, np.uint8)))
+
+
+def _unpacked(name: str, pickled: Any) -> Any:
+    if getattr(_thread, "name", None) != name:
+        _thread.task, _thread.name = pickle.loads(pickled), name
+    return _thread.task
+
+
+def _in_worker(find: Callable[[], Any], block: Sized, threads: bool) -> tuple[int, Any]:
+    with one_blas_thread() if threads else nullcontext():
+        return len(block), find()(block)
 
 
 def _dask_client() -> Any:
