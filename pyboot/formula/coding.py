@@ -50,7 +50,7 @@ class Coding:
         columns, start = np.empty((len(self.names), rows)), 0
         for block in self.blocks:
             stop = start + _width(block)
-            columns[start:stop] = _product(block, values, rows) if block else 1
+            _fill(columns[start:stop], [part.columns(values[part.variable]) for part in block])
             start = stop
         return columns.T
 
@@ -101,13 +101,17 @@ class Coding:
         return levels[: max(len(levels) - len(part.suffixes), 0)]
 
 
-def _product(block: tuple[_Part, ...], values: dict[str, Value], rows: int) -> Array:
-    """Every product of one column from each part, the first part's changing fastest."""
-    product = block[0].columns(values[block[0].variable])
-    for part in block[1:]:
-        columns = part.columns(values[part.variable])
-        product = (columns[:, None] * product).reshape(len(columns) * len(product), rows)
-    return product
+def _fill(out: Array, parts: list[Array]) -> None:
+    """Write every product of one column from each part, the first part's changing fastest."""
+    if len(parts) < 2:
+        out[:] = parts[0] if parts else 1
+        return
+    earlier = parts[0]
+    if len(parts) > 2:
+        earlier = np.empty((math.prod(map(len, parts[:-1])), out.shape[1]))
+        _fill(earlier, parts[:-1])
+    grid = out.reshape(len(parts[-1]), len(earlier), out.shape[1])
+    np.multiply(parts[-1][:, None], earlier, out=grid)
 
 
 def code(terms: Terms, values: dict[str, Value]) -> tuple[Coding, dict[str, Value]]:
@@ -115,7 +119,7 @@ def code(terms: Terms, values: dict[str, Value]) -> tuple[Coding, dict[str, Valu
     if all(type(value) is np.ndarray for value in values.values()):
         return _of_numbers(terms.terms, terms.intercept), values
     factors = {
-        text: _contrastable(value)
+        text: _contrastable(text, value)
         for text, value in values.items()
         if isinstance(value, Factor | Logical)
     }
@@ -137,11 +141,16 @@ def _coding(blocks: tuple[tuple[_Part, ...], ...], levels: dict[str, tuple[Any, 
     return Coding(blocks, levels, tuple(name for block in blocks for name in _names(block)))
 
 
-def _contrastable(value: Value) -> Factor:
+def _contrastable(text: str, value: Value) -> Factor:
     if isinstance(value, Logical):
         return as_factor(value)
+    value.check()
     used = value.used()
-    used.check()
+    if len(used.levels) > MAX_COLUMNS:
+        raise ValueError(
+            f"{text} has {len(used.levels):,} levels, such as {label(used.levels[0])!r}, "
+            f"past the limit of {MAX_COLUMNS:,} columns."
+        )
     return used
 
 
@@ -176,11 +185,6 @@ def _is_full(contrast: Any) -> bool:
 def _part(text: str, value: Value, full: bool) -> _Part:
     if not isinstance(value, Factor):
         return _Part(text, value.suffixes if isinstance(value, Matrix) else ("",))
-    if len(value.levels) > MAX_COLUMNS:
-        raise ValueError(
-            f"{text} has {len(value.levels):,} levels, such as {label(value.levels[0])!r}, "
-            f"past the limit of {MAX_COLUMNS:,} columns."
-        )
     default = R_CONTRASTS["contr.poly" if value.ordered else "contr.treatment"]
     contrast = value.contrast if value.contrast and len(value.levels) > 1 else default
     matrix, suffixes = contrast.code(value.levels, full)

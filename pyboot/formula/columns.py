@@ -1,7 +1,8 @@
 """Reading data frames and columns of any dtype into values, and handing values back."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
     """A pandas frame of a pandas, polars or pyarrow frame, or of a dict of columns."""
     if isinstance(data, pd.DataFrame):
         return data
+    if isinstance(data, Mapping) and data and all(map(pd.api.types.is_scalar, data.values())):
+        return pd.DataFrame([data])
     if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
         return pd.DataFrame(data)
     converted = from_foreign(data)
@@ -55,16 +58,56 @@ def _from_polars(column: Any) -> pd.Series:
     return pd.Series(column.to_numpy() if plain else column.to_list(), name=column.name)
 
 
-def column_keys(frame: pd.DataFrame) -> dict[str, Any]:
+class _Keys(Mapping[str, Any]):
+    """Most names are labels as they stand, which spares listing all the labels."""
+
+    def __init__(self, labels: pd.Index) -> None:
+        self.labels = labels
+
+    @cached_property
+    def by_text(self) -> dict[str, Any]:
+        return {str(key): key for key in self.labels.tolist()}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.labels or name in self.by_text
+
+    def __getitem__(self, name: str) -> Any:
+        return name if name in self.labels else self.by_text[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.by_text)
+
+    def __len__(self) -> int:
+        return len(self.by_text)
+
+
+def column_keys(frame: pd.DataFrame) -> Mapping[str, Any]:
     """The frame's column labels by their text."""
-    return {str(key): key for key in frame.columns.tolist()}
+    return _Keys(frame.columns)
+
+
+def column_hint(name: str, keys: Iterable[str]) -> str:
+    """The nearest name, or else the columns, which show a wrong separator or header row."""
+    return nearest(name, keys) or f" The columns are {show(list(keys))}."
+
+
+def _position(frame: pd.DataFrame, key: Any) -> int:
+    found = frame.columns.get_loc(key)
+    if isinstance(found, slice | np.ndarray):
+        raise ValueError(f"The data has more than one column named {key!r}.")
+    return found
 
 
 def column(frame: pd.DataFrame, key: Any) -> pd.Series:
-    found = frame[key]
-    if found.ndim > 1:
-        raise ValueError(f"The data has more than one column named {key!r}.")
-    return found
+    return frame.iloc[:, _position(frame, key)]
+
+
+def read_column(frame: pd.DataFrame, key: Any) -> Value:
+    # The public way builds a Series for each column, which doubles the time of a small fit.
+    values = frame._get_column_array(_position(frame, key))
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
+        return values.astype(float, copy=False)
+    return read(pd.Series(values, dtype=values.dtype, copy=False), str(key))
 
 
 def per_row(argument: str, given: Any, data: Any) -> Any:
@@ -72,9 +115,8 @@ def per_row(argument: str, given: Any, data: Any) -> Any:
     if isinstance(given, str):
         keys = column_keys(data) if isinstance(data, pd.DataFrame) else {}
         if given not in keys:
-            raise ValueError(
-                f"{argument}={given!r} is no column of the data.{nearest(given, keys)}"
-            )
+            hint = column_hint(given, keys) if keys else ""
+            raise ValueError(f"{argument}={given!r} is no column of the data.{hint}")
         return column(data, keys[given])
     given = from_foreign(given)
     if np.ndim(given) == 0 or len(given) != len(data):
@@ -135,7 +177,8 @@ def _read_by_content(values: pd.Series, name: str | None) -> Value:
 def _refuse_containers(values: pd.Series, name: str | None) -> None:
     for cell in values.tolist():
         if isinstance(cell, complex) or pd.api.types.is_list_like(cell):
-            raise TypeError(f"Column {name!r} must hold numbers or labels, not {show(cell)}.")
+            what = "a column" if name is None else f"Column {name!r}"
+            raise TypeError(f"{what} must hold numbers or labels, not {show(cell)}.")
 
 
 def _kind(values: pd.Series) -> str:
@@ -162,6 +205,8 @@ def from_python(value: Any) -> Value:
     """The value of a caller's variable or of what a Python function returned."""
     if isinstance(value, datetime.date | np.datetime64):
         return float(dates(pd.DatetimeIndex([value])).values[0])
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value) / pd.Timedelta(days=1)
     if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
         return value.item()
     containers = list | tuple | range | set | np.ndarray | pd.Series | pd.Index | pd.DataFrame

@@ -80,7 +80,7 @@ def contrast_of(given: Any) -> RContrast | PatsyContrast:
     """The second argument of `C`: a contrast, its class, or a matrix."""
     if isinstance(given, str) and given in R_CONTRASTS:
         return R_CONTRASTS[given]
-    if isinstance(given, RContrast):
+    if isinstance(given, RContrast | PatsyContrast):
         return given
     import patsy
 

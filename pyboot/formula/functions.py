@@ -76,8 +76,9 @@ def combine(*parts: Value) -> Value:
 def seq(start: Value, to: Value, by: Value = None, length_out: Value = None) -> Array:
     first, last = float(numeric(start)), float(numeric(to))
     step = np.copysign(1, last - first) if by is None else float(numeric(by))
-    count = np.floor((last - first) / step + 1e-10) + 1 if length_out is None else length_out
-    if not count >= 1:
+    steps = np.floor(np.divide(last - first, step) + 1e-10)
+    count = steps + 1 if length_out is None else length_out
+    if not 1 <= count < np.inf:
         raise ValueError(f"steps of {step:g} do not lead from {first:g} to {last:g}.")
     must_fit("This sequence", 8 * count, "Make it shorter.")
     if length_out is not None:

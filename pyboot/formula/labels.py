@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,8 @@ _DRESSED_NUMBER = re.compile(
     r"[-+\u2212(]?\s?[$\u20ac\u00a3\u00a5]?\s?[-+\u2212]?[.,]?\d+"
     r"(?:[.,'\u2019\s]\d+)*(?:[eE][-+]?\d+)?\s?[%$\u20ac\u00a3)-]?"
 )
+_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4})($|[ T]\d\d?:)")
+_SPACES = re.compile(r"[\s\u200b\ufeff]")
 _MISSING_MARKS = {"?", ".", "-", "--", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 
 
@@ -45,22 +46,27 @@ def label(level: Any) -> str:
     return level.decode(errors="backslashreplace") if isinstance(level, bytes) else str(level)
 
 
-def collation_key(text: str) -> tuple[Any, ...]:
+class _Alphabet(dict[int, int | None]):
+    """A table for `str.translate` that puts characters in order. It drops accents."""
+
+    def __missing__(self, point: int) -> int | None:
+        char = chr(point)
+        if char in _SYMBOLS:
+            return self.setdefault(point, _SYMBOLS.index(char))
+        group = 3 if char.isalnum() else 2 if unicodedata.category(char) == "Sc" else 1
+        within = _CURRENCIES.index(char) if char in _CURRENCIES else point % 2**18
+        return self.setdefault(point, None if unicodedata.combining(char) else group << 18 | within)
+
+
+_ALPHABET = _Alphabet()
+
+
+def collation_key(text: str) -> tuple[str, ...]:
     """Symbols, then digits, then letters; accents, then case (lower first), break ties."""
+    if text.isascii():
+        return text.lower().translate(_ALPHABET), "", text.swapcase()
     folded = unicodedata.normalize("NFKD", text.casefold()).translate(_LIGATURES)
-    ranks = tuple(filter(None, map(_rank, folded)))
-    return ranks, folded.translate(_ACCENT_RANKS), not text.isascii(), text.swapcase()
-
-
-@cache
-def _rank(char: str) -> int:
-    """A character's place in the alphabet. An accent has none."""
-    if unicodedata.combining(char):
-        return 0
-    if char in _SYMBOLS:
-        return 1 + _SYMBOLS.index(char)
-    group = 3 if char.isalnum() else 2 if unicodedata.category(char) == "Sc" else 1
-    return group * 2**21 + (_CURRENCIES.index(char) if char in _CURRENCIES else ord(char))
+    return folded.translate(_ALPHABET), folded.translate(_ACCENT_RANKS), text.swapcase()
 
 
 def to_number(text: str) -> float | None:
@@ -74,6 +80,8 @@ def to_number(text: str) -> float | None:
 def check_labels(column: str, labels: Sequence[str], as_numbers: bool, is_text: bool) -> None:
     if as_numbers:
         _refuse_numbers(column, labels, is_text)
+    if as_numbers and is_text:
+        _refuse_dates(column, labels)
     refuse_variants(column, labels, f"write factor({column})")
 
 
@@ -100,10 +108,24 @@ def _refuse_numbers(column: str, labels: Sequence[str], is_text: bool) -> None:
     )
 
 
+def _refuse_dates(column: str, labels: Sequence[str]) -> None:
+    dates = [text for text in labels if _DATE.match(text)]
+    if len(dates) > len(labels) / 2:
+        raise ValueError(
+            f"Column {column!r} holds dates as text, such as {dates[0]!r}. Convert it with "
+            f"pd.to_datetime; if they are labels, write factor({column})."
+        )
+
+
+def folded_label(text: str) -> str:
+    """A label without the differences of case and spacing that typing brings."""
+    return _SPACES.sub("", unicodedata.normalize("NFKC", text)).casefold()
+
+
 def refuse_variants(column: str, labels: Sequence[str], remedy: str) -> None:
     first: dict[str, str] = {}
     for text in labels:
-        plain = re.sub(r"[\s\u200b\ufeff]", "", unicodedata.normalize("NFKC", text)).casefold()
+        plain = folded_label(text)
         if first.setdefault(plain, text) != text:
             raise ValueError(
                 f"Column {column!r} has the labels {first[plain]!r} and {text!r}, which differ "

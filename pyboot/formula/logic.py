@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyboot.checks import Array, nearest, show
 from pyboot.formula.columns import dates
-from pyboot.formula.labels import collation_key
+from pyboot.formula.labels import collation_key, folded_label
 from pyboot.formula.values import (
     Dates,
     Factor,
@@ -66,9 +66,9 @@ def _check_match(column: Factor, wanted: Factor) -> None:
     column.check(as_numbers=not wanted.is_text or wanted.column is not None)
     if column.column is None or wanted.column is not None:
         return
-    folded = {"".join(text.split()).casefold(): text for text in column.labels}
+    folded = {folded_label(text) for text in column.labels}
     for text in set(wanted.labels) - set(column.labels):
-        if "".join(text.split()).casefold() in folded:
+        if folded_label(text) in folded:
             raise ValueError(
                 f"column {column.column!r} has no label {text!r}.{nearest(text, column.labels)}"
             )

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pyboot.checks import nearest
+from pyboot.formula.columns import column_hint
 from pyboot.formula.environment import Lost, caller_scope
 from pyboot.formula.vocabulary import CONSTANTS, KNOWN, PATSY_NAMES
 
@@ -60,7 +61,8 @@ def _variable(
             return (root, place[root]) if is_call else _settled(name, root, place[root])
     if is_call:
         raise ValueError(f"There is no function {name!r}.{nearest(name, KNOWN)}")
-    raise ValueError(f"{name!r} is no column of the data and no variable.{nearest(name, columns)}")
+    hint = column_hint(name, columns)
+    raise ValueError(f"{name!r} is no column of the data and no variable.{hint}")
 
 
 def _refuse_lost(name: str, value: Any) -> None:

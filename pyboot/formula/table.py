@@ -11,9 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import nearest, show
+from pyboot.checks import Array, nearest, show
 from pyboot.engine import Portable
-from pyboot.formula.columns import column, column_keys, from_foreign, from_python, per_row, read
+from pyboot.formula.columns import (
+    column_hint,
+    column_keys,
+    from_foreign,
+    from_python,
+    per_row,
+    read,
+    read_column,
+)
+from pyboot.formula.contrasts import PatsyContrast, contrast_of
 from pyboot.formula.lookup import look_up, resolve
 from pyboot.formula.syntax import Mentions, Node, mentions
 from pyboot.formula.values import Value, same, take
@@ -66,7 +75,11 @@ class Table:
         return ", ".join(
             f"{name} = {show(np.asarray(value).tolist())}"
             for name, value in self.variables.items()
-            if not (callable(value) or isinstance(value, _Module) or value is CONSTANTS.get(name))
+            if not (
+                callable(value)
+                or isinstance(value, _Module | PatsyContrast)
+                or value is CONSTANTS.get(name)
+            )
         )
 
     def rebind(self, frame: pd.DataFrame, needed: Iterable[str]) -> "Table":
@@ -74,23 +87,27 @@ class Table:
         keys, columns, lent = column_keys(frame), {}, []
         for name in needed:
             if name in keys:
-                columns[name] = read(column(frame, keys[name]), name)
+                columns[name] = read_column(frame, keys[name])
             elif name in self.borrowed:
                 lent.append(name)
             else:
-                raise ValueError(f"The data has no column {name!r}.{nearest(name, keys)}")
+                raise ValueError(f"The data has no column {name!r}.{column_hint(name, keys)}")
         if lent:
-            rows = self._same_rows(frame.index, columns, lent[0])
+            rows = self._same_rows(frame, lent[0])
             columns |= {name: take(self.columns[name], rows) for name in lent}
         return Table(columns, self.variables, frame.index, frozenset(lent))
 
-    def _same_rows(self, index: pd.Index, columns: dict[str, Value], name: str) -> Any:
-        rows = np.arange(len(index))
-        if not index.equals(self.index):
-            rows = self.index.get_indexer(index) if self.index.is_unique else np.array([-1])
-        if (rows < 0).any() or not all(
-            same(take(self.columns[key], rows), value) for key, value in columns.items()
-        ):
+    def _same_rows(self, frame: pd.DataFrame, name: str) -> Array:
+        """Where the frame's rows are among these. Labels alone prove little: most count from 0."""
+        keys, own = column_keys(frame), self.columns.keys() - self.borrowed
+        shared = {key: read_column(frame, keys[key]) for key in own if key in keys}
+        rows = np.array([-1])
+        if frame.index.equals(self.index):
+            rows = np.arange(len(frame))
+        elif self.index.is_unique and 0 < len(shared) == len(own):
+            rows = self.index.get_indexer(frame.index)
+        pairs = ((take(self.columns[key], rows), value) for key, value in shared.items())
+        if (rows < 0).any() or not all(same(*pair) for pair in pairs):
             raise ValueError(
                 f"The fit got {name.strip('()')} as an array, and these rows do not match its "
                 "rows by label. Make it a column of the data, and fit again with the column's name."
@@ -115,7 +132,7 @@ def bind_names(
     for name, is_call in names:
         found = resolve(name, keys, is_call)
         if found is not None and (found == name or _is_attribute(name, found)):
-            columns[found] = read(column(frame, keys[found]), found)
+            columns[found] = read_column(frame, keys[found])
         else:
             others.append((name, is_call))
     table = Table(columns, {}, frame.index)
@@ -143,6 +160,8 @@ def _with_variable(table: Table, name: str, value: Any, frame: pd.DataFrame) -> 
             f"{name!r} is a data frame. Name its columns alone, and pass it as the data."
             + nearest(name, column_keys(frame))
         )
+    if hasattr(value, "code_with_intercept") and not isinstance(value, type):
+        value = contrast_of(value)
     if isinstance(value, dict | set | _Vector):
         value = copy.deepcopy(value)
     if isinstance(value, _Vector) and np.shape(value)[:1] == (len(frame),):

@@ -111,7 +111,7 @@ class _Algebra:
                 return self.power(node)
             case Call(function=operator, args=args) if operator in _PRODUCTS:
                 return reduce(_PRODUCTS[operator], [self.factor(arg, node) for arg in args])
-            case Call(function="|" | "~"):
+            case Call(function="|" | "~") if not _is_condition(node):
                 raise ValueError(
                     f"{node.text} cannot be a term: there are no random effects, "
                     "and a logical 'or' goes inside I()."
@@ -138,6 +138,15 @@ class _Algebra:
                 f"In a formula, {node.text} crosses terms and is no power. Write I({node.text})."
             )
         return reduce(_interact, [base] * (min(order, len(base)) - 1), base)
+
+
+def _is_condition(node: Node) -> bool:
+    """Whether it is plainly logical, as against a random effect such as `(x | g)`."""
+    if not isinstance(node, Call):
+        return False
+    if node.function in ("|", "("):
+        return all(map(_is_condition, node.args))
+    return node.function in ("<", "<=", ">", ">=", "==", "!=", "%in%", "&", "!")
 
 
 def _distinct(terms: Iterable[frozenset[str]]) -> _Terms:

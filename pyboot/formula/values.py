@@ -76,7 +76,9 @@ class Factor:
     def check(self, as_numbers: bool = True) -> None:
         """Refuse labels that are misread numbers, or one label typed in several ways."""
         if self.column is not None:
-            check_labels(self.column, self.used().labels, as_numbers, self.is_text)
+            # The cell that made a column text may be in a row that was dropped.
+            labels = self.labels if self.is_text else self.used().labels
+            check_labels(self.column, labels, as_numbers, self.is_text)
 
 
 def text_factor(codes: Array, texts: Sequence[str], column: str | None = None) -> Factor:

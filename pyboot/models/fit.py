@@ -17,7 +17,7 @@ from pyboot.models.reference import as_statsmodels
 from pyboot.models.summary import Summary
 from pyboot.spelling import python_spelling
 
-# The key, in `coef.attrs`, of the levels that each coefficient is measured against.
+# The key, in `coef.attrs`, of what each coefficient is measured against.
 BASELINES = "pyboot.baselines"
 
 
@@ -52,9 +52,17 @@ class Fit(Reported):
     @property
     def coef(self) -> pd.Series:
         coef, coding = self._by_term(self.model.solution.coef), self.model.design.coding
-        if coding.levels:
-            coef.attrs[BASELINES] = coding.baselines()
+        if coding.levels or len(self.model.solution.fit.null):
+            coef.attrs[BASELINES] = self._baselines()
         return coef
+
+    def _baselines(self) -> dict[str, tuple[Any, ...]]:
+        """A coefficient also changes its meaning when it absorbs one that is not estimable."""
+        found, fit = self.model.design.coding.baselines(), self.model.solution.fit
+        for lost, combination in zip(self.model.aliased, fit.null, strict=True):
+            for j in np.flatnonzero(combination):
+                found[self.model.names[j]] += (lost,)
+        return found
 
     @property
     def vcov(self) -> pd.DataFrame:

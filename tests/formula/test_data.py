@@ -183,6 +183,8 @@ def read(rows, **options):
         (["1 000", "2 500", "30", "400"], "'1 000'"),
         (["$1", "$2", "$3", "$4"], r"'\$1'"),
         (["1%", "2%", "3%", "4%"], "'1%'"),
+        (["2020-01-31", "2020-02-01", "2020-02-01", "2020-03-01"], "dates.*'2020-01-31'"),
+        (["1/2/20", "1/2/20", "3/2/20 9:30", "3/2/20 9:30"], "dates.*'1/2/20'"),
         (["a", "A", "b", "b"], "'a' and 'A'"),
         (["a", "a ", "b", "b"], "'a' and 'a '"),
     ],
@@ -194,12 +196,39 @@ def test_misread_columns_are_refused_with_an_example(values, example, term):
         lm(f"y ~ {term}", data)
 
 
+def test_the_cause_is_named_even_in_a_dropped_row():
+    with pytest.raises(ValueError, match="because of 'kg'"):
+        lm("y ~ x", read([";kg", "1;2", "2;3", "3;5"]))
+
+
 def test_the_ways_past_a_refusal():
     data = read(["1;a", "2;A", "4;b ", "8;b"])
     assert len(lm("y ~ factor(x)", data).coef) == 4
     agree(lm("y ~ tolower(trimws(x))", data).coef, [1.5, 4.5])
     with pytest.warns(PybootWarning, match="Dropped 1 row"):
         agree(lm("y ~ as.numeric(x)", read(["2;1", "4;2", "5;?", "8;4"])).coef, [0, 2])
+
+
+def test_a_wrong_separator_shows_in_the_message():
+    with pytest.raises(ValueError, match=r"The columns are \['price;size;age'\]"):
+        lm("age ~ size", pd.read_csv(io.StringIO("price;size;age\n1;2;3")))
+
+
+def test_dates_meet_text_and_the_callers_times(cars):
+    start, wait = pd.Timestamp("2020-03-01"), pd.Timedelta(weeks=2)  # noqa: F841
+    want = lm("y ~ I(day > '2020-03-15')", cars).coef
+    agree(lm("y ~ I(day - start > wait)", cars).coef, want)
+    agree(lm("y ~ I(as.Date(t) > '2020-03-15')", cars.assign(t=cars.day.astype(str))).coef, want)
+    first = str(cars.day[0].date())
+    agree(lm(f"y ~ I(day %in% '{first}')", cars).coef, lm(f"y ~ I(day == '{first}')", cars).coef)
+    assert len(lm("y ~ factor(day)", cars).coef) == cars.day.nunique()
+
+
+def test_an_array_offset_is_not_lent_to_rows_that_only_share_a_label(cars):
+    fit = lm("y ~ f", cars, offset=cars.z)
+    agree(fit.predict(cars[5:9]), fit.fitted[5:9])
+    with pytest.raises(ValueError, match="got offset as an array"):
+        fit.predict({"f": [cars.f[0]]})
 
 
 def test_a_dot_does_not_take_in_saved_row_labels(cars):
@@ -242,6 +271,7 @@ def test_a_factor_with_one_level_is_noted(cars):
 def test_new_rows(cars):
     fit = lm("y ~ x * f + l", cars)
     assert fit.predict(cars[:0]).empty
+    agree(fit.predict(dict(cars.loc[0, ["x", "f", "l"]])), fit.fitted[0])
     assert fit.predict({"x": [1], "f": [None], "l": [True]}).isna().all()
     with pytest.raises(ValueError, match="f has the new level 'mars'"):
         fit.predict(cars.assign(f="mars"))

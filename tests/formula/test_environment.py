@@ -106,3 +106,13 @@ def test_an_array_of_the_datas_length_is_a_column(cars):
     agree(cv_glm(cars, "y ~ v").delta, cv_glm(cars, "y ~ I(x^2)").delta)
     with pytest.raises(ValueError, match="got v as an array"):
         lm("y ~ v + z", cars).predict({"z": [1.0]})
+
+
+@pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
+@pytest.mark.parametrize("formula", ["y ~ g", "y ~ I(g == 'b')", "y ~ g * x"])
+def test_a_coefficient_that_changes_meaning_in_a_resample_is_nan(formula):
+    data = {"y": [1.0, 2, 4, 8, 16, 32], "x": [1.0, 3, 2, 7, 5, 4], "g": list("aabbbb")}
+    refitted = boot(data, lambda d, i: lm(formula, d, subset=i).coef, 60, rng=1).t
+    batched = boot(data, formula, 60, rng=1).t
+    assert np.isnan(refitted[:, 0]).any()
+    agree(refitted, batched)

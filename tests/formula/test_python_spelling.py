@@ -8,6 +8,7 @@ from recorded import agree
 from pyboot import PybootWarning, cv_glm, lm
 
 helmert = np.array([[-1, -1], [1, -1], [0, 2]])
+deviation = patsy.Sum()
 scores = {"usa": 1.0, "Europe": 4.0, "japan": 2.0}
 
 
@@ -36,6 +37,7 @@ def centred(values):
         "C(f, Diff)",
         "C(k, Poly)",
         "C(f, helmert)",
+        "C(f, deviation)",
         "C(f, [[1, 0], [0, 1], [-1, -2]])",
         "C(f, contrast=Sum()):C(g, Sum)",
         "f:g",
@@ -113,3 +115,8 @@ def test_a_missing_value_never_becomes_a_number(cars, term):
 def test_filling_a_missing_truth_value(cars):
     got = lm("y ~ (m > 200).fillna(True)", cars)
     agree(got.coef, lm("y ~ I(m > 200 | is.na(m))", cars).coef)
+
+
+def test_pythons_logical_words_work_row_by_row(cars):
+    got = lm("y ~ I(not l and x > 80 or k in (2, 3))", cars)
+    agree(got.coef, lm("y ~ I(!l & x > 80 | k %in% 2:3)", cars).coef)

@@ -52,3 +52,9 @@ def test_a_removed_variable_drops_no_rows(cars):
 def test_outer_bins_are_open(cars):
     fit = lm("y ~ cut(x, 3)", cars)
     agree(fit.predict({"x": [-1000, 1000]}), fit.predict({"x": [cars.x.min(), cars.x.max()]}))
+
+
+def test_an_interaction_without_margins_has_no_redundant_column(cars):
+    fit = lm("y ~ l:g", cars)
+    assert list(fit.coef.index) == ["(Intercept)", "gb", "lTRUE:ga", "lTRUE:gb"]
+    agree(fit.fitted, cars.y.groupby([cars.l, cars.g]).transform("mean"))

@@ -48,6 +48,7 @@ from pyboot import lm
         ("y ~ offset(f)", "must be numbers"),
         ("y ~ grepl('[[:digit:]]', f)", "Python's"),
         ("y ~ I(x %in% seq(1, 5, by = -1))", "do not lead"),
+        ("y ~ I(x %in% seq(1, 5, by = 0))", "do not lead"),
         ("y ~ I(NA * x)", "no rows"),
     ],
 )

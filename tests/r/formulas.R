@@ -101,6 +101,8 @@ y ~ ns(x, df = 4, Boundary.knots = c(60, 180))
 y ~ 0 + ns(z, df = 4, intercept = TRUE)
 y ~ ns(x, knots = quantile(x, c(0.3, 0.6)))
 y ~ ns(m, 3)
+y ~ bs(pmax(x, 85), df = 6) + ns(pmin(z, 16), df = 4)
+y ~ C(f, contr.sum(3)) + C(o, "contr.helmert")
 y ~ ns(day, 2)
 y ~ cut(x, c(0, 80, 120, Inf))
 y ~ cut(x, breaks = c(-Inf, 90, 150, 1000), right = FALSE)
@@ -186,6 +188,35 @@ y^2 ~ x
 y - z ~ x
 I(y/w) ~ x
 l ~ x
+y ~ (f + g + l)^2 - f:l
+sqrt(y) ~ ns(log(x), df = 3):g + g
+y ~ f * poly(z, 2, raw = TRUE) - 1
+y ~ g/poly(x, 2) + offset(0.1 * n)
+y ~ cut(w, c(0, 2.5, 3.5, 10)) * I(z - 15)
+y ~ relevel(factor(n > 75), ref = "TRUE") * w
+y ~ o + o:w
+I(100/y) ~ . - day - k - o + w:z
+y ~ bs(w, df = 3, degree = 1) + ns(z, knots = c(14, 16, 18))
+y ~ I(pmax(0, x - 90)^3) + I(pmin(z, 16)^2/2)
+y ~ scale(log(w)) + I(log(x) * log(z))
+y ~ factor(ifelse(n < 74, "early", ifelse(n < 79, "middle", "Late")))
+y ~ interaction(g, l, sep = "_") + w
+y ~ C(o, contr.helmert) + C(g, contr.sum):x
+y ~ (x + z) %in% g + g
+y ~ w * (f == "japan" | k == 2)
+y ~ poly(w, n, degree = 2):g
+log10(y + 1) ~ 0 + o * w
+y ~ I(as.integer(l) * x) + as.factor(n %/% 5)
+y ~ I(-x^-0.5) + I(+z - -w) + I(.5 * n)
+y ~ x * f - f
+y ~ ordered(cut(z, c(0, 14, 16, 18, 50)))
+y ~ I(f %in% c("usa", "japan") & !(g == "a")) + I(o < "hi")
+y ~ log(m) * g
+y ~ I(as.numeric(day) %% 7 == 0) + sin(2 * pi * as.numeric(day)/365.25)
+y ~ 1 + (x + w)^2 * g - x:w:g
+y ~ ns(x, df = degree + 1) + poly(w, degree - 1)
+y ~ factor(g, levels = c("b", "a"), labels = c("second", "first"))/z
+y/w ~ exp(scale(n, 76, 4)) + I(abs(z - 15)^1.5) + offset(log(x, 10))
 }")
 
 # Here R's own cv.glm stops, or learns from the held-out rows.
