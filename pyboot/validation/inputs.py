@@ -20,23 +20,30 @@ from pyboot.validation.samples import Sample, as_predictors, joined
 class Layout:
     """How predictors arrive: through a formula or, if there are `columns`, as `x`.
 
-    `untouched` is "frame" or "array" where an estimator gets `x` as it came, so that its own
-    pipeline can encode labels and fill gaps.
+    `x` came as a "frame", an "array" or one column of "text". It is `untouched` where an
+    estimator gets it so, for its own pipeline to encode labels and fill gaps.
     """
 
     columns: tuple[Any, ...] = ()
-    untouched: str = ""
+    kind: str = "frame"
+    untouched: bool = False
 
     def frame(self, newdata: Any, argument: str) -> pd.DataFrame:
         if not self.columns:
             return as_frame(newdata, argument)
-        return as_predictors(newdata, argument, list(self.columns))
+        frame = as_predictors(newdata, argument, list(self.columns))
+        is_by_position = self.kind == "array" and frame.shape[1] == len(self.columns)
+        if is_by_position and set(frame) != set(self.columns):
+            return frame.set_axis(self.columns, axis=1)
+        return frame
 
     def own_columns(self, frame: pd.DataFrame) -> Any:
         if absent := [key for key in self.columns if key not in frame]:
             raise ValueError(f"The data has no column {absent[0]!r}.")
         x = frame[list(self.columns)].copy()
-        return x if self.untouched == "frame" else x.to_numpy()
+        if self.kind == "text":
+            return x.to_numpy()[:, 0]
+        return x if self.kind == "frame" else x.to_numpy()
 
     def new_rows(self, design: Design, like: Sample, frame: pd.DataFrame) -> tuple[Sample, Array]:
         """The rows that are complete, and their positions."""
@@ -63,9 +70,13 @@ class Inputs:
                 f"train takes a formula and then the data, or x and then y, not y={show(second)}."
             )
         x = as_predictors(first, "x")
-        frame, response = joined(x, second)
         kind = "array" if isinstance(first, np.ndarray | list | tuple) else "frame"
-        layout = Layout(tuple(x.columns), kind * untouched)
+        if kind == "array" and isinstance(second, pd.Series) and len(second) == len(x):
+            x.index = second.index
+        if np.ndim(first) == 1 and pd.api.types.is_string_dtype(x.iloc[:, 0]):
+            kind = "text"
+        frame, response = joined(x, second)
+        layout = Layout(tuple(x.columns), kind, untouched)
         return cls(f"{response} ~ {'1' if untouched else '.'}", frame, layout, weights)
 
     @property

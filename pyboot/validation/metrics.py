@@ -60,14 +60,14 @@ def _recall(y: Array, predictions: Array, code: int) -> Array:
 def _area_under_roc(y: Array, predictions: Array) -> Array:
     """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
 
-    def ordered_pairs(second: Array) -> float:
-        # Probabilities that differ only by rounding are ties.
-        low, high = np.sort(second[y == 0]), second[y == 1]
+    def ordered_pairs(odds: Array) -> float:
+        # Odds that differ only by rounding are ties.
+        low, high = np.sort(odds[y == 0]), odds[y == 1]
         below = np.searchsorted(low, high * (1 - 1e-12))
         return (below + np.searchsorted(low, high * (1 + 1e-12), side="right")).sum() / 2
 
     pairs = np.sum(y == 0) * np.sum(y == 1)
-    return np.array(list(map(ordered_pairs, predictions[..., 2]))) / pairs
+    return np.array(list(map(ordered_pairs, predictions[..., 2] / predictions[..., 1]))) / pairs
 
 
 _OTHERS: dict[str, Callable[[Array, Array], Array]] = {
@@ -122,7 +122,7 @@ class Metrics:
         usable = predictions if worked.all() else predictions[worked]
         if not usable.size:
             return {}
-        with np.errstate(invalid="ignore", divide="ignore"):
+        with np.errstate(all="ignore"):
             found = {name: _measure(name, y, usable) for name in self.named}
         if self.summary is not None:
             rows = [self._own(self.summary(self.outcome.frame(y, each))) for each in usable]

@@ -1,5 +1,6 @@
 """Rows as a learner gets them, from a formula or from `x` and `y`."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -38,6 +39,10 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.x.shape[1:])
 
     @property
     def y(self) -> Array:

@@ -24,6 +24,9 @@ def choose(
     if callable(rule):
         return _own_choice(rule(results.copy()), results[metric].to_numpy())
     losses = results[metric].to_numpy() * (-1 if maximize else 1)
+    # A candidate must not win by failing on the hard splits.
+    failed = results["Failed"].to_numpy()
+    losses[failed > failed[~np.isnan(losses)].min()] = np.nan
     best = _first_within(losses, np.nanmin(losses), simplest)
     if rule == "best" or len(results) == 1:
         return best

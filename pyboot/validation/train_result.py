@@ -267,7 +267,7 @@ class Training(Reported):
 
     def _description(self) -> str:
         job, plan = self._final.job, self._resamples.plan
-        predictors = plural(job.sample.x.shape[1], "predictor column")
+        predictors = plural(job.sample.width, "predictor column")
         repeated = f", {plan.repeats} repeats" if len(plan) and plan.repeats > 1 else ""
         is_drawn = self.control.number or job.learner.tie_tolerance == 0 or not job.learner.threads
         return facts(

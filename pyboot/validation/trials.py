@@ -31,7 +31,11 @@ class Trials:
         if self.held.failures:
             count = len(self.held.failures)
             notes.insert(0, f"{count:,} of {fits} failed and are not scored. {self.reasons(grid)}")
-        return tuple(notes[: _MOST_REASONS + 1])
+        is_uneven = np.ptp(self.failed()) > 0
+        passed_over = ("A candidate with more failures than another is not chosen.",) * int(
+            is_uneven
+        )
+        return (*notes[: _MOST_REASONS + 1], *passed_over)
 
     def reasons(self, grid: Grid) -> str:
         """The commonest reasons for failing, each with the first candidate that it struck."""

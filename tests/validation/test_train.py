@@ -2,13 +2,16 @@ import pickle
 import subprocess
 import sys
 
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from distributed import Client
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
@@ -76,6 +79,15 @@ def test_results_do_not_depend_on_n_jobs_or_blocks(method, monkeypatch):
     pd.testing.assert_frame_equal(one.results, on_iris(method, n_jobs=2).results, check_exact=True)
 
 
+def test_dask_gives_the_serial_digits(monkeypatch):
+    monkeypatch.setattr(base, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(knn, "_BLOCK_CELLS", 1)
+    serial = [on_iris(method).results for method in ("knn", "qda")]
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with Client(processes=False, n_workers=1, **local), joblib.parallel_config(backend="dask"):
+        assert all(map(pd.DataFrame.equals, serial, (on_iris(m).results for m in ("knn", "qda"))))
+
+
 @pytest.mark.parametrize(
     "control",
     [
@@ -134,6 +146,20 @@ def test_a_classifier_takes_integer_labels_and_gives_probabilities():
     close(fit.results.ROCTrain, roc_auc_score(y, fit.predict(x, type="prob")[7]))
     assert fit.levels == [3, 7]
     assert (fit.predict(x) == fit.final_model.predict(x)).all()
+
+
+def test_a_text_pipeline_gets_one_column():
+    pipeline = make_pipeline(CountVectorizer(), Ridge())
+    fit = train(Auto.name, Auto.mpg, pipeline, tr_control=CV)
+    close(fit.predict(["ford pinto"]), pipeline.fit(Auto.name, Auto.mpg).predict(["ford pinto"]))
+
+
+def test_a_candidate_cannot_win_by_failing():
+    d = pd.DataFrame({"x": [*range(8)] * 4 + [8.0]}).assign(y=lambda d: d.x % 2)
+    options = {"tune_grid": {"df": [2, 9]}, "tr_control": KFold(4)}
+    with pytest.warns(PybootWarning, match="more failures than another"):
+        fit = on_auto("smooth_spline", "y ~ x", d, **options)
+    assert (fit.results.RMSE.argmin(), fit.best_index) == (1, 0)
 
 
 def test_failures_and_warnings_of_an_estimator_are_counted_in_one_warning():
@@ -212,6 +238,7 @@ def test_other_frames_and_arrays_give_the_same():
         fit = train(given, iris.Species.tolist(), "knn", tr_control=CV, rng=1)
         close(fit.results, want)
         assert fit.predict(given).equals(fit.predict(x.to_numpy()))
+        assert fit.predict(given).equals(fit.predict(x))
 
 
 @pytest.mark.parametrize("method", ["lm", "knn", "smooth_spline", Ridge()], ids=str)

@@ -159,7 +159,7 @@ class Refits:
 
     @property
     def block_size(self) -> int:
-        cells = len(self.job.sample) * (len(self.job.sample.names) + 1)
+        cells = len(self.job.sample) * (self.job.sample.width + 1)
         return max(1, _BLOCK_CELLS // cells) if self.job.learner.threads else 1
 
     def held_out(self, splits: Array) -> Batch:

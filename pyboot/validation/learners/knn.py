@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -41,7 +42,7 @@ class NearestNeighbours(Learner):
     def predict_all(
         self, train: Sample, test: Sample, candidates: Sequence[Settings], seeds: Array, split: int
     ) -> Batch:
-        return Batch(_predict(train.x, train.outcome, test.x, _ks(candidates)))
+        return Batch(_predict(_poll(train.x, train.outcome, _ks(candidates)), test))
 
     def refits(self, job: Job) -> Refits:
         return Refits(job) if job.steps or job.pupil.learners else _OneSearch(job)
@@ -67,8 +68,12 @@ class Neighbourhood(Reported):
     outcome: Outcome
     notes: tuple[str, ...] = ()
 
+    @cached_property
+    def _poll(self) -> Poll:
+        return _poll(self.x, self.outcome, np.array([self.k]))
+
     def predictions(self, sample: Sample) -> Array:
-        return _predict(self.x, self.outcome, sample.x, np.array([self.k]))[0]
+        return _predict(self._poll, sample)[0]
 
     def _report(self) -> list[Part]:
         return [f"{self.k}-nearest neighbours on {plural(len(self.x), 'row')}"]
@@ -79,8 +84,8 @@ class _OneSearch(Refits):
 
     def __init__(self, job: Job) -> None:
         self.job, self.ks = job, _ks(job.candidates)
-        self.space, self.values = Space(job.sample.x), _values(job.sample.outcome)
-        self.everyone = Poll(self.space, self.space.totals(self.values), self.ks)
+        self.everyone = _poll(job.sample.x, job.sample.outcome, self.ks)
+        self.space, self.values = self.everyone.space, _values(job.sample.outcome)
         self.width = _width(self.ks.max() / max(1 - job.plan.sizes.max() / job.plan.n, 0.1))
         self.known = self._search() if len(self.space) * self.width <= _MOST_REMEMBERED else None
 
@@ -118,10 +123,15 @@ class _OneSearch(Refits):
         return Batch(with_choice(means) if self.job.sample.outcome.levels else means)
 
 
-def _predict(x: Array, outcome: Outcome, new: Array, ks: Array) -> Array:
-    space, (queries, owners) = Space(x), distinct_rows(new)
-    means = Poll(space, space.totals(_values(outcome)), ks).means(queries, _width(ks.max()))
-    return (with_choice(means) if outcome.levels else means)[:, owners]
+def _poll(x: Array, outcome: Outcome, ks: Array) -> Poll:
+    space = Space(x)
+    return Poll(space, space.totals(_values(outcome)), ks)
+
+
+def _predict(poll: Poll, sample: Sample) -> Array:
+    queries, owners = distinct_rows(sample.x)
+    means = poll.means(queries, _width(poll.ks.max()))
+    return (with_choice(means) if sample.outcome.levels else means)[:, owners]
 
 
 def _values(outcome: Outcome) -> Array:
