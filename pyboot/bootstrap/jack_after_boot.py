@@ -139,13 +139,14 @@ def jack_after_boot(
     name, position, replicates = one_term(b, index, t)
     levels = np.array([fraction("alpha", level) for level in listed("alpha", alpha)])
     table, overall = _summaries(b, replicates, levels)
-    means, notes = table.pop("mean"), _gaps(replicates, table)
+    means = table.pop("mean")
+    notes = _gaps(replicates, means)
     if use_j:
         values = (len(means) - 1) * (means.mean() - means.to_numpy())
+    elif L is None:
+        values = term_influence(b, position, replicates)
     else:
-        values = (
-            term_influence(b, position, replicates) if L is None else given_influence(L, b.units)
-        )
+        values = given_influence(L, b.units)
     warn(notes)
     return JackknifeAfterBootstrap(
         name,
@@ -184,10 +185,10 @@ def _standardized(values: Array) -> Array:
     return values / (finite.std(ddof=1) or 1) if len(finite) > 1 else values
 
 
-def _gaps(t: Array, table: pd.DataFrame) -> list[str]:
+def _gaps(t: Array, means: pd.Series) -> list[str]:
     notes = []
     if lost := int((~np.isfinite(t)).sum()):
         notes += [f"Left out {plural(lost, 'replicate')} without a finite value."]
-    if never := int(table.iloc[:, 0].isna().sum()):
+    if never := int(means.isna().sum()):
         notes += [f"{plural(never, 'unit')} had no replicate without it."]
     return notes

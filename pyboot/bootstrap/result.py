@@ -279,6 +279,7 @@ def _spread(t: Array) -> tuple[float, float, float]:
         return np.nan, np.nan, np.nan
     centred = t - t[0]
     mean = centred.mean()
-    squares = np.square(centred - mean)
+    unit = abs(centred).max() or 1  # in which fourth powers neither overflow nor vanish
+    squares = np.square((centred - mean) / unit)
     sd = np.sqrt(squares.sum() / (len(t) - 1 or np.nan))
-    return t[0] + mean, sd, sd and squares.std() / (2 * sd * len(t) ** 0.5)
+    return t[0] + mean, unit * sd, sd and unit * squares.std() / (2 * sd * len(t) ** 0.5)

@@ -64,8 +64,10 @@ def test_a_total_has_the_intervals_of_its_mean():
 
 @pytest.mark.parametrize("unit", [1e-120, 1e120])
 @pytest.mark.parametrize("influence", ["jack", "reg"])
-def test_bca_does_not_depend_on_the_unit(unit, influence):
-    scaled = boot_ci(boot(x * unit, np.mean, 999, rng=1), influence=influence)
+def test_nothing_depends_on_the_unit(unit, influence):
+    drawn = boot(x * unit, np.mean, 999, rng=1)
+    agree([drawn.se / unit, drawn.mc_error / unit], [b.se[0], b.mc_error[0]])
+    scaled = boot_ci(drawn, influence=influence)
     agree(limits(scaled) / unit, limits(boot_ci(b, index=0, influence=influence)))
 
 
