@@ -3,12 +3,13 @@
 from pyboot import datasets as datasets
 from pyboot.bootstrap.abc_ci import abc_ci
 from pyboot.bootstrap.boot import boot
+from pyboot.bootstrap.boot_array import boot_array
 from pyboot.bootstrap.boot_ci import boot_ci
 from pyboot.bootstrap.boot_pval import boot_pval
 from pyboot.bootstrap.censboot import censboot
+from pyboot.bootstrap.empinf import empinf
 from pyboot.bootstrap.envelope import envelope
 from pyboot.bootstrap.jack_after_boot import jack_after_boot
-from pyboot.bootstrap.resamples import boot_array, empinf
 from pyboot.bootstrap.tsboot import tsboot
 from pyboot.checks import PybootWarning
 from pyboot.models.diagnostics import glm_diag

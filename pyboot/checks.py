@@ -61,7 +61,7 @@ def show(value: object) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def nearest(name: object, known: Iterable[object]) -> str:

@@ -16,7 +16,7 @@ TILE = 2**18
 
 def tiles(rows: int, n: int) -> Iterator[slice]:
     """Slices of `n` columns, each of which makes about a tile of an array with `rows` rows."""
-    width = -(-n // max(1, round(n / max(TILE // rows, 256))))
+    width = max(1, -(-n // max(1, round(n / max(TILE // rows, 256)))))
     for start in range(0, n, width):
         checkpoint()
         yield slice(start, min(start + width, n))

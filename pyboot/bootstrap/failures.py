@@ -8,7 +8,7 @@ import numpy as np
 from pyboot.bootstrap.statistics.base import Statistic, Values
 from pyboot.checks import Array, plural
 from pyboot.display.report import first_few
-from pyboot.models.irls import Status
+from pyboot.models.problem import Status
 
 
 def count_failed(statistic: Statistic, values: Values) -> int:

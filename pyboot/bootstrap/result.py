@@ -8,18 +8,19 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from pyboot.bootstrap.evaluation import replicate
 from pyboot.bootstrap.failures import count_failed, fit_notes, value_notes
 from pyboot.bootstrap.limits import quantile
-from pyboot.bootstrap.run import Run, aside, evaluate
+from pyboot.bootstrap.run import Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
-from pyboot.checks import Array, fraction, must_fit, plural, position_of, warn, whole
+from pyboot.checks import Array, fraction, position_of, warn, whole
 from pyboot.display.replicates import plot_replicates
 from pyboot.display.report import Part, Reported, facts, number
 from pyboot.engine import Engine, Portable
-from pyboot.random import NumpySource, RStream, Source
+from pyboot.random import NumpySource, Source
 
 T = TypeVar("T")
 
@@ -54,7 +55,6 @@ class Bootstrap(Reported):
     source: Source
     engine: Engine
     dropped: int
-    is_replayable: bool
     _memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -89,6 +89,10 @@ class Bootstrap(Reported):
     def is_of_fits(self) -> bool:
         """Whether the terms are coefficients, for which infinity is a value and not a failure."""
         return isinstance(self.statistic, Coefficients)
+
+    @property
+    def is_replayable(self) -> bool:
+        return not (self.seed is None and self.scheme.draws_as_it_goes and self.statistic.has_drawn)
 
     @property
     def seed(self) -> int | None:
@@ -158,14 +162,13 @@ class Bootstrap(Reported):
         >>> b.extend(1500).R
         2000
         """
-        run, values, replayable = _replicate(
+        run, values = replicate(
             self.statistic, self.scheme, self.source, self.engine, self.R, whole("R", R)
         )
         longer = replace(
             self,
             runs=(*self.runs, run),
             values=Values.join([self.values, values]),
-            is_replayable=self.is_replayable and replayable,
         )
         warn(longer.notes)
         return longer
@@ -246,30 +249,10 @@ def bootstrap(
     statistic: Statistic, scheme: Scheme, source: Source, engine: Engine, R: int, rows: int
 ) -> Bootstrap:
     """Run a scheme on a statistic of data that had `rows` rows."""
-    run, values, replayable = _replicate(statistic, scheme, source, engine, 0, R)
-    result = Bootstrap(statistic, (run,), values, source, engine, rows - statistic.n, replayable)
+    run, values = replicate(statistic, scheme, source, engine, 0, R)
+    result = Bootstrap(statistic, (run,), values, source, engine, rows - statistic.n)
     warn(result.notes)
     return result
-
-
-def _replicate(
-    statistic: Statistic, scheme: Scheme, source: Source, engine: Engine, first: int, R: int
-) -> tuple[Run, Values, bool]:
-    def check_size(terms: int) -> None:
-        must_fit(
-            f"R={R:,} replicates of {plural(terms, 'value')}", 8 * (first + R) * terms, "Lower R."
-        )
-
-    def prepare() -> None:
-        if not first:
-            statistic.estimate(Context(scheme.units, aside(source, 0), noun=""))
-        check_size(len(statistic.t0))
-
-    check_size(1)
-    stream = source if isinstance(source, RStream) else None
-    run = Run(scheme, stream.copy() if stream else source, first, R)
-    values = evaluate(run, statistic, engine, stream, prepare)
-    return run, values, not (stream and scheme.draws_as_it_goes and statistic.has_drawn)
 
 
 def _spread(t: Array) -> tuple[float, float, float]:

@@ -1,26 +1,21 @@
-"""A run of replicates: its draws, cut into blocks, and their evaluation. It can be replayed."""
+"""A run of replicates: its draws, cut into blocks. It can be replayed."""
 
-import pickle
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import cloudpickle
 import numpy as np
 
 from pyboot.bootstrap.schemes.balanced import Balanced
 from pyboot.bootstrap.schemes.base import Scheme
-from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.checks import Array
-from pyboot.engine import Engine
-from pyboot.random import SERIAL_ONLY, NeedsSerial, NumpySource, RStream, Source
+from pyboot.random import NumpySource, RStream, Source
 
 # After set_seed, this many bytes of R's array of draws are held at most.
 MEMORY_BUDGET = 2**29
 MAX_REPLAYS = 64
 
 # The keys of NumPy's substreams.
-_DRAWS, _REPLICATES, _OTHER = range(3)
+_DRAWS, REPLICATES, _OTHER = range(3)
 
 
 @dataclass(frozen=True)
@@ -44,10 +39,11 @@ class Run:
     first: int
     R: int
 
-    def blocks(self, size: int, stream: RStream | None = None) -> Iterator[Block]:
-        """On R's stream, `stream` is left as the draws leave it; without it they are replayed."""
+    def blocks(self, size: int, live: Source | None = None) -> Iterator[Block]:
+        """R's `live` stream is left as the draws leave it. Without it, they are replayed."""
         if isinstance(self.source, RStream):
-            return self._cut(self._slabs(size, stream or self.source.copy()), size)
+            stream = live if isinstance(live, RStream) else self.source.copy()
+            return self._cut(self._slabs(size, stream), size)
         assert isinstance(self.source, NumpySource)
         if isinstance(self.scheme, Balanced):
             return self._cut(
@@ -107,77 +103,3 @@ def _replayed(
 def aside(source: Source, purpose: int) -> Source:
     """A source for the statistic's own draws outside the replicates."""
     return source.child(_OTHER, purpose) if isinstance(source, NumpySource) else source
-
-
-def evaluate(
-    run: Run,
-    statistic: Statistic,
-    engine: Engine,
-    stream: RStream | None = None,
-    prepare: Callable[[], None] = lambda: None,
-) -> Values:
-    """The run's replicates. `prepare` is called between the draws and the first replicate."""
-    scheme = run.scheme
-    threads = statistic.is_batched and not scheme.runs_callers_code
-    if isinstance(run.source, RStream):
-        stream = stream or run.source.copy()
-    in_step = stream is not None and scheme.draws_as_it_goes and not threads
-    size = 1 if in_step and scheme.resamples_rows else statistic.block_size(run.R)
-    blocks = run.blocks(size, stream)
-    prepare()
-    source = run.source.child(_REPLICATES) if isinstance(run.source, NumpySource) else stream
-    task = _Task(run, statistic, Context(scheme.units, source or SERIAL_ONLY))
-    if threads:
-        return Values.join(engine.run(task, blocks, run.R))
-    if not (in_step or statistic.has_drawn) and size < run.R and engine.uses_workers(threads=False):
-        try:
-            return _in_workers(task, blocks, engine)
-        except _NeedsSerialError:
-            blocks = run.blocks(size)
-    return Values.join(engine.serial(task, blocks, run.R))
-
-
-@dataclass(frozen=True)
-class _Task:
-    run: Run
-    statistic: Statistic
-    context: Context
-
-    def __call__(self, block: Block) -> Values:
-        context = replace(self.context, first=block.first)
-        return self.run.scheme.evaluate(self.statistic, self.run.draws(block), context)
-
-
-class _NeedsSerialError(Exception):
-    """The statistic draws from a stream of which each worker would have its own copy."""
-
-
-def _in_workers(task: _Task, blocks: Iterator[Block], engine: Engine) -> Values:
-    if isinstance(task.context.source, RStream):
-        task = replace(task, context=replace(task.context, source=SERIAL_ONLY))
-    if _holds_generator((task.statistic, task.run.scheme)):
-        raise _NeedsSerialError
-    return Values.join(engine.run(partial(_guarded, task), blocks, task.run.R, threads=False))
-
-
-def _holds_generator(value: object) -> bool:
-    """Whether a NumPy generator of the caller's is among what would go to the workers."""
-    # With a buffer callback, the contents of arrays are left out of the pickle.
-    return b"__bit_generator_ctor" in cloudpickle.dumps(
-        value, protocol=5, buffer_callback=lambda _: None
-    )
-
-
-def _guarded(task: _Task, block: Block) -> Values:
-    before = _global_state()
-    try:
-        values = task(block)
-    except NeedsSerial:
-        raise _NeedsSerialError from None
-    if _global_state() != before:
-        raise _NeedsSerialError
-    return values
-
-
-def _global_state() -> bytes:
-    return pickle.dumps(np.random.get_state())  # noqa: NPY002

@@ -71,9 +71,9 @@ class Units:
         return weights / np.bincount(self._row_strata, weights)[self._row_strata]
 
     def __str__(self) -> str:
-        clusters = "" if self.clusters is None else f"{plural(self.size, 'cluster')} of "
-        strata = "" if self.strata is None else f" in {len(self.by_stratum):,} strata"
-        return clusters + plural(self.rows, "row") + strata
+        clusters = "" if self.clusters is None else f" in {plural(self.size, 'cluster')}"
+        strata = "" if self.strata is None else f" within {len(self.by_stratum):,} strata"
+        return plural(self.rows, "row") + clusters + strata
 
 
 def _layout(codes: Array) -> tuple[Array, Array, Array]:

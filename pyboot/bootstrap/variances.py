@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pyboot.bootstrap.arguments import one_number, per_replicate, positions_of
+from pyboot.bootstrap.evaluation import evaluate
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.run import evaluate
 from pyboot.bootstrap.statistics.base import Statistic
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.checks import Array

@@ -32,7 +32,7 @@ _DRESSED_NUMBER = re.compile(
     r"(?:[.,'\u2019\s]\d+)*(?:[eE][-+]?\d+)?\s?[%$\u20ac\u00a3)-]?"
 )
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4})($|[ T]\d\d?:)")
-_SPACES = re.compile(r"[\s\u200b\ufeff]")
+_SPACES = re.compile(r"[\s\u200b\ufeff]+")
 _MISSING_MARKS = {"?", ".", "-", "--", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 
 
@@ -119,7 +119,7 @@ def _refuse_dates(column: str, labels: Sequence[str]) -> None:
 
 def folded_label(text: str) -> str:
     """A label without the differences of case and spacing that typing brings."""
-    return _SPACES.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    return _SPACES.sub(" ", unicodedata.normalize("NFKC", text)).strip().casefold()
 
 
 def refuse_variants(column: str, labels: Sequence[str], remedy: str) -> None:

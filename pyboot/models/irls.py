@@ -1,79 +1,20 @@
 """GLMs by iteratively reweighted least squares from a cold start: sure, for any data."""
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
-from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, least_squares
+from pyboot.models.problem import Problem, Solution, Status
+from pyboot.models.separation import drift, recedes
 from pyboot.weights import tiles
 
 MAX_ITERATIONS = 100
 _MAX_HALVINGS = 40
-
-
-class Status(IntEnum):
-    CONVERGED = 0
-    SEPARATED = 1
-    UNCONVERGED = 2
-
-
-@dataclass(frozen=True)
-class Problem:
-    x: Array
-    y: Array
-    weights: Array | None
-    offset: Array | None
-    family: Family
-    intercept: bool
-
-    @cached_property
-    def prior(self) -> Array:
-        return np.ones(len(self.y)) if self.weights is None else self.weights
-
-    def take(self, rows: Array) -> "Problem":
-        weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
-        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights, offset=offset)
-
-    def shifted(self, eta: Array, columns: Array | slice = slice(None)) -> Array:
-        return eta if self.offset is None else eta + self.offset[columns]
-
-
-@dataclass(frozen=True)
-class Solution:
-    """In a separated fit, `drift` has the sign in which each kept coefficient runs off, or 0."""
-
-    fit: LeastSquares
-    status: Status = Status.CONVERGED
-    drift: Array | None = None
-
-    @property
-    def coef(self) -> Array:
-        return self.fit.spread(self.fit.uncentred(self.fit.centred_coef))
-
-    def linear(self, x: Array) -> Array:
-        """The linear predictor, without any offset."""
-        step = 2**14
-        parts = range(0, max(len(x), 1), step)
-        return np.concatenate(
-            [self.fit.centred(x[i : i + step]) @ self.fit.centred_coef for i in parts]
-        )
-
-    def limit(self) -> Array:
-        """The coefficients as the likelihood has them: infinite where they run off."""
-        coef = self.coef.copy()
-        if self.drift is not None:
-            drift = self.fit.spread(self.drift, 0)
-            coef[drift != 0] = np.inf * drift[drift != 0]
-        return coef
-
-    def estimable(self) -> Array:
-        """The limits, with NaN for every coefficient that the rows cannot tell from others."""
-        return np.where(self.fit.null.any(axis=0), np.nan, self.limit())
+# R stops after 25 steps, or when the deviance is flat. A separated fit stops where R's does.
+_PATIENCE = 24
 
 
 def solve(problem: Problem) -> Solution:
@@ -135,10 +76,10 @@ class _State:
 
 
 class _Stack:
-    """Fisher scoring with step halving, for many fits at once.
+    """Newton's method with step halving, for many fits at once.
 
-    One QR for each fit settles its rank and gives it an orthonormal basis. The steps then
-    need only the normal equations, and a basis is renewed when the weights have moved far.
+    One least-squares fit settles the rank of each and gives it an orthonormal basis. The steps
+    then need only the normal equations, and a basis is renewed when the weights have moved far.
     """
 
     def __init__(self, problem: Problem, y: Array, weights: Array) -> None:
@@ -181,7 +122,7 @@ class _Stack:
             before = self.state.deviance
             stuck = self.descend()
             is_flat = abs(self.state.deviance - before) < 1e-8 * (self.state.deviance + 0.1)
-            suspect = ~stuck & (is_flat | (iteration >= 24))
+            suspect = ~stuck & (is_flat | (iteration >= _PATIENCE))
             separated = self.separated(suspect) if suspect.any() else suspect
             is_flat = is_flat[~(stuck | separated)]
             self.retire(stuck | separated, np.where(stuck, Status.UNCONVERGED, Status.SEPARATED))
@@ -244,37 +185,19 @@ class _Stack:
         return gram
 
     def separated(self, suspect: Array) -> Array:
-        found = suspect & self.recedes()
-        for i in np.flatnonzero(found):
-            self.drifts[self.state.ids[i]] = drift = self.drift(i)
-            found[i] = drift.any()
+        s = self.state
+        found = suspect & recedes(self.family, s.y, s.change)
+        for i in np.flatnonzero(found).tolist():
+            fit = self.fits[s.ids[i]]
+            step = fit.uncentred(s.direction[i, : len(fit.kept)])
+            self.drifts[s.ids[i]] = drift(self.problem, fit.kept, s.weights[i], s.change[i], step)
+            found[i] = self.drifts[s.ids[i]].any()
         return found
-
-    def drift(self, i: int) -> Array:
-        """The rows that stay put fix some coefficients; any other is free to run off."""
-        s, fit = self.state, self.fits[self.state.ids[i]]
-        moves = abs(s.change[i])
-        x = self.problem.x[(moves < 1e-4 * moves.max()) & (s.weights[i] > 0)][:, fit.kept]
-        free = not len(x) or least_squares(x, x[:, 0], None, self.problem.intercept).null.any(
-            axis=0
-        )
-        return np.where(fit.uncentred(s.direction[i, : len(fit.kept)]) < 0, -1.0, 1.0) * free
-
-    def recedes(self) -> Array:
-        """Whether the step only moved rows toward a response on the edge, and so never need end.
-
-        That is separation (Albert and Anderson 1984), of which a cell of zero counts is a case.
-        """
-        y, change, (low, high) = self.state.y, self.state.change, self.family.bounds
-        largest = abs(change).max(axis=1)
-        outward = np.where(y <= low, -change, np.where(y >= high, change, -abs(change)))
-        is_open = self.family.link not in {"identity", "sqrt"}
-        return is_open & (largest > 1e-2) & (outward.min(axis=1) > -1e-5 * largest)
 
     def retire(self, finished: Array, status: Array | Status) -> None:
         if finished.any():
             statuses = np.broadcast_to(status, finished.shape)
-            for i in np.flatnonzero(finished):
+            for i in np.flatnonzero(finished).tolist():
                 self.done[self.state.ids[i]] = self.solution(i, Status(statuses[i]))
             self.state = self.state.only(~finished)
 
@@ -296,11 +219,3 @@ def _grams(q: Array, weights: Array) -> Array:
     diagonals = np.einsum("ijj->ij", grams)
     diagonals += 1e-13 * diagonals + (abs(diagonals) < 1e-280)
     return grams
-
-
-def about(solution: Solution, other: LeastSquares) -> Array:
-    """A solution's coefficients for the columns that `other` kept, centred as it centres them."""
-    own = solution.fit
-    coef = own.spread(own.centred_coef, 0).copy()
-    coef[:1] += (other.spread(other.centre, 0) - own.spread(own.centre, 0)) @ coef
-    return coef[other.kept]

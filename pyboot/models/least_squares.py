@@ -1,7 +1,8 @@
-"""One weighted least-squares fit by QR, which finds the columns that depend on earlier ones."""
+"""One weighted least-squares fit, which finds the columns that depend on earlier ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from pyboot.checks import Array
 from pyboot.engine import checkpoint
 
 _CELLS = 2**17
+_WORST_INFLATION = 1e3
 
 
 @dataclass(frozen=True)
@@ -57,34 +59,58 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
     centre = np.zeros(p)
     if intercept:
         even = np.ones(n) if weights is None else weights
-        centre[1:] = even @ x[:, 1:] / (even.sum() or 1)
-    triangle = _triangle(x, centre, z, weights)
-    factor = triangle[:p, :p]
+        totals = even @ x
+        centre[1:] = totals[1:] / (totals[0] or 1)
     # A column depends on others if rounding in the original columns could explain what is left.
-    sizes = np.sqrt(np.square(factor).sum(axis=0) + np.square(centre * factor[:1, :1].sum()))
     limit = 1 / (1e-13 + 4e-15 * n**0.5)
-    if n >= p and (abs(factor.diagonal()) * limit > sizes).all():
-        inverse = np.linalg.inv(factor)
-        if (sizes @ abs(inverse) < limit).all():
-            coef = inverse @ triangle[:p, p]
-            return LeastSquares(np.arange(p), centre, inverse, coef, np.empty((0, p)))
-    return _deficient(triangle, centre, _independent(factor, sizes, limit))
+    gram = sum(np.dot(part.T, part) for part in _stacks(x, centre, z, weights))
+    return _by_cholesky(np.asarray(gram), centre, limit) or _by_qr(
+        _stacks(x, centre, z, weights), centre, limit
+    )
 
 
-def _triangle(x: Array, centre: Array, z: Array, weights: Array | None) -> Array:
-    """The triangular factor of the weighted [x - centre, z], from a few rows at a time."""
+def _stacks(x: Array, centre: Array, z: Array, weights: Array | None) -> Iterator[Array]:
+    """The weighted [x - centre, z], a few rows at a time."""
     p = x.shape[1]
-    triangle, step = np.empty((0, p + 1)), max(_CELLS // (p + 1), 8 * p)
+    step = max(_CELLS // (p + 1), 8 * p)
     for start in range(0, len(x), step):
         checkpoint()
-        rows, done = slice(start, start + step), len(triangle)
-        stack = np.empty((done + len(z[rows]), p + 1), order="F")
-        stack[:done], stack[done:, p] = triangle, z[rows]
-        np.subtract(x[rows], centre, out=stack[done:, :p])
+        rows = slice(start, start + step)
+        stack = np.empty((len(z[rows]), p + 1), order="F")
+        stack[:, p] = z[rows]
+        np.subtract(x[rows], centre, out=stack[:, :p])
         if weights is not None:
-            stack[done:] *= np.sqrt(weights[rows])[:, None]
-        triangle = _r(stack)
-    return triangle
+            stack *= np.sqrt(weights[rows])[:, None]
+        yield stack
+
+
+def _by_cholesky(gram: Array, centre: Array, limit: float) -> LeastSquares | None:
+    """The normal equations, where they are so well conditioned that they lose no needed digit."""
+    p = len(centre)
+    try:
+        inverse = np.linalg.inv(np.linalg.cholesky(gram[:p, :p])).T
+    except np.linalg.LinAlgError:
+        return None
+    shares = gram.diagonal()[:p] / _WORST_INFLATION + np.square(centre) * (
+        gram[0, 0] * p / limit**2
+    )
+    if not (shares @ np.square(inverse)).max(initial=0) < 1:
+        return None
+    coef = inverse @ (gram[p, :p] @ inverse)
+    return LeastSquares(np.arange(p), centre, inverse, coef, np.empty((0, p)))
+
+
+def _by_qr(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares:
+    p = len(centre)
+    triangle = reduce(
+        lambda done, stack: _r(np.vstack([done, stack])), stacks, np.empty((0, p + 1))
+    )
+    factor = triangle[:p, :p]
+    sizes = np.sqrt(np.square(factor).sum(axis=0) + np.square(centre * factor[0, 0]))
+    is_plain = len(factor) == p and (abs(factor.diagonal()) * limit > sizes).all()
+    if is_plain and (sizes @ abs(np.linalg.inv(factor)) < limit).all():
+        return _on_kept(triangle, centre, np.ones(p, dtype=bool))
+    return _on_kept(triangle, centre, _independent(factor, sizes, limit))
 
 
 def _r(matrix: Array) -> Array:
@@ -109,7 +135,7 @@ def _independent(factor: Array, sizes: Array, limit: float) -> Array:
     return kept
 
 
-def _deficient(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
+def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     kept, lost, p = np.flatnonzero(is_kept), np.flatnonzero(~is_kept), len(centre)
     reordered = _r(triangle[:, [*kept, *lost, p]])[: len(kept)]
     factor = reordered[:, : len(kept)]

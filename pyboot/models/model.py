@@ -9,7 +9,8 @@ from pyboot.checks import Array
 from pyboot.display.report import facts
 from pyboot.formula.design import Design
 from pyboot.models.families import Family
-from pyboot.models.irls import Problem, Solution, Status, solve
+from pyboot.models.irls import solve
+from pyboot.models.problem import Problem, Solution, Status
 from pyboot.models.response import Response, response_of
 
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.models.irls import Status
 from pyboot.models.model import Model
+from pyboot.models.problem import Status
 from pyboot.random import Source
 
 Simulator = Callable[[Source, int], Array]

@@ -11,9 +11,10 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.models.basis import Basis
-from pyboot.models.irls import Problem, Solution, Status, about, solve_each
+from pyboot.models.irls import solve_each
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
+from pyboot.models.problem import Problem, Solution, Status
 from pyboot.weights import LeaveOut, Weights, inner, tiles
 
 _TOLERANCE = 1e-9  # in standard errors
@@ -77,7 +78,7 @@ class Solver:
             counts = weights.tile(slice(None), rows)
             solutions = solve_each(self._kept, counts, None if y is None else y[rows])
             refits.hard.update(zip(rows.tolist(), solutions, strict=True))
-            centred = np.array([about(solution, self._frame) for solution in solutions])
+            centred = np.array([solution.about(self._frame) for solution in solutions])
             theta[rows] = centred @ self.basis.from_centred
         return refits
 
@@ -160,7 +161,7 @@ class Solver:
             return q[:, weights.rows].T * (-self.score[weights.rows] / room)[:, None], room > 1e-4
         if y is not None:
             gradient = inner((y - self.problem.y) * self._score_per_unit, q)
-            return gradient, np.isfinite(gradient).all(axis=1)
+            return gradient, np.isfinite(gradient.sum(axis=1))
         gradient, grams = np.zeros((len(weights), len(q))), self.basis.no_grams(len(weights))
         for columns in tiles(len(weights), self.n):
             tile = weights.tile(columns)

@@ -14,7 +14,7 @@ from pyboot.formula.design import Design
 from pyboot.formula.foreign import Stateful
 from pyboot.formula.groups import members
 from pyboot.formula.values import Factor, Logical, as_factor, cells
-from pyboot.models.irls import Status
+from pyboot.models.problem import Status
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.solver import Refits, Solver
@@ -99,16 +99,15 @@ class _Task:
         if self.shared:
             groups, size = [np.arange(len(self.plan))], self.block_size(self.shared.solver)
         else:
-            groups, size = (
-                members(_lessons(self.model.design, self.plan)),
-                max(len(self.plan) // 4, 256),
-            )
-        return (group[i : i + size] for group in groups for i in range(0, len(group), size))
+            groups = members(_lessons(self.model.design, self.plan))
+            size = max(len(self.plan) // 4, 256)
+        for group in groups:
+            yield from np.array_split(group, -(-len(group) // size))
 
     def block_size(self, solver: Solver) -> int:
         is_closed_form = self.plan.leaves_one_out and solver.family.is_linear
         if is_closed_form and (self.cost is None or _is_squared_error(self.cost)):
-            return 2**18 // solver.basis.rank + 1
+            return min(2**18 // solver.basis.rank, 2**22 // solver.basis.rank**2) + 1
         return solver.block_size
 
     def __call__(self, splits: Array) -> HeldOut:

@@ -108,8 +108,9 @@ def test_named_values_are_aligned():
     agree(np.nan_to_num(b.t), np.add.reduceat(boot_array(b), [0, 3, 6], axis=1))
 
 
-def test_coefficients_that_lose_their_reference_level_inside_a_function():
-    frame = pd.DataFrame({"g": list("aabbbbbccccc"), "x": X[:12] + np.arange(12), "y": X[12:24]})
+@pytest.mark.parametrize("g", [list("aabbbbbccccc"), [0, 0, *[1] * 10]])
+def test_coefficients_that_lose_their_reference_level_inside_a_function(g):
+    frame = pd.DataFrame({"g": g, "x": X[:12] + np.arange(12), "y": X[12:24]})
     with pytest.warns(PybootWarning):
         fast, plain = (
             boot(frame, statistic, 40, rng=1)

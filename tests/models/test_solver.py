@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy.optimize import linprog
 
 from pyboot import PybootWarning, boot, boot_array, cv_glm, glm, lm
-from pyboot.bootstrap.run import evaluate
+from pyboot.bootstrap.evaluation import evaluate
 from pyboot.datasets import load
 
 F, L = sm.families, sm.families.links
@@ -196,4 +196,5 @@ def test_a_far_row_on_its_own_side_is_no_separation():
     x = rng.normal(size=50)
     frame = pd.DataFrame({"x": [*x, 1e9], "y": [*(rng.logistic(size=50) < x), True]})
     with_it, without = (glm("y ~ x", rows, "binomial").coef for rows in (frame, frame[:50]))
-    np.testing.assert_allclose(with_it, without, rtol=1e-7)
+    # Centring on a mean of 2e7 leaves the other rows about 2e7 eps = 4e-9 of rounding.
+    np.testing.assert_allclose(with_it, without, rtol=0, atol=1e-8)

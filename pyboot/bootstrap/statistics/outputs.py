@@ -17,7 +17,7 @@ class Outputs:
 
     size: int
     keys: list[Any] | None
-    baselines: Mapping[str, Any] | None
+    baselines: Mapping[str, Any]
 
     def row(self, value: Any) -> Any:
         if self.size == 1 and isinstance(value, float):
@@ -42,11 +42,10 @@ class Outputs:
             raise ValueError(
                 f"The statistic named a value {show(new.pop())}, which it did not on the data"
             )
-        if baselines and self.baselines:
-            # A coefficient that lost its reference level has the same name and another meaning.
-            found = {
-                key: x for key, x in found.items() if baselines.get(key) == self.baselines.get(key)
-            }
+        # A coefficient that lost its reference level has the same name and another meaning.
+        found = {
+            k: x for k, x in found.items() if baselines.get(k, ()) == self.baselines.get(k, ())
+        }
         return np.array([found.get(key, np.nan) for key in expected])
 
 
@@ -58,20 +57,15 @@ def outputs_of(value: Any) -> Outputs:
 
 
 def _baselines(value: Any) -> Any:
-    return value.attrs.get(BASELINES) if isinstance(value, pd.Series) else None
+    return value.attrs.get(BASELINES, {}) if isinstance(value, pd.Series) else {}
 
 
 def flatten(value: Any) -> tuple[Array, list[Any] | None]:
     """The numbers in a value, and their names if it has any."""
-    if isinstance(value, np.ndarray | np.number | int | float):
-        return _numbers(value), None
     if isinstance(value, pd.Series):
-        # Integer labels that repeat are a resample's rows, not names.
-        unnamed = value.index.dtype.kind == "i" and (
-            (isinstance(value.index, pd.RangeIndex) and value.index.name is None)
-            or not value.index.is_unique
-        )
-        return _numbers(value.values), None if unnamed else value.index.tolist()
+        return _numbers(value.values), _names(value.index)
+    if isinstance(value, np.ndarray):
+        return _numbers(value), None
     if isinstance(value, pd.DataFrame):
         return _numbers(value.to_numpy()), [(row, key) for row in value.index for key in value]
     if isinstance(value, Mapping):
@@ -85,18 +79,19 @@ def flatten(value: Any) -> tuple[Array, list[Any] | None]:
     return _numbers(value), None
 
 
+def _names(index: pd.Index) -> list[Any] | None:
+    """Default labels are no names, nor are the repeated ones of a resample's rows."""
+    if isinstance(index, pd.RangeIndex) and index.name is None:
+        return None
+    return index.tolist() if index.dtype.kind != "i" or index.is_unique else None
+
+
 def _numbers(value: Any) -> Array:
+    if isinstance(value, np.ma.MaskedArray):
+        value = np.ma.filled(value.astype(float), np.nan)
     array = np.asarray(value)
     if array.dtype.kind in "biuf":
-        return (
-            array.astype(float).ravel()
-            if not np.ma.is_masked(value)
-            else np.ma.filled(value.astype(float), np.nan).ravel()
-        )
-    if (
-        value is not None
-        and array.dtype.kind == "O"
-        and all(hasattr(x, "__float__") or x is pd.NA for x in array.flat)
-    ):
+        return array.astype(float).ravel()
+    if array.dtype.kind == "O" and all(hasattr(x, "__float__") or x is pd.NA for x in array.flat):
         return np.where(pd.isna(array), np.nan, array).astype(float).ravel()
     raise TypeError(f"The statistic must return real numbers, not {show(value)}")

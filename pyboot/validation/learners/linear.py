@@ -10,7 +10,7 @@ from pyboot.checks import Array
 from pyboot.formula.design import Design, build, formula_on
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit
-from pyboot.models.irls import Status
+from pyboot.models.problem import Status
 from pyboot.models.model import Model
 from pyboot.validation.grid import Settings
 from pyboot.validation.learners.base import Batch, Finished, Job, Learner, Refits

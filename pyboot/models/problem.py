@@ -1,0 +1,78 @@
+"""The numbers of a GLM to be fitted, and what fitting them gives."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.models.families import Family
+from pyboot.models.least_squares import LeastSquares
+from pyboot.weights import tiles
+
+
+class Status(IntEnum):
+    CONVERGED = 0
+    SEPARATED = 1
+    UNCONVERGED = 2
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: Array
+    y: Array
+    weights: Array | None
+    offset: Array | None
+    family: Family
+    intercept: bool
+
+    @cached_property
+    def prior(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def take(self, rows: Array) -> "Problem":
+        weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
+        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights, offset=offset)
+
+    def shifted(self, eta: Array, columns: Array | slice = slice(None)) -> Array:
+        return eta if self.offset is None else eta + self.offset[columns]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """In a separated fit, `drift` has the sign in which each kept coefficient runs off, or 0."""
+
+    fit: LeastSquares
+    status: Status = Status.CONVERGED
+    drift: Array | None = None
+
+    @property
+    def coef(self) -> Array:
+        return self.fit.spread(self.fit.uncentred(self.fit.centred_coef))
+
+    def linear(self, x: Array) -> Array:
+        """The linear predictor, without any offset."""
+        eta = np.empty(len(x))
+        for rows in tiles(x.shape[1] + 1, len(x)):
+            eta[rows] = self.fit.centred(x[rows]) @ self.fit.centred_coef
+        return eta
+
+    def limit(self) -> Array:
+        """The coefficients as the likelihood has them: infinite where they run off."""
+        coef = self.coef.copy()
+        if self.drift is not None:
+            drift = self.fit.spread(self.drift, 0)
+            coef[drift != 0] = np.inf * drift[drift != 0]
+        return coef
+
+    def estimable(self) -> Array:
+        """The limits, with NaN for every coefficient that the rows cannot tell from others."""
+        return np.where(self.fit.null.any(axis=0), np.nan, self.limit())
+
+    def about(self, other: LeastSquares) -> Array:
+        """The coefficients of the columns that `other` kept, centred as it centres them."""
+        own = self.fit
+        coef = own.spread(own.centred_coef, 0).copy()
+        coef[:1] += (other.spread(other.centre, 0) - own.spread(own.centre, 0)) @ coef
+        return coef[other.kept]
