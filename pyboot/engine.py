@@ -135,7 +135,7 @@ def _in_workers(
     results = []
     with _shipped(task) as find:
         calls = (joblib.delayed(_in_worker)(find, block, threads) for block in blocks)
-        for size, result in joblib.Parallel(n_jobs, return_as="generator")(calls):
+        for size, result in joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(calls):
             results.append(result)
             bar.advance(size)
     return results

@@ -24,6 +24,11 @@ def tiles(rows: int, n: int) -> Iterator[slice]:
 
 def inner(left: Array, right: Array) -> Array:
     """The inner product of each row of `left` with each row of `right`."""
+    # OpenBLAS is three times as fast on a thin product that is small enough to need no packing.
+    step = 10**6 // (right.size or 1)
+    if len(right) <= 16 and 4 <= step < len(left):
+        parts = np.array_split(left, -(-len(left) // step))
+        return np.concatenate([inner(part, right) for part in parts])
     # matmul keeps the GIL when its result is small, however long the rows; dot copies slices.
     return np.dot(left, right.T) if len(left) * len(right) <= 500 else left @ right.T
 
@@ -125,12 +130,11 @@ class LeaveOut(Weights):
 
 def count(indices: Array, n: int) -> Array:
     """How often each of `n` positions occurs in each row of `indices`."""
-    rows = max(1, TILE // 4 // max(n, indices.shape[1]))
-    offsets = np.arange(0, rows * n, n)[:, None]
+    rows = max(1, 2**16 // max(n, indices.shape[1]))
+    offsets = np.arange(0, rows * n, n).astype(np.uint16)[:, None]
     counts = np.empty((len(indices), n), np.min_scalar_type(indices.shape[1]))
     for start in range(0, len(indices), rows):
-        cells = indices[start : start + rows].astype(np.intp)
-        cells += offsets[: len(cells)]
-        found = np.bincount(cells.ravel("K"), minlength=len(cells) * n)
-        counts[start : start + rows] = found.reshape(-1, n)
+        part = indices[start : start + rows]
+        cells = (part + offsets[: len(part)]).ravel("K").astype(np.intp, copy=False)
+        counts[start : start + rows] = np.bincount(cells, minlength=len(part) * n).reshape(-1, n)
     return counts

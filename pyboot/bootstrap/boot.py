@@ -86,7 +86,7 @@ def boot(
     >>> from pyboot.datasets import load
     >>> set_seed(1)
     >>> boot(load("Auto"), "mpg ~ horsepower", 1000).se.round(5)
-    array([0.84129, 0.00734])
+    array([0.84393, 0.00737])
     """
     data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)
     options = Options(sim, strata, cluster, permute, L, ran_gen, mle, simple or None)

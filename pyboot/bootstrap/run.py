@@ -55,7 +55,7 @@ class Run:
 
     def draws(self, block: Block) -> Array:
         if block.drawn is not None:
-            return np.ascontiguousarray(block.drawn)
+            return block.drawn
         assert isinstance(self.source, NumpySource)
         chunk, start, stop = self.scheme.chunk, block.first, block.first + block.size
         drawn = None
@@ -74,7 +74,7 @@ class Run:
             for start in range(0, len(slab), size):
                 part = slab[start : start + size]
                 # A view would keep its slab alive while the next one is drawn.
-                yield Block(first, len(part), part if len(slab) == self.R else part.copy())
+                yield Block(first, len(part), part if len(slab) == self.R else part.copy("K"))
                 first += len(part)
             del slab, part
 

@@ -43,7 +43,7 @@ LINKS = {
         lambda eta, mu: -0.5 * mu / eta,
         lambda eta, mu: -1.5 / eta,
     ),
-    "logit": Link("Logit", _logistic, lambda eta, mu: mu - mu * mu, lambda eta, mu: 1 - 2 * mu),
+    "logit": Link("Logit", _logistic, lambda eta, mu: (1 - mu) * mu, lambda eta, mu: 1 - 2 * mu),
     "probit": Link(
         "Probit",
         _normal,

@@ -184,7 +184,7 @@ class Solver:
     ) -> tuple[Array, Array]:
         gradient, grams = np.zeros(theta.shape), self.basis.no_grams(len(theta))
         y = None if y is None else y[rows]
-        for columns in tiles(len(theta), self.n):
+        for columns in tiles(2 * len(theta), self.n):
             score, information = self._working(theta, columns, y, observed=True)
             tile = self._weighted(weights.tile(columns, rows), columns)
             score *= tile

@@ -12,7 +12,7 @@ from pyboot.checks import Array
 from pyboot.random import NumpySource, Source
 from pyboot.weights import Weights, count
 
-CHUNK = 2**18
+CHUNK = 2**19
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Scheme:
         return statistic.on_weights(self.weights(draws), context)
 
     def positions(self, draws: Array) -> Array:
-        return draws.astype(np.intp, copy=False)
+        return draws.astype(np.intp, order="C", copy=False)
 
     def frequencies(self, draws: Array) -> Array:
         return count(draws, self.units.size)
@@ -63,7 +63,7 @@ class Scheme:
     @property
     def chunk(self) -> int:
         """How many replicates share one of NumPy's substreams."""
-        return max(1, CHUNK // max(self.width, self.bytes_each // 2))
+        return min(max(1, CHUNK // max(self.width, self.bytes_each // 2)), 1024)
 
     @property
     def draws_as_it_goes(self) -> bool:
@@ -101,7 +101,7 @@ def _positions(generator: np.random.Generator, n: int, size: int) -> Array:
     positions *= n
     positions >>= 16
     positions[rejected] = generator.integers(n, size=len(rejected))
-    return positions
+    return positions.astype(np.uint16)
 
 
 def by_row(draw: Callable[[int], Array], width: int, R: int, keep: slice) -> Array:

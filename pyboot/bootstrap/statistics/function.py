@@ -49,7 +49,7 @@ class Function(Statistic):
             self.names = tuple(f"t{i + 1}" for i in range(self.t0.size))
 
     def block_size(self, count: int) -> int:
-        return max(1, min(-(-count // 32), 2**18 // self.n))
+        return max(1, min(-(-count // 64), 2**18 // self.n))
 
     def on_positions(self, positions: Iterable[Array], context: Context) -> Values:
         return self._values(list(positions), self._with, context)
