@@ -1,11 +1,11 @@
-from .bootstrap.abc_ci import abc_ci as abc_ci
 from .bootstrap.boot import boot as boot
 from .bootstrap.boot_array import boot_array as boot_array
-from .bootstrap.boot_ci import boot_ci as boot_ci
-from .bootstrap.boot_pval import boot_pval as boot_pval
 from .bootstrap.censboot import censboot as censboot
 from .bootstrap.empinf import empinf as empinf
 from .bootstrap.envelope import envelope as envelope
+from .bootstrap.intervals.abc_ci import abc_ci as abc_ci
+from .bootstrap.intervals.boot_ci import boot_ci as boot_ci
+from .bootstrap.intervals.boot_pval import boot_pval as boot_pval
 from .bootstrap.jack_after_boot import jack_after_boot as jack_after_boot
 from .bootstrap.tsboot import tsboot as tsboot
 from .checks import PybootWarning as PybootWarning
@@ -20,12 +20,12 @@ from .random import rpois as rpois
 from .random import runif as runif
 from .random import sample as sample
 from .random import set_seed as set_seed
-from .validation.confusion import confusion_matrix as confusion_matrix
 from .validation.control import train_control as train_control
 from .validation.costs import misclassification as misclassification
 from .validation.cv_glm import cv_glm as cv_glm
 from .validation.partitions import create_data_partition as create_data_partition
 from .validation.partitions import create_folds as create_folds
-from .validation.train import train as train
+from .validation.tuning.confusion import confusion_matrix as confusion_matrix
+from .validation.tuning.train import train as train
 
 __version__: str

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyboot.bootstrap.evaluation import replicate
 from pyboot.bootstrap.failures import count_failed, fit_notes, value_notes
-from pyboot.bootstrap.limits import quantile
+from pyboot.bootstrap.intervals.limits import quantile
 from pyboot.bootstrap.run import Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values

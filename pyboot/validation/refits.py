@@ -14,9 +14,9 @@ from pyboot.formula.design import Design
 from pyboot.formula.foreign import Stateful
 from pyboot.formula.groups import members
 from pyboot.formula.values import Factor, Logical, as_factor, cells
-from pyboot.models.problem import Status
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
+from pyboot.models.problem import Status
 from pyboot.models.solver import Refits, Solver
 from pyboot.validation.costs import Cost, OwnCost, squared_error
 from pyboot.validation.plans import Plan

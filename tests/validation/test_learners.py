@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from pyboot import PybootWarning, glm, lm, train, train_control
 from pyboot.datasets import load
-from pyboot.validation.learners import knn, neighbours
-from pyboot.validation.learners.smoother import Smoother
+from pyboot.validation.tuning.learners import knn, neighbours
+from pyboot.validation.tuning.learners.smoother import Smoother
 
 Auto, iris = load("Auto"), load("iris")
 NONE, LOOCV, CV = train_control("none"), train_control("LOOCV"), train_control("cv", number=4)

@@ -33,7 +33,7 @@ from pyboot import (
     train_control,
 )
 from pyboot.datasets import load
-from pyboot.validation.learners import base, knn
+from pyboot.validation.tuning.learners import base, knn
 
 Auto, iris, Wage = load("Auto"), load("iris"), load("Wage")[:300]
 CV, NONE = train_control("cv", number=4), train_control("none")

@@ -7,8 +7,8 @@ import numpy as np
 
 from pyboot.checks import Array, must_fit, plural
 from pyboot.random import NumpySource
-from pyboot.validation.grid import Grid, spelled
-from pyboot.validation.learners.base import Batch, Job, Refits
+from pyboot.validation.tuning.grid import Grid, spelled
+from pyboot.validation.tuning.learners.base import Batch, Job, Refits
 
 _MOST_REASONS = 3
 

@@ -10,7 +10,7 @@ import numpy as np
 from pyboot.bootstrap.arguments import levels_of, positions_of
 from pyboot.bootstrap.estimate import estimated
 from pyboot.bootstrap.influence import by_units, changes, toward
-from pyboot.bootstrap.intervals import Interval, Intervals
+from pyboot.bootstrap.intervals.result import Interval, Intervals
 from pyboot.bootstrap.statistics.base import Context, Statistic
 from pyboot.checks import Array, warn
 from pyboot.display.report import first_few

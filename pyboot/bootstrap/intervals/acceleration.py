@@ -8,9 +8,9 @@ import numpy as np
 
 from pyboot.bootstrap import influence
 from pyboot.bootstrap.influence_choice import METHODS, can_regress, influence_values, usual_method
+from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.schemes.antithetic import Antithetic
-from pyboot.bootstrap.terms import Term
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, one_of
 from pyboot.random import NumpySource

@@ -11,9 +11,9 @@ import pandas as pd
 
 from pyboot.checks import Array, optional
 from pyboot.engine import Portable
-from pyboot.validation.grid import Settings
-from pyboot.validation.learners.base import Learner
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.learners.base import Learner
+from pyboot.validation.tuning.samples import Sample
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from pyboot.bootstrap.acceleration import Acceleration
 from pyboot.bootstrap.arguments import Level, as_bootstrap, levels_of, listed
-from pyboot.bootstrap.interval_options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals import TITLES, Interval, Intervals
-from pyboot.bootstrap.limits import Method
+from pyboot.bootstrap.intervals.acceleration import Acceleration
+from pyboot.bootstrap.intervals.limits import Method
+from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
+from pyboot.bootstrap.intervals.result import TITLES, Interval, Intervals
+from pyboot.bootstrap.intervals.scale import Scale, Transform
+from pyboot.bootstrap.intervals.terms import Term, notes_on
+from pyboot.bootstrap.intervals.variances import Variances
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.scale import Scale, Transform
-from pyboot.bootstrap.terms import Term, notes_on
-from pyboot.bootstrap.variances import Variances
 from pyboot.checks import one_of, warn
 from pyboot.display.report import facts, first_few, number
 from pyboot.spelling import python_spelling

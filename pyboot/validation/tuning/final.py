@@ -10,9 +10,9 @@ import pandas as pd
 from pyboot.checks import Array, plural, warn
 from pyboot.random import NumpySource, RStream, Source
 from pyboot.random.seeding import current
-from pyboot.validation.inputs import Layout
-from pyboot.validation.learners.base import Job, Predictor
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.inputs import Layout
+from pyboot.validation.tuning.learners.base import Job, Predictor
+from pyboot.validation.tuning.samples import Sample
 
 
 @dataclass(frozen=True)

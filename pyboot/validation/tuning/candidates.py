@@ -8,11 +8,11 @@ from pyboot.checks import Array, nearest, show, whole
 from pyboot.formula.design import Design
 from pyboot.formula.syntax import Call, walk
 from pyboot.formula.values import same
-from pyboot.validation.grid import Grid, Settings, grid_of, spelled
-from pyboot.validation.inputs import Inputs
-from pyboot.validation.learners.base import Learner
 from pyboot.validation.outcome import Outcome
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.grid import Grid, Settings, grid_of, spelled
+from pyboot.validation.tuning.inputs import Inputs
+from pyboot.validation.tuning.learners.base import Learner
+from pyboot.validation.tuning.samples import Sample
 
 _USUAL_LENGTH = 3
 

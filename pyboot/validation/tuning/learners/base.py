@@ -12,11 +12,11 @@ from pyboot.checks import Array
 from pyboot.engine import Engine, checkpoint
 from pyboot.formula.design import Design
 from pyboot.random import Source
-from pyboot.validation import pre_process
-from pyboot.validation.grid import Settings
 from pyboot.validation.plans import Plan
 from pyboot.validation.resamples import Seeds
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning import pre_process
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.samples import Sample
 
 _BLOCK_CELLS = 2**17
 

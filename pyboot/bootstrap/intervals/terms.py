@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pyboot.bootstrap.limits import BCa, Method, Normal, Percentile, Pivotal, split_at
-from pyboot.bootstrap.scale import Scale
+from pyboot.bootstrap.intervals.limits import BCa, Method, Normal, Percentile, Pivotal, split_at
+from pyboot.bootstrap.intervals.scale import Scale
 from pyboot.checks import Array
 from pyboot.display.report import first_few
 

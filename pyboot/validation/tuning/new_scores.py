@@ -9,11 +9,11 @@ from pyboot.checks import Array, plural, warn
 from pyboot.formula.columns import read
 from pyboot.formula.evaluator import Evaluator
 from pyboot.formula.values import Value, is_missing, take
-from pyboot.validation.inputs import Layout
-from pyboot.validation.learners.base import Job
 from pyboot.validation.metrics import Metrics
-from pyboot.validation.samples import joined
-from pyboot.validation.trials import settled
+from pyboot.validation.tuning.inputs import Layout
+from pyboot.validation.tuning.learners.base import Job
+from pyboot.validation.tuning.samples import joined
+from pyboot.validation.tuning.trials import settled
 
 
 def score_on(

@@ -12,14 +12,14 @@ from pyboot.display.tuning import Curves, plot_tuning
 from pyboot.engine import Portable
 from pyboot.spelling import python_spelling
 from pyboot.validation.control import TrainControl
-from pyboot.validation.final import Final
-from pyboot.validation.grid import Grid, spelled
-from pyboot.validation.learners.base import Job
 from pyboot.validation.metrics import Metrics
-from pyboot.validation.new_scores import score_on
 from pyboot.validation.resamples import Resamples
-from pyboot.validation.scores import Scores, known_mean
 from pyboot.validation.selection import describe
+from pyboot.validation.tuning.final import Final
+from pyboot.validation.tuning.grid import Grid, spelled
+from pyboot.validation.tuning.learners.base import Job
+from pyboot.validation.tuning.new_scores import score_on
+from pyboot.validation.tuning.scores import Scores, known_mean
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from pyboot.checks import Array, plural
 from pyboot.validation.metrics import Metrics, error_over_rows
 from pyboot.validation.plans import Plan
-from pyboot.validation.trials import Trials
+from pyboot.validation.tuning.trials import Trials
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, one_of, show
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.samples import Sample
 
 RESCALINGS = frozenset({"center", "scale", "range"})
 

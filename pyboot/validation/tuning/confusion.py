@@ -13,7 +13,7 @@ from pyboot.formula.labels import label
 from pyboot.formula.values import Factor, as_factor
 from pyboot.spelling import python_spelling
 from pyboot.validation.outcome import is_whole, plain_levels
-from pyboot.validation.train_result import Training
+from pyboot.validation.tuning.train_result import Training
 
 
 @python_spelling

@@ -11,16 +11,8 @@ from pyboot.engine import Engine, one_blas_thread
 from pyboot.formula.groups import groups_of
 from pyboot.random import NumpySource, Source, resolve
 from pyboot.spelling import python_spelling
-from pyboot.validation.candidates import Variant, full_grid, simplicity, variants_of
 from pyboot.validation.control import TrainControl, as_control
-from pyboot.validation.final import Final
-from pyboot.validation.grid import Grid
-from pyboot.validation.inputs import Inputs
-from pyboot.validation.learners.base import Job, Learner
-from pyboot.validation.learners.catalogue import check_suits, learner_of
-from pyboot.validation.learners.estimator import Estimator
 from pyboot.validation.metrics import Metrics, metrics_of
-from pyboot.validation.pre_process import steps_of
 from pyboot.validation.resamples import (
     Resamples,
     Rows,
@@ -28,10 +20,18 @@ from pyboot.validation.resamples import (
     advance_without_resamples,
     draw_resamples,
 )
-from pyboot.validation.scores import Scores, score
 from pyboot.validation.selection import choose
-from pyboot.validation.train_result import Training
-from pyboot.validation.trials import Trials, run_trials
+from pyboot.validation.tuning.candidates import Variant, full_grid, simplicity, variants_of
+from pyboot.validation.tuning.final import Final
+from pyboot.validation.tuning.grid import Grid
+from pyboot.validation.tuning.inputs import Inputs
+from pyboot.validation.tuning.learners.base import Job, Learner
+from pyboot.validation.tuning.learners.catalogue import check_suits, learner_of
+from pyboot.validation.tuning.learners.estimator import Estimator
+from pyboot.validation.tuning.pre_process import steps_of
+from pyboot.validation.tuning.scores import Scores, score
+from pyboot.validation.tuning.train_result import Training
+from pyboot.validation.tuning.trials import Trials, run_trials
 
 
 @python_spelling

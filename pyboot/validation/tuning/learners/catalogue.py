@@ -4,13 +4,13 @@ from typing import Any
 
 from pyboot.checks import one_of, show
 from pyboot.models.families import family_of
-from pyboot.validation.learners.base import Learner
-from pyboot.validation.learners.discriminant import LinearDiscriminant, QuadraticDiscriminant
-from pyboot.validation.learners.estimator import Estimator
-from pyboot.validation.learners.knn import NearestNeighbours
-from pyboot.validation.learners.linear import Linear
-from pyboot.validation.learners.spline import SmoothingSpline
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.learners.base import Learner
+from pyboot.validation.tuning.learners.discriminant import LinearDiscriminant, QuadraticDiscriminant
+from pyboot.validation.tuning.learners.estimator import Estimator
+from pyboot.validation.tuning.learners.knn import NearestNeighbours
+from pyboot.validation.tuning.learners.linear import Linear
+from pyboot.validation.tuning.learners.spline import SmoothingSpline
+from pyboot.validation.tuning.samples import Sample
 
 _BUILT_IN = {
     kind.name: kind

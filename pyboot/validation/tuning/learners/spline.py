@@ -10,10 +10,10 @@ import numpy as np
 
 from pyboot.checks import Array, plural, show
 from pyboot.display.report import Part, Reported, facts, number
-from pyboot.validation.grid import Settings
-from pyboot.validation.learners.base import Batch, Finished, Job, Learner, Refits
-from pyboot.validation.learners.smoother import Smoother
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.learners.base import Batch, Finished, Job, Learner, Refits
+from pyboot.validation.tuning.learners.smoother import Smoother
+from pyboot.validation.tuning.samples import Sample
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -11,9 +11,9 @@ from pyboot.formula.columns import as_frame, column_keys
 from pyboot.formula.design import Design, build, formula_on
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import mentions
-from pyboot.validation.grid import Settings
 from pyboot.validation.outcome import Outcome
-from pyboot.validation.samples import Sample, as_predictors, joined
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.samples import Sample, as_predictors, joined
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.acceleration import Acceleration
 from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
-from pyboot.bootstrap.interval_options import TYPES, IntervalOptions
-from pyboot.bootstrap.limits import Method, split_at
+from pyboot.bootstrap.intervals.acceleration import Acceleration
+from pyboot.bootstrap.intervals.limits import Method, split_at
+from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
+from pyboot.bootstrap.intervals.scale import Scale, Transform
+from pyboot.bootstrap.intervals.terms import Term, notes_on
+from pyboot.bootstrap.intervals.variances import Variances
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.scale import Scale, Transform
-from pyboot.bootstrap.terms import Term, notes_on
-from pyboot.bootstrap.variances import Variances
 from pyboot.checks import Array, one_of, show, warn
 from pyboot.spelling import python_spelling
 

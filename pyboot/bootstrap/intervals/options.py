@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyboot.bootstrap.acceleration import Acceleration
 from pyboot.bootstrap.arguments import one_number, one_term, positions_of
-from pyboot.bootstrap.limits import Method
+from pyboot.bootstrap.intervals.acceleration import Acceleration
+from pyboot.bootstrap.intervals.limits import Method
+from pyboot.bootstrap.intervals.scale import Scale
+from pyboot.bootstrap.intervals.terms import Term
+from pyboot.bootstrap.intervals.variances import Variances
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.scale import Scale
-from pyboot.bootstrap.terms import Term
-from pyboot.bootstrap.variances import Variances
 from pyboot.checks import one_of, plural
 
 TYPES = ("norm", "basic", "stud", "perc", "bca")

@@ -9,11 +9,11 @@ import pandas as pd
 from pyboot.checks import Array, plural
 from pyboot.display.report import Part, Reported
 from pyboot.random import Source
-from pyboot.validation.grid import Settings
-from pyboot.validation.learners.base import Batch, Job, Learner, Refits
 from pyboot.validation.outcome import with_choice
-from pyboot.validation.pre_process import RESCALINGS
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.learners.base import Batch, Job, Learner, Refits
+from pyboot.validation.tuning.pre_process import RESCALINGS
+from pyboot.validation.tuning.samples import Sample
 from pyboot.weights import TILE
 
 # Spreads of standardized columns below which MASS's lda drops a direction, and its qda fails.

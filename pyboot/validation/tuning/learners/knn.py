@@ -11,11 +11,11 @@ import numpy as np
 from pyboot.checks import Array, plural, whole
 from pyboot.display.report import Part, Reported
 from pyboot.random import Source
-from pyboot.validation.grid import Settings
-from pyboot.validation.learners.base import Batch, Job, Learner, Refits
-from pyboot.validation.learners.neighbours import Nearest, Poll, Space, distinct_rows
 from pyboot.validation.outcome import Outcome, with_choice
-from pyboot.validation.samples import Sample
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.learners.base import Batch, Job, Learner, Refits
+from pyboot.validation.tuning.learners.neighbours import Nearest, Poll, Space, distinct_rows
+from pyboot.validation.tuning.samples import Sample
 
 _MOST_REMEMBERED = 2**23
 _BLOCK_CELLS = 2**19

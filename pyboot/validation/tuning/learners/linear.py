@@ -10,14 +10,14 @@ from pyboot.checks import Array
 from pyboot.formula.design import Design, build, formula_on
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit
-from pyboot.models.problem import Status
 from pyboot.models.model import Model
-from pyboot.validation.grid import Settings
-from pyboot.validation.learners.base import Batch, Finished, Job, Learner, Refits
+from pyboot.models.problem import Status
 from pyboot.validation.outcome import Outcome
-from pyboot.validation.pre_process import RESCALINGS
 from pyboot.validation.refits import cross_fit
-from pyboot.validation.samples import Sample, joined
+from pyboot.validation.tuning.grid import Settings
+from pyboot.validation.tuning.learners.base import Batch, Finished, Job, Learner, Refits
+from pyboot.validation.tuning.pre_process import RESCALINGS
+from pyboot.validation.tuning.samples import Sample, joined
 
 _TROUBLES = {
     Status.SEPARATED: "The classes are separated, so predictions are those of the last iteration.",

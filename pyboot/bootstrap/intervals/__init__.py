@@ -1,0 +1,1 @@
+"""Confidence intervals and the p-values that invert them."""

@@ -1,0 +1,1 @@
+"""`train`: candidates, their scores on a plan, and the choice among them."""
