@@ -61,11 +61,15 @@ def _deal_by_tracing(n: int, picks: Array) -> Array:
 def _moved_items(n: int, picks: Array) -> Array:
     """The item that each step k moves out of place n - 1 - k."""
     size = len(picks)
-    fillers = np.flatnonzero(picks >= n - size)
-    latest = np.full(size, -1)
-    np.maximum.at(latest, n - 1 - picks[fillers], fillers)
+    # Each step's item came from the latest step that filled its place, or else was there all along.
+    fillers = np.flatnonzero(picks >= n - size).astype(np.int32 if size < 2**31 else np.intp)
+    origin = np.full(size, -1, fillers.dtype)
+    np.maximum.at(origin, n - 1 - picks[fillers], fillers)
+    unsettled = np.flatnonzero(origin >= 0)
+    origin = np.where(origin < 0, np.arange(size, dtype=origin.dtype), origin)
     # Follow each item back to the step that first moved it, doubling the stride on each pass.
-    origin = np.where(latest < 0, np.arange(size), latest)
-    while not np.array_equal(earlier := origin[origin], origin):
-        origin = earlier
-    return n - 1 - origin
+    while len(unsettled):
+        known = origin.take(unsettled)
+        origin[unsettled] = earlier = origin.take(known)
+        unsettled = unsettled.compress(earlier != known)
+    return n - 1 - origin.astype(np.intp)

@@ -56,6 +56,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Inputs:
+    """`frame` is a copy, because a result goes back to its columns long after `train`."""
+
     formula: str
     frame: pd.DataFrame
     layout: Layout
@@ -64,7 +66,7 @@ class Inputs:
     @classmethod
     def of(cls, first: Any, second: Any, weights: Any, untouched: bool) -> "Inputs":
         if isinstance(first, str):
-            return cls(first, as_frame(second), Layout(), weights)
+            return cls(first, as_frame(second).copy(), Layout(), weights)
         if isinstance(second, str):
             raise TypeError(
                 f"train takes a formula and then the data, or x and then y, not y={show(second)}."
@@ -77,7 +79,7 @@ class Inputs:
             kind = "text"
         frame, response = joined(x, second)
         layout = Layout(tuple(x.columns), kind, untouched)
-        return cls(f"{response} ~ {'1' if untouched else '.'}", frame, layout, weights)
+        return cls(f"{response} ~ {'1' if untouched else '.'}", frame.copy(), layout, weights)
 
     @property
     def variables(self) -> list[str]:
