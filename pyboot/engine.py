@@ -3,9 +3,7 @@
 import itertools
 import numbers
 import pickle
-import sys
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -18,11 +16,11 @@ import cloudpickle
 import numpy as np
 
 from pyboot.checks import show
+from pyboot.progress import Bar
 
 B = TypeVar("B", bound=Sized)
 T = TypeVar("T")
 
-_SECONDS_BEFORE_BAR = 1.5
 _thread = threading.local()
 
 
@@ -54,16 +52,16 @@ class Engine:
         first = next(blocks)
         alone, blocks = len(first) >= total, itertools.chain([first], blocks)
         if not alone and self.uses_workers(threads):
-            with _Bar(total, self.progress) as bar:
+            with Bar(total, self.progress) as bar:
                 return _in_workers(task, blocks, self.n_jobs, bar, threads)
         if not threads:
             return self.serial(task, blocks, total)
-        with one_blas_thread(), _Bar(total, self.progress) as bar:
+        with one_blas_thread(), Bar(total, self.progress) as bar:
             return _in_threads(task, blocks, 1 if alone else self._threads(), bar)
 
     def serial(self, task: Callable[[B], T], blocks: Iterable[B], total: int) -> list[T]:
         """As `run`, in this thread, and taking each block only once the one before is done."""
-        with _Bar(total, self.progress) as bar:
+        with Bar(total, self.progress) as bar:
             return _in_threads(task, iter(blocks), 1, bar)
 
     def uses_workers(self, threads: bool) -> bool:
@@ -78,16 +76,6 @@ class Engine:
         return wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
 
 
-@dataclass(frozen=True)
-class Portable:
-    """A stand-in that pickles as its value, even if that holds a lambda or a local function."""
-
-    value: Any
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (cloudpickle.dumps(self.value),)
-
-
 def checkpoint() -> None:
     """Let a long block end early once its run has failed or been interrupted."""
     stop = getattr(_thread, "stop", None)
@@ -95,7 +83,8 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def _in_threads(task: Callable[[B], T], blocks: Iterator[B], count: int, bar: "_Bar") -> list[T]:
+def _in_threads(task: Callable[[B], T], blocks: Iterator[B], count: int, bar: Bar) -> list[T]:
+    _recycle_memory()
     results: dict[int, T] = {}
     numbered, lock, stop = enumerate(blocks), threading.Lock(), threading.Event()
 
@@ -128,14 +117,14 @@ def _in_threads(task: Callable[[B], T], blocks: Iterator[B], count: int, bar: "_
 
 
 def _in_workers(
-    task: Callable[[B], T], blocks: Iterator[B], n_jobs: int | None, bar: "_Bar", threads: bool
+    task: Callable[[B], T], blocks: Iterator[B], n_jobs: int | None, bar: Bar, threads: bool
 ) -> list[T]:
     import joblib
 
-    results = []
+    results, form = [], "generator" if _backend().supports_return_generator else "list"
     with _shipped(task) as find:
         calls = (joblib.delayed(_in_worker)(find, block, threads) for block in blocks)
-        for size, result in joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(calls):
+        for size, result in joblib.Parallel(n_jobs, return_as=form, batch_size=1)(calls):
             results.append(result)
             bar.advance(size)
     return results
@@ -163,10 +152,14 @@ def _in_worker(find: Callable[[], Any], block: Sized, threads: bool) -> tuple[in
         return len(block), find()(block)
 
 
-def _dask_client() -> Any:
+def _backend() -> Any:
     from joblib.parallel import get_active_backend
 
-    return getattr(get_active_backend()[0], "client", None)
+    return get_active_backend()[0]
+
+
+def _dask_client() -> Any:
+    return getattr(_backend(), "client", None)
 
 
 @cache
@@ -177,12 +170,15 @@ def _cores() -> int:
 
 
 @cache
+def _recycle_memory() -> None:
+    """Once glibc has freed a large block it keeps smaller ones, sparing temporaries page faults."""
+    np.empty(2**25 - 2**16, np.uint8)
+
+
+@cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    # Once glibc has freed a large block it recycles smaller ones, which spares each
-    # temporary array its page faults. The block itself is never touched.
-    np.empty(2**25 - 2**16, np.uint8)
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -201,31 +197,3 @@ def one_blas_thread() -> Iterator[None]:
         with _blas_lock:
             if limit := _blas_users.pop():
                 limit.restore_original_limits()
-
-
-class _Bar:
-    """A tqdm bar that by default appears only for long work with someone watching."""
-
-    def __init__(self, total: int, wanted: bool | None) -> None:
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        delay = 0 if wanted else _SECONDS_BEFORE_BAR if watched and wanted is None else np.inf
-        self.due, self.total, self.done = time.monotonic() + delay, total, 0
-        self.lock = threading.Lock()
-        self.tqdm: Any = None
-
-    def advance(self, size: int) -> None:
-        with self.lock:
-            self.done += size
-            if self.tqdm is not None:
-                self.tqdm.update(size)
-            elif time.monotonic() >= self.due:
-                from tqdm import tqdm
-
-                self.tqdm = tqdm(total=self.total, initial=self.done, leave=False)
-
-    def __enter__(self) -> "_Bar":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.tqdm is not None:
-            self.tqdm.close()

@@ -13,7 +13,18 @@ import pyboot
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FUNCTIONS = [name for name in pyboot.__all__ if inspect.isfunction(getattr(pyboot, name))]
-LAYERS = ["checks", "spelling", "datasets", "cluster", "engine", "weights", "display", "random"]
+LAYERS = [
+    "checks",
+    "spelling",
+    "datasets",
+    "pickling",
+    "progress",
+    "cluster",
+    "engine",
+    "weights",
+    "display",
+    "random",
+]
 LAYERS += ["formula", "models", "validation", "bootstrap"]
 
 

@@ -32,6 +32,12 @@ def value_notes(statistic: Statistic, values: Values) -> list[str]:
     return notes
 
 
+def shuffle_notes(statistic: Statistic, values: Values) -> list[str]:
+    unmoved = len(values.t) > 1 and np.allclose(values.t, statistic.t0, rtol=1e-12, atol=0)
+    note = "No permutation changed the statistic. Name a column that matters to it as permute=."
+    return [note] if unmoved else []
+
+
 def fit_notes(values: Values) -> list[str]:
     """Notes on the replicates' fits: a formula's own, or those that a function made."""
     if values.status is not None and (unconverged := values.status == Status.UNCONVERGED).any():

@@ -1,7 +1,7 @@
 """The result of `boot`, `tsboot` and `censboot`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.evaluation import replicate
-from pyboot.bootstrap.failures import count_failed, fit_notes, value_notes
+from pyboot.bootstrap.failures import count_failed, fit_notes, shuffle_notes, value_notes
 from pyboot.bootstrap.intervals.limits import quantile
 from pyboot.bootstrap.run import Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
@@ -19,7 +19,8 @@ from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, fraction, position_of, warn, whole
 from pyboot.display.replicates import plot_replicates
 from pyboot.display.report import Part, Reported, facts, number
-from pyboot.engine import Engine, Portable
+from pyboot.engine import Engine
+from pyboot.pickling import reduced
 from pyboot.random import NumpySource, Source
 
 T = TypeVar("T")
@@ -123,6 +124,8 @@ class Bootstrap(Reported):
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         found = value_notes(self.statistic, self.values)
+        if self.sim == "permutation":
+            found += shuffle_notes(self.statistic, self.values)
         return (*self.statistic.notes, *found, *fit_notes(self.values))
 
     @property
@@ -237,12 +240,7 @@ class Bootstrap(Reported):
         return [self.scheme.title, self.about(scheme=False), table.set_axis(self.names)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = tuple(getattr(self, part.name) for part in fields(self) if part.init)
-        return _restored, (Portable(state),)
-
-
-def _restored(state: tuple[Any, ...]) -> Bootstrap:
-    return Bootstrap(*state)
+        return reduced(self)
 
 
 def bootstrap(

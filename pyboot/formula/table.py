@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, nearest, show
-from pyboot.engine import Portable
 from pyboot.formula.columns import (
     column_hint,
     column_keys,
@@ -27,6 +26,7 @@ from pyboot.formula.lookup import look_up, resolve
 from pyboot.formula.syntax import Mentions, Node, mentions
 from pyboot.formula.values import Value, same, take
 from pyboot.formula.vocabulary import CONSTANTS
+from pyboot.pickling import Portable
 
 _Vector = (
     list | tuple | range | np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray

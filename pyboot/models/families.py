@@ -10,7 +10,7 @@ import numpy as np
 from pyboot.checks import Array, one_of, show
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import Call, Constant, Node
-from pyboot.models.links import LINKS, Link, from_statsmodels
+from pyboot.models.links import LINKS, TAILS, Link, from_statsmodels
 
 _EPSILON = np.finfo(float).eps
 
@@ -116,7 +116,29 @@ class Family:
             information -= score * (
                 self._link.bend(eta, mu) - ratio * self.sm.variance.deriv(abs(mu))
             )
+        if (far := self._far(mu)) is not None:
+            eta, y = eta[far], np.broadcast_to(y, far.shape)[far]
+            (up, down), bend = TAILS[self.link].hazards(eta), self._link.bend(eta, mu[far])
+            score[far] = y * up - (1 - y) * down
+            curved = y * up * (up - bend) + (1 - y) * down * (down + bend)
+            information[far] = curved if observed else up * down
         return score, information
+
+    def _far(self, mu: Array) -> Array | None:
+        """Where a probability is so near 0 or 1 that the plain formulas lose their digits."""
+        if self.base != "binomial" or self.link not in TAILS:
+            return None
+        far = abs(mu - 0.5) > 0.5 - 1e-6
+        return far if far.any() else None
+
+    def exact_deviances(self, y: Array, eta: Array, mu: Array) -> Array:
+        """As `deviances`, but without the ceiling that R puts on a badly mispredicted row's."""
+        deviances = self.deviances(y, mu)
+        if (far := self._far(mu)) is not None:
+            y, (success, failure) = y[far], TAILS[self.link].logs(eta[far])
+            best = _entropy(y, np.ones(1)) + _entropy(1 - y, np.ones(1))
+            deviances[far] = 2 * (best - y * success - (1 - y) * failure)
+        return deviances
 
     def deviances(self, y: Array, mu: Array) -> Array:
         """Each row's share of the deviance, at unit weight."""

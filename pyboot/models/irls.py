@@ -142,7 +142,7 @@ class _Stack:
         for _ in range(_MAX_HALVINGS):
             eta = s.eta + s.change
             mu = family.mean(eta)
-            deviance = np.vecdot(s.weights, family.deviances(s.y, mu))
+            deviance = np.vecdot(s.weights, family.exact_deviances(s.y, eta, mu))
             worse = ~((deviance < ceiling) & family.is_valid(eta, mu).all(axis=1))
             if not worse.any():
                 break

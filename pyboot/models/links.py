@@ -54,7 +54,7 @@ LINKS = {
         "CLogLog",
         lambda eta: -np.expm1(-np.exp(eta)),
         lambda eta, mu: np.exp(eta - np.exp(eta)),
-        lambda eta, mu: 1 - np.exp(np.minimum(eta, 10)),
+        lambda eta, mu: 1 - np.exp(np.minimum(eta, 300)),
     ),
     "cauchit": Link(
         "Cauchy",
@@ -72,3 +72,47 @@ def from_statsmodels(link: Any) -> Link:
         lambda eta, mu: link.inverse_deriv(eta),
         lambda eta, mu: np.nan_to_num(link.inverse_deriv2(eta) / link.inverse_deriv(eta)),
     )
+
+
+class Tails(NamedTuple):
+    """For a probability too near 0 or 1 to hold its digits: two functions of eta.
+
+    `logs` gives log mu and log(1 - mu), and `hazards` the slope over mu and over 1 - mu.
+    """
+
+    logs: Callable[[Array], tuple[Array, Array]]
+    hazards: Callable[[Array], tuple[Array, Array]]
+
+
+def _normal_logs(eta: Array) -> tuple[Array, Array]:
+    from scipy.special import log_ndtr
+
+    return log_ndtr(eta), log_ndtr(-eta)
+
+
+def _normal_hazards(eta: Array) -> tuple[Array, Array]:
+    from scipy.special import erfcx
+
+    return np.sqrt(2 / np.pi) / erfcx(-eta / np.sqrt(2)), np.sqrt(2 / np.pi) / erfcx(
+        eta / np.sqrt(2)
+    )
+
+
+def _extreme_logs(eta: Array) -> tuple[Array, Array]:
+    rate = np.exp(np.minimum(eta, 300))
+    return np.where(eta < -40, eta, np.log(-np.expm1(-rate))), -rate
+
+
+def _extreme_hazards(eta: Array) -> tuple[Array, Array]:
+    rate = np.exp(np.clip(eta, -700, 300))
+    return rate / np.expm1(rate), rate
+
+
+TAILS = {
+    "logit": Tails(
+        lambda eta: (-np.logaddexp(0, -eta), -np.logaddexp(0, eta)),
+        lambda eta: (_logistic(-eta), _logistic(eta)),
+    ),
+    "probit": Tails(_normal_logs, _normal_hazards),
+    "cloglog": Tails(_extreme_logs, _extreme_hazards),
+}

@@ -62,7 +62,7 @@ def _moved_items(n: int, picks: Array) -> Array:
     """The item that each step k moves out of place n - 1 - k."""
     size = len(picks)
     # Each step's item came from the latest step that filled its place, or else was there all along.
-    fillers = np.flatnonzero(picks >= n - size).astype(np.int32 if size < 2**31 else np.intp)
+    fillers: Array = np.flatnonzero(picks >= n - size).astype(np.int32 if size < 2**31 else np.intp)
     origin = np.full(size, -1, fillers.dtype)
     np.maximum.at(origin, n - 1 - picks[fillers], fillers)
     unsettled = np.flatnonzero(origin >= 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from pyboot.checks import fraction, one_of, show, whole
-from pyboot.engine import Portable
+from pyboot.pickling import Portable
 from pyboot.spelling import python_spelling
 from pyboot.validation.given_folds import is_splitter
 from pyboot.validation.metrics import SUMMARIES

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, one_of, show
-from pyboot.engine import Portable
+from pyboot.pickling import Portable
 from pyboot.validation.outcome import Outcome
 
 SUMMARIES = {"defaultSummary": None, "twoClassSummary": "ROC", "mnLogLoss": "logLoss"}

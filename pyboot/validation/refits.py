@@ -148,6 +148,11 @@ class _Refitter:
 
     def __init__(self, model: Model) -> None:
         self.model, self.solver = model, Solver(model)
+        if model.aliased and not (known := model.solution.fit.can_predict(model.design.x)).all():
+            raise ValueError(
+                f"Row {show(model.design.index[known.argmin()])} cannot be predicted: only rows "
+                f"of weight 0 tell of {', '.join(model.aliased)}. Leave them out of the data."
+            )
 
     def overall(self, refits: Refits, cost: Cost | OwnCost | None) -> Array:
         solver, theta, y = self.solver, refits.theta, self.model.problem.y

@@ -8,7 +8,7 @@ from recorded import agree
 from scipy import stats
 from statsmodels.genmod.families import NegativeBinomial
 
-from pyboot import boot, boot_array, glm, lm, rnorm, set_seed, tsboot
+from pyboot import PybootWarning, boot, boot_array, glm, lm, rnorm, set_seed, tsboot
 from pyboot.bootstrap.schemes import frequencies
 from pyboot.datasets import load
 
@@ -139,6 +139,27 @@ def test_a_generator_serves_expressions_and_formulas(statistic):
         boot(Auto, s, 6, sim="parametric", ran_gen=noisy, mle=3, rng=1) for s in (statistic, plain)
     )
     agree(fast.t, slow.t)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("I(mpg / year) ~ year", None), ("cbind(origin, year - origin) ~ year", "binomial")],
+)
+def test_a_response_is_shuffled_without_the_predictors_that_it_is_made_of(formula, family):
+    b = boot(Auto, formula, 3, sim="permutation", family=family, rng=1)
+    shuffled = Auto.iloc[boot_array(b, indices=True)[2]].assign(x=Auto.year.to_numpy())
+    agree(b.t[2], glm(formula.replace("~ year", "~ x"), shuffled, family).coef)
+
+
+def test_permutations_that_change_nothing_are_noted():
+    with pytest.warns(PybootWarning, match="permute="):
+        boot(Auto, lambda d: d.mpg.corr(d.year), 9, sim="permutation")
+
+
+def test_a_small_groups_bayesian_variance_is_always_there():
+    b = boot(Auto, "var(mpg[cylinders == 5])", 500, sim="bayesian", rng=1)
+    five = (Auto.cylinders == 5).to_numpy()
+    agree(b.t, [np.cov(X[five], aweights=w[five], ddof=0) * 3 / 2 for w in boot_array(b)])
 
 
 def test_a_function_of_rows_can_have_one_column_shuffled():

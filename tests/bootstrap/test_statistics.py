@@ -120,6 +120,33 @@ def test_coefficients_that_lose_their_reference_level_inside_a_function(g):
     agree(plain.t, fast.t)
 
 
+@pytest.mark.parametrize(
+    "wrap", [lambda x: {"n": x}, lambda x: (x, 1.0), lambda x: {"n": [x, [1, 2]]}]
+)
+def test_a_series_keeps_its_names_inside_a_dict_or_tuple(wrap):
+    plain, wrapped = (
+        boot(Auto[:90], lambda d, f=f: f(d.origin.value_counts()), 30, rng=1)
+        for f in (pd.Series, wrap)
+    )
+    agree(wrapped.t[:, :3], plain.t)
+    assert [name[-1] for name in wrapped.names[:3]] == plain.names
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Index(np.arange(392)[::-1], dtype=object),
+        pd.CategoricalIndex(np.arange(392)[::-1]),
+        pd.Index(Auto.name),
+        pd.date_range("2020", periods=392),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Series.__getitem__")
+def test_positions_are_never_read_as_labels(labels):
+    b = boot(Auto.set_axis(labels), lambda d, i: d.mpg[i].mean(), 9, rng=1)
+    agree(b.t, boot(X, np.mean, 9, rng=1).t)
+
+
 def test_the_notes_of_fits_inside_a_function_are_counted_in_one_warning():
     nodal = load("nodal")[::2]
     with pytest.warns(PybootWarning, match="separated") as caught:
@@ -163,7 +190,7 @@ def test_an_exception_keeps_its_traceback_and_names_the_replicate():
         ("mean(scale(mpg))", {}, "cannot be recomputed"),
         ("cor(mpg, year, method = 'kendall')", {}, "kendall"),
         ("quantile(mpg, 95)", {}, "probs"),
-        ("mean(mpg, year)", {}, "no more"),
+        ("mean(mpg, year)", {}, "none as an option"),
         ("sd(mpg, ddof = 0)", {}, "ddof"),
         ("mean(mpg)", {"family": "poisson"}, "needs a formula"),
         ("mean(mpg)", {"stype": "w"}, "stype"),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import special
 from scipy.optimize import linprog
 
 from pyboot import PybootWarning, boot, boot_array, cv_glm, glm, lm
@@ -198,3 +199,27 @@ def test_a_far_row_on_its_own_side_is_no_separation():
     with_it, without = (glm("y ~ x", rows, "binomial").coef for rows in (frame, frame[:50]))
     # Centring on a mean of 2e7 leaves the other rows about 2e7 eps = 4e-9 of rounding.
     np.testing.assert_allclose(with_it, without, rtol=0, atol=1e-8)
+
+
+LOG_LIKELIHOODS = {
+    "logit": lambda eta, y: special.log_expit(np.where(y, eta, -eta)),
+    "probit": lambda eta, y: special.log_ndtr(np.where(y, eta, -eta)),
+    "cloglog": lambda eta, y: np.where(y, np.log(-np.expm1(-np.exp(eta))), -np.exp(eta)),
+}
+
+
+@pytest.mark.parametrize("link", LOG_LIKELIHOODS)
+@pytest.mark.parametrize(("x", "y"), [(3.5, False), (7.3, False), (20, False), (-7.3, True)])
+def test_a_badly_mispredicted_row_still_counts(link, x, y):
+    Default = load("Default")
+    frame = pd.DataFrame({"x": [x, *Default.balance / 1000], "y": [y, *(Default.default == "Yes")]})
+    b = boot(frame, "y ~ x", 4, family=f"binomial({link})", rng=1)
+    assert b.failed == 0
+    xs, ys = frame.x.to_numpy(), frame.y.to_numpy()
+    for (a, slope), counts in zip([b.t0, *b.t], [np.ones(len(xs)), *boot_array(b)], strict=True):
+        used = counts > 0
+        up, down = (
+            LOG_LIKELIHOODS[link](a + slope * xs[used] + h, ys[used]) for h in (1e-5, -1e-5)
+        )
+        scores = counts[used] * (up - down) / 2e-5
+        np.testing.assert_allclose([scores.sum(), scores @ xs[used]], 0, atol=1e-5)

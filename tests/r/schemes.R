@@ -68,6 +68,8 @@ expressions <- c(
   "mean(name == 'ford pinto') + mean(year > mean(year))",
   "exp(c(mean(log(mpg)), sd(log(mpg))))",
   "mean(mpg[origin == 1][year[origin == 1] > 75])",
+  "c(mean(c(mpg, year)), median(c(mpg, 0, mean(year))), sd(log(c(mpg[origin == 2], weight))), length(c(mpg, year)))",
+  "c(max(mpg[weight > 5000], 0), range(mpg, year), quantile(mpg, 0.3, type = 7), sd(mpg, TRUE), var(mpg, y = year), mean(mpg, trim = 0.5))",
   "sd(log(pmax(mpg - mean(mpg), 0) + 1)) / range(mpg)"
 )
 for (text in expressions) trace(paste("expression", text), 8, boot(Auto, function(d, i) eval(parse(text = text), d[i, ]), 30))

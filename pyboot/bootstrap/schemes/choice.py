@@ -21,6 +21,7 @@ from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
 from pyboot.checks import one_of, show
 from pyboot.engine import Engine
+from pyboot.formula.columns import per_row
 from pyboot.random import NumpySource, Source
 
 _TAKES = {
@@ -72,7 +73,7 @@ class Options:
             case "balanced":
                 return Balanced(units)
             case "antithetic":
-                return Antithetic(units, self._influence(statistic, units, source))
+                return Antithetic(units, self._influence(statistic, data, units, source))
             case "permutation":
                 statistic.check_permute(self.permute)
                 return Permutation(units, self.permute)
@@ -97,8 +98,10 @@ class Options:
             units, statistic
         )
 
-    def _influence(self, statistic: Statistic, units: Units, source: Source) -> Any:
+    def _influence(self, statistic: Statistic, data: Any, units: Units, source: Source) -> Any:
         if self.L is not None:
+            if units.size == len(data):
+                per_row("L", self.L, data)
             return given_influence(self.L, units)
         if not statistic.is_batched:
             raise ValueError(

@@ -44,9 +44,14 @@ def as_data(data: Any) -> Any:
 def snapshot(data: Any) -> Any:
     """A private copy. Numeric row labels are reset, so that [i], .loc and .iloc agree."""
     data = data.copy()
-    if not isinstance(data, np.ndarray) and data.index.get_level_values(0).dtype.kind in "iuf":
+    if not isinstance(data, np.ndarray) and _has_numbers(data.index.get_level_values(0)):
         data.index = pd.RangeIndex(len(data))
     return data
+
+
+def _has_numbers(labels: pd.Index) -> bool:
+    labels = labels.categories if isinstance(labels, pd.CategoricalIndex) else labels
+    return any(word in labels.inferred_type for word in ("integer", "float", "decimal", "interval"))
 
 
 def scratch(data: Any) -> Any:

@@ -14,6 +14,7 @@ from pyboot.formula.table import Table
 from pyboot.formula.values import take
 from pyboot.models.irls import solve
 from pyboot.models.model import Model
+from pyboot.models.problem import Problem
 from pyboot.models.solver import Solver
 from pyboot.weights import Weights
 
@@ -55,21 +56,16 @@ class Coefficients(Statistic):
         self.table = formula.table.take(self.model.design.positions)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        formula, table = self.model.design.formula, self.table
-        response = table.used_by(formula.variables[:1])
-        moved = response if column is None else [column]
-        only_response = moved == response and not set(moved) & set(
-            table.used_by(formula.variables[1:])
-        )
-        if only_response and self.model.response.trials is None:
-            return self.on_responses(self.model.problem.y[orders], context)
-        shuffled = ({name: take(table.columns[name], order) for name in moved} for order in orders)
-        return Values.join(
-            [
-                self._on_table(replace(table, columns=table.columns | part), context)
-                for part in shuffled
-            ]
-        )
+        problem, table = self.model.problem, self.table
+        if column not in (None, self.model.design.formula.terms.response.text):
+            shuffled = (take(table.columns[str(column)], order) for order in orders)
+            tables = (table.with_column(str(column), values) for values in shuffled)
+            return Values.join([self._on_table(each, context) for each in tables])
+        if problem.family.base != "binomial" or problem.weights is None:
+            return self.on_responses(problem.y[orders], context)
+        # A proportion takes its number of trials with it.
+        moved = (replace(problem, y=problem.y[o], weights=problem.weights[o]) for o in orders)
+        return Values.join(list(map(self._solved, moved)))
 
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         formula = self.model.design.formula
@@ -85,8 +81,9 @@ class Coefficients(Statistic):
         )
         if self.as_variances:
             return Coefficients(model).variances().on_weights(Weights.ones(1, len(model)), context)
-        kept = self.model.solution.fit.kept
-        solution = solve(replace(model.problem, x=model.problem.x[:, kept]))
-        return Values(
-            self.model.solution.fit.spread(solution.estimable()[None]), np.array([solution.status])
-        )
+        return self._solved(model.problem)
+
+    def _solved(self, problem: Problem) -> Values:
+        full = self.model.solution.fit
+        solution = solve(replace(problem, x=problem.x[:, full.kept]))
+        return Values(full.spread(solution.estimable()[None]), np.array([solution.status]))

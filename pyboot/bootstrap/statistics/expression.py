@@ -11,6 +11,7 @@ import pandas as pd
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
 from pyboot.bootstrap.statistics.blockwise import Blockwise, Fixed
 from pyboot.bootstrap.statistics.calling import named_columns
+from pyboot.bootstrap.statistics.summaries import SUMMARIES
 from pyboot.checks import Array, nearest
 from pyboot.display.report import facts
 from pyboot.formula.columns import read
@@ -121,4 +122,7 @@ def _parts(node: Node, name: str | None) -> list[tuple[str, Node]]:
 def _handles_missing(tree: Node) -> bool:
     calls = [node for node in walk(tree) if isinstance(node, Call)]
     keys = {key for call in calls for key, _ in call.keywords}
-    return any(call.function == "is.na" for call in calls) or bool(keys & {"na.rm", "na_rm", "use"})
+    flags = (arg for call in calls if call.function in SUMMARIES for arg in call.args[1:])
+    is_positional = any(flag.text == "TRUE" or flag.text.startswith('"') for flag in flags)
+    is_asked = any(call.function == "is.na" for call in calls)
+    return is_asked or is_positional or bool(keys & {"na.rm", "na_rm", "use"})

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, locate
 from pyboot.bootstrap.statistics.calling import bound, rows_at, scratch, snapshot
-from pyboot.bootstrap.statistics.outputs import flatten, outputs_of
+from pyboot.bootstrap.statistics.outputs import output_of
 from pyboot.checks import Array, collected
 from pyboot.formula.columns import per_row
 from pyboot.formula.environment import carried, variables_for
@@ -33,20 +34,23 @@ class Function(Statistic):
         self.description = f"Statistic: {self.name or 'a function'}"
 
     def estimate(self, context: Context) -> None:
-        whole = (
-            np.arange(self.n) if self.takes_positions else self._scaled(np.ones(self.n), context)
-        )
-        self.notes = tuple(dict.fromkeys(self._each([whole], self._with, context, self._remember)))
+        ones = np.ones(self.n)
+        whole = np.arange(self.n) if self.takes_positions else self._scaled(ones, context)
+        try:
+            notes = self._each([whole], self._with, context, self._remember)
+        except KeyError:
+            # Text and date labels are kept for the functions that use them, but d.x[i] does not.
+            if isinstance(getattr(self.data, "index", pd.RangeIndex(0)), pd.RangeIndex):
+                raise
+            self.data = self.data.reset_index(drop=True)
+            notes = self._each([whole], self._with, context, self._remember)
+        self.notes = tuple(dict.fromkeys(notes))
 
     def _remember(self, _: int, value: Any) -> None:
-        self.outputs, self.t0 = outputs_of(value), flatten(value)[0]
-        if self.outputs.keys is not None:
-            parts = (key if isinstance(key, tuple) else (key,) for key in self.outputs.keys)
-            self.names = tuple(":".join(map(str, key)) for key in parts)
-        elif self.name and self.t0.size == 1:
-            self.names = (self.name,)
-        else:
-            self.names = tuple(f"t{i + 1}" for i in range(self.t0.size))
+        self.output = output_of(value)
+        self.t0, self.names = self.output.numbers, self.output.names(self.name)
+        if not self.names:
+            raise ValueError("The statistic returned no values")
 
     def block_size(self, count: int) -> int:
         return max(1, min(-(-count // 64), 2**18 // self.n))
@@ -104,7 +108,7 @@ class Function(Statistic):
         return self.function(scratch(self.data), second)
 
     def _values(self, inputs: list[Any], compute: Callable[[Any], Any], context: Context) -> Values:
-        t, row = np.empty((len(inputs), self.t0.size)), self.outputs.row
+        t, row = np.empty((len(inputs), self.t0.size)), self.output.conformed
 
         def store(i: int, value: Any) -> None:
             t[i] = row(value)

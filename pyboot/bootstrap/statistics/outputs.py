@@ -1,8 +1,8 @@
 """What a user's function returns, as one row of numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,76 +12,109 @@ from pyboot.models.fit import BASELINES
 
 
 @dataclass(frozen=True)
-class Outputs:
-    """The shape of the value on the original data, to which each replicate's must conform."""
+class _Place:
+    """Stands for a name where a value has none: its position among `size` values."""
 
+    position: int
     size: int
-    keys: list[Any] | None
-    baselines: Mapping[str, Any]
 
-    def row(self, value: Any) -> Any:
-        if self.size == 1 and isinstance(value, float):
+
+class Output(NamedTuple):
+    """A value's numbers, their names if any have one, and what coefficients among them rest on."""
+
+    numbers: Array
+    keys: list[Any] | None = None
+    baselines: Mapping[Any, Any] = {}
+
+    def names(self, own: str) -> tuple[str, ...]:
+        """`own` is the function's name, which serves for a single value."""
+        if self.keys is None and own and self.numbers.size == 1:
+            return (own,)
+        return tuple(
+            _label(key) or f"t{i + 1}"
+            for i, key in enumerate(self.keys or [()] * self.numbers.size)
+        )
+
+    def conformed(self, value: Any) -> Any:
+        """A replicate's value, in the order of this one."""
+        size = self.numbers.size
+        if size == 1 and isinstance(value, float):
             return value
-        numbers, keys = flatten(value)
-        if keys is not None and self.keys is not None:
-            return self._by_name(numbers, keys, _baselines(value))
-        if numbers.size != self.size and not (numbers.size == 1 and np.isnan(numbers[0])):
+        other = output_of(value)
+        if other.keys is not None and self.keys is not None:
+            same = other.keys == self.keys and other.baselines == self.baselines
+            return other.numbers if same else self._by_name(other)
+        if other.numbers.size != size and not (
+            other.numbers.size == 1 and np.isnan(other.numbers[0])
+        ):
             raise ValueError(
-                f"The statistic gave {plural(self.size, 'value')} on the data and now "
-                f"{numbers.size}. Return a Series or a dict, whose values are matched by name"
+                f"The statistic gave {plural(size, 'value')} on the data and now "
+                f"{other.numbers.size}. Return a Series or a dict, whose values are matched by name"
             )
-        return numbers
+        return other.numbers
 
-    def _by_name(self, numbers: Array, keys: list[Any], baselines: Any) -> Array:
-        if keys == self.keys and baselines == self.baselines:
-            return numbers
-        found, expected = dict(zip(keys, numbers, strict=True)), self.keys or []
-        if len(found) < len(keys) or len(set(expected)) < self.size:
-            raise ValueError(f"The statistic's names changed to {show(keys)}, and they repeat")
+    def _by_name(self, other: "Output") -> Array:
+        keys, expected = other.keys or [], self.keys or []
+        found = dict(zip(keys, other.numbers, strict=True))
+        if len(found) < len(keys) or len(set(expected)) < len(expected):
+            raise ValueError(
+                f"The statistic's names changed to {show(list(map(_label, keys)))}, and they repeat"
+            )
         if new := found.keys() - set(expected):
             raise ValueError(
-                f"The statistic named a value {show(new.pop())}, which it did not on the data"
+                f"The statistic gave a value {_label(new.pop())!r} that matches none that "
+                "it gave on the data"
             )
         # A coefficient that lost its reference level has the same name and another meaning.
-        found = {
-            k: x for k, x in found.items() if baselines.get(k, ()) == self.baselines.get(k, ())
-        }
-        return np.array([found.get(key, np.nan) for key in expected])
+        same = {key for key in found if other.baselines.get(key, ()) == self.baselines.get(key, ())}
+        return np.array([found[key] if key in same else np.nan for key in expected])
 
 
-def outputs_of(value: Any) -> Outputs:
-    numbers, keys = flatten(value)
-    if not numbers.size:
-        raise ValueError("The statistic returned no values")
-    return Outputs(numbers.size, keys, _baselines(value))
-
-
-def _baselines(value: Any) -> Any:
-    return value.attrs.get(BASELINES, {}) if isinstance(value, pd.Series) else {}
-
-
-def flatten(value: Any) -> tuple[Array, list[Any] | None]:
-    """The numbers in a value, and their names if it has any."""
+def output_of(value: Any) -> Output:
     if isinstance(value, pd.Series):
-        return _numbers(value.values), _names(value.index)
-    if isinstance(value, np.ndarray):
-        return _numbers(value), None
+        return Output(_numbers(value.values), _keys(value), value.attrs.get(BASELINES, {}))
+    if isinstance(value, np.ndarray | float):
+        return Output(_numbers(value))
     if isinstance(value, pd.DataFrame):
-        return _numbers(value.to_numpy()), [(row, key) for row in value.index for key in value]
+        return Output(
+            _numbers(value.to_numpy()), [(row, key) for row in value.index for key in value]
+        )
     if isinstance(value, Mapping):
-        parts = {key: flatten(part)[0] for key, part in value.items()}
-        keys = [key if x.size == 1 else (key, i) for key, x in parts.items() for i in range(x.size)]
-        return np.concatenate([np.empty(0), *parts.values()]), keys
-    if isinstance(value, list | tuple):
-        numbers = np.concatenate([np.empty(0), *(flatten(part)[0] for part in value)])
-        fields = list(getattr(value, "_fields", ()))
-        return numbers, fields if len(fields) == numbers.size else None
-    return _numbers(value), None
+        return _joined(value, list(map(output_of, value.values())))
+    if not isinstance(value, list | tuple):
+        return Output(_numbers(value))
+    parts, fields = list(map(output_of, value)), getattr(value, "_fields", None)
+    if fields or any(part.keys for part in parts):
+        return _joined(fields or [_Place(i, len(parts)) for i in range(len(parts))], parts)
+    return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]))
 
 
-def _names(index: pd.Index) -> list[Any] | None:
+def _joined(prefixes: Iterable[Any], parts: list[Output]) -> Output:
+    keys: list[Any] = []
+    baselines: dict[Any, Any] = {}
+    for prefix, part in zip(prefixes, parts, strict=True):
+        size = part.numbers.size
+        keys += [(prefix, key) for key in part.keys or (_Place(i, size) for i in range(size))]
+        baselines |= {(prefix, key): levels for key, levels in part.baselines.items()}
+    return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]), keys, baselines)
+
+
+def _label(key: Any) -> str:
+    if not isinstance(key, tuple):
+        return "" if isinstance(key, _Place) else str(key)
+    text = ":".join(filter(None, map(_label, key)))
+    is_one_of_several = text and isinstance(key[-1], _Place) and key[-1].size > 1
+    return f"{text}[{key[-1].position}]" if is_one_of_several else text
+
+
+def _keys(value: pd.Series) -> list[Any] | None:
     """Default labels are no names, nor are the repeated ones of a resample's rows."""
-    if isinstance(index, pd.RangeIndex) and index.name is None:
+    index = value.index
+    if (
+        isinstance(index, pd.RangeIndex)
+        and index.name is None
+        and value.name not in ("count", "proportion")
+    ):
         return None
     return index.tolist() if index.dtype.kind != "i" or index.is_unique else None
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pyboot.checks import Array, one_of, plural, show
 from pyboot.display.report import Part, Reported, facts
 from pyboot.display.tuning import Curves, plot_tuning
-from pyboot.engine import Portable
+from pyboot.pickling import Portable
 from pyboot.spelling import python_spelling
 from pyboot.validation.control import TrainControl
 from pyboot.validation.metrics import Metrics

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, optional
-from pyboot.engine import Portable
+from pyboot.pickling import Portable
 from pyboot.validation.tuning.grid import Settings
 from pyboot.validation.tuning.learners.base import Learner
 from pyboot.validation.tuning.samples import Sample
