@@ -1,4 +1,5 @@
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -67,8 +68,20 @@ def test_a_callers_own_generator_is_not_copied_into_workers():
         np.random.seed(1)  # noqa: NPY002
         return boot(X, lambda x: np.random.random(), 40, **options).t  # noqa: NPY002
 
+    def pythons(**options):
+        random.seed(1)
+        return boot(X, lambda x: random.random(), 40, **options).t
+
+    same(pythons, 1)
     same(held, 1)
     same(shared, 1)
+
+
+@pytest.mark.parametrize("backend", ["threading", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_joblibs_other_backends(backend):
+    with joblib.parallel_config(backend=backend):
+        same(lambda **options: boot(X, lambda x: x.mean() + rnorm(1), 40, **options).t, 1)
 
 
 def test_an_exception_in_a_worker_names_the_replicate():

@@ -1,6 +1,8 @@
 """Evaluates a statistic on a run's blocks: in threads, in workers, or in step with R's stream."""
 
 import pickle
+import random
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -121,4 +123,6 @@ def _guarded(task: _Task, block: Block) -> Values:
 
 
 def _global_state() -> bytes:
-    return pickle.dumps(np.random.get_state())  # noqa: NPY002
+    # A Dask worker runs tasks in side threads, and draws from Python's generator itself.
+    is_alone = threading.current_thread() is threading.main_thread()
+    return pickle.dumps((np.random.get_state(), is_alone and random.getstate()))  # noqa: NPY002

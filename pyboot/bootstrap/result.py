@@ -165,6 +165,7 @@ class Bootstrap(Reported):
         >>> b.extend(1500).R
         2000
         """
+        self.statistic.check_unchanged(self.units)
         run, values = replicate(
             self.statistic, self.scheme, self.source, self.engine, self.R, whole("R", R)
         )
@@ -205,6 +206,7 @@ class Bootstrap(Reported):
 
     def context(self, units: Units | None = None) -> Context:
         """For evaluating the statistic again, outside the replicates."""
+        self.statistic.check_unchanged(self.units)
         return Context(units or self.units, aside(self.source, 1))
 
     def remembered(self, key: str, compute: Callable[[], T]) -> T:

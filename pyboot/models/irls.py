@@ -87,7 +87,7 @@ class _Stack:
         mean = ((weights * y).sum(axis=1) / weights.sum(axis=1))[:, None]
         start = _start(problem, y, mean)
         score, information = self.family.working(start, y)
-        information = np.maximum(information, 1e-16 * information.max(axis=1, keepdims=True))
+        information = _floored(information)
         each = zip(start + score / information, weights * information, strict=True)
         self.fits = [_least_squares(problem, z, w) for z, w in each]
         self.done: dict[int, Solution] = {}
@@ -156,11 +156,12 @@ class _Stack:
         """Find the next step. Say which fits it completes."""
         s = self.state
         score, information = self.family.working(s.eta, s.y)
-        weights = s.weights * information
+        weights = s.weights * _floored(information, s.weights > 0)
         gram = self.renewed_gram(weights)
         if not self.family.is_canonical:
             # Where it is safely positive, the observed information converges far faster.
-            observed = _grams(s.q, s.weights * self.family.working(s.eta, s.y, observed=True)[1])
+            excess = self.family.working(s.eta, s.y, observed=True)[1] - information
+            observed = _grams(s.q, weights + s.weights * excess)
             safe = np.linalg.eigvalsh(np.nan_to_num(observed - 0.05 * gram)).min(axis=1) > 0
             gram[safe] = observed[safe]
         gradient = s.q @ (s.weights * score)[..., None]
@@ -208,6 +209,11 @@ class _Stack:
         inverse = np.linalg.solve(s.lower[i, kept, kept], s.to_coef[i, kept, kept]).T
         fit = replace(fit, inverse=inverse, centred_coef=s.coef[i, kept].copy())
         return Solution(fit, status, self.drifts[s.ids[i]] if status == Status.SEPARATED else None)
+
+
+def _floored(information: Array, used: Array | bool = True) -> Array:
+    """Without a floor, rounding alone would steer along a direction that no row informs."""
+    return np.maximum(information, 1e-16 * (information * used).max(axis=1, keepdims=True))
 
 
 def _grams(q: Array, weights: Array) -> Array:

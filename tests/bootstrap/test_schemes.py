@@ -151,6 +151,13 @@ def test_a_response_is_shuffled_without_the_predictors_that_it_is_made_of(formul
     agree(b.t[2], glm(formula.replace("~ year", "~ x"), shuffled, family).coef)
 
 
+def test_shuffled_labels():
+    options = {"sim": "permutation", "permute": "student", "rng": 1}
+    data = load("Default")[:50]
+    plain = boot(data, lambda d: d.balance[d.student == "Yes"].median(), 10, **options)
+    agree(boot(data, "median(balance[student == 'Yes'])", 10, **options).t, plain.t)
+
+
 def test_permutations_that_change_nothing_are_noted():
     with pytest.warns(PybootWarning, match="permute="):
         boot(Auto, lambda d: d.mpg.corr(d.year), 9, sim="permutation")

@@ -100,6 +100,15 @@ def test_a_result_outlives_a_change_to_the_data_and_a_pickle(statistic):
     agree(b.extend(5).t, untouched.extend(5).t)
 
 
+def test_a_function_whose_variable_has_changed_is_not_used_again():
+    column = "mpg"
+    b = boot(Auto[:20], lambda d: d[column].mean(), 10, rng=1)
+    column = "year"
+    for use in (empinf, lambda b: b.extend(5)):
+        with pytest.raises(ValueError, match="a variable that it uses has changed"):
+            use(b)
+
+
 def test_named_values_are_aligned():
     b = boot(Auto[:40], lambda d: d.groupby("cylinders").mpg.mean()[::-1].to_dict(), 10, rng=1)
     assert b.names == ["8", "6", "4"]

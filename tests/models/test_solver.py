@@ -223,3 +223,15 @@ def test_a_badly_mispredicted_row_still_counts(link, x, y):
         )
         scores = counts[used] * (up - down) / 2e-5
         np.testing.assert_allclose([scores.sum(), scores @ xs[used]], 0, atol=1e-5)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_level_that_runs_off_far_faster_than_the_rest(link):
+    rng = np.random.default_rng(13)
+    frame = pd.DataFrame({"x": rng.normal(size=22).round(3), "g": rng.choice(list("abc"), 22)})
+    frame["y"] = rng.random(22) < special.expit(frame.x / frame.x.std())
+    with pytest.warns(PybootWarning, match="separated"):
+        b = boot(frame, "y ~ x + g", 60, family=f"binomial({link})", rng=1)
+    x, y = b.statistic.model.problem.x, b.statistic.model.problem.y
+    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
+    np.testing.assert_array_equal(b.values.status, separated)

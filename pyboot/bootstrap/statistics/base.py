@@ -69,6 +69,9 @@ class Statistic:
     def estimate(self, context: Context) -> None:
         """Compute the statistic of the original data."""
 
+    def check_unchanged(self, units: Units) -> None:
+        """Refuse to go on if the statistic is no longer the one that gave `t0`."""
+
     def block_size(self, count: int) -> int:
         """How many of `count` replicates to compute at a time."""
         raise NotImplementedError

@@ -1,8 +1,6 @@
 """An R expression as the statistic, such as `cor(x, y)`."""
 
-import copy
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +17,7 @@ from pyboot.formula.design import complete_rows, refuse_infinite
 from pyboot.formula.evaluator import within
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import Call, Constant, Node, walk
-from pyboot.formula.table import bind
+from pyboot.formula.table import Table, bind
 from pyboot.formula.values import Value, cells, take
 from pyboot.weights import TILE, Weights
 
@@ -27,28 +25,11 @@ from pyboot.weights import TILE, Weights
 class Expression(Statistic):
     def __init__(self, source: str, data: Any, name: str | None = None) -> None:
         self.tree = parse(source)
-        frame = (
-            data
-            if isinstance(data, pd.DataFrame)
-            else pd.DataFrame(named_columns(data), copy=False)
+        self.fixed = Fixed(self._own_table(data))
+        self.n, self.parts = len(self.fixed.table.index), _parts(self.tree, name)
+        self.description = facts(
+            {"Statistic": name or self.tree.text, "With": self.fixed.table.settings()}
         )
-        table = bind((self.tree,), frame)
-        if not table.columns:
-            raise ValueError(f"The statistic {source!r} uses no column of the data.")
-        refuse_infinite(table.columns, table.index, None)
-        if not _handles_missing(self.tree):
-            complete, self.notes = complete_rows(table.columns)
-            if not len(complete):
-                raise ValueError(f"No row is left for the statistic. {self.notes[0]}")
-            self.rows = complete if self.notes else None
-        table = (
-            table.take(self.rows)
-            if self.notes
-            else replace(table, columns=copy.deepcopy(table.columns))
-        )
-        self.fixed, self.n = Fixed(table), len(table.index)
-        self.description = facts({"Statistic": name or self.tree.text, "With": table.settings()})
-        self.parts = _parts(self.tree, name)
         values = self._parts_under(Weights.ones(1, self.n))
         self.t0 = np.hstack(values)[0]
         self.names = tuple(
@@ -56,10 +37,25 @@ class Expression(Statistic):
             for (label, _), part in zip(self.parts, values, strict=True)
             for i in range(part.size)
         )
-        self.has_closed_jackknife, self.is_smooth = (
-            not self.fixed.needs_all_weights,
-            self.fixed.is_smooth,
+        self.has_closed_jackknife = not self.fixed.needs_all_weights
+        self.is_smooth = self.fixed.is_smooth
+
+    def _own_table(self, data: Any) -> Table:
+        """A copy of the columns that the expression uses, in the rows that it can use."""
+        is_frame = isinstance(data, pd.DataFrame)
+        table = bind(
+            (self.tree,), data if is_frame else pd.DataFrame(named_columns(data), copy=False)
         )
+        if not table.columns:
+            raise ValueError(f"The statistic {self.tree.text!r} uses no column of the data.")
+        refuse_infinite(table.columns, table.index, None)
+        rows = np.arange(len(table.index))
+        if not _handles_missing(self.tree):
+            rows, self.notes = complete_rows(table.columns)
+        if not len(rows):
+            raise ValueError(f"No row is left for the statistic. {self.notes[0]}")
+        self.rows = rows if len(rows) < len(table.index) else None
+        return table.take(rows)
 
     def block_size(self, count: int) -> int:
         if self.fixed.needs_all_weights or not self.is_smooth:

@@ -1,6 +1,7 @@
 """A user's Python function as the statistic. It runs once for each replicate."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import pandas as pd
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, locate
 from pyboot.bootstrap.statistics.calling import bound, rows_at, scratch, snapshot
 from pyboot.bootstrap.statistics.outputs import output_of
-from pyboot.checks import Array, collected
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array, collected, show
 from pyboot.formula.columns import per_row
 from pyboot.formula.environment import carried, variables_for
-from pyboot.random import RStream, override
+from pyboot.random import SERIAL_ONLY, NeedsSerial, RStream, override
 from pyboot.weights import Weights
 
 
@@ -34,8 +36,7 @@ class Function(Statistic):
         self.description = f"Statistic: {self.name or 'a function'}"
 
     def estimate(self, context: Context) -> None:
-        ones = np.ones(self.n)
-        whole = np.arange(self.n) if self.takes_positions else self._scaled(ones, context)
+        whole = self._whole(context)
         try:
             notes = self._each([whole], self._with, context, self._remember)
         except KeyError:
@@ -45,6 +46,24 @@ class Function(Statistic):
             self.data = self.data.reset_index(drop=True)
             notes = self._each([whole], self._with, context, self._remember)
         self.notes = tuple(dict.fromkeys(notes))
+
+    def check_unchanged(self, units: Units) -> None:
+        context = Context(units, SERIAL_ONLY, noun="")
+        # A function that draws, or that differs from call to call, cannot be checked.
+        with suppress(NeedsSerial):
+            values = (
+                self._values([self._whole(context)], self._with, context).t[0] for _ in range(3)
+            )
+            now = next(values)
+            if not _is_close(now, self.t0) and all(_is_close(now, again) for again in values):
+                raise ValueError(
+                    f"The statistic now gives {show(now.tolist())} on the original data, not "
+                    f"{show(self.t0.tolist())}: a variable that it uses has changed. Pass that "
+                    "variable to boot as a keyword, or bind it as a default argument."
+                )
+
+    def _whole(self, context: Context) -> Array:
+        return np.arange(self.n) if self.takes_positions else self._scaled(np.ones(self.n), context)
 
     def _remember(self, _: int, value: Any) -> None:
         self.output = output_of(value)
@@ -141,6 +160,16 @@ class Function(Statistic):
                 token.var.reset(token)  # type: ignore[attr-defined]
         self.has_drawn |= mark != _mark(context)
         return notes
+
+
+def _is_close(one: Array, other: Array) -> bool:
+    return np.allclose(
+        one,
+        other,
+        rtol=1e-9,
+        atol=1e-12 * np.nan_to_num(abs(other), posinf=0).max(),
+        equal_nan=True,
+    )
 
 
 def _mark(context: Context) -> int:
