@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pyboot.checks import Array, show
 from pyboot.random.arguments import FINITE, NON_NEGATIVE, Domain, draw_count, parameter
 from pyboot.random.seeding import current
+from pyboot.spelling import python_spelling
 
 _RATE = Domain("above 0", low=math.ulp(0), high=math.inf)
 _PROBABILITY = Domain("between 0 and 1", low=0, high=1)
@@ -31,6 +32,7 @@ def _scaled(draw: Callable[[int], Array], size: int, location: Any, scale: Any) 
     return values
 
 
+@python_spelling
 def runif(n: ArrayLike, min: ArrayLike = 0, max: ArrayLike = 1, *, rng: Any = None) -> Array:
     """Draw from the uniform distribution.
 
@@ -65,6 +67,7 @@ def runif(n: ArrayLike, min: ArrayLike = 0, max: ArrayLike = 1, *, rng: Any = No
     return _scaled(current(rng).uniforms, size, low, width)
 
 
+@python_spelling
 def rnorm(n: ArrayLike, mean: ArrayLike = 0, sd: ArrayLike = 1, *, rng: Any = None) -> Array:
     """Draw from the normal distribution.
 
@@ -95,6 +98,7 @@ def rnorm(n: ArrayLike, mean: ArrayLike = 0, sd: ArrayLike = 1, *, rng: Any = No
     return _scaled(current(rng).normals, size, location, scale)
 
 
+@python_spelling
 def rexp(n: ArrayLike, rate: ArrayLike = 1, *, rng: Any = None) -> Array:
     """Draw from the exponential distribution.
 
@@ -125,6 +129,7 @@ def rexp(n: ArrayLike, rate: ArrayLike = 1, *, rng: Any = None) -> Array:
     return _scaled(current(rng).exponentials, size, 0.0, scale)
 
 
+@python_spelling
 def rbinom(n: ArrayLike, size: ArrayLike, prob: ArrayLike, *, rng: Any = None) -> Array:
     """Draw from the binomial distribution.
 
@@ -156,6 +161,7 @@ def rbinom(n: ArrayLike, size: ArrayLike, prob: ArrayLike, *, rng: Any = None) -
     return current(rng).binomials(trials, chances)
 
 
+@python_spelling
 def rpois(n: ArrayLike, lambda_: ArrayLike, *, rng: Any = None) -> Array:
     """Draw from the Poisson distribution.
 

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from pyboot.checks import Array, must_fit, show, whole
 from pyboot.random.arguments import FINITE, NON_NEGATIVE, flag, numeric, parameter
 from pyboot.random.seeding import current
+from pyboot.spelling import python_spelling
 
 
+@python_spelling
 def mvrnorm(
     n: int = 1,
     mu: ArrayLike | None = None,

@@ -26,6 +26,10 @@ class RStream(Source):
         """Reseed in place, for everyone who holds this stream. It counts as a draw."""
         self._start(seed, sample_kind, self.mark() + 1)
 
+    def jump(self, seed: int) -> None:
+        """Go on as from `seed`, under the label of the seed that the caller set."""
+        self._twister = Twister.seeded(seed, self.mark() + 1)
+
     @property
     def label(self) -> str:
         kind = "" if self.sample_kind == "rejection" else f', sample_kind="{self.sample_kind}"'

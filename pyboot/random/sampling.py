@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from pyboot.checks import Array, plural, show, whole
 from pyboot.random.arguments import NON_NEGATIVE, flag, how_many, numeric
 from pyboot.random.seeding import current
+from pyboot.spelling import python_spelling
 
 _LARGEST_POPULATION = 4_500_000_000_000_000
 
 
+@python_spelling
 def sample(
     x: ArrayLike,
     size: int | None = None,

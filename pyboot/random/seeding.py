@@ -15,6 +15,7 @@ from pyboot.random.indices import SAMPLE_KINDS
 from pyboot.random.numpy_source import NumpySource
 from pyboot.random.r_stream import RStream
 from pyboot.random.source import SERIAL_ONLY, NeedsSerial, Source
+from pyboot.spelling import python_spelling
 
 _LARGEST_SEED = 2**31 - 1
 
@@ -32,6 +33,7 @@ def using(source: Source | None) -> Iterator[None]:
         override.reset(token)
 
 
+@python_spelling
 def set_seed(seed: int | None, sample_kind: str = "rejection") -> None:
     """Start R's random stream, as `set.seed` does.
 
