@@ -6,8 +6,9 @@ from typing import Any
 
 from pyboot.checks import fraction, one_of, show, whole
 from pyboot.pickling import Portable
+from pyboot.random.arguments import flag
 from pyboot.spelling import python_spelling
-from pyboot.validation.given_folds import is_splitter
+from pyboot.validation.given_folds import is_splitter, needs_seed
 from pyboot.validation.metrics import SUMMARIES
 from pyboot.validation.selection import RULES
 
@@ -42,6 +43,11 @@ class TrainControl:
     @property
     def is_given(self) -> bool:
         return self.index is not None or self.folds is not None
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the splits depend on the seed."""
+        return self.number > 0 or needs_seed(self.folds)
 
     def __repr__(self) -> str:
         values = ((field, getattr(self, field.name)) for field in fields(self))
@@ -89,6 +95,7 @@ def train_control(
     summary_function : str or callable, optional
         "twoClassSummary", "mnLogLoss", or a function that returns a dict of metrics from a
         data frame of one split's `obs`, `pred` and, with `class_probs`, probabilities.
+        As in caret it may also take `lev`, the classes, and `model`, the method's name.
     class_probs : bool
         Keep each class's held-out probability, for `pred` and for `summary_function`.
     save_predictions : {"final", "all", "none"} or bool
@@ -108,12 +115,13 @@ def train_control(
     index, index_out = _positions("index", index), _positions("index_out", index_out)
     given = {"number": number, "repeats": repeats, "p": p}
     given = {name: value for name, value in given.items() if value is not None}
+    # A single run is what every method makes, so scripts that say so lose nothing.
+    if repeats is not None and whole("repeats", repeats) == 1:
+        del given["repeats"]
     is_drawn = index is None and index_out is None and folds is None
     method = one_of("method", method or ("boot" if is_drawn else "cv"), _SETTINGS)
     if not is_drawn:
         _check_own_splits(method, given, index, index_out, folds)
-    if not isinstance(class_probs, bool):
-        raise TypeError(f"class_probs must be True or False, not {show(class_probs)}.")
     saved = _SAVED[save_predictions] if isinstance(save_predictions, bool) else save_predictions
     return TrainControl(
         method,
@@ -124,7 +132,7 @@ def train_control(
         selection_function=_function("selection_function", selection_function, RULES),
         summary_function=summary_function
         and _function("summary_function", summary_function, SUMMARIES),
-        class_probs=class_probs,
+        class_probs=flag("class_probs", class_probs),
         save_predictions=one_of("save_predictions", saved, ["final", "all", "none"]),
     )
 
@@ -144,7 +152,7 @@ def _function(argument: str, given: Any, names: Mapping[str, Any]) -> Any:
 
 
 def _settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
-    for name in sorted(given.keys() - _SETTINGS[method].keys()):
+    if name := min(given.keys() - _SETTINGS[method].keys(), default=None):
         takers = ", ".join(repr(other) for other in _SETTINGS if name in _SETTINGS[other])
         raise ValueError(
             f"{name}={show(given[name])} has no meaning for method={method!r}, only for {takers}."
@@ -178,7 +186,15 @@ def _check_own_splits(
         raise ValueError("index and folds each settle the splits. Give only one of them.")
     if method == "none":
         raise ValueError("method='none' does not resample, so it takes no index or folds.")
-    # R scripts often repeat the number of splits beside index=, which does no harm.
-    agrees = index is not None and given.get("number", 0) * given.get("repeats", 1) == len(index)
-    for name in sorted(given.keys() - ({"number", "repeats"} if agrees else set())):
+    if name := min(given.keys() - _restated(method, given, index), default=None):
         raise ValueError(f"{name}={show(given[name])} cannot go with splits of your own.")
+
+
+def _restated(method: str, given: dict[str, Any], index: Any) -> set[str]:
+    """The settings that only say how `index` was made, as R scripts often do."""
+    if index is None:
+        return set()
+    settings = _SETTINGS[method] | given
+    agrees = settings.get("number", 0) * settings.get("repeats", 1) == len(index)
+    counts = {"number", "repeats"} if agrees else set()
+    return counts | (_SETTINGS[method].keys() & {"p"})

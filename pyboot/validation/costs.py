@@ -11,6 +11,8 @@ import numpy as np
 from pyboot.checks import Array, fraction, one_of, show
 from pyboot.models.families import Family
 from pyboot.models.model import Model
+from pyboot.spelling import python_spelling
+from pyboot.validation.own_functions import refuse_scorer
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ def _errors(y: Array, p: Array, threshold: float, positive: float, negative: flo
     return p
 
 
+@python_spelling
 def misclassification(
     y: Any = None,
     predicted: Any = None,
@@ -113,6 +116,7 @@ def misclassification(
 
 
 def cost_of(cost: Any, model: Model) -> Cost | OwnCost:
+    refuse_scorer("cost", cost)
     if cost is misclassification:
         cost = "misclassification"
     if not callable(cost):

@@ -80,7 +80,7 @@ class CrossValidation(Reported):
         )
 
     def _report(self) -> list[Part]:
-        repeated = f", {self.repeats} repeats" * (self.repeats > 1)
+        repeated = f", {self.repeats} repeats" if self.repeats > 1 else ""
         about = {
             "Folds": f"{self._plan.label}{repeated}, on {self._plan.n:,} rows",
             "Seed": self._randomness,

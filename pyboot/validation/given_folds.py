@@ -1,41 +1,106 @@
 """The caller's own folds, in any of their usual forms, as a plan."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, show
+from pyboot.checks import Array, plural, show
 from pyboot.formula.groups import groups_of
+from pyboot.formula.values import Factor, numeric
 from pyboot.validation.plans import Plan, from_labels, from_splits
+from pyboot.validation.rows import Rows
 
 
 def is_splitter(folds: Any) -> bool:
     return hasattr(folds, "split") and not isinstance(folds, str)
 
 
-def given_plan(folds: Any, data: pd.DataFrame, rows: Array, y: Any, groups: Array | None) -> Plan:
-    """A plan on `rows`, the positions of the complete rows of `data`.
+def needs_seed(folds: Any) -> bool:
+    """Whether it is a splitter that would shuffle from NumPy's global state."""
+    is_unseeded = is_splitter(folds) and getattr(folds, "random_state", 0) is None
+    return is_unseeded and bool(getattr(folds, "shuffle", True))
 
-    `folds` is a scikit-learn splitter, which gets `y` and `groups`; a label for each row, or a
-    column's name; or a sequence of held-out positions, or of (training, held-out) pairs.
+
+def seeded(splitter: Any, seed: int) -> Any:
+    twin = copy.copy(splitter)
+    twin.random_state = seed
+    return twin
+
+
+def given_plan(folds: Any, rows: Rows) -> tuple[Plan, Array]:
+    """A plan on the complete rows, and a mark on each of the given splits that it keeps.
+
+    `folds` is a scikit-learn splitter; a label for each row, or a column's name; or a sequence
+    of held-out positions, or of (training, held-out) pairs.
     """
     if is_splitter(folds):
-        pairs = folds.split(np.empty((len(rows), 1)), y, *([] if groups is None else [groups]))
-        return _from_pairs(list(pairs), np.arange(len(rows)), len(rows), type(folds).__name__)
+        return _from_splitter(folds, rows)
     if not isinstance(folds, Iterable):
         raise TypeError(f"folds must be labels, positions or a splitter, not {show(folds)}.")
     if isinstance(folds, pd.DataFrame):
-        return _from_columns([column for _, column in folds.items()], data, rows)
+        return _from_columns([column for _, column in folds.items()], rows.frame, rows.positions)
     if not isinstance(folds, str | pd.Series):
         folds = list(folds.values() if isinstance(folds, Mapping) else folds)
         if folds and isinstance(folds[0], Iterable) and not isinstance(folds[0], str):
-            return _from_pairs(folds, rows, len(data), "given splits")
-    return _from_columns([folds], data, rows)
+            return _from_sequence(folds, rows)
+    return _from_columns([folds], rows.frame, rows.positions)
 
 
-def _from_columns(columns: list[Any], data: pd.DataFrame, rows: Array) -> Plan:
+def indexed_plan(index: list[Any], index_out: list[Any] | None, rows: Rows) -> tuple[Plan, Array]:
+    """As `given_plan`, for the `index` and `index_out` of `train_control`."""
+    size = len(rows.frame)
+    trains = [_positions("index", train, size) for train in index]
+    if index_out is None:
+        tests = [np.delete(np.arange(size), train) for train in trains]
+    else:
+        tests = [_positions("index_out", test, size) for test in index_out]
+    return _on_complete_rows("index", trains, tests, rows, "given splits")
+
+
+def _from_sequence(splits: list[Any], rows: Rows) -> tuple[Plan, Array]:
+    size, first = len(rows.frame), splits[0]
+    paired = len(first) == 2 and np.ndim(next(iter(first))) == 1
+    tests = [_positions("folds", split[1] if paired else split, size) for split in splits]
+    trains = [_positions("folds", split[0], size) for split in splits] if paired else None
+    return _on_complete_rows("folds", trains, tests, rows, "given splits")
+
+
+def _from_splitter(splitter: Any, rows: Rows) -> tuple[Plan, Array]:
+    name, n, size = type(splitter).__name__, len(rows), len(rows.frame)
+    # A PredefinedSplit ignores the rows that it is handed, and has a label for each of its own.
+    labelled = len(splitter.test_fold) if hasattr(splitter, "test_fold") else n
+    if labelled not in (n, size):
+        raise ValueError(f"{name} has {plural(labelled, 'label')}, but there are {size:,} rows.")
+    pairs = list(splitter.split(np.empty((n, 1)), *_targets(rows)))
+    places = rows.positions if labelled == n else np.arange(size)
+    advice = _after_dropping(size - labelled)
+    trains, tests = (
+        [places[_positions(name, pair[side], labelled, advice)] for pair in pairs]
+        for side in (0, 1)
+    )
+    return _on_complete_rows(name, trains, tests, rows, name)
+
+
+def _targets(rows: Rows) -> list[Array]:
+    """A splitter's `y`, and its `groups` if there are any."""
+    value = rows.y if rows.strata is None else rows.strata
+    y = value.codes if isinstance(value, Factor) else numeric(value)
+    return [y] if rows.groups is None else [y, rows.groups.codes]
+
+
+def _after_dropping(dropped: int) -> str:
+    if not dropped:
+        return ""
+    return (
+        f" A splitter gets the rows that remain after {plural(dropped, 'row')} with a missing "
+        "value are dropped. For positions in the data, pass its splits as a list."
+    )
+
+
+def _from_columns(columns: list[Any], data: pd.DataFrame, rows: Array) -> tuple[Plan, Array]:
     labels = []
     for column in columns:
         # The folds of an earlier result cover only the rows that it kept.
@@ -45,27 +110,37 @@ def _from_columns(columns: list[Any], data: pd.DataFrame, rows: Array) -> Plan:
             raise ValueError(f"folds must have two labels or more, not only {found.labels[0]!r}.")
         # As in scikit-learn's PredefinedSplit, -1 is never held out.
         labels.append(found.codes - (found.levels[0] == -1))
-    return from_labels(labels, "given folds")
+    plan = from_labels(labels, "given folds")
+    return plan, np.ones(len(plan), dtype=bool)
 
 
-def _from_pairs(splits: list[Any], rows: Array, size: int, label: str) -> Plan:
-    place = np.full(size, -1)
-    place[rows] = np.arange(len(rows))
+def _positions(argument: str, given: Any, size: int, advice: str = "") -> Array:
+    found = np.asarray(given)
+    if found.dtype.kind == "b" and found.shape == (size,):
+        return np.flatnonzero(found)
+    start = f"{argument} must hold positions from 0 to {size - 1}"
+    if found.dtype.kind not in "iu" or found.ndim != 1:
+        raise ValueError(f"{start}, not {show(found.tolist())}.")
+    if len(outside := found[(found < 0) | (found >= size)]):
+        raise ValueError(f"{start}, not {show(outside[0])}.{advice}")
+    return found
 
-    def positions(given: Any) -> Array:
-        found = np.asarray(given)
-        if found.dtype.kind == "b" and found.shape == (size,):
-            found = np.flatnonzero(found)
-        if found.dtype.kind not in "iu" or found.ndim != 1 or ((found < 0) | (found >= size)).any():
-            raise ValueError(
-                f"folds must hold positions from 0 to {size - 1}, not {show(list(given))}."
-            )
-        return place[found][place[found] >= 0]
 
-    paired = bool(splits) and len(splits[0]) == 2 and np.ndim(next(iter(splits[0]))) == 1
-    tests = [positions(split[1] if paired else split) for split in splits]
-    trains = [positions(split[0]) for split in splits] if paired else None
+def _on_complete_rows(
+    argument: str, trains: list[Array] | None, tests: list[Array], rows: Rows, label: str
+) -> tuple[Plan, Array]:
+    """The plan of positions in the data, less the splits that hold out only dropped rows."""
     for split, (train, test) in enumerate(zip(trains or [], tests, strict=False)):
         if np.isin(test, train).any():
-            raise ValueError(f"Split {split} of folds trains on a row that it also holds out.")
-    return from_splits(len(rows), tests, trains, label)
+            raise ValueError(f"Split {split} of {argument} trains on a row that it also holds out.")
+    place = np.full(len(rows.frame), -1)
+    place[rows.positions] = np.arange(len(rows))
+    usable = np.array([not len(test) or (place[test] >= 0).any() for test in tests], dtype=bool)
+    if tests and not usable.any():
+        raise ValueError(f"{argument} holds out only rows that are dropped for a missing value.")
+
+    def kept(splits: list[Array]) -> list[Array]:
+        placed = (place[splits[i]] for i in np.flatnonzero(usable))
+        return [positions[positions >= 0] for positions in placed]
+
+    return from_splits(len(rows), kept(tests), kept(trains) if trains else None, label), usable

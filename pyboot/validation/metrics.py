@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, one_of, show
-from pyboot.pickling import Portable
 from pyboot.validation.outcome import Outcome
+from pyboot.validation.own_functions import (
+    refuse_metric_of_probabilities,
+    refuse_scorer,
+    with_carets_arguments,
+)
 
 SUMMARIES = {"defaultSummary": None, "twoClassSummary": "ROC", "mnLogLoss": "logLoss"}
 
@@ -46,11 +50,19 @@ def _squared_correlation(y: Array, predictions: Array) -> Array:
     return np.square((standardized(predictions[..., 0]) * standardized(y)).sum(axis=-1))
 
 
+def kappa(counts: Array) -> Array:
+    """Cohen (1960), for the square tables on the last two axes."""
+    counts = counts.astype(float)
+    n, hits = counts.sum(axis=(-2, -1)), np.trace(counts, axis1=-2, axis2=-1)
+    by_chance = (counts.sum(axis=-2) * counts.sum(axis=-1)).sum(axis=-1)
+    return (n * hits - by_chance) / np.where(by_chance < n**2, n**2 - by_chance, np.nan)
+
+
 def _kappa(y: Array, predictions: Array) -> Array:
-    """Cohen (1960)."""
     chosen = predictions[..., 0].astype(np.intp)
-    by_chance = np.bincount(y, minlength=chosen.max() + 1)[chosen].mean(axis=-1) / len(y)
-    return ((chosen == y).mean(axis=-1) - by_chance) / (1 - by_chance)
+    size = max(chosen.max(), y.max()) + 1
+    tables = (np.bincount(row * size + y, minlength=size**2) for row in chosen)
+    return np.array([kappa(table.reshape(size, size)) for table in tables])
 
 
 def _recall(y: Array, predictions: Array, code: int) -> Array:
@@ -106,9 +118,6 @@ class Metrics:
     named: tuple[str, ...]
     summary: Callable[[pd.DataFrame], Any] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"summary": Portable(self.summary)}
-
     @property
     def need_probabilities(self) -> bool:
         return "ROC" in self.named or "logLoss" in self.named
@@ -140,13 +149,20 @@ class Metrics:
         return {str(name): float(np.asarray(value).item()) for name, value in found.items()}
 
 
-def metrics_of(metric: Any, maximize: bool | None, summary: Any, outcome: Outcome) -> Metrics:
+def metrics_of(
+    metric: Any, maximize: bool | None, summary: Any, outcome: Outcome, method: str
+) -> Metrics:
+    refuse_scorer("metric", metric)
+    refuse_scorer("summary_function", summary)
     usual = _FOR_CLASSES if outcome.levels else _FOR_NUMBERS
     if callable(metric):
         if summary is not None:
             raise ValueError("A function as metric cannot go with summary_function. Give one.")
+        if outcome.levels:
+            refuse_metric_of_probabilities(metric)
         metric, summary = _as_summary(metric)
     if callable(summary):
+        summary = with_carets_arguments(summary, list(outcome.levels) or None, method)
         metric = usual[0] if metric is None else metric
         return Metrics(outcome, metric, _direction(metric, maximize), usual, summary)
     implied = SUMMARIES[summary] if summary else None
@@ -161,12 +177,18 @@ def _as_summary(function: Callable[[Any, Any], Any]) -> tuple[str, Callable[[Any
     return name, lambda data: {name: function(data["obs"].to_numpy(), data["pred"].to_numpy())}
 
 
+def offered_for(outcome: Outcome) -> list[str]:
+    """The named metrics that suit a response."""
+    if not outcome.levels:
+        return [*_FOR_NUMBERS, "MSE"]
+    for_two = _FOR_TWO_CLASSES if len(outcome.levels) == 2 else ()
+    return [*_FOR_CLASSES, "Error", "logLoss", *for_two]
+
+
 def _with_companions(metric: Any, outcome: Outcome) -> tuple[str, ...]:
     if metric is None:
         return ()
-    count = len(outcome.levels)
-    offered = [*_FOR_CLASSES, "Error", "logLoss"] if count else [*_FOR_NUMBERS, "MSE"]
-    offered += _FOR_TWO_CLASSES * (count == 2)
+    count, offered = len(outcome.levels), offered_for(outcome)
     if isinstance(metric, str) and metric not in offered and metric in _TERMS | _OTHERS:
         kind = f"has {count} classes" if count else f"is numbers (factor({outcome.name}) is not)"
         raise ValueError(

@@ -1,49 +1,19 @@
-"""The plan that a `train_control` makes for some rows, and the seeds of the fits on it."""
+"""The plan that a `train_control` makes for some rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pyboot.checks import Array, plural
-from pyboot.formula.groups import members, strata_of_groups
-from pyboot.formula.values import Factor, Value, as_factor, numeric
-from pyboot.random import NumpySource, RStream, Source
+from pyboot.formula.groups import members
+from pyboot.random import RStream, Source
 from pyboot.validation.control import TrainControl
-from pyboot.validation.given_folds import given_plan, is_splitter
+from pyboot.validation.given_folds import given_plan, indexed_plan, is_splitter, needs_seed, seeded
 from pyboot.validation.partitions import draw_folds, draw_partitions
-from pyboot.validation.plans import Plan, check_size, from_labels, from_splits, leave_one_out
+from pyboot.validation.plans import Plan, check_size, from_splits
+from pyboot.validation.rows import Rows
 
-_LARGEST_INTEGER = 2**31 - 1
-_CARETS_SEEDS = 10**6
-
-
-@dataclass(frozen=True)
-class Rows:
-    """What is split: the `positions` of the complete rows of `frame`, with their response."""
-
-    frame: pd.DataFrame
-    positions: Array
-    y: Value
-    strata: Factor | None = None
-    groups: Factor | None = None
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    @property
-    def units(self) -> int:
-        return len(self if self.groups is None else self.groups.levels)
-
-    @property
-    def unit_classes(self) -> Value:
-        """What is spread evenly over the splits: a value for each row, or for each group."""
-        if self.groups is None:
-            return self.y if self.strata is None else self.strata
-        if self.strata is None:
-            return as_factor(np.zeros(self.units))
-        return replace(self.strata, codes=strata_of_groups(self.strata, self.groups, "group"))
+LARGEST_INTEGER = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -79,12 +49,13 @@ def _numbered(prefix: str, positions: Array) -> list[str]:
 def draw_resamples(control: TrainControl, rows: Rows, source: Source) -> Resamples:
     _refuse_unused(control, rows)
     if isinstance(source, RStream):
-        source = RStream(int(source.indices(_LARGEST_INTEGER, 1)[0]) + 1, source.sample_kind)
-    if control.method in ("boot", "LGOCV") and not control.is_given:
+        source = RStream(int(source.indices(LARGEST_INTEGER, 1)[0]) + 1, source.sample_kind)
+    if control.is_given:
+        return _own_splits(control, rows, source)
+    if control.method in ("boot", "LGOCV"):
         return _draw_training_sets(control, rows, source)
-    plan = _own_plan(control, rows) if control.is_given else _draw_folds(control, rows, source)
-    is_pooled = control.method == "LOOCV" or (control.is_given and (plan.sizes == 1).all())
-    return Resamples(plan, np.ones(len(plan), dtype=bool), bool(is_pooled))
+    plan = _draw_folds(control, rows, source)
+    return Resamples(plan, np.ones(len(plan), dtype=bool), control.method == "LOOCV")
 
 
 def _refuse_unused(control: TrainControl, rows: Rows) -> None:
@@ -102,19 +73,14 @@ def _draw_folds(control: TrainControl, rows: Rows, source: Source) -> Plan:
     n, groups, k = len(rows), rows.groups, control.number or max(rows.units, 2)
     if control.method == "none":
         return Plan(n, np.empty(0, np.intp), np.zeros(1, np.intp), np.empty(0, np.intp), "none")
-    if k > rows.units:
-        noun = "rows" if groups is None else "groups"
-        raise ValueError(f"number={k} folds need as many {noun}, but there are {rows.units}.")
+    rows.check_folds("number", k)
     if control.method == "LOOCV":
-        if groups is None:
-            return leave_one_out(n)
-        return from_labels([groups.codes], "leave-one-group-out")
+        return rows.leave_each_out()
     check_size(n, control.repeats)
     classes = rows.unit_classes
     runs = [draw_folds(source, classes, k) for _ in range(control.repeats or 1)]
-    if groups is None:
-        return from_labels(runs, f"stratified {k}-fold")
-    return from_labels([run[groups.codes] for run in runs], f"grouped {k}-fold")
+    by_row = runs if groups is None else [run[groups.codes] for run in runs]
+    return rows.k_fold(by_row, k, is_stratified=groups is None)
 
 
 def _draw_training_sets(control: TrainControl, rows: Rows, source: Source) -> Resamples:
@@ -145,61 +111,12 @@ def _bootstraps(source: Source, rows: Rows, number: int) -> list[Array]:
     ]
 
 
-def _own_plan(control: TrainControl, rows: Rows) -> Plan:
-    folds: Any = control.folds
+def _own_splits(control: TrainControl, rows: Rows, source: Source) -> Resamples:
     if control.index is not None:
-        everything = np.arange(len(rows.frame))
-        outs = control.index_out or [_others(everything, train) for train in control.index]
-        folds = list(zip(control.index, outs, strict=True))
-    y = rows.y if rows.strata is None else rows.strata
-    y = y.codes if isinstance(y, Factor) else numeric(y)
-    groups = None if rows.groups is None else rows.groups.codes
-    return given_plan(folds, rows.frame, rows.positions, y, groups)
-
-
-def _others(everything: Array, given: Any) -> Array:
-    rows = np.asarray(given)
-    return np.setdiff1d(everything, np.flatnonzero(rows) if rows.dtype.kind == "b" else rows)
-
-
-def advance_without_resamples(source: Source, n: int, has_classes: bool, columns: int) -> None:
-    """Spend what caret does under "none", with this many `columns` of probabilities and weights."""
-    if isinstance(source, RStream):
-        size = min(n, 10)
-        for _ in range(2):
-            source.skip_distinct(size if has_classes else n, size)
-        source.uniforms(size * columns)
-        source.skip_distinct(n, size)
-
-
-@dataclass(frozen=True)
-class Seeds:
-    """A seed for each split and candidate, and the `final` one for fits to all rows.
-
-    `sample_kind` is R's after `set_seed`, and otherwise None.
-    """
-
-    table: Array
-    final: int
-    sample_kind: str | None
-
-    @classmethod
-    def draw(cls, source: Source, resamples: Resamples, candidates: int) -> "Seeds":
-        """As in caret, R's stream is left at the start of the final seed."""
-        count = len(resamples.usable) * candidates + 1
-        if isinstance(source, RStream) and count == 1:
-            source = source.copy()
-        is_r = isinstance(source, RStream)
-        draw = source.distinct if is_r and count <= _CARETS_SEEDS else source.indices
-        seeds = draw(_CARETS_SEEDS if is_r else _LARGEST_INTEGER, count).astype(np.intp) + 1
-        table, final = seeds[:-1].reshape(-1, candidates)[resamples.usable], int(seeds[-1])
-        if not isinstance(source, RStream):
-            return cls(table, final, None)
-        source.restart(final, source.sample_kind)
-        return cls(table, final, source.sample_kind)
-
-    def of(self, candidates: Array) -> "Seeds":
-        return replace(self, table=self.table[:, candidates])
-
-    def source(self, seed: int) -> Source:
-        return RStream(int(seed), self.sample_kind) if self.sample_kind else NumpySource(int(seed))
+        plan, usable = indexed_plan(control.index, control.index_out, rows)
+    elif needs_seed(control.folds):
+        seed = int(source.indices(LARGEST_INTEGER, 1)[0])
+        plan, usable = given_plan(seeded(control.folds, seed), rows)
+    else:
+        plan, usable = given_plan(control.folds, rows)
+    return Resamples(plan, usable, control.method == "LOOCV" or bool((plan.sizes == 1).all()))

@@ -15,6 +15,7 @@ from pyboot import PybootWarning, glm, lm, train, train_control
 from pyboot.datasets import load
 from pyboot.validation.tuning.learners import knn, neighbours
 from pyboot.validation.tuning.learners.smoother import Smoother
+from pyboot.validation.tuning.learners.spline import Spline
 
 Auto, iris = load("Auto"), load("iris")
 NONE, LOOCV, CV = train_control("none"), train_control("LOOCV"), train_control("cv", number=4)
@@ -160,7 +161,7 @@ def test_spline_leverages_give_the_refits_at_that_penalty(df):
 
     def refit(i):
         rest, spline = Smoother.of(np.delete(x, i), np.delete(y, i)), fit.final_model
-        return type(spline)(df, spline.penalty, rest.knots, *rest.solve(spline.penalty))(x[i])
+        return Spline(df, spline.penalty, rest.knots, *rest.solve(spline.penalty))(x[i])
 
     close(fit.pred.pred, list(map(refit, range(80))))
 

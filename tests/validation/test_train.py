@@ -278,6 +278,21 @@ def test_confusion_matrix_of_a_fit_and_of_awkward_labels():
     assert "&lt;b&gt;" in confusion_matrix(["<b>", "a"], ["a", "a"])._repr_html_()
 
 
+def test_confusion_matrix_takes_booleans_for_zero_and_one():
+    numbers, truths = np.array([1, 0, 1]), np.array([True, False, False])
+    for positive in (1, True):
+        assert confusion_matrix(numbers, truths, positive).sensitivity == 1
+        assert confusion_matrix(truths, numbers, positive).sensitivity == 0.5
+    assert confusion_matrix([True, True], [0, 0]).table.to_numpy().tolist() == [[0, 0], [2, 0]]
+
+
+def test_confusion_matrix_of_predictions_that_are_all_wrong():
+    found = confusion_matrix(["a"] * 3, ["b"] * 3)
+    assert found.table.to_numpy().tolist() == [[0, 3], [0, 0]]
+    assert (found.accuracy, found.kappa, found.positive) == (0, 0, "a")
+    assert repr(found)
+
+
 def test_built_in_methods_need_no_scikit_learn():
     script = """
 import sys, pyboot
@@ -334,6 +349,10 @@ REFUSALS = {
     "holds the response": lambda: train(iris, iris.Species, "knn"),
     "y must have one value": lambda: train(iris, [1, 2], "knn"),
     "either a formula": lambda: train("mpg ~ weight", method="lm"),
+    "Pass metric='MSE' to train": lambda: on_auto().plot(metric="MSE"),
+    "Pass metric='Error' to train": lambda: on_iris().plot(metric="Error"),
+    "one lacks 'k'": lambda: on_auto("knn", tune_grid=[{"k": 1}, {}]),
+    "reference has ..Yes": lambda: confusion_matrix(["yes"], ["Yes"]),
     "needs repeats": lambda: on_auto().plot(repeats=True),
     "Pass the share as p": lambda: create_data_partition(Auto.mpg, 0.5),
     "missing or infinite": lambda: create_folds([1, np.nan, 2], 2),

@@ -9,7 +9,7 @@ from pyboot.formula.design import Design
 from pyboot.formula.syntax import Call, walk
 from pyboot.formula.values import same
 from pyboot.validation.outcome import Outcome
-from pyboot.validation.tuning.grid import Grid, Settings, grid_of, spelled
+from pyboot.validation.tuning.grid import Grid, Settings, grid_of, names_in, rows_of, spelled
 from pyboot.validation.tuning.inputs import Inputs
 from pyboot.validation.tuning.learners.base import Learner
 from pyboot.validation.tuning.samples import Sample
@@ -31,12 +31,14 @@ def full_grid(
     learner: Learner, inputs: Inputs, tune_grid: object, tune_length: object, is_single: bool
 ) -> Grid:
     """The caller's grid, with the usual values of any of the method's parameters that it lacks."""
-    grid = grid_of(tune_grid)
-    _check_names(grid.names, learner, inputs)
+    rows = rows_of(tune_grid)
+    _check_names(names_in(rows), learner, inputs)
+    grid = grid_of(rows, learner.completed)
     usual = 1 if is_single else _USUAL_LENGTH
     length = usual if tune_length is None else whole("tune_length", tune_length)
     lacking = {k: v for k, v in learner.usual_grid(length).items() if k not in grid.names}
-    if tune_length is not None and not lacking:
+    # As in caret, a method with nothing to tune has one candidate at any length.
+    if tune_length is not None and learner.parameters and not lacking:
         why = "tune_grid gives the values" if grid.names else f"{learner.name} has no usual grid"
         raise ValueError(f"tune_length={length} has nothing to do, because {why}.")
     grid = grid.crossed(lacking)
@@ -47,7 +49,7 @@ def full_grid(
 
 def _check_names(names: list[str], learner: Learner, inputs: Inputs) -> None:
     variables = inputs.variables
-    known = [*learner.parameters, *variables, *["intercept"] * (learner.name == "lm")]
+    known = [*learner.parameters, *variables, *learner.formula_settings]
     for name in names:
         if name in learner.parameters and name in variables:
             raise ValueError(
@@ -55,11 +57,18 @@ def _check_names(names: list[str], learner: Learner, inputs: Inputs) -> None:
                 "the formula. Rename the variable."
             )
         if name not in known:
-            hint = " It is a column of the data." if name in inputs.frame else nearest(name, known)
             raise ValueError(
                 f"tune_grid has {show(name)}, which is no parameter of {learner.name} and no "
-                f"variable of the formula.{hint or f' They are {show(known)}.' * bool(known)}"
+                f"variable of the formula.{_hint(name, known, inputs)}"
             )
+
+
+def _hint(name: str, known: list[str], inputs: Inputs) -> str:
+    if nested := [other for other in known if other.endswith(f"__{name}")]:
+        return f" Did you mean {' or '.join(map(repr, nested))}?"
+    if name in inputs.frame:
+        return " It is a column of the data."
+    return nearest(name, known) or (f" They are {show(known)}." if known else "")
 
 
 def simplicity(learner: Learner, grid: Grid) -> dict[str, int]:

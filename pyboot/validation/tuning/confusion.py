@@ -9,9 +9,10 @@ import pandas as pd
 from pyboot.checks import Array, one_of, plural, show, warn
 from pyboot.display.report import Part, Reported, facts, number
 from pyboot.formula.columns import from_foreign, per_row, read
-from pyboot.formula.labels import label
+from pyboot.formula.labels import collation_key, label
 from pyboot.formula.values import Factor, as_factor
 from pyboot.spelling import python_spelling
+from pyboot.validation.metrics import kappa
 from pyboot.validation.outcome import is_whole, plain_levels
 from pyboot.validation.tuning.train_result import Training
 
@@ -54,7 +55,7 @@ def confusion_matrix(data: Any, reference: Any = None, positive: Any = None) -> 
     counts = np.bincount(cells, minlength=len(levels) ** 2).reshape(len(levels), -1)
     axes = (pd.Index(levels, name=name) for name in ("Prediction", "Reference"))
     dropped = int((~known).sum())
-    notes = (f"Dropped {plural(dropped, 'row')} with a missing class.",) * bool(dropped)
+    notes = (f"Dropped {plural(dropped, 'row')} with a missing class.",) if dropped else ()
     positive = _positive(positive, levels)
     warn(notes)
     return Confusion(pd.DataFrame(counts, *axes), positive, dropped, notes, is_resampled)
@@ -65,7 +66,7 @@ def _held_out(fit: Training, reference: Any) -> tuple[pd.Series, pd.Series]:
         raise ValueError("reference cannot go with a result of train. Pass fit.predict(newdata).")
     if not fit.levels:
         raise ValueError("confusion_matrix needs classes, but this fit predicts numbers.")
-    frame = fit._chosen_held_out()
+    frame = fit.best_pred
     return frame.iloc[:, 0], frame.iloc[:, 1]
 
 
@@ -88,15 +89,37 @@ def _classes(argument: str, given: Any) -> Factor:
 
 def _on_same_levels(predicted: Factor, true: Factor) -> tuple[Factor, Factor]:
     """The levels are the reference's, unless the predictions declare an order for them all."""
+    predicted = _in_terms_of(true, predicted)
     theirs, ours = set(true.labels), set(predicted.labels)
     if not theirs & ours:
-        raise ValueError(
-            f"data has the classes {show(predicted.labels)}, but reference has {show(true.labels)}."
-        )
+        pair = _opposites(predicted, true)
+        return predicted.with_levels(pair), true.with_levels(pair)
     if ours > theirs or (ours == theirs and true.is_text):
         return predicted, true.with_levels(predicted.levels)
     levels = [*true.levels, *(level for level in predicted.levels if label(level) not in theirs)]
     return predicted.with_levels(levels), true.with_levels(levels)
+
+
+def _in_terms_of(true: Factor, predicted: Factor) -> Factor:
+    """False and True are 0 and 1, spelled as the reference spells them."""
+    if not true.levels or not all(level in (0, 1) for level in (*true.levels, *predicted.levels)):
+        return predicted
+    kind = bool if isinstance(true.levels[0], bool | np.bool_) else int
+    return predicted.recoded(predicted.codes, tuple(map(kind, predicted.levels)))
+
+
+def _opposites(predicted: Factor, true: Factor) -> list[Any]:
+    """The two classes where every prediction is wrong. Other disjoint labels are miscoded."""
+    levels = [*predicted.levels, *true.levels]
+    texts = [level for level in levels if isinstance(level, str)]
+    if len(predicted.levels) == len(true.levels) == 1:
+        if not texts:
+            return sorted(levels)
+        if len({text.strip().casefold() for text in texts}) == 2:
+            return sorted(texts, key=collation_key)
+    raise ValueError(
+        f"data has the classes {show(predicted.labels)}, but reference has {show(true.labels)}."
+    )
 
 
 def _positive(given: Any, levels: tuple[Any, ...]) -> Any:
@@ -106,6 +129,8 @@ def _positive(given: Any, levels: tuple[Any, ...]) -> Any:
         return levels[0] if len(levels) == 2 else None
     if len(levels) > 2:
         raise ValueError(f"positive={show(given)} needs two classes, but there are {len(levels)}.")
+    if isinstance(given, int | np.bool_ | np.integer) and given in levels:
+        return levels[levels.index(given)]
     labels = list(map(label, levels))
     return levels[labels.index(one_of("positive", label(given), labels))]
 
@@ -140,9 +165,7 @@ class Confusion(Reported):
 
     @property
     def kappa(self) -> float:
-        counts = self.table.to_numpy(dtype=float)
-        by_chance = counts.sum(axis=0) @ counts.sum(axis=1) / counts.sum() ** 2
-        return float(_ratio(self.accuracy - by_chance, 1 - by_chance))
+        return float(kappa(self.table.to_numpy()))
 
     @property
     def sensitivity(self) -> Any:
@@ -172,7 +195,7 @@ class Confusion(Reported):
         return pd.DataFrame(_rates(self.table.to_numpy()), self.table.index.rename("Class"))
 
     def _report(self) -> list[Part]:
-        title = "Confusion matrix" + " of held-out predictions" * self._is_resampled
+        title = "Confusion matrix" + (" of held-out predictions" if self._is_resampled else "")
         table = self.table.rename_axis(index="Prediction \\ Reference", columns=None)
         overall = {name: number(value, 4) for name, value in self.overall.items()}
         by_class = self.to_frame() if self.positive is None else self.by_class.to_frame().T

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, plural, warn
+from pyboot.checks import Array, one_of, plural, warn
 from pyboot.random import NumpySource, RStream, Source
 from pyboot.random.seeding import current
 from pyboot.validation.tuning.inputs import Layout
@@ -32,6 +32,33 @@ class Final:
     @property
     def notes(self) -> tuple[str, ...]:
         return tuple(f"In the final fit: {note}" for note in self.predictor.notes)
+
+    @property
+    def processing_notes(self) -> tuple[str, ...]:
+        if not self.job.steps:
+            return ()
+        return (
+            f"The predictors were pre-processed ({', '.join(self.job.steps)}), and this model "
+            "describes the processed columns. Its predict takes raw rows.",
+        )
+
+    def predict(self, newdata: Any, type: str) -> pd.Series | pd.DataFrame:
+        outcome, learner = self.job.sample.outcome, self.job.learner
+        wants_probabilities = one_of("type", type, ["raw", "prob"]) == "prob"
+        if wants_probabilities and not (outcome.levels and learner.gives_probabilities):
+            raise ValueError(f"type='prob' needs probabilities, and this {learner.name} has none.")
+        found, index = self.predictions(newdata)
+        if wants_probabilities:
+            return pd.DataFrame(found[:, 1:], index, list(outcome.levels))
+        return pd.Series(outcome.labelled(found[:, 0]), index)
+
+    def columns(self, newdata: Any) -> pd.DataFrame:
+        """The processed columns of raw rows, which are NaN in an incomplete row."""
+        frame = self.layout.frame(newdata, "newdata")
+        sample, rows = self.layout.new_rows(self.job.design, self.job.sample, frame)
+        sample = self.process(sample)
+        complete = pd.DataFrame(sample.x, rows, list(sample.names))
+        return complete.reindex(range(len(frame))).set_axis(frame.index)
 
     def predictions(self, newdata: Any) -> tuple[Array, pd.Index]:
         """A prediction for each row, which is NaN if the row is incomplete, and the labels."""

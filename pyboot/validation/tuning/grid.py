@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,20 +57,44 @@ class Grid:
         }
 
 
-def grid_of(tune_grid: Any) -> Grid:
-    """A dict is crossed, like R's expand.grid; a data frame or a list of dicts gives the rows."""
+def rows_of(tune_grid: Any) -> list[Settings]:
+    """A dict is crossed, like R's expand.grid; a data frame or a ParameterGrid gives the rows."""
     if tune_grid is None:
-        return Grid([{}])
+        return [{}]
     if isinstance(tune_grid, pd.DataFrame):
-        tune_grid = tune_grid.to_dict("records")
-    rows = _product(tune_grid) if isinstance(tune_grid, Mapping) else tune_grid
-    if not isinstance(rows, list | tuple) or not all(isinstance(row, Mapping) for row in rows):
-        raise TypeError(
-            f"tune_grid must be a dict such as {{'k': [1, 3]}} or a data frame, not {show(rows)}."
+        return _limited(tune_grid.to_dict("records"))
+    if isinstance(tune_grid, Mapping):
+        return _product(tune_grid)
+    if hasattr(tune_grid, "param_grid") and isinstance(tune_grid, Iterable):
+        return _limited(tune_grid)
+    if isinstance(tune_grid, list | tuple) and all(isinstance(p, Mapping) for p in tune_grid):
+        return _limited(row for part in tune_grid for row in _product(_as_axes(part)))
+    raise TypeError(
+        f"tune_grid must be a dict such as {{'k': [1, 3]}} or a data frame, not {show(tune_grid)}."
+    )
+
+
+def _as_axes(part: Mapping[str, Any]) -> dict[str, Any]:
+    """In a list of dicts a tuple is one value, such as the sizes of a network's layers."""
+    axes = list | range | np.ndarray | pd.Series | pd.Index
+    return {name: value if isinstance(value, axes) else [value] for name, value in part.items()}
+
+
+def names_in(rows: list[Settings]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def grid_of(rows: list[Settings], completed: Callable[[Settings], Settings]) -> Grid:
+    """`completed` adds the method's own values to a row that lacks a name of the others."""
+    if not rows:
+        raise ValueError("tune_grid needs rows, but has none.")
+    names = names_in(rows)
+    rows = [row if len(row) == len(names) else completed(row) for row in rows]
+    if lacking := [name for name in names if any(name not in row for row in rows)]:
+        raise ValueError(
+            f"tune_grid needs rows that have the same names, but one lacks {lacking[0]!r}."
         )
-    if not rows or any(row.keys() != rows[0].keys() for row in rows):
-        raise ValueError(f"tune_grid needs rows that have the same names, not {show(tune_grid)}.")
-    grid = Grid([{name: _plain(value) for name, value in row.items()} for row in rows])
+    grid = Grid([{name: _plain(row[name]) for name in names} for row in rows])
     for group in grid.sharing(grid.names):
         if len(group) > 1:
             raise ValueError(f"tune_grid has {spelled(grid.rows[group[0]])} more than once.")
@@ -83,10 +107,16 @@ def spelled(settings: Settings) -> str:
 
 def _product(values: Mapping[str, Any]) -> list[Settings]:
     axes = [v if _is_axis(v) else [v] for v in reversed(list(values.values()))]
-    rows = list(itertools.islice(itertools.product(*axes), _MOST_CANDIDATES + 1))
-    if len(rows) > _MOST_CANDIDATES:
+    return _limited(
+        dict(zip(values, reversed(row), strict=True)) for row in itertools.product(*axes)
+    )
+
+
+def _limited(rows: Iterable[Any]) -> list[Settings]:
+    first = list(itertools.islice(rows, _MOST_CANDIDATES + 1))
+    if len(first) > _MOST_CANDIDATES:
         raise ValueError(f"tune_grid has over {_MOST_CANDIDATES:,} candidates, which is the limit.")
-    return [dict(zip(values, reversed(row), strict=True)) for row in rows]
+    return first
 
 
 def _is_axis(value: Any) -> bool:

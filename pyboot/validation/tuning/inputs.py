@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, show
-from pyboot.formula.columns import as_frame, column_keys
+from pyboot.formula.columns import as_frame, column_keys, from_foreign
 from pyboot.formula.design import Design, build, formula_on
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import mentions
@@ -21,16 +21,24 @@ class Layout:
     """How predictors arrive: through a formula or, if there are `columns`, as `x`.
 
     `x` came as a "frame", an "array" or one column of "text". It is `untouched` where an
-    estimator gets it so, for its own pipeline to encode labels and fill gaps.
+    estimator gets it so, for its own pipeline to encode labels and fill gaps. It `is_named`
+    if the caller named its columns, which new rows must then match.
     """
 
     columns: tuple[Any, ...] = ()
     kind: str = "frame"
     untouched: bool = False
+    is_named: bool = False
 
     def frame(self, newdata: Any, argument: str) -> pd.DataFrame:
         if not self.columns:
             return as_frame(newdata, argument)
+        newdata = from_foreign(newdata)
+        if self.is_named and _has_name(newdata) and self.columns != (newdata.name,):
+            raise ValueError(
+                f"{argument} is a Series named {show(newdata.name)}, but the model was trained on "
+                f"{show(list(self.columns))}. Pass a data frame that has those columns."
+            )
         frame = as_predictors(newdata, argument, list(self.columns))
         is_by_position = self.kind == "array" and frame.shape[1] == len(self.columns)
         if is_by_position and set(frame) != set(self.columns):
@@ -54,6 +62,10 @@ class Layout:
         return like.unlabelled(x[rows, int(like.intercept) :], offset[rows]), rows
 
 
+def _has_name(column: Any) -> bool:
+    return isinstance(column, pd.Series) and column.name not in (None, "")
+
+
 @dataclass(frozen=True)
 class Inputs:
     """`frame` is a copy, because a result goes back to its columns long after `train`."""
@@ -71,6 +83,7 @@ class Inputs:
             raise TypeError(
                 f"train takes a formula and then the data, or x and then y, not y={show(second)}."
             )
+        first = from_foreign(first)
         x = as_predictors(first, "x")
         kind = "array" if isinstance(first, np.ndarray | list | tuple) else "frame"
         if kind == "array" and isinstance(second, pd.Series) and len(second) == len(x):
@@ -78,7 +91,8 @@ class Inputs:
         if np.ndim(first) == 1 and pd.api.types.is_string_dtype(x.iloc[:, 0]):
             kind = "text"
         frame, response = joined(x, second)
-        layout = Layout(tuple(x.columns), kind, untouched)
+        is_named = _has_name(first) or not isinstance(first, pd.Series | np.ndarray | list | tuple)
+        layout = Layout(tuple(x.columns), kind, untouched, is_named)
         return cls(f"{response} ~ {'1' if untouched else '.'}", frame.copy(), layout, weights)
 
     @property

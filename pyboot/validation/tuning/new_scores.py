@@ -33,10 +33,17 @@ def score_on(
     failed = int(np.isnan(predictions[..., 0]).any(axis=1).sum())
     if failed == count:
         raise ValueError("No candidate can predict every row of test.")
-    dropped = len(frame) - len(y)
-    notes = [f"Dropped {plural(dropped, 'test row')} with a missing value."] * bool(dropped)
-    warn(notes + [f"{plural(failed, 'candidate')} could not predict the test set."] * bool(failed))
+    warn(_notes(len(frame) - len(y), failed))
     return metrics(y, predictions)
+
+
+def _notes(dropped: int, failed: int) -> list[str]:
+    notes = []
+    if dropped:
+        notes.append(f"Dropped {plural(dropped, 'test row')} with a missing value.")
+    if failed:
+        notes.append(f"{plural(failed, 'candidate')} could not predict the test set.")
+    return notes
 
 
 def _with_response(test: Any, job: Job, layout: Layout) -> tuple[pd.DataFrame, Value]:

@@ -64,6 +64,11 @@ class Sample:
 
 def as_predictors(x: Any, argument: str, names: Any = None) -> pd.DataFrame:
     """A frame of a frame, a column or a matrix. A matrix's columns get `names`, or x1, x2..."""
+    if hasattr(x, "tocsr"):
+        raise TypeError(
+            f"{argument} cannot be a sparse matrix. Pass {argument}.toarray(), or pass the raw "
+            "columns to a pipeline that makes the sparse ones."
+        )
     x = from_foreign(x)
     if isinstance(x, pd.Series):
         label = names[0] if names and len(names) == 1 else "x1" if x.name is None else x.name

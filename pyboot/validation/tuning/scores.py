@@ -48,14 +48,14 @@ def _averaged(metrics: Metrics, y: Array, predictions: Array, plan: Plan) -> Sco
 
 
 def _pooled(metrics: Metrics, y: Array, predictions: Array, plan: Plan) -> Scores:
-    def one(own: Array) -> dict[str, Array]:
+    def one(own: Array) -> tuple[dict[str, Array], dict[str, Array]]:
         worked = ~np.isnan(own[:, 0])
         rows = y[worked], own[None, worked]
         found = metrics(*rows)
-        return found | {f"{name}SE": error_over_rows(name, *rows) for name in found}
+        return found, {f"{name}SE": error_over_rows(name, *rows) for name in found}
 
-    columns = {name: table[0] for name, table in _stacked(list(map(one, predictions))).items()}
-    return Scores(list(columns)[: len(columns) // 2], columns, {})
+    values, errors = (_stacked(list(part)) for part in zip(*map(one, predictions), strict=True))
+    return Scores(list(values), {name: table[0] for name, table in (values | errors).items()}, {})
 
 
 def _stacked(found: list[dict[str, Array]]) -> dict[str, Array]:

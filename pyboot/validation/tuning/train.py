@@ -8,18 +8,12 @@ import pandas as pd
 
 from pyboot.checks import Array, warn
 from pyboot.engine import Engine, one_blas_thread
-from pyboot.formula.groups import groups_of
 from pyboot.random import NumpySource, Source, resolve
 from pyboot.spelling import python_spelling
 from pyboot.validation.control import TrainControl, as_control
 from pyboot.validation.metrics import Metrics, metrics_of
-from pyboot.validation.resamples import (
-    Resamples,
-    Rows,
-    Seeds,
-    advance_without_resamples,
-    draw_resamples,
-)
+from pyboot.validation.resamples import Resamples, draw_resamples
+from pyboot.validation.rows import Rows
 from pyboot.validation.selection import choose
 from pyboot.validation.tuning.candidates import Variant, full_grid, simplicity, variants_of
 from pyboot.validation.tuning.final import Final
@@ -27,9 +21,9 @@ from pyboot.validation.tuning.grid import Grid
 from pyboot.validation.tuning.inputs import Inputs
 from pyboot.validation.tuning.learners.base import Job, Learner
 from pyboot.validation.tuning.learners.catalogue import check_suits, learner_of
-from pyboot.validation.tuning.learners.estimator import Estimator
 from pyboot.validation.tuning.pre_process import steps_of
 from pyboot.validation.tuning.scores import Scores, score
+from pyboot.validation.tuning.seeds import Seeds, advance_without_resamples
 from pyboot.validation.tuning.train_result import Training
 from pyboot.validation.tuning.trials import Trials, run_trials
 
@@ -67,18 +61,20 @@ def train(
         a method that only classifies.
     method : str or scikit-learn estimator
         "lm", "glm", "knn" (tuned by `k`), "lda", "qda" or "smooth_spline" (tuned by `df`).
-        With `x` and `y`, an estimator or pipeline gets `x` as it is.
+        With `x` and `y`, an estimator or pipeline gets `x` as it is, but not a sparse one.
     tr_control : TrainControl or scikit-learn splitter, optional
         See `train_control`. By default, 25 bootstrap resamples.
     tune_grid : dict or data frame, optional
         Values of the method's parameters and of the formula's variables. A dict's values are
-        crossed; a data frame, or a list of dicts, has a row for each candidate.
+        crossed, as are those of each dict in a list; a data frame or a ParameterGrid has a row
+        for each candidate.
     tune_length : int, optional
         How many of the usual values to try (3): k = 5, 7, 9... or df = 3, 5, 7...
     metric : str or callable, optional
         What chooses: "RMSE" (the default), "Rsquared", "MAE" or "MSE" for numbers; "Accuracy"
         (the default), "Kappa", "Error" or "logLoss" for classes, and for two of them "ROC",
-        "Sens" or "Spec"; a name from `summary_function`; or ``metric(observed, predicted)``.
+        "Sens" or "Spec"; a name from `summary_function`; or ``metric(observed, predicted)``,
+        which gets predicted classes and not their probabilities.
     maximize : bool, optional
         Whether a larger `metric` is better. Your own metric needs it.
     pre_process : list of str, optional
@@ -117,13 +113,14 @@ def train(
     """
     learner, control = learner_of(method, family, link), as_control(tr_control)
     steps, engine = steps_of(pre_process), Engine(n_jobs, progress)
-    untouched = isinstance(learner, Estimator) and not steps
+    untouched = learner.takes_raw_x and not steps
     inputs = Inputs.of(*_pair(formula, data, x, y), weights, untouched)
     grid = full_grid(learner, inputs, tune_grid, tune_length, control.method == "none")
     with one_blas_thread():
         variants = variants_of(learner, inputs, grid)
         check_suits(learner, variants[0].sample, steps)
-        metrics = metrics_of(metric, maximize, control.summary_function, variants[0].sample.outcome)
+        outcome = variants[0].sample.outcome
+        metrics = metrics_of(metric, maximize, control.summary_function, outcome, learner.name)
         study = _Study(learner, control, steps, engine, inputs, grid, variants, metrics)
         result = study.run(study.rows(strata, groups), resolve(rng))
     warn(result.notes)
@@ -150,11 +147,7 @@ class _Study:
 
     def rows(self, strata: Any, groups: Any) -> Rows:
         frame, positions = self.inputs.frame, self.variants[0].design.positions
-        strata, groups = (
-            None if given is None else groups_of(name, given, frame, positions)
-            for name, given in (("strata", strata), ("groups", groups))
-        )
-        return Rows(frame, positions, self.metrics.outcome.value, strata, groups)
+        return Rows.of(frame, positions, self.metrics.outcome.value, strata, groups)
 
     def run(self, rows: Rows, source: Source) -> Training:
         randomness, resamples = source.label, draw_resamples(self.control, rows, source)
@@ -210,7 +203,9 @@ class _Study:
     def seeds(self, source: Source, resamples: Resamples) -> Seeds:
         if self.control.method == "none":
             classes = len(self.metrics.outcome.levels)
-            columns = classes * self.control.class_probs + (self.inputs.weights is not None)
+            columns = classes if self.control.class_probs else 0
+            if self.inputs.weights is not None:
+                columns += 1
             advance_without_resamples(source, resamples.plan.n, classes > 0, columns)
         return Seeds.draw(source, resamples, len(self.grid))
 
@@ -235,8 +230,10 @@ class _Study:
         return trials, scores
 
     def choose(self, results: pd.DataFrame, simplest: Array, splits: int) -> int:
+        if not splits:
+            return 0
         rule, metrics = self.control.selection_function, self.metrics
-        return splits and choose(rule, results, metrics.chosen, metrics.maximize, simplest, splits)
+        return choose(rule, results, metrics.chosen, metrics.maximize, simplest, splits)
 
     def saved(self, trials: Trials | None, order: Array, best: int) -> dict[int, Array]:
         kept = {"all": order, "final": order[[best]], "none": order[:0]}
@@ -245,8 +242,7 @@ class _Study:
 
     def notes(self) -> tuple[str, ...]:
         outcome, notes = self.metrics.outcome, self.variants[0].design.notes
-        is_unstated = self.learner.takes_classes and getattr(self.learner, "family", None) is None
-        if is_unstated and not outcome.levels and len(np.unique(outcome.y)) == 2:
+        if self.learner.infers_task and not outcome.levels and len(np.unique(outcome.y)) == 2:
             notes += (
                 f"{outcome.name} has two values but is taken as numbers. To classify, make it a "
                 f"categorical or write factor({outcome.name}).",

@@ -1,7 +1,7 @@
 """The result of `train`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,10 @@ import pandas as pd
 from pyboot.checks import Array, one_of, plural, show
 from pyboot.display.report import Part, Reported, facts
 from pyboot.display.tuning import Curves, plot_tuning
-from pyboot.pickling import Portable
-from pyboot.spelling import python_spelling
+from pyboot.pickling import reduced
+from pyboot.spelling import no_attribute, python_spelling
 from pyboot.validation.control import TrainControl
-from pyboot.validation.metrics import Metrics
+from pyboot.validation.metrics import Metrics, offered_for
 from pyboot.validation.resamples import Resamples
 from pyboot.validation.selection import describe
 from pyboot.validation.tuning.final import Final
@@ -36,11 +36,14 @@ class Training(Reported):
     best_index : int
         The chosen candidate's row of `results`.
     final_model
-        A `Fit` for "lm" and "glm", and for an estimator its fitted copy.
+        A `Fit` for "lm" and "glm", and for an estimator its fitted copy. For other methods, and
+        after `pre_process`, it has the fit's attributes and a `predict` that takes raw rows.
     resample : pandas.DataFrame or None
         The chosen candidate's metrics on each split. Leave-one-out has none.
     pred : pandas.DataFrame or None
         The held-out predictions that `save_predictions` kept; `rowIndex` is a position.
+    best_pred : pandas.DataFrame
+        The chosen candidate's part of `pred`.
     index, index_out : list of numpy.ndarray
         Each split's training and held-out positions in the data.
     metric : str
@@ -72,7 +75,13 @@ class Training(Reported):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A metric, a pipeline or a value in the grid may be a lambda.
-        return _restored, (Portable(vars(self)),)
+        return reduced(self)
+
+    # A type checker that saw this would accept any attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise no_attribute(self, name)
 
     @property
     def best_tune(self) -> dict[str, Any]:
@@ -80,7 +89,7 @@ class Training(Reported):
 
     @property
     def final_model(self) -> Any:
-        return getattr(self._final.predictor, "public", self._final.predictor)
+        return self._final.job.learner.final_model(self._final, self._final.predictor)
 
     @property
     def metric(self) -> str:
@@ -131,7 +140,8 @@ class Training(Reported):
             frame[name] = value if np.isscalar(value) else [value] * len(frame)
         return frame.assign(Resample=np.repeat(self._resamples.names, plan.sizes))
 
-    def _chosen_held_out(self) -> pd.DataFrame:
+    @property
+    def best_pred(self) -> pd.DataFrame:
         if not self._saved:
             raise ValueError(f"{self.control!r} keeps no held-out predictions.")
         return self._held_out(int(self._order[self.best_index]))
@@ -160,14 +170,7 @@ class Training(Reported):
             setosa  versicolor  virginica
         70     0.0       0.253      0.747
         """
-        outcome, learner = self._metrics.outcome, self._final.job.learner
-        wants_probabilities = one_of("type", type, ["raw", "prob"]) == "prob"
-        if wants_probabilities and not (outcome.levels and learner.gives_probabilities):
-            raise ValueError(f"type='prob' needs probabilities, and this {learner.name} has none.")
-        found, index = self._final.predictions(newdata)
-        if wants_probabilities:
-            return pd.DataFrame(found[:, 1:], index, self.levels)
-        return pd.Series(outcome.labelled(found[:, 0]), index)
+        return self._final.predict(newdata, type)
 
     def score(self, test: Any) -> pd.DataFrame:
         """Fit every candidate to all the training rows, and measure it on a test set.
@@ -229,7 +232,7 @@ class Training(Reported):
         """
         if not self._scores.names:
             raise ValueError("method='none' does not resample, so there is no curve to plot.")
-        name = one_of("metric", metric or self.metric, self._scores.names)
+        name = self._measured(metric or self.metric)
         others = {"training": self.results[f"{name}Train"].to_numpy()} if training else {}
         if test is not None:
             others["test"] = self.score(test)[name].to_numpy()
@@ -242,6 +245,14 @@ class Training(Reported):
             others,
         )
         return plot_tuning(self.results[self._grid.names], curves, self.best_index, ax)
+
+    def _measured(self, metric: str) -> str:
+        if metric not in self._scores.names and metric in offered_for(self._metrics.outcome):
+            raise ValueError(
+                f"{metric} is measured only on request. Pass metric={metric!r} to train, or plot "
+                f"one of {', '.join(self._scores.names)}."
+            )
+        return one_of("metric", metric, self._scores.names)
 
     def _by_repeat(self, name: str) -> list[Array]:
         plan = self._resamples.plan
@@ -259,7 +270,7 @@ class Training(Reported):
         parts: list[Part] = [title[0].upper() + title[1:], self._description()]
         if self._scores.names:
             shown = [*self._grid.names, *self._scores.names, f"{self.metric}SE"]
-            shown += [f"{self.metric}Train", *["Failed"] * bool(self.failed)]
+            shown += [f"{self.metric}Train", *(["Failed"] if self.failed else [])]
             parts.append(self.results[shown].set_axis([""] * len(self.results)))
         if len(self._grid) > 1:
             choice += f", {describe(self.control.selection_function, self.metric, self.maximize)}"
@@ -269,11 +280,11 @@ class Training(Reported):
         job, plan = self._final.job, self._resamples.plan
         predictors = plural(job.sample.width, "predictor column")
         repeated = f", {plan.repeats} repeats" if len(plan) and plan.repeats > 1 else ""
-        is_drawn = self.control.number or job.learner.tie_tolerance == 0 or not job.learner.threads
+        is_drawn = self.control.is_random or job.learner.is_random
         return facts(
             {
                 "Formula": "" if self._final.layout.columns else job.design.formula.terms.text,
-                "Family": job.learner.name == "glm" and self.final_model.model.family,
+                **job.learner.described(self._metrics.outcome),
                 "Data": f"{plural(plan.n, 'row')}, {predictors}",
                 "Classes": self.levels and show(self.levels)[1:-1],
                 "Pre-processing": ", ".join(job.steps),
@@ -287,7 +298,3 @@ class Training(Reported):
 def _span(sizes: Array) -> str:
     ends = dict.fromkeys([sizes.min(), sizes.max()] if len(sizes) else [])
     return " to ".join(f"{size:,}" for size in ends)
-
-
-def _restored(state: dict[str, Any]) -> Training:
-    return Training(**state)

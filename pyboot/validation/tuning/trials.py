@@ -31,20 +31,19 @@ class Trials:
         if self.held.failures:
             count = len(self.held.failures)
             notes.insert(0, f"{count:,} of {fits} failed and are not scored. {self.reasons(grid)}")
-        is_uneven = np.ptp(self.failed()) > 0
-        passed_over = ("A candidate with more failures than another is not chosen.",) * int(
-            is_uneven
-        )
-        return (*notes[: _MOST_REASONS + 1], *passed_over)
+        notes = notes[: _MOST_REASONS + 1]
+        if np.ptp(self.failed()) > 0:
+            notes.append("A candidate with more failures than another is not chosen.")
+        return tuple(notes)
 
     def reasons(self, grid: Grid) -> str:
         """The commonest reasons for failing, each with the first candidate that it struck."""
         failures = sorted(self.held.failures.items(), reverse=True)
         first = {why: spelled(grid.rows[candidate]) for (_, candidate), why in failures}
+        where = {why: f" (first at {at})" if at else "" for why, at in first.items()}
         counts = Counter(why for _, why in reversed(failures)).most_common(_MOST_REASONS)
         return " ".join(
-            f"{plural(count, 'fit')}{f' (first at {first[why]})' * bool(first[why])}: "
-            f"{why.strip().splitlines()[0].rstrip('.')}."
+            f"{plural(count, 'fit')}{where[why]}: {why.strip().splitlines()[0].rstrip('.')}."
             for why, count in counts
         )
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -12,11 +12,16 @@ from pyboot.checks import Array
 from pyboot.engine import Engine, checkpoint
 from pyboot.formula.design import Design
 from pyboot.random import Source
+from pyboot.validation.outcome import Outcome
 from pyboot.validation.plans import Plan
-from pyboot.validation.resamples import Seeds
 from pyboot.validation.tuning import pre_process
+from pyboot.validation.tuning.final_model import FinalModel
 from pyboot.validation.tuning.grid import Settings
 from pyboot.validation.tuning.samples import Sample
+from pyboot.validation.tuning.seeds import Seeds
+
+if TYPE_CHECKING:
+    from pyboot.validation.tuning.final import Final
 
 _BLOCK_CELLS = 2**17
 
@@ -54,13 +59,24 @@ class Batch:
 
 
 class Learner:
-    """A method. `parameters` maps each name to 1 if a smaller value is simpler, or else -1."""
+    """A method.
+
+    `parameters` maps each name to 1 if a smaller value is simpler, -1 if a larger one is, and 0
+    if that is not known.
+    """
 
     name: str
     title: str
     parameters: Mapping[str, int] = {}
+    # What a grid may set in the formula, besides its variables.
+    formula_settings: tuple[str, ...] = ()
     takes_numbers = takes_classes = gives_probabilities = True
     takes_weights = takes_offset = False
+    takes_pre_process = needs_predictors = True
+    # Whether it can get the caller's `x` with its labels and gaps.
+    takes_raw_x = False
+    # Whether its fits or its votes commonly draw, so that the seed is worth printing.
+    is_random = False
     # Whether other combinations of the same columns, and a constant, predict the same.
     ignores_basis = True
     # Whether it spends its time in NumPy, so that threads can share it.
@@ -68,6 +84,19 @@ class Learner:
     # Probabilities within this share of the largest are tied. None leaves ties to the fit.
     tie_tolerance: float | None = None
     errors: ClassVar[tuple[type[Exception], ...]] = (ValueError, np.linalg.LinAlgError)
+
+    @property
+    def infers_task(self) -> bool:
+        """Whether only the response's type says if it is to classify."""
+        return self.takes_classes
+
+    def described(self, outcome: Outcome) -> dict[str, object]:
+        """Lines for the printout of a result."""
+        return {}
+
+    def completed(self, settings: Settings) -> Settings:
+        """The settings, with the values that the other parameters then have, if they have any."""
+        return settings
 
     def usual_grid(self, length: int) -> dict[str, Any]:
         return {}
@@ -85,6 +114,17 @@ class Learner:
     def refits(self, job: "Job") -> "Refits":
         return Refits(job)
 
+    def attempt(
+        self, train: Sample, test: Sample, settings: Settings, seed: int
+    ) -> tuple[Array, tuple[str, ...]]:
+        """One fit's predictions, and its notes."""
+        fitted = self.fit(train, settings, seed)
+        return fitted.predictions(test), fitted.notes
+
+    def final_model(self, final: "Final", fitted: Any) -> Any:
+        """What `fit` returned for the chosen candidate, as the caller gets it."""
+        return FinalModel(final, fitted)
+
     def predict_all(
         self, train: Sample, test: Sample, candidates: Sequence[Settings], seeds: Array, split: int
     ) -> Batch:
@@ -92,9 +132,8 @@ class Learner:
         for i, settings in enumerate(candidates):
             checkpoint()
             try:
-                fitted = self.fit(train, settings, int(seeds[i]))
-                batch.predictions[i] = fitted.predictions(test)
-                batch.notes.update(fitted.notes)
+                batch.predictions[i], notes = self.attempt(train, test, settings, int(seeds[i]))
+                batch.notes.update(notes)
             except self.errors as error:
                 batch.failures[split, i] = str(error) or type(error).__name__
         return batch

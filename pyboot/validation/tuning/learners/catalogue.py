@@ -46,7 +46,7 @@ def check_suits(learner: Learner, sample: Sample, steps: tuple[str, ...]) -> Non
         raise ValueError(f"{start} takes no weights.")
     if sample.offset is not None and not learner.takes_offset:
         raise ValueError(f"{start} takes no offset.")
-    if not sample.width and (steps or not isinstance(learner, Linear)):
+    if not sample.width and (steps or learner.needs_predictors):
         raise ValueError(f"{'pre_process' if steps else start} needs at least one predictor.")
-    if steps and isinstance(learner, SmoothingSpline):
+    if steps and not learner.takes_pre_process:
         raise ValueError(f"{start} does not depend on the scale of x, so it takes no pre_process.")

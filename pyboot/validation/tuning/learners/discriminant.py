@@ -92,13 +92,13 @@ class Gaussians(Reported):
         centres = (self.centres - middle) @ self.spheres[0]
         return np.square(centres).sum(axis=1) - 2 * (x - middle) @ (self.spheres[0] @ centres.T)
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each class, with its prior probability and its means."""
+        return pd.concat([self.prior, self.means], axis=1)
+
     def _report(self) -> list[Part]:
         title = f"{self.title.capitalize()} on {plural(int(self.counts.sum()), 'row')}"
-        return [
-            title,
-            "Prior probabilities and means:",
-            pd.concat([self.prior, self.means], axis=1),
-        ]
+        return [title, "Prior probabilities and means:", self.to_frame()]
 
 
 def _posterior(counts: Array, log_volumes: Array, distances: Array) -> Array:
@@ -170,7 +170,7 @@ class LinearDiscriminant(_Discriminant):
         scales, spreads, axes = _axes(residuals, len(sample) - classes, sample, "each class")
         kept = spreads > _LDA_TOLERANCE
         sphere = axes[:, kept] / spreads[kept] / scales[:, None]
-        notes = ("The predictors are collinear.",) * (int(kept.sum()) < len(scales))
+        notes = ("The predictors are collinear.",) if kept.sum() < len(scales) else ()
         shape = centres, [sphere], np.zeros(len(counts)), spreads.min()
         return Gaussians(self.title, sample.outcome.levels, sample.names, counts, *shape, notes)
 

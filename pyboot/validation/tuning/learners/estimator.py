@@ -1,8 +1,5 @@
 """Any scikit-learn estimator or pipeline as a method."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, optional
-from pyboot.pickling import Portable
+from pyboot.validation.tuning.final import Final
+from pyboot.validation.tuning.final_model import FinalModel
 from pyboot.validation.tuning.grid import Settings
 from pyboot.validation.tuning.learners.base import Learner
+from pyboot.validation.tuning.learners.recording import warnings_as_notes
 from pyboot.validation.tuning.samples import Sample
 
 
@@ -20,9 +19,6 @@ from pyboot.validation.tuning.samples import Sample
 class FittedEstimator:
     public: Any
     notes: tuple[str, ...]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"public": Portable(self.public)}
 
     def predictions(self, sample: Sample) -> Array:
         x, levels = _features(sample), pd.Index(sample.outcome.levels)
@@ -38,6 +34,7 @@ class FittedEstimator:
 
 class Estimator(Learner):
     ignores_basis = threads = False
+    takes_raw_x = is_random = True
     errors: ClassVar[tuple[type[Exception], ...]] = (Exception,)
 
     def __init__(self, estimator: Any) -> None:
@@ -48,25 +45,37 @@ class Estimator(Learner):
         self.takes_classes = not base.is_regressor(estimator)
         self.takes_numbers = not base.is_classifier(estimator)
         self.gives_probabilities = hasattr(estimator, "predict_proba")
-        validation = optional("sklearn.utils.validation", extra="learn")
-        self.takes_weights = validation.has_fit_parameter(estimator, "sample_weight")
+        self.takes_weights = _weights_keyword(estimator) is not None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"estimator": Portable(self.estimator)}
+    def completed(self, settings: Settings) -> Settings:
+        return {**self._with(settings).get_params(), **settings}
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> FittedEstimator:
         estimator, levels = self._seeded(settings, seed), sample.outcome.levels
         y = np.array(levels)[sample.y] if levels else sample.y.copy()
-        weights = {} if sample.weights is None else {"sample_weight": sample.weights}
-        with _warnings_as_notes() as notes:
-            estimator.fit(_features(sample), y, **weights)
-        return FittedEstimator(estimator, tuple(dict.fromkeys(notes)))
+        with warnings_as_notes() as notes:
+            estimator.fit(_features(sample), y, **_weights(estimator, sample))
+        return FittedEstimator(estimator, tuple(notes))
+
+    def attempt(
+        self, train: Sample, test: Sample, settings: Settings, seed: int
+    ) -> tuple[Array, tuple[str, ...]]:
+        # scikit-learn swaps the warning filters as it predicts too, which threads must not leak.
+        with warnings_as_notes() as later:
+            predictions, notes = super().attempt(train, test, settings, seed)
+        return predictions, tuple(dict.fromkeys([*notes, *later]))
+
+    def final_model(self, final: Final, fitted: FittedEstimator) -> Any:
+        return FinalModel(final, fitted.public) if final.job.steps else fitted.public
+
+    def _with(self, settings: Settings) -> Any:
+        from sklearn.base import clone
+
+        return clone(self.estimator).set_params(**clone(settings, safe=False))
 
     def _seeded(self, settings: Settings, seed: int) -> Any:
         """A fresh estimator, none of whose parts is left to draw from NumPy's global state."""
-        from sklearn.base import clone
-
-        estimator = clone(self.estimator).set_params(**clone(settings, safe=False))
+        estimator = self._with(settings)
         unseeded = [
             name
             for name, value in estimator.get_params().items()
@@ -82,12 +91,23 @@ def _features(sample: Sample) -> Any:
     return pd.DataFrame(sample.x, columns=sample.names, copy=True)
 
 
-@contextmanager
-def _warnings_as_notes() -> Iterator[list[str]]:
-    notes: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield notes
-    for each in caught:
-        first_line = str(each.message).strip().partition("\n")[0].rstrip(".:")
-        notes.append(f"{each.category.__name__}: {first_line}.")
+def _weights_keyword(estimator: Any) -> str | None:
+    """The argument of `fit` for weights. A pipeline hands them to its last step."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weights_keyword(last)
+        return f"{name}__{inner}" if inner else None
+    takes = hasattr(estimator, "fit") and has_fit_parameter(estimator, "sample_weight")
+    return "sample_weight" if takes else None
+
+
+def _weights(estimator: Any, sample: Sample) -> dict[str, Array]:
+    if sample.weights is None:
+        return {}
+    # A grid can put another last step in a pipeline.
+    if (keyword := _weights_keyword(estimator)) is None:
+        raise ValueError("This candidate takes no weights.")
+    return {keyword: sample.weights}

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array, plural, whole
 from pyboot.display.report import Part, Reported
@@ -25,6 +26,7 @@ class NearestNeighbours(Learner):
     name, title = "knn", "k-nearest neighbours"
     parameters: Mapping[str, int] = MappingProxyType({"k": -1})
     ignores_basis = False
+    is_random = True
     tie_tolerance = 0.0
 
     def usual_grid(self, length: int) -> dict[str, Any]:
@@ -37,7 +39,7 @@ class NearestNeighbours(Learner):
             )
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> "Neighbourhood":
-        return Neighbourhood(int(settings["k"]), sample.x, sample.outcome)
+        return Neighbourhood(int(settings["k"]), sample.x, sample.names, sample.outcome)
 
     def predict_all(
         self, train: Sample, test: Sample, candidates: Sequence[Settings], seeds: Array, split: int
@@ -65,6 +67,7 @@ class Neighbourhood(Reported):
 
     k: int
     x: Array
+    names: tuple[str, ...]
     outcome: Outcome
     notes: tuple[str, ...] = ()
 
@@ -74,6 +77,11 @@ class Neighbourhood(Reported):
 
     def predictions(self, sample: Sample) -> Array:
         return _predict(self._poll, sample)[0]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The training rows, as distances are measured on them, and then their response."""
+        response = pd.Series(self.outcome.labelled(self.outcome.y), name=self.outcome.name)
+        return pd.concat([pd.DataFrame(self.x, columns=self.names, copy=True), response], axis=1)
 
     def _report(self) -> list[Part]:
         return [f"{self.k}-nearest neighbours on {plural(len(self.x), 'row')}"]

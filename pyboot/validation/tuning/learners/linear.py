@@ -14,6 +14,8 @@ from pyboot.models.model import Model
 from pyboot.models.problem import Status
 from pyboot.validation.outcome import Outcome
 from pyboot.validation.refits import cross_fit
+from pyboot.validation.tuning.final import Final
+from pyboot.validation.tuning.final_model import ProcessedFit
 from pyboot.validation.tuning.grid import Settings
 from pyboot.validation.tuning.learners.base import Batch, Finished, Job, Learner, Refits
 from pyboot.validation.tuning.pre_process import RESCALINGS
@@ -44,15 +46,30 @@ class LinearPredictor:
 
 class Linear(Learner):
     takes_weights = takes_offset = True
+    needs_predictors = False
 
     def __init__(self, name: str, family: Family | None) -> None:
         """Without a family, it is binomial for classes and gaussian for numbers."""
-        self.name, self.family, self.takes_classes = name, family, name == "glm"
-        self.title = "linear regression" if name == "lm" else "generalized linear model"
+        self.name, self.family = name, family
+        self.is_glm = self.takes_classes = name == "glm"
+        self.title = "generalized linear model" if self.is_glm else "linear regression"
+        self.formula_settings = () if self.is_glm else ("intercept",)
+
+    @property
+    def infers_task(self) -> bool:
+        return self.takes_classes and self.family is None
+
+    def described(self, outcome: Outcome) -> dict[str, object]:
+        return {"Family": self._family(outcome)} if self.is_glm else {}
+
+    def _family(self, outcome: Outcome) -> Family:
+        return self.family or family_of("binomial" if outcome.levels else "gaussian")
 
     def model(self, design: Design, outcome: Outcome) -> Model:
-        usual = "binomial" if outcome.levels else "gaussian"
-        return Model(design, self.family or family_of(usual))
+        return Model(design, self._family(outcome))
+
+    def final_model(self, final: Final, fitted: LinearPredictor) -> Fit | ProcessedFit:
+        return ProcessedFit.of(final, fitted.public) if final.job.steps else fitted.public
 
     def check(self, sample: Sample, settings: Settings, fewest: int) -> None:
         # The family's own checks on the response are made as it is read.
@@ -60,7 +77,7 @@ class Linear(Learner):
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> LinearPredictor:
         model = self.model(_design(sample), sample.outcome)
-        return LinearPredictor(Fit(model, is_glm=self.name == "glm", is_subset=False))
+        return LinearPredictor(Fit(model, is_glm=self.is_glm, is_subset=False))
 
     def refits(self, job: Job) -> Refits:
         if job.steps and not (job.sample.intercept and RESCALINGS.issuperset(job.steps)):

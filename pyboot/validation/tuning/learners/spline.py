@@ -7,9 +7,12 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array, plural, show
 from pyboot.display.report import Part, Reported, facts, number
+from pyboot.validation.tuning.final import Final
+from pyboot.validation.tuning.final_model import FinalCurve
 from pyboot.validation.tuning.grid import Settings
 from pyboot.validation.tuning.learners.base import Batch, Finished, Job, Learner, Refits
 from pyboot.validation.tuning.learners.smoother import Smoother
@@ -45,6 +48,10 @@ class Spline(Reported):
     def predictions(self, sample: Sample) -> Array:
         return self(sample.x)
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each `knot`, with the spline's `value` and `slope` there."""
+        return pd.DataFrame({"knot": self.knots, "value": self.values, "slope": self.slopes})
+
     def _report(self) -> list[Part]:
         about = {"Degrees of freedom": number(self.df), "Penalty": number(self.penalty)}
         return [f"Smoothing spline with {plural(len(self.knots), 'knot')}", facts(about)]
@@ -53,7 +60,7 @@ class Spline(Reported):
 class SmoothingSpline(Learner):
     name, title = "smooth_spline", "smoothing spline"
     parameters: Mapping[str, int] = MappingProxyType({"df": 1})
-    takes_classes = False
+    takes_classes = takes_pre_process = False
 
     def usual_grid(self, length: int) -> dict[str, Any]:
         return {"df": range(3, 3 + 2 * length, 2)}
@@ -70,6 +77,9 @@ class SmoothingSpline(Learner):
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> Spline:
         return _spline(Smoother.of(sample.x[:, 0], sample.y), settings["df"])
+
+    def final_model(self, final: Final, fitted: Spline) -> FinalCurve:
+        return FinalCurve(final, fitted)
 
     def refits(self, job: Job) -> Refits:
         if not job.plan.leaves_one_out or job.pupil.learners or len(np.unique(job.sample.x)) < 3:
