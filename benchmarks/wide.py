@@ -152,11 +152,16 @@ def _training(d: pd.DataFrame, terms: str, K: int, p: int) -> Iterator[Case]:
         control = f'caret::trainControl("cv", {K})'
         in_r = f'caret::train({formula}, d, method = "{method}", trControl = {control})'
         yield Case(f"train, {method}", partial(_train, formula, d, method, K), in_r)
+    if p == 2:
+        in_r = f"""for (held in split(seq_len(nrow(d)), seq_len(nrow(d)) %% {K}))
+            predict(smooth.spline(d$x0[-held], d$y[-held], df = 5, all.knots = TRUE), d$x0[held])"""
+        spline = partial(_train, "y ~ x0", d, "smooth_spline", K, tune_grid={"df": [5]})
+        yield Case("train, smooth_spline", spline, in_r)
 
 
-def _train(formula: str, d: pd.DataFrame, method: str, K: int, rng: Any) -> Any:
+def _train(formula: str, d: pd.DataFrame, method: str, K: int, **options: Any) -> Any:
     return pyboot.train(
-        formula, d, method=method, tr_control=pyboot.train_control("cv", number=K), rng=rng
+        formula, d, method=method, tr_control=pyboot.train_control("cv", number=K), **options
     )
 
 

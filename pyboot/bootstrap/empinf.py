@@ -68,6 +68,7 @@ def empinf(
                 raise ValueError(f"{name}= cannot go with b, which has its own.")
         values, notes = _of_result(b, type, index, t), []
     elif data is None or statistic is None:
+        refuse_unknown("empinf", kwargs, ["b", "data", "statistic"])
         raise ValueError("empinf needs b, a bootstrap result, or both data= and statistic=.")
     elif type == "reg" or t is not None:
         raise ValueError("type='reg' and t= need b, a bootstrap result.")
