@@ -243,11 +243,12 @@ def functions() -> Iterator[Job]:
             )
         ],
     )
-    yield Job(
-        "a slow function, R = 2,000, `n_jobs=2`",
-        lambda: boot(x, slow, 2000, rng=1, n_jobs=2).se,
-        [Peer("bare loop", lambda: peers.bare_loop(x, slow, 2000), 1.7, 0.1)],
-    )
+    for name in ("a slow function, R = 2,000, starting `n_jobs=2`", "the same, workers running"):
+        yield Job(
+            name,
+            lambda: boot(x, slow, 2000, rng=1, n_jobs=2).se,
+            [Peer("bare loop", lambda: peers.bare_loop(x, slow, 2000), 1.7, 0.1)],
+        )
 
 
 def jobs() -> Iterator[Job]:

@@ -25,6 +25,7 @@ def _lab_in_r() -> str:
 def jobs() -> Iterator[Job]:
     python = partial(_process, sys.executable)
     pandas = Peer("`import pandas`", partial(python, "-c", "import pandas"), rtol=None)
-    yield Job("`import pyboot`", partial(python, "-c", "import pyboot"), [pandas])
+    for statement in ("import pyboot", "from pyboot import *"):
+        yield Job(f"`{statement}`", partial(python, "-c", statement), [pandas])
     in_r = Peer("Rscript", partial(_process, "Rscript", "-", script=_lab_in_r()), 1, None)
     yield Job("the lab, from a cold start", partial(python, LAB), [in_r])
