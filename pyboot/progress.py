@@ -5,30 +5,32 @@ import threading
 import time
 from typing import Any
 
-import numpy as np
-
 _SECONDS_BEFORE_BAR = 1.5
 
 
 class Bar:
-    """A tqdm bar that by default appears only for long work with someone watching."""
+    """A tqdm bar that by default appears only for long work with someone watching.
+
+    Only the thread that made it draws it. Ctrl-C can leave tqdm's lock held, and any other
+    thread would then wait for it forever.
+    """
 
     def __init__(self, total: int, wanted: bool | None) -> None:
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        delay = 0 if wanted else _SECONDS_BEFORE_BAR if watched and wanted is None else np.inf
-        self.due, self.total, self.done = time.monotonic() + delay, total, 0
-        self.lock = threading.Lock()
+        self.is_wanted = watched if wanted is None else wanted
+        self.due = time.monotonic() + (0 if wanted else _SECONDS_BEFORE_BAR)
+        self.total, self.owner = total, threading.get_ident()
+        self.done: dict[int, int] = {}
         self.tqdm: Any = None
 
     def advance(self, size: int) -> None:
-        with self.lock:
-            self.done += size
-            if self.tqdm is not None:
-                self.tqdm.update(size)
-            elif time.monotonic() >= self.due:
-                from tqdm import tqdm
-
-                self.tqdm = tqdm(total=self.total, initial=self.done, leave=False)
+        thread = threading.get_ident()
+        self.done[thread] = self.done.get(thread, 0) + size
+        if self.is_wanted and thread == self.owner and time.monotonic() >= self.due:
+            done = sum(self.done.copy().values())
+            if self.tqdm is None:
+                self.tqdm = _tqdm(total=self.total, initial=done, leave=False, miniters=1)
+            self.tqdm.update(done - self.tqdm.n)
 
     def __enter__(self) -> "Bar":
         return self
@@ -36,3 +38,10 @@ class Bar:
     def __exit__(self, *_: object) -> None:
         if self.tqdm is not None:
             self.tqdm.close()
+
+
+def _tqdm(**options: Any) -> Any:
+    from tqdm import tqdm
+
+    without_monitor_thread = type("tqdm", (tqdm,), {"monitor_interval": 0})
+    return without_monitor_thread(**options)

@@ -115,7 +115,8 @@ def test_the_bar_shows_on_request_or_in_a_terminal_only(capsys, monkeypatch):
 
 
 ENDLESS = """
-import numpy as np, time, pyboot
+import signal, numpy as np, pyboot
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 x = np.arange(1e5)
 try:
     pyboot.boot(x, {}, 10**6, rng=1, n_jobs=2, progress=True)
@@ -130,9 +131,13 @@ except KeyboardInterrupt:
 def test_ctrl_c_leaves_no_workers(statistic):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", ENDLESS.format(statistic)], **pipes) as process:
+        watchdog = threading.Timer(60, process.kill)  # a hang must fail, not stall the suite
+        watchdog.start()
         process.stderr.read(1)  # the bar appears with the first finished block
         process.send_signal(signal.SIGINT)
-        assert process.stdout.readline().strip() == b"stopped"
+        said = process.stdout.readline()
+        watchdog.cancel()
+        assert said.strip() == b"stopped"
         children = psutil.Process(process.pid).children()
         assert not [child for child in children if "popen_loky" in " ".join(child.cmdline())]
         process.communicate(b"\n")
