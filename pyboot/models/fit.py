@@ -12,13 +12,11 @@ from pyboot.display.report import Part, Reported, numbers
 from pyboot.models.irls import solve
 from pyboot.models.likelihood import aic
 from pyboot.models.model import Model
+from pyboot.models.originals import lined_up
 from pyboot.models.prediction import Prediction, t_quantile
 from pyboot.models.reference import as_statsmodels
 from pyboot.models.summary import Summary
 from pyboot.spelling import python_spelling
-
-# The key, in `coef.attrs`, of what each coefficient is measured against.
-BASELINES = "pyboot.baselines"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,24 +49,14 @@ class Fit(Reported):
 
     @property
     def coef(self) -> pd.Series:
-        coef, coding = self._by_term(self.model.solution.coef), self.model.design.coding
-        if coding.levels or len(self.model.solution.fit.null):
-            coef.attrs[BASELINES] = self._baselines()
-        return coef
-
-    def _baselines(self) -> dict[str, tuple[Any, ...]]:
-        """A coefficient also changes its meaning when it absorbs one that is not estimable."""
-        found, fit = self.model.design.coding.baselines(), self.model.solution.fit
-        for lost, combination in zip(self.model.aliased, fit.null, strict=True):
-            for j in np.flatnonzero(combination):
-                found[self.model.names[j]] += (lost,)
-        return found
+        return self._by_term(self.model.solution.coef)
 
     @property
     def vcov(self) -> pd.DataFrame:
-        fit, names = self.model.solution.fit, list(self.model.names)
+        fit = self.model.solution.fit
         root = fit.spread(fit.to_coef)
-        return pd.DataFrame(self.dispersion * root.T @ root, names, names)
+        names, values = lined_up(self.model, self.dispersion * root.T @ root)
+        return pd.DataFrame(values, list(names), list(names))
 
     @property
     def se(self) -> pd.Series:
@@ -210,10 +198,11 @@ class Fit(Reported):
         return self.summary().to_frame()
 
     def _by_term(self, values: Array) -> pd.Series:
-        return pd.Series(values, _index(self.model.names).view(), copy=False)
+        names, values = lined_up(self.model, values)
+        return pd.Series(values, _index(names).view(), copy=False)
 
     def _report(self) -> list[Part]:
-        table = pd.DataFrame({"Coefficient": numbers(self.coef)}, self.model.names)
+        table = pd.DataFrame({"Coefficient": numbers(self.model.solution.coef)}, self.model.names)
         kind = "Generalized linear model" if self.is_glm else "Linear model"
         return [f"{kind} on {plural(self.nobs, 'row')}", self.model.description, table]
 

@@ -28,14 +28,26 @@ def model_on(frame: pd.DataFrame, specification: Any, family: Any = None) -> Mod
         raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
     if not isinstance(specification, Fit):
         formula, family = _from_statsmodels(specification)
-    elif specification.is_subset:
+        model = Model(build(formula.on(frame)), family)
+        _refuse_subset(formula.table.index, model.design.index)
+        return model
+    if specification.is_subset:
         raise ValueError(
             "The fit was made with subset=, so it is unclear which rows to resample. "
             "Fit it without, and pass those rows as the data."
         )
-    else:
-        formula, family = specification.model.design.formula, specification.model.family
-    return Model(build(formula.on(frame)), family)
+    return Model(build(specification.model.design.formula.on(frame)), specification.model.family)
+
+
+def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
+    """statsmodels keeps no record of subset=, so a fit to part of the rows may have had one."""
+    known = complete.isin(fitted)
+    if known.any() and not known.all():
+        raise ValueError(
+            f"The statsmodels fit has only {known.sum():,} of the data's "
+            f"{len(complete):,} rows, as "
+            "if made with subset=. Pass its rows as the data, or to use all, pass the formula."
+        )
 
 
 def _from_statsmodels(result: Any) -> tuple[Formula, Family]:

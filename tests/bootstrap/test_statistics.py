@@ -219,3 +219,33 @@ def test_an_exception_keeps_its_traceback_and_names_the_replicate():
 def test_refusals(statistic, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         boot(**{"data": Auto, "statistic": statistic, "R": 10} | options)
+
+
+@pytest.mark.parametrize("g", [list("aabbbbbccccc"), list("aabbbbbbbbbb"), [0, 0, *[1] * 10]])
+@pytest.mark.parametrize(
+    "extract",
+    [
+        lambda fit: fit.coef.to_numpy(),
+        lambda fit: pd.concat([fit.coef[:1], fit.coef[1:]]),
+        lambda fit: [fit.coef[name] for name in fit.coef.index],
+        lambda fit: fit.summary().coefficients.Estimate + 0 * np.diag(fit.vcov),
+    ],
+)
+def test_a_lost_reference_level_is_nan_however_the_coefficients_are_taken(g, extract):
+    frame = pd.DataFrame({"g": g, "x": X[:12] + np.arange(12), "y": X[12:24]})
+    with pytest.warns(PybootWarning):
+        fast, plain = (
+            boot(frame, statistic, 40, rng=1)
+            for statistic in ("y ~ g + x", lambda d: extract(lm("y ~ g + x", d)))
+        )
+    assert np.isnan(fast.t[:, 0]).any()
+    agree(plain.t, fast.t)
+
+
+def test_fits_to_groups_with_other_levels_keep_their_own_coefficients():
+    def gaps(d):
+        halves = d[d.origin < 3], d[d.origin > 1]
+        return [lm("mpg ~ factor(origin)", half).coef.iloc[1] for half in halves]
+
+    means = boot(Auto, lambda d: np.diff(d.groupby("origin").mpg.mean()), 5, rng=1)
+    agree(boot(Auto, gaps, 5, rng=1).t, means.t)

@@ -7,6 +7,7 @@ from recorded import agree, answers
 from sklearn import metrics
 from sklearn import model_selection as selection
 from sklearn.linear_model import LinearRegression
+from statsmodels.formula.api import ols
 
 from pyboot import PybootWarning, cv_glm, lm, misclassification, runif, set_seed
 from pyboot.datasets import load
@@ -182,6 +183,7 @@ def test_the_result_prints_and_pickles():
         ({"formula": "mpg ~ name"}, "lack the level"),
         ({"formula": "mpg ~ I(1 * (weight == 5140))"}, "row 43 .*weight == 5140"),
         ({"formula": lm("mpg ~ factor(origin)", Auto, weights=Auto.origin < 3)}, "weight 0"),
+        ({"formula": ols("mpg ~ weight", Auto, subset=Auto.year > 75).fit()}, "subset="),
         ({"ncpus": 2}, "n_jobs="),
     ],
 )

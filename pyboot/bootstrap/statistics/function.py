@@ -14,6 +14,7 @@ from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, collected, show
 from pyboot.formula.columns import per_row
 from pyboot.formula.environment import carried, variables_for
+from pyboot.models.originals import Originals, originals
 from pyboot.random import SERIAL_ONLY, NeedsSerial, RStream, override
 from pyboot.weights import Weights
 
@@ -31,7 +32,7 @@ class Function(Statistic):
             )
         self.data, self.n, self.stype = snapshot(data), len(data), stype
         self.takes_positions, self.is_smooth = stype == "i", stype != "i"
-        self.variables = variables_for(function, keywords.values())
+        self.variables, self.originals = variables_for(function, keywords.values()), Originals()
         self.name = getattr(function, "__name__", "").replace("<lambda>", "")
         self.description = f"Statistic: {self.name or 'a function'}"
 
@@ -45,7 +46,7 @@ class Function(Statistic):
                 raise
             self.data = self.data.reset_index(drop=True)
             notes = self._each([whole], self._with, context, self._remember)
-        self.notes = tuple(dict.fromkeys(notes))
+        self.notes, self.originals.is_recording = tuple(dict.fromkeys(notes)), False
 
     def check_unchanged(self, units: Units) -> None:
         context = Context(units, SERIAL_ONLY, noun="")
@@ -144,7 +145,12 @@ class Function(Statistic):
         """Run the function on each input, and return the notes of the fits that it made."""
         notes: list[str] = []
         mark = _mark(context)
-        tokens = [collected.set(notes), carried.set(self.variables), override.set(None)]
+        tokens = [
+            collected.set(notes),
+            carried.set(self.variables),
+            originals.set(self.originals),
+            override.set(None),
+        ]
         try:
             for i, given in enumerate(inputs):
                 override.set(context.source_for(context.first + i))

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, show
-from pyboot.models.fit import BASELINES
 
 
 @dataclass(frozen=True)
@@ -20,11 +19,10 @@ class _Place:
 
 
 class Output(NamedTuple):
-    """A value's numbers, their names if any have one, and what coefficients among them rest on."""
+    """A value's numbers, and their names if any have one."""
 
     numbers: Array
     keys: list[Any] | None = None
-    baselines: Mapping[Any, Any] = {}
 
     def names(self, own: str) -> tuple[str, ...]:
         """`own` is the function's name, which serves for a single value."""
@@ -42,8 +40,7 @@ class Output(NamedTuple):
             return value
         other = output_of(value)
         if other.keys is not None and self.keys is not None:
-            same = other.keys == self.keys and other.baselines == self.baselines
-            return other.numbers if same else self._by_name(other)
+            return other.numbers if other.keys == self.keys else self._by_name(other)
         if other.numbers.size != size and not (
             other.numbers.size == 1 and np.isnan(other.numbers[0])
         ):
@@ -65,14 +62,12 @@ class Output(NamedTuple):
                 f"The statistic gave a value {_label(new.pop())!r} that matches none that "
                 "it gave on the data"
             )
-        # A coefficient that lost its reference level has the same name and another meaning.
-        same = {key for key in found if other.baselines.get(key, ()) == self.baselines.get(key, ())}
-        return np.array([found[key] if key in same else np.nan for key in expected])
+        return np.array([found.get(key, np.nan) for key in expected])
 
 
 def output_of(value: Any) -> Output:
     if isinstance(value, pd.Series):
-        return Output(_numbers(value.values), _keys(value), value.attrs.get(BASELINES, {}))
+        return Output(_numbers(value.values), _keys(value))
     if isinstance(value, np.ndarray | float):
         return Output(_numbers(value))
     if isinstance(value, pd.DataFrame):
@@ -91,12 +86,10 @@ def output_of(value: Any) -> Output:
 
 def _joined(prefixes: Iterable[Any], parts: list[Output]) -> Output:
     keys: list[Any] = []
-    baselines: dict[Any, Any] = {}
     for prefix, part in zip(prefixes, parts, strict=True):
         size = part.numbers.size
         keys += [(prefix, key) for key in part.keys or (_Place(i, size) for i in range(size))]
-        baselines |= {(prefix, key): levels for key, levels in part.baselines.items()}
-    return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]), keys, baselines)
+    return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]), keys)
 
 
 def _label(key: Any) -> str:
