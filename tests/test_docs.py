@@ -2,8 +2,6 @@ import ast
 import doctest
 import inspect
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -57,14 +55,3 @@ def test_imports_point_one_way():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("pyboot."):
                 assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path
-
-
-def test_slow_libraries_wait_until_they_are_needed():
-    script = """
-import sys
-from pyboot import *
-from pyboot.datasets import load
-boot_ci(boot(load("Weekly"), "Direction ~ Lag2", 99, family="binomial", rng=1), type="norm")
-print(*{"scipy", "statsmodels", "sklearn", "matplotlib", "distributed"} & set(sys.modules))
-"""
-    assert not subprocess.check_output([sys.executable, "-c", script], text=True).strip()

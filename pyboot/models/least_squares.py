@@ -69,6 +69,13 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
     )
 
 
+def triangular_inverse(upper: Array) -> Array:
+    """By back substitution, which the columns' units do not affect. A general inverse pivots."""
+    from scipy.linalg.lapack import dtrtri
+
+    return dtrtri(upper)[0] if upper.size else upper
+
+
 def _stacks(x: Array, centre: Array, z: Array, weights: Array | None) -> Iterator[Array]:
     """The weighted [x - centre, z], a few rows at a time."""
     p = x.shape[1]
@@ -88,7 +95,7 @@ def _by_cholesky(gram: Array, centre: Array, limit: float) -> LeastSquares | Non
     """The normal equations, where they are so well conditioned that they lose no needed digit."""
     p = len(centre)
     try:
-        inverse = np.linalg.inv(np.linalg.cholesky(gram[:p, :p])).T
+        inverse = triangular_inverse(np.linalg.cholesky(gram[:p, :p]).T)
     except np.linalg.LinAlgError:
         return None
     shares = gram.diagonal()[:p] / _WORST_INFLATION + np.square(centre) * (
@@ -108,7 +115,7 @@ def _by_qr(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares
     factor = triangle[:p, :p]
     sizes = np.sqrt(np.square(factor).sum(axis=0) + np.square(centre * factor[0, 0]))
     is_plain = len(factor) == p and (abs(factor.diagonal()) * limit > sizes).all()
-    if is_plain and (sizes @ abs(np.linalg.inv(factor)) < limit).all():
+    if is_plain and (sizes @ abs(triangular_inverse(factor)) < limit).all():
         return _on_kept(triangle, centre, np.ones(p, dtype=bool))
     return _on_kept(triangle, centre, _independent(factor, sizes, limit))
 
@@ -139,7 +146,7 @@ def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     kept, lost, p = np.flatnonzero(is_kept), np.flatnonzero(~is_kept), len(centre)
     reordered = _r(triangle[:, [*kept, *lost, p]])[: len(kept)]
     factor = reordered[:, : len(kept)]
-    inverse = np.linalg.inv(factor)
+    inverse = triangular_inverse(factor)
     solved = inverse @ reordered[:, len(kept) :]
     null = np.eye(p)[lost]
     null[:, kept] = -solved[:, :-1].T
