@@ -14,20 +14,28 @@ from pyboot.models.model import Model
 
 _DISCRETE = {"Logit": "binomial", "Probit": "binomial(probit)", "Poisson": "poisson"}
 _SUPPORTED = {"OLS": "gaussian", "WLS": "gaussian", "GLM": None, **_DISCRETE}
+_FOR_INDEPENDENT_ROWS = {"nonrobust", "hc0", "hc1", "hc2", "hc3", "fixed scale", "fixed_scale"}
 
 
 def is_fit(value: Any) -> bool:
     return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
 
 
-def model_on(frame: pd.DataFrame, specification: Any, family: Any = None) -> Model:
-    """A fit lends its formula, family, weights and offset; `frame` gives the rows."""
+def model_on(
+    frame: pd.DataFrame, specification: Any, family: Any = None, grouped: bool = False
+) -> Model:
+    """A fit lends its formula, family, weights and offset; `frame` gives the rows.
+
+    `grouped` says that the caller keeps dependent rows together, as in clusters.
+    """
     if not is_fit(specification):
         return Model(build(formula_on(specification, frame)), family_of(family))
     if family is not None:
         raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
     if not isinstance(specification, Fit):
         formula, family = _from_statsmodels(specification)
+        if not grouped:
+            _refuse_dependence(specification)
         model = Model(build(formula.on(frame)), family)
         _refuse_subset(formula.table.index, model.design.index)
         return model
@@ -37,6 +45,17 @@ def model_on(frame: pd.DataFrame, specification: Any, family: Any = None) -> Mod
             "Fit it without, and pass those rows as the data."
         )
     return Model(build(specification.model.design.formula.on(frame)), specification.model.family)
+
+
+def _refuse_dependence(result: Any) -> None:
+    """Resampling single rows allows for unequal variances, but not for rows that go together."""
+    cov_type = getattr(result, "cov_type", "nonrobust")
+    if cov_type.lower() not in _FOR_INDEPENDENT_ROWS:
+        raise ValueError(
+            f"The fit has cov_type={cov_type!r}, so its rows are not independent. Name the "
+            "clusters, as cluster= to boot or groups= to cv_glm. For a time series, use tsboot, "
+            "or folds= in time order."
+        )
 
 
 def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
