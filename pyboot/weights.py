@@ -39,12 +39,14 @@ class Weights:
     `total` is the sum of a row, where all rows are known to have the same.
     """
 
+    are_ones = False
+
     def __init__(self, array: Array, total: float | None = None) -> None:
         self.array, self.total = array, total
 
     @classmethod
     def ones(cls, size: int, n: int) -> "Weights":
-        return cls(np.broadcast_to(np.uint8(1), (size, n)), n)
+        return _Ones(np.broadcast_to(np.uint8(1), (size, n)), n)
 
     @property
     def are_counts(self) -> bool:
@@ -85,6 +87,10 @@ class Weights:
         rest = ranks - (totals * passed).sum(axis=2)
         within = padded[np.arange(size)[:, None], group].cumsum(axis=2) <= rest[..., None]
         return np.minimum(group * span + within.sum(axis=2), width - 1)
+
+
+class _Ones(Weights):
+    are_ones = True
 
 
 class LeaveOut(Weights):

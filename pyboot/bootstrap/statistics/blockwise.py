@@ -1,6 +1,6 @@
 """Evaluates an R expression for a whole block of replicates at once."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -13,18 +13,30 @@ from pyboot.bootstrap.statistics.summaries import SUMMARIES, Summary, settled
 from pyboot.checks import Array
 from pyboot.formula.evaluator import Evaluator, argument_name
 from pyboot.formula.functions import FUNCTIONS
+from pyboot.formula.lookup import resolve
 from pyboot.formula.syntax import Call, Name, Node, walk
 from pyboot.formula.table import Table
 from pyboot.formula.transforms import Reach
 from pyboot.formula.values import Logical, Matrix, Value, numeric
+from pyboot.formula.vocabulary import KNOWN
 from pyboot.weights import Weights
+
+# The functions through which a summary keeps its derivatives. Any other may jump or have a kink.
+_SMOOTH = {"(", "I", "=", "+", "-", "*", "/", "^", "exp", "expm1", "log", "log2", "log10", "log1p"}
+_SMOOTH |= {"sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2"}
+_SMOOTH |= {"asinh", "acosh", "atanh", "plogis", "qlogis", "pnorm", "qnorm", "gamma", "lgamma"}
+_SMOOTH |= {"numeric", "square", "power", "arctan", "arctanh", "arcsin", "arccos", "factorial"}
 
 
 @dataclass
 class Fixed:
-    """What is the same in every replicate, by the text of its node."""
+    """What is the same in every replicate, by the text of its node.
+
+    A table that `is_resample` holds one replicate's own rows, so any function may mix them.
+    """
 
     table: Table
+    is_resample: bool = False
     values: dict[str, Any] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)
     needs_all_weights: bool = False
@@ -35,9 +47,13 @@ class Fixed:
             evaluator = Evaluator(self.table, {})
             value = evaluator(node)
             for text, learned in evaluator.memory.items():
-                if learned.reach > Reach.NOTHING:
+                if learned.reach > Reach.NOTHING and not self.is_resample:
                     raise _unknown(text)
             has_rows = bool(self.table.used_by([node]))
+            if self.is_resample:
+                has_rows = has_rows and evaluator.is_column(value)
+            if not has_rows and not self.table.used_by([node]):
+                _refuse_shortened(node, value, self.table)
             if has_rows and (isinstance(value, Matrix) or not evaluator.is_column(value)):
                 raise ValueError(f"{node.text} must have one value for each row.")
             self.values[node.text] = Rows(value) if has_rows else value
@@ -75,6 +91,8 @@ class Blockwise:
             return self.summarize(node, SUMMARIES[node.function])
         if node.function == "c":
             return combined([self(arg) for arg in node.args])
+        if self.fixed.is_resample and is_python(node, self.fixed.table):
+            return self.fixed.value(node)
         if node.function == "[":
             return self.pick(node)
         return self.apply(node)
@@ -92,6 +110,8 @@ class Blockwise:
         args, keywords = [self(arg) for arg in node.args], self.keywords(node)
         result = self.function(node)(*map(bare, args), **{k: bare(v) for k, v in keywords.items()})
         rows = alike([*args, *keywords.values()])
+        if any(isinstance(inner, Call) and inner.function in SUMMARIES for inner in walk(node)):
+            self.fixed.is_smooth &= node.function.rpartition(".")[2] in _SMOOTH
         return result if rows is None else replace(rows, value=result)
 
     def keywords(self, node: Call) -> dict[str, Any]:
@@ -102,8 +122,7 @@ class Blockwise:
             return FUNCTIONS[node.function]
         if node.function == "as.numeric":
             return numeric
-        is_numpy = node.function.partition(".")[0] in ("np", "numpy")
-        function = getattr(np, node.function.partition(".")[2], None) if is_numpy else None
+        function = self.fixed.table.variables.get(node.function) or _ufunc(node.function)
         if not isinstance(function, np.ufunc):
             raise _unknown(node.text)
         return lambda *args: 1.0 * function(*map(numeric, args))
@@ -129,6 +148,8 @@ class Blockwise:
         if not columns or any(isinstance(option, Rows) for option in given.values()):
             raise TypeError(f"{node.function} needs a column, and takes none as an option.")
         (options, skip_missing), rows = settled(given), alike(columns)
+        if node.function != "length" and (rows is None or len(rows.parts) > 1):
+            _refuse_second_sample(_outside_summaries(node.args), self.fixed.table)
         sample = None if self.varying else self.fixed.samples.get(node.text)
         if sample is None:
             sample = summary.sample(
@@ -140,10 +161,55 @@ class Blockwise:
         if sample.is_fixed and not self.varying:
             self.fixed.samples[node.text] = sample
         self.fixed.needs_all_weights |= (
-            not sample.is_plain or "trim" in options or len(rows.parts) > 1
+            not sample.is_linear or "trim" in options or len(rows.parts) > 1
         )
-        self.fixed.is_smooth &= summary.is_smooth
+        self.fixed.is_smooth &= summary.is_smooth and not options.get("trim")
         return summary.compute(sample, rows.weights(self.weights), **options)
+
+
+def is_python(node: Node, table: Table) -> bool:
+    """Whether it calls Python code on a column. Only a ufunc is known to keep the rows apart."""
+    if not isinstance(node, Call) or not table.used_by([node]):
+        return False
+    if node.function in table.variables:
+        return not isinstance(table.variables[node.function], np.ufunc)
+    is_ours = node.function in KNOWN or node.function in SUMMARIES or node.function in (".", "[")
+    return not is_ours and _ufunc(node.function) is None
+
+
+def _ufunc(name: str) -> np.ufunc | None:
+    module, _, rest = name.partition(".")
+    function = getattr(np, rest, None) if module in ("np", "numpy") else None
+    return function if isinstance(function, np.ufunc) else None
+
+
+def _outside_summaries(nodes: Iterable[Node]) -> Iterator[Node]:
+    """The names whose values become the values of `nodes`, and are not just their options."""
+    for node in nodes:
+        if isinstance(node, Name):
+            yield node
+        elif isinstance(node, Call) and node.function not in (*SUMMARIES, "%in%"):
+            yield from _outside_summaries(node.args)
+
+
+def _refuse_shortened(node: Node, value: Value, table: Table) -> None:
+    """Python's summaries of a caller's vector, such as `y.std()`, make one number of it."""
+    if isinstance(node, Call) and np.ndim(value) == 0:
+        for inner in walk(node):
+            if isinstance(inner, Call) and inner.function != "len":
+                method = [Name(inner.function, inner.function)]
+                _refuse_second_sample([*method, *_outside_summaries(inner.args)], table)
+
+
+def _refuse_second_sample(nodes: Iterable[Node], table: Table) -> None:
+    for node in nodes:
+        name = resolve(node.name, table.variables) if isinstance(node, Name) else None
+        if name and (size := np.size(table.variables[name])) > 1:
+            raise ValueError(
+                f"{name} has {size:,} values where the data has {len(table.index):,} rows, so it "
+                "would not be resampled. If it is a second sample, join the two and give "
+                "strata=. If it is fixed, compute its summary first."
+            )
 
 
 @lru_cache(maxsize=1024)

@@ -1,28 +1,33 @@
 """An R expression as the statistic, such as `cor(x, y)`."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.bootstrap.statistics.blockwise import Blockwise, Fixed
+from pyboot.bootstrap.statistics.blockwise import Blockwise, Fixed, is_python
 from pyboot.bootstrap.statistics.calling import named_columns
 from pyboot.bootstrap.statistics.summaries import SUMMARIES
 from pyboot.checks import Array, nearest
 from pyboot.display.report import facts
 from pyboot.formula.columns import read
 from pyboot.formula.design import complete_rows, refuse_infinite
-from pyboot.formula.evaluator import within
+from pyboot.formula.evaluator import argument_name, within
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import Call, Constant, Node, walk
 from pyboot.formula.table import Table, bind
 from pyboot.formula.values import Value, cells, take
+from pyboot.random import using
 from pyboot.weights import TILE, Weights
 
 
 class Expression(Statistic):
+    """One that calls a Python function on a column runs a replicate at a time, on its own rows."""
+
     def __init__(self, source: str, data: Any, name: str | None = None) -> None:
         self.tree = parse(source)
         self.fixed = Fixed(self._own_table(data))
@@ -30,15 +35,18 @@ class Expression(Statistic):
         self.description = facts(
             {"Statistic": name or self.tree.text, "With": self.fixed.table.settings()}
         )
-        values = self._parts_under(Weights.ones(1, self.n))
+        self.takes_positions = any(is_python(node, self.fixed.table) for node in walk(self.tree))
+        self.is_batched = not self.takes_positions
+        self.fixed.is_resample = self.takes_positions
+        values = self._parts_of(self.fixed, Weights.ones(1, self.n))
         self.t0 = np.hstack(values)[0]
         self.names = tuple(
             label if part.size == 1 else f"{label}[{i}]"
             for (label, _), part in zip(self.parts, values, strict=True)
             for i in range(part.size)
         )
-        self.has_closed_jackknife = not self.fixed.needs_all_weights
-        self.is_smooth = self.fixed.is_smooth
+        self.has_closed_jackknife = self.is_batched and not self.fixed.needs_all_weights
+        self.is_smooth = self.is_batched and self.fixed.is_smooth
 
     def _own_table(self, data: Any) -> Table:
         """A copy of the columns that the expression uses, in the rows that it can use."""
@@ -50,7 +58,7 @@ class Expression(Statistic):
             raise ValueError(f"The statistic {self.tree.text!r} uses no column of the data.")
         refuse_infinite(table.columns, table.index, None)
         rows = np.arange(len(table.index))
-        if not _handles_missing(self.tree):
+        if not _handles_missing(self.tree, table):
             rows, self.notes = complete_rows(table.columns)
         if not len(rows):
             raise ValueError(f"No row is left for the statistic. {self.notes[0]}")
@@ -63,11 +71,20 @@ class Expression(Statistic):
         return max(2**20 // self.n, min(16, 2**23 // self.n), 1)
 
     def on_weights(self, weights: Weights, context: Context) -> Values:
-        return Values(np.hstack(self._parts_under(weights)))
+        if self.takes_positions:
+            positions = (np.repeat(np.arange(self.n), row) for row in weights.array)
+            return self.on_positions(positions, context)
+        return Values(np.hstack(self._parts_of(self.fixed, weights)))
+
+    def on_positions(self, positions: Iterable[Array], context: Context) -> Values:
+        return self._on_tables(map(self.fixed.table.take, positions), context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        columns = self.fixed.table.columns
-        return self._on_columns({str(column): take(columns[str(column)], orders)}, orders.shape)
+        table, name = self.fixed.table, str(column)
+        if self.takes_positions:
+            shuffled = (take(table.columns[name], order) for order in orders)
+            return self._on_tables((table.with_column(name, each) for each in shuffled), context)
+        return self._on_columns({name: take(table.columns[name], orders)}, orders.shape)
 
     def check_permute(self, column: str | None) -> None:
         columns = self.fixed.table.columns
@@ -84,11 +101,14 @@ class Expression(Statistic):
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         sets = [self._columns_of(data) for data in made(makers, context)]
         shapes = {np.asarray(cells(value)).shape for columns in sets for value in columns.values()}
-        if len(shapes) == 1 and all(isinstance(v, np.ndarray) for v in sets[0].values()):
+        are_numbers = all(isinstance(value, np.ndarray) for value in sets[0].values())
+        if len(shapes) == 1 and are_numbers and self.is_batched:
             stacked = {name: np.array([columns[name] for columns in sets]) for name in sets[0]}
             return self._on_columns(stacked, (len(sets), *shapes.pop()))
         sizes = [len(np.asarray(cells(next(iter(columns.values()))))) for columns in sets]
-        return Values.join([self._on_columns(c, (1, n)) for c, n in zip(sets, sizes, strict=True)])
+        each = zip(sets, map(pd.RangeIndex, sizes), strict=True)
+        tables = (replace(self.fixed.table, columns=c, index=index) for c, index in each)
+        return self._on_tables(tables, context)
 
     def _columns_of(self, data: Any) -> dict[str, Value]:
         wanted, found = self.fixed.table.columns, named_columns(data)
@@ -99,10 +119,20 @@ class Expression(Statistic):
         return {name: read(found[name], name) for name in wanted}
 
     def _on_columns(self, varying: Mapping[str, Value], shape: tuple[int, ...]) -> Values:
-        return Values(np.hstack(self._parts_under(Weights.ones(*shape), varying)))
+        return Values(np.hstack(self._parts_of(self.fixed, Weights.ones(*shape), varying)))
 
-    def _parts_under(self, weights: Weights, varying: Mapping[str, Value] = {}) -> list[Array]:
-        evaluator = Blockwise(self.fixed, weights, varying)
+    def _on_tables(self, tables: Iterable[Table], context: Context) -> Values:
+        rows = []
+        for replicate, table in enumerate(tables, context.first):
+            with using(context.source_for(replicate)):
+                fixed, weights = Fixed(table, is_resample=True), Weights.ones(1, len(table.index))
+                rows.append(np.hstack(self._parts_of(fixed, weights)))
+        return Values(np.vstack(rows))
+
+    def _parts_of(
+        self, fixed: Fixed, weights: Weights, varying: Mapping[str, Value] = {}
+    ) -> list[Array]:
+        evaluator = Blockwise(fixed, weights, varying)
         return within(self.tree, lambda: [evaluator.table(node) for _, node in self.parts])
 
 
@@ -115,10 +145,17 @@ def _parts(node: Node, name: str | None) -> list[tuple[str, Node]]:
     return [(name or node.text, node)]
 
 
-def _handles_missing(tree: Node) -> bool:
-    calls = [node for node in walk(tree) if isinstance(node, Call)]
-    keys = {key for call in calls for key, _ in call.keywords}
-    flags = (arg for call in calls if call.function in SUMMARIES for arg in call.args[1:])
-    is_positional = any(flag.text == "TRUE" or flag.text.startswith('"') for flag in flags)
-    is_asked = any(call.function == "is.na" for call in calls)
-    return is_asked or is_positional or bool(keys & {"na.rm", "na_rm", "use"})
+def _handles_missing(tree: Node, table: Table) -> bool:
+    """Whether it says what to do about missing values, by whatever spelling."""
+    calls = (node for node in walk(tree) if isinstance(node, Call))
+    for call in (call for call in calls if call.function not in table.variables):
+        if call.function == "is.na":
+            return True
+        if summary := SUMMARIES.get(call.function):
+            keywords = {argument_name(key): value for key, value in call.keywords}
+            given = within(
+                call, partial(summary.matched, call.args[: 1 if summary.pools else None], keywords)
+            )
+            if given.keys() & {"na_rm", "use"}:
+                return True
+    return False

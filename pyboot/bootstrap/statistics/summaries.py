@@ -22,11 +22,11 @@ def mean(sample: Sample, weights: Weights, trim: Value = 0) -> Array:
         raise ValueError(f"trim must be a share of the values, not {show(trim)}.")
     if trim >= 0.5:
         return quantile(sample, weights, 0.5)
-    return sample.trimmed_mean(weights, trim) if trim else sample.moments(weights).means.T
+    return sample.trimmed_mean(weights, trim) if trim else sample.means(weights).T
 
 
 def total(sample: Sample, weights: Weights) -> Array:
-    return sample.moments(weights).sums.T
+    return sample.sums(weights).T
 
 
 def length(sample: Sample, weights: Weights) -> Array:
@@ -35,21 +35,21 @@ def length(sample: Sample, weights: Weights) -> Array:
 
 def weighted_mean(sample: Sample, weights: Weights) -> Array:
     """Of a sample whose columns are x * w and w."""
-    products, prior = sample.moments(weights).sums
+    products, prior = sample.sums(weights)
     return (products / prior)[:, None]
 
 
 def cov(sample: Sample, weights: Weights) -> Array:
-    moments = sample.moments(weights, second=True)
-    between, size = moments.products[len(moments.products) // 2], moments.count
+    products, weight = sample.products(weights), sample.count(weights)
+    between, size = products[len(products) // 2], weight
     if not weights.are_counts:  # every row is present, whatever its weight
         size = sample.count(Weights.ones(*weights.array.shape))
-        between = between * size / moments.count
+        between = between * size / weight
     return np.where(size > 1, between / (size - 1), np.nan)[:, None]
 
 
 def cor(sample: Sample, weights: Weights) -> Array:
-    xx, xy, yy = sample.moments(weights, second=True).products
+    xx, xy, yy = sample.products(weights)
     return np.where((xx > 0) & (yy > 0), np.clip(xy / (np.sqrt(xx) * np.sqrt(yy)), -1, 1), np.nan)[
         :, None
     ]
