@@ -1,6 +1,7 @@
 """A design with a family: the thing that is fitted, once or many times."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,8 +17,11 @@ from pyboot.models.response import Response, response_of
 
 @dataclass(frozen=True)
 class Model:
+    """`start` has the user's starting coefficients, by name."""
+
     design: Design
     family: Family
+    start: Mapping[str, float] | None = None
 
     def __len__(self) -> int:
         return len(self.design.x)
@@ -34,9 +38,13 @@ class Model:
     def problem(self) -> Problem:
         design, response = self.design, self.response
         intercept = design.formula.terms.intercept
-        return Problem(
+        problem = Problem(
             design.x, response.y, response.weights, design.offset, self.family, intercept
         )
+        if self.start is None:
+            return problem
+        coef = np.array([self.start.get(name, 0.0) for name in self.names])
+        return replace(problem, start=problem.shifted(design.x @ coef))
 
     @cached_property
     def solution(self) -> Solution:

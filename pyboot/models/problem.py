@@ -1,6 +1,6 @@
 """The numbers of a GLM to be fitted, and what fitting them gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
@@ -13,27 +13,36 @@ from pyboot.weights import tiles
 
 
 class Status(IntEnum):
+    """A fit on the `BOUNDARY` is the optimum, with some means at the end of their range."""
+
     CONVERGED = 0
     SEPARATED = 1
     UNCONVERGED = 2
+    BOUNDARY = 3
 
 
 @dataclass(frozen=True)
 class Problem:
+    """`start` is the linear predictor, offset included, from which the user wants fits to begin."""
+
     x: Array
     y: Array
     weights: Array | None
     offset: Array | None
     family: Family
     intercept: bool
+    start: Array | None = None
 
     @cached_property
     def prior(self) -> Array:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def take(self, rows: Array) -> "Problem":
-        weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
-        return replace(self, x=self.x[rows], y=self.y[rows], weights=weights, offset=offset)
+        optional = self.weights, self.offset, self.start
+        weights, offset, start = (None if v is None else v[rows] for v in optional)
+        return Problem(
+            self.x[rows], self.y[rows], weights, offset, self.family, self.intercept, start
+        )
 
     def shifted(self, eta: Array, columns: Array | slice = slice(None)) -> Array:
         return eta if self.offset is None else eta + self.offset[columns]
@@ -41,7 +50,10 @@ class Problem:
 
 @dataclass(frozen=True)
 class Solution:
-    """In a separated fit, `drift` has the sign in which each kept coefficient runs off, or 0."""
+    """In a separated fit, `drift` has the sign in which each kept coefficient runs off.
+
+    It is 0 for one that stays finite, and NaN for one of which the likelihood says nothing.
+    """
 
     fit: LeastSquares
     status: Status = Status.CONVERGED
@@ -50,6 +62,18 @@ class Solution:
     @property
     def coef(self) -> Array:
         return self.fit.spread(self.fit.uncentred(self.fit.centred_coef))
+
+    @property
+    def root(self) -> Array:
+        """`root.T @ root` is the kept coefficients' covariance at a dispersion of 1.
+
+        It is NaN where the curvature of the likelihood says nothing of the error.
+        """
+        if self.status == Status.BOUNDARY:
+            return np.full_like(self.fit.to_coef, np.nan)
+        if self.drift is not None:
+            return np.where(self.drift == 0, self.fit.to_coef, np.nan)
+        return self.fit.to_coef
 
     def linear(self, x: Array) -> Array:
         """The linear predictor, without any offset."""
