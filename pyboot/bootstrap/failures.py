@@ -10,11 +10,17 @@ from pyboot.checks import Array, plural
 from pyboot.display.report import first_few
 from pyboot.models.problem import Status
 
+_FAILED = (Status.SEPARATED, Status.UNCONVERGED)
+_ENDINGS = {
+    Status.UNCONVERGED: "did not converge, and count with their last values",
+    Status.BOUNDARY: "have fitted means on the boundary of their range",
+}
+
 
 def count_failed(statistic: Statistic, values: Values) -> int:
     """The replicates that did not converge, or lack a finite value where the data have one."""
     failed = ~np.isfinite(values.t[:, ~np.isnan(statistic.t0)]).all(axis=1)
-    return int(np.count_nonzero(failed if values.status is None else failed | (values.status > 0)))
+    return int(np.count_nonzero(failed if values.status is None else failed | (np.isin(values.status, _FAILED))))
 
 
 def value_notes(statistic: Statistic, values: Values) -> list[str]:
@@ -23,12 +29,10 @@ def value_notes(statistic: Statistic, values: Values) -> list[str]:
     if unknown.any() and not is_fit:
         notes += [f"The statistic is NaN on the original data for {_terms(statistic, unknown)}."]
     if (missing := np.isnan(values.t) & ~unknown).any():
-        terms = _terms(statistic, missing)
-        notes += [f"{_share(missing)} have no value for {terms}, and are left out there."]
+        notes += [f"{_by_term(statistic, missing, 'have no value')}, and are left out there."]
     if (infinite := np.isinf(values.t)).any():
-        share, terms = _share(infinite), _terms(statistic, infinite)
-        cause = "separated, and so infinite," if is_fit else "infinite"
-        notes += [f"{share} are {cause} for {terms}: there is no standard error."]
+        cause = "are separated, and so infinite," if is_fit else "are infinite"
+        notes += [f"{_by_term(statistic, infinite, cause)}: there is no standard error."]
     return notes
 
 
@@ -40,19 +44,27 @@ def shuffle_notes(statistic: Statistic, values: Values) -> list[str]:
 
 def fit_notes(values: Values) -> list[str]:
     """Notes on the replicates' fits: a formula's own, or those that a function made."""
-    if values.status is not None and (unconverged := values.status == Status.UNCONVERGED).any():
-        return [f"{_share(unconverged)} did not converge, and count with their last values."]
-    return _counted(values.notes)
+    if values.status is None:
+        return _counted(values.notes)
+    counts = {what: int((values.status == status).sum()) for status, what in _ENDINGS.items()}
+    return [f"{_share(count, len(values.t))} {what}." for what, count in counts.items() if count]
 
 
-def _share(flags: Array) -> str:
-    return (
-        f"{flags.reshape(len(flags), -1).any(axis=1).sum():,} of {plural(len(flags), 'replicate')}"
-    )
+def _share(count: int, R: int) -> str:
+    return f"{count:,} of {plural(R, 'replicate')}"
+
+
+def _by_term(statistic: Statistic, flags: Array, what: str) -> str:
+    """How many replicates are flagged for each term, the most first."""
+    counts = flags.sum(axis=0)
+    most, *fewer = np.unique(counts[counts > 0])[::-1]
+    first = f"{_share(most, len(flags))} {what} for {_terms(statistic, counts == most)}"
+    others = [f"{count:,} for {_terms(statistic, counts == count)}" for count in fewer]
+    return f"{first} ({first_few(others)})" if others else first
 
 
 def _terms(statistic: Statistic, flags: Array) -> str:
-    return first_few([statistic.names[j] for j in np.flatnonzero(np.atleast_2d(flags).any(axis=0))])
+    return first_few([statistic.names[j] for j in np.flatnonzero(flags)])
 
 
 def _counted(notes: list[str]) -> list[str]:

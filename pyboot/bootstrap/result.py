@@ -126,12 +126,12 @@ class Bootstrap(Reported):
         found = value_notes(self.statistic, self.values)
         if self.sim == "permutation":
             found += shuffle_notes(self.statistic, self.values)
-        return (*self.statistic.notes, *found, *fit_notes(self.values))
+        return (*self.statistic.notes, *self.scheme.notes, *found, *fit_notes(self.values))
 
     @property
     def lasting_notes(self) -> tuple[str, ...]:
         """The notes that bear on whatever is computed from the replicates."""
-        return (*self.statistic.notes, *fit_notes(self.values))
+        return (*self.statistic.notes, *self.scheme.notes, *fit_notes(self.values))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each term, with the columns `term, estimate, bias, se, mc_error`.
@@ -200,7 +200,7 @@ class Bootstrap(Reported):
         """
         term = position_of("index", index, self.names)
         t, tails = self.t[:, term], [(1 - fraction("conf", conf)) / 2, (1 + conf) / 2]
-        ordered = np.sort(t[~np.isnan(t) if self.is_of_fits else np.isfinite(t)])
+        ordered = np.sort(t[~np.isnan(t)])
         ends = [] if self.scheme.no_intervals else [quantile(ordered, tail) for tail in tails]
         return plot_replicates(self.names[term], self.t0[term], t, ends, conf, ax)
 

@@ -1,5 +1,6 @@
 """What a scheme is: a way to draw an array with a row for each replicate, and a use for it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -42,6 +43,10 @@ class Scheme:
             return statistic.on_positions(map(self.units.rows_of, self.positions(draws)), context)
         return statistic.on_weights(self.weights(draws), context)
 
+    def block_size(self, statistic: Statistic, R: int) -> int:
+        """How many of `R` replicates to compute at a time."""
+        return statistic.block_size(R)
+
     def positions(self, draws: Array) -> Array:
         return draws.astype(np.intp, order="C", copy=False)
 
@@ -73,6 +78,16 @@ class Scheme:
     @property
     def detail(self) -> str:
         return ""
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Those of the replicates' variance, where limits must allow for them."""
+        return math.inf
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user must know about this scheme on these units."""
+        return ()
 
     def empty(self, R: int, keep: slice) -> Array:
         return np.empty((len(range(R)[keep]), self.width), np.min_scalar_type(self.units.size - 1))

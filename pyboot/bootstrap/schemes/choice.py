@@ -15,6 +15,7 @@ from pyboot.bootstrap.schemes.generated import Generated
 from pyboot.bootstrap.schemes.ordinary import Ordinary, Simple
 from pyboot.bootstrap.schemes.permutation import Permutation
 from pyboot.bootstrap.schemes.responses import Residual, Simulated, Wild
+from pyboot.bootstrap.schemes.survey import Bootknife
 from pyboot.bootstrap.statistics.base import Context, Statistic
 from pyboot.bootstrap.statistics.calling import snapshot
 from pyboot.bootstrap.statistics.coefficients import Coefficients
@@ -57,6 +58,12 @@ class Options:
                 raise ValueError(
                     f"{name}= cannot go with sim={self.sim!r}. It is for sim={others}."
                 )
+        if self._is_survey and (self.sim not in ("ordinary", "permutation") or self.simple):
+            option = "simple=True" if self.simple else f"sim={self.sim!r}"
+            raise ValueError(
+                f"strata= with cluster= is a survey design, whose variance {option} would "
+                f"understate. Leave {option} out."
+            )
         if self.permute is not None and not isinstance(self.permute, str):
             raise TypeError(f"permute must be a column's name, not {show(self.permute)}.")
         if self.ran_gen is not None and not callable(self.ran_gen):
@@ -66,8 +73,14 @@ class Options:
         if self.mle is not None and self.ran_gen is None:
             raise ValueError("mle= is what ran_gen gets, so it needs ran_gen=.")
 
+    @property
+    def _is_survey(self) -> bool:
+        return self.strata is not None and self.cluster is not None
+
     def scheme(self, statistic: Statistic, data: Any, units: Units, source: Source) -> Scheme:
         match self.sim:
+            case "ordinary" if self._is_survey:
+                return Bootknife(units)
             case "ordinary":
                 return ordinary(statistic, units, source, bool(self.simple))
             case "balanced":
