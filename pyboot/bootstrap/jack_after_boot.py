@@ -78,7 +78,7 @@ class JackknifeAfterBootstrap(Reported):
         extreme = np.argsort(-abs(self.jackknife), kind="stable")[:_MOST_SHOWN]
         cells = np.vstack([self.quantiles.iloc[extreme], self.overall])
         # One number of decimals for all, which a median near zero must not set.
-        decimals = 3 - int(np.log10(np.nan_to_num(abs(cells)).max() or 1) // 1)
+        decimals = 3 - int(np.log10(abs(cells[np.isfinite(cells)]).max(initial=0) or 1) // 1)
         labels = pd.Index([*self.quantiles.index[extreme], "(none)"], name="without")
         table = pd.DataFrame(cells.round(decimals) + 0.0, labels, self.overall.index)
         table.insert(0, "jackknife", [*numbers(self.jackknife[extreme], 3), ""])
@@ -160,10 +160,10 @@ def jack_after_boot(
 
 
 def _summaries(b: Bootstrap, t: Array, levels: Array) -> tuple[pd.DataFrame, pd.Series]:
-    """The summary of the finite replicates that lack each unit, and that of them all."""
+    """The summary of the replicates that lack each unit, and that of them all."""
     must_fit(f"The record of R={b.R:,} resamples", 2 * b.R * b.units.size, "Lower R.")
     order = np.argsort(t)
-    order = order[np.isfinite(t[order])]
+    order = order[~np.isnan(t[order])]
     absent, ordered = np.concatenate([block == 0 for block in b.frequencies()])[order].T, t[order]
     positions = b.statistic.rows if b.units.clusters is None else None
     columns = ["mean", *map(percent, levels)]
@@ -172,12 +172,16 @@ def _summaries(b: Bootstrap, t: Array, levels: Array) -> tuple[pd.DataFrame, pd.
 
 
 def _summary(ordered: Array, levels: Array) -> Array:
-    """The mean, and R's default quantiles less the mean."""
-    if not len(ordered):
+    """The mean of the finite values, and R's default quantiles of them all, less that mean."""
+    finite = ordered[np.isfinite(ordered)]
+    if not len(finite):
         return np.full(len(levels) + 1, np.nan)
-    changes = ordered - ordered[0]
-    quantiles = np.interp((len(ordered) - 1) * levels, np.arange(len(ordered)), changes)
-    return np.append(ordered[0] + changes.mean(), quantiles - changes.mean())
+    changes, shift = ordered - finite[0], (finite - finite[0]).mean()
+    ranks = (len(ordered) - 1) * levels
+    low, high = changes[np.floor(ranks).astype(int)], changes[np.ceil(ranks).astype(int)]
+    with np.errstate(invalid="ignore"):
+        quantiles = np.where(np.isinf(low), low, low + ranks % 1 * (high - low))
+    return np.append(finite[0] + shift, quantiles - shift)
 
 
 def _standardized(values: Array) -> Array:
@@ -187,8 +191,12 @@ def _standardized(values: Array) -> Array:
 
 def _gaps(t: Array, means: pd.Series) -> list[str]:
     notes = []
-    if lost := int((~np.isfinite(t)).sum()):
-        notes += [f"Left out {plural(lost, 'replicate')} without a finite value."]
+    if lost := int(np.isnan(t).sum()):
+        notes += [f"Left out {plural(lost, 'replicate')} without a value."]
+    if infinite := int(np.isinf(t).sum()):
+        notes += [
+            f"The quantiles count {plural(infinite, 'infinite replicate')}; the means do not."
+        ]
     if never := int(means.isna().sum()):
         notes += [f"{plural(never, 'unit')} had no replicate without it."]
     return notes

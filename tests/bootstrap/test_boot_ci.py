@@ -108,9 +108,8 @@ def test_a_limit_that_hinv_cannot_map_is_unbounded(h, hinv, side):
 def test_constant_replicates_give_a_point(value, seed):
     set_seed(seed)
     drawn = boot(np.full(12, value), "c(mean(x), var(x))", 99)
-    ci = boot_ci(drawn, var_index=1)
-    agree(limits(ci), np.full(10, value), 1e-14, 0)
-    assert not ci.notes
+    with pytest.warns(PybootWarning, match="constant"):
+        agree(limits(boot_ci(drawn, var_index=1)), np.full(10, value), 1e-14, 0)
 
 
 @quiet
@@ -123,7 +122,7 @@ def test_degenerate_replicates_give_plain_answers(t0, others, seed, R):
     whole = np.arange(12)
     drawn = boot(whole, lambda d, i: [t0 if np.array_equal(i, whole) else others, 1], R)
     ci = boot_ci(drawn, var_index=1, h=np.log, hdot=np.reciprocal, hinv=np.exp)
-    assert np.isnan(ci.perc).all() == (not np.isfinite([t0, others]).all())
+    assert np.isnan(ci.perc).all() == (not np.isfinite(t0) or np.isnan(others))
     assert np.isnan(ci.bca).all()
     for kind in ("norm", "basic", "stud", "perc", "bca"):
         boot_pval(drawn, 1.5, kind, var_index=1)
@@ -133,15 +132,36 @@ def test_degenerate_replicates_give_plain_answers(t0, others, seed, R):
 
 def test_replicates_that_a_function_fails_on_are_left_out_and_counted():
     with pytest.warns(PybootWarning):
-        drawn = boot(x, lambda d: d.mean() if d[0] < 3 else np.inf, 999, rng=1)
+        drawn = boot(x, lambda d: d.mean() if d[0] < 3 else np.nan, 999, rng=1)
     with pytest.warns(PybootWarning, match=f"left out: {drawn.failed} of t1"):
         assert np.isfinite(limits(boot_ci(drawn))).all()
+
+
+def test_infinite_replicates_count_in_their_tail():
+    def capped(top):
+        return boot(x, lambda d: d.mean() if d.mean() < 1.3 * x.mean() else top, 999, rng=1)
+
+    with pytest.warns(PybootWarning):
+        infinite, huge = capped(np.inf), capped(1e9)
+    with pytest.warns(PybootWarning, match=f"in their tail: {infinite.failed} of t1"):
+        found = boot_ci(infinite, type="perc").perc, boot_pval(infinite, 1.2 * x.mean())
+    agree(found[0], [boot_ci(huge, type="perc").perc[0], np.inf])
+    agree(found[1], boot_pval(huge, 1.2 * x.mean()))
+    agree(envelope(infinite).point, [found[0]])
+    with pytest.warns(PybootWarning, match="infinite replicates"):
+        overall = jack_after_boot(infinite, alpha=[0.5, 0.99]).overall
+    agree(overall, [np.median(huge.t) - huge.t[huge.t < 1e9].mean(), np.inf])
+
+
+def test_the_plot_marks_no_effect_on_the_scale_shown():
+    ax = boot_ci(boot(x - x.mean(), np.mean, 199, rng=1), hinv=np.exp).plot()
+    assert list(ax.lines[-1].get_xdata()) == [1, 1]
 
 
 def test_separated_replicates_count_as_infinite():
     with pytest.warns(PybootWarning, match="separated"):
         drawn = boot(load("nodal")[::2], "r ~ acid + xray", 199, family="binomial", rng=1)
-    with pytest.warns(PybootWarning, match="count as infinite") as warned:
+    with pytest.warns(PybootWarning, match="count in their tail") as warned:
         ci = boot_ci(drawn, index="xray")
     assert len(warned) == 1
     assert ci.perc[1] == np.inf

@@ -51,6 +51,31 @@ def test_no_p_value_is_finer_than_the_replicates(kind):
     agree(boot_pval(b, type=kind), [0.01, 0.01])
 
 
+@pytest.mark.parametrize("kind", TYPES)
+def test_the_default_null_is_no_effect_on_the_scale_shown(kind):
+    b = boot(load("nodal"), "r ~ aged", 199, family="binomial", rng=1)
+    agree(boot_pval(b, type=kind, hinv=np.exp), boot_pval(b, type=kind))
+
+
+def test_a_default_null_that_is_no_number_is_refused():
+    with pytest.raises(ValueError, match="Pass null="):
+        boot_pval(boot([2, 3, 5], "mean(x)", 99), h=np.reciprocal, hinv=np.reciprocal)
+
+
+@pytest.mark.parametrize("kind", ["norm", "basic", "perc", "bca"])
+@pytest.mark.parametrize(
+    ("statistic", "cause"), [(lambda x: 4.0, "constant"), (lambda x: len(set(x)), "outside all")]
+)
+def test_replicates_that_do_not_surround_the_estimate_test_nothing(statistic, cause, kind):
+    b = boot(np.arange(40.0), statistic, 99, rng=1)
+    with pytest.warns(PybootWarning, match=cause):
+        assert np.isnan(boot_pval(b, type=kind).item())
+
+
+def test_a_maximum_is_at_the_edge_of_its_replicates_and_not_outside():
+    agree(boot_pval(boot(np.arange(40.0), np.max, 99, rng=1)), [0.02])
+
+
 def test_nulls_by_name():
     b = boot(load("city"), "x ~ u", 199, rng=1)
     by_name = boot_pval(b, {"u": 1, "(Intercept)": 0})

@@ -46,8 +46,9 @@ def boot_ci(
     conf : float or list of float
         The confidence levels.
     type : str or list of str
-        "norm", "basic", "stud", "perc", "bca", or "all": those that are valid for the scheme,
-        with "stud" only if a variance was named.
+        "norm", "basic", "stud", "perc", "bca", "wild", or "all": those that are valid for the
+        scheme, with "stud" only if a variance was named. For ``sim="wild"`` the first is "wild",
+        which inverts the test of `boot_pval`.
     index : int, str or list, optional
         Terms, by position from 0 or by name. By default all, but for those in `var_index`.
     alternative : {"two-sided", "less", "greater"}
@@ -92,9 +93,10 @@ def boot_ci(
     warn(notes)
     return Intervals(
         "BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS",
-        f"{b.about()}\n{_about(options, rows)}".rstrip(),
+        f"{b.about()}\n{_about(options, kinds, rows)}".rstrip(),
         rows,
         (*b.lasting_notes, *notes, *declined),
+        options.scale.null,
     )
 
 
@@ -104,7 +106,8 @@ def _kinds(options: IntervalOptions, asked: list[Any]) -> tuple[list[str], list[
         if one_of("type", kind, [*TYPES, "all"]) != "all" or options.b.scheme.no_intervals:
             options.require(kind)
     if "all" in asked:
-        asked = [*asked, *(k for k in TYPES if k != "stud" or options.variances.are_named)]
+        is_meant = {"stud": options.variances.are_named, "wild": options.is_wild}
+        asked = [*asked, *(kind for kind in TYPES if is_meant.get(kind, True))]
     options.refuse_unused(asked)
     reasons = {kind: options.obstacle(kind) for kind in TYPES if kind in asked}
     declined = [f"There is no {TITLES[k]} interval: {why}." for k, why in reasons.items() if why]
@@ -115,6 +118,7 @@ def _intervals(
     options: IntervalOptions, kinds: list[str], levels: list[Level]
 ) -> Iterator[Interval]:
     for order, term in enumerate(options.terms):
+        term.check_replicates()
         for kind in kinds:
             method = options.method(kind, order)
             for conf, *tails in levels:
@@ -129,8 +133,8 @@ def _limit(term: Term, method: Method, tail: float) -> tuple[float, float]:
     level = term.level(tail)
     limit, error = method.limit(level), method.mc_error(level)
     shown = term.shown(limit)
-    if method.is_extreme(level):
-        term.remark("R is too small for the level, so limits rest on the most extreme replicates")
+    if shortfall := method.shortfall(level):
+        term.remark(shortfall)
     if math.isinf(shown) and math.isfinite(limit):
         term.remark("A limit is beyond the range that hinv maps, so that side is unbounded")
     if term.scale.hinv:
@@ -138,11 +142,12 @@ def _limit(term: Term, method: Method, tail: float) -> tuple[float, float]:
     return shown, error
 
 
-def _about(options: IntervalOptions, rows: tuple[Interval, ...]) -> str:
+def _about(options: IntervalOptions, kinds: list[str], rows: tuple[Interval, ...]) -> str:
     sources = " and ".join(dict.fromkeys(options.sources))
     return facts(
         {
             "Scale": str(options.scale),
+            "Wild t": str(options.wild_test) if "wild" in kinds else "",
             "BCa influence values": sources and f"from {sources}",
             "BCa ties with the estimate": _ties(options),
             "Monte Carlo error of a limit": _precision(rows),

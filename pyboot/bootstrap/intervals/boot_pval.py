@@ -1,6 +1,5 @@
 """`boot_pval`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,23 +7,21 @@ import pandas as pd
 
 from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
 from pyboot.bootstrap.intervals.acceleration import Acceleration
-from pyboot.bootstrap.intervals.limits import Method, split_at
+from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, split_at
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals.scale import Scale, Transform
 from pyboot.bootstrap.intervals.terms import Term, notes_on
 from pyboot.bootstrap.intervals.variances import Variances
+from pyboot.bootstrap.intervals.wild_test import Inverted
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, one_of, show, warn
 from pyboot.spelling import python_spelling
-
-# The p-values against the alternatives "less" and "greater".
-_Tails = tuple[float, float]
 
 
 @python_spelling
 def boot_pval(
     b: Bootstrap,
-    null: Any = 0,
+    null: Any = None,
     type: str | None = None,
     alternative: str = "two-sided",
     index: Any = None,
@@ -46,16 +43,22 @@ def boot_pval(
     The p-value is below ``1 - conf`` just when `boot_ci`'s interval at `conf` leaves out `null`.
     Except for "norm", no tail's is below 1 / (R + 1); `boot_ci` warns of such a level.
 
+    For ``sim="wild"`` the default is the bootstrap-t test with the null imposed, on variances
+    that are robust by cluster, or without clusters by row.
+
+    There is no p-value if the replicates are constant, or all lie to one side of the estimate.
+
     For ``sim="permutation"`` it is the share of the replicates, the original among them, that
     are at least as extreme as the original. Two-sided, it is twice the smaller tail's.
 
     Parameters
     ----------
     b : Bootstrap
-    null : float, array or dict
+    null : float, array or dict, optional
         The value under the null hypothesis, for all terms or for each, on the limits' scale.
-    type : {"perc", "norm", "basic", "stud", "bca"}, optional
-        The interval to invert; "perc" by default.
+        By default it is 0, or ``hinv(0)``: 1 for an odds ratio.
+    type : {"perc", "norm", "basic", "stud", "bca", "wild"}, optional
+        The interval to invert; by default "perc", or for ``sim="wild"``, "wild".
     alternative : {"two-sided", "less", "greater"}
     index, var_index, var_t0, var_t, t0, t, L, influence, ties, h, hdot, hinv
         As for `boot_ci`.
@@ -80,7 +83,7 @@ def boot_pval(
     options = IntervalOptions(b, index, Scale(h, hdot, hinv), variances, acceleration, ties, t0, t)
     names = [term.name for term in options.terms]
     find_tails = _by_permutation if b.sim == "permutation" else _by_inversion
-    less, greater = np.array(find_tails(options, type, _nulls(null, names))).T
+    less, greater = np.array(find_tails(options, type, _nulls(null, options.scale, names))).T
     warn(notes_on(options.terms))
     values = {"less": less, "greater": greater, "two-sided": 2 * np.minimum(less, greater)}
     return pd.Series(
@@ -88,7 +91,9 @@ def boot_pval(
     )
 
 
-def _nulls(null: Any, names: list[str]) -> Array:
+def _nulls(null: Any, scale: Scale, names: list[str]) -> Array:
+    if null is None and not np.isfinite(null := scale.null):
+        raise ValueError(f"The default null is hinv(0), which is {null}. Pass null=.")
     is_named = isinstance(null, pd.Series | dict)
     values = np.asarray([null.get(name, np.nan) for name in names] if is_named else null)
     is_numeric = values.dtype.kind in "iuf" and np.isfinite(values).all()
@@ -99,7 +104,7 @@ def _nulls(null: Any, names: list[str]) -> Array:
     return np.broadcast_to(values, len(names))
 
 
-def _by_permutation(options: IntervalOptions, kind: str | None, nulls: Array) -> list[_Tails]:
+def _by_permutation(options: IntervalOptions, kind: str | None, nulls: Array) -> list[Tails]:
     if kind is not None or nulls.any() or str(options.scale) or options.variances.are_named:
         raise ValueError(
             "null=, type= and the options of intervals cannot go with sim='permutation', "
@@ -109,7 +114,7 @@ def _by_permutation(options: IntervalOptions, kind: str | None, nulls: Array) ->
     return [_counted(term) for term in options.terms]
 
 
-def _counted(term: Term) -> _Tails:
+def _counted(term: Term) -> Tails:
     """An infinite value, such as a t statistic without variance, is an extreme one."""
     ordered = np.sort(term.t[~np.isnan(term.t)])
     if np.isnan(term.t0) or not len(ordered):
@@ -121,8 +126,9 @@ def _counted(term: Term) -> _Tails:
     return (1 + below + tied) / (1 + R), (1 + R - below) / (1 + R)
 
 
-def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[_Tails]:
-    kind = one_of("type", "perc" if kind is None else kind, TYPES)
+def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[Tails]:
+    usual = "wild" if options.is_wild else "perc"
+    kind = one_of("type", usual if kind is None else kind, TYPES)
     options.require(kind)
     options.refuse_unused([kind])
     return [
@@ -131,23 +137,18 @@ def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> l
     ]
 
 
-def _inverted(term: Term, method: Method, null: float) -> _Tails:
+def _inverted(term: Term, method: Method, null: float) -> Tails:
     """The largest tails at which the upper limit, and the lower, still reach the null."""
 
     def limit(tail: float) -> float:
         return term.shown(method.limit(term.level(tail)))
 
+    if not term.check_replicates():
+        return np.nan, np.nan
+    if isinstance(method, Inverted):
+        return method.tails(null)
     if np.isnan(limit(0.5)):
         return np.nan, np.nan
-    less = _last_true(lambda tail: not limit(1 - tail) < null)
-    greater = _last_true(lambda tail: not limit(tail) > null)
+    less = last_true(lambda tail: not limit(1 - tail) < null)
+    greater = last_true(lambda tail: not limit(tail) > null)
     return max(less, method.resolution), max(greater, method.resolution)
-
-
-def _last_true(holds: Callable[[float], bool]) -> float:
-    """By bisection, the level up to which a condition holds."""
-    low, high = 0.0, 1.0
-    for _ in range(52):
-        middle = (low + high) / 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return high

@@ -18,7 +18,13 @@ _NORMAL = NormalDist()
 _z, _phi = _NORMAL.inv_cdf, _NORMAL.pdf
 
 # A rank this near to a whole number misses it by the rounding of the level alone.
-_WHOLE = 1e-9
+WHOLE = 1e-9
+# Two replicates tie if they differ by this many units in the last place, as sums in another order
+# do, plus this share of the replicates' spread, which allows for a statistic that cancels.
+_TIED_ULPS, _TIED_SHARE = 8, 1e-9
+
+# The p-values against the alternatives "less" and "greater".
+Tails = tuple[float, float]
 
 
 def _cdf(z: float) -> float:
@@ -31,7 +37,7 @@ def quantile(ordered: Array, level: float) -> float:
     if not R or math.isnan(level):
         return np.nan
     rank = min(max((R + 1) * level, 1), R)
-    if abs(rank - round(rank)) < _WHOLE:
+    if abs(rank - round(rank)) < WHOLE:
         return float(ordered[round(rank) - 1])
     k = int(rank)
     low, high = float(ordered[k - 1]), float(ordered[k])
@@ -41,33 +47,47 @@ def quantile(ordered: Array, level: float) -> float:
     return low + share * (high - low)
 
 
+def rounding(ordered: Array, centre: float) -> float:
+    """How far from `centre` a replicate can lie by rounding alone."""
+    distances = abs(ordered[np.isfinite(ordered)] - centre)
+    if not math.isfinite(centre) or not len(distances):
+        return 0.0
+    k = 3 * (len(distances) - 1) // 4
+    return float(_TIED_ULPS * np.spacing(abs(centre)) + _TIED_SHARE * np.partition(distances, k)[k])
+
+
 def split_at(ordered: Array, t0: float) -> tuple[int, int]:
     """How many replicates are below `t0`, and how many differ from it by rounding alone."""
-    tolerance = 0.0
-    if math.isfinite(t0) and len(distances := abs(ordered[np.isfinite(ordered)] - t0)):
-        k = 3 * (len(distances) - 1) // 4
-        tolerance = 8 * np.spacing(abs(t0)) + 1e-9 * np.partition(distances, k)[k]
+    tolerance = rounding(ordered, t0)
     below = int(ordered.searchsorted(t0 - tolerance, "left"))
     return below, int(ordered.searchsorted(t0 + tolerance, "right")) - below
 
 
+def last_true(holds: Callable[[float], bool], low: float = 0.0, high: float = 1.0) -> float:
+    """By bisection, to a float's precision, the point up to which a condition holds."""
+    for _ in range(np.finfo(float).nmant):
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return high
+
+
 class Method:
-    """A way to make limits. No tail smaller than `resolution` can be told from it."""
+    """A way to make limits, here none. No tail smaller than `resolution` can be told from it."""
 
     @property
     def resolution(self) -> float:
         return 0.0
 
     def limit(self, level: float) -> float:
-        raise NotImplementedError
+        return np.nan
 
     def mc_error(self, level: float) -> float:
         """The standard deviation of the limit between runs of independent replicates."""
-        raise NotImplementedError
+        return np.nan
 
-    def is_extreme(self, level: float) -> bool:
-        """Whether the level asks for more replicates than there are."""
-        return False
+    def shortfall(self, level: float) -> str:
+        """What to tell the user if the level asks for more replicates than there are."""
+        return ""
 
 
 @dataclass(frozen=True)
@@ -138,12 +158,14 @@ class Percentile(Method):
         slope = abs(self._at(high) - self._at(low)) / (_z(high) - _z(low))
         return slope * error / _phi(_z(adjusted))
 
-    def is_extreme(self, level: float) -> bool:
+    def shortfall(self, level: float) -> str:
         is_known = len(self.ordered) > 0 and not math.isnan(self.adjusted(level))
-        return is_known and (self._is_beyond(level) or self._is_beyond(self.adjusted(level)))
+        if is_known and (self._is_beyond(level) or self._is_beyond(self.adjusted(level))):
+            return "R is too small for the level, so limits rest on the most extreme replicates"
+        return ""
 
     def _is_beyond(self, level: float) -> bool:
-        return min(level, 1 - level) <= self.resolution * (1 + _WHOLE)
+        return min(level, 1 - level) <= self.resolution * (1 + WHOLE)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from pyboot.bootstrap.arguments import one_number, one_term, positions_of
@@ -10,10 +11,11 @@ from pyboot.bootstrap.intervals.limits import Method
 from pyboot.bootstrap.intervals.scale import Scale
 from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.intervals.variances import Variances
+from pyboot.bootstrap.intervals.wild_test import WildTest
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import one_of, plural
 
-TYPES = ("norm", "basic", "stud", "perc", "bca")
+TYPES = ("wild", "norm", "basic", "stud", "perc", "bca")
 
 
 @dataclass
@@ -43,14 +45,11 @@ class IntervalOptions:
         positions = positions_of("index", self.index, names)
         if self.index is None:
             positions = [j for j in positions if j not in self.variances.positions]
-        return [
-            Term(names[j], j, float(b.t0[j]), b.t[:, j], self.scale, self.is_model)
-            for j in positions
-        ]
+        return [Term(names[j], j, float(b.t0[j]), b.t[:, j], self.scale) for j in positions]
 
     def _own_term(self) -> Term:
         name, _, t = one_term(self.b, self.index, self.t)
-        return Term(name, None, one_number("t0", self.t0), t, self.scale, False)
+        return Term(name, None, one_number("t0", self.t0), t, self.scale)
 
     def _check_counts(self) -> None:
         count, named = len(self.terms), len(self.variances.positions)
@@ -79,10 +78,21 @@ class IntervalOptions:
                 wanted = " or ".join(map(repr, users))
                 raise ValueError(f"{name}= is for type={wanted}, which is not asked for.")
 
+    @property
+    def is_wild(self) -> bool:
+        """Whether the terms are coefficients that the wild bootstrap-t can test."""
+        return self.b.sim == "wild" and self.is_model
+
+    @cached_property
+    def wild_test(self) -> WildTest:
+        return WildTest(self.b)
+
     def obstacle(self, kind: str) -> str:
         """Why this type of interval cannot be made, if so."""
         if self.b.scheme.no_intervals:
             return f"with sim={self.b.sim!r}, {self.b.scheme.no_intervals}"
+        if kind == "wild" and not self.is_wild:
+            return "it is for the coefficients of a bootstrap with sim='wild'"
         if kind == "bca":
             return self.acceleration.obstacle(self.terms[0])
         if kind == "stud" and not (self.variances.are_named or self.is_model):
@@ -99,6 +109,8 @@ class IntervalOptions:
     def method(self, kind: str, order: int) -> Method:
         """How to make one type of limit for the term that was asked for in `order`."""
         term = self.terms[order]
+        if kind == "wild":
+            return self.wild_test.method(term)
         if kind == "norm":
             return term.normal(self.variances.given_t0)
         if kind == "basic":

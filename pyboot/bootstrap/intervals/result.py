@@ -11,8 +11,8 @@ from pyboot.checks import Array
 from pyboot.display.intervals import plot_intervals
 from pyboot.display.report import Part, Reported, numbers, percent
 
-TITLES = {"norm": "Normal", "basic": "Basic", "stud": "Studentized", "perc": "Percentile"}
-TITLES |= {"bca": "BCa", "abc": "ABC"}
+TITLES = {"wild": "Wild t", "norm": "Normal", "basic": "Basic", "stud": "Studentized"}
+TITLES |= {"perc": "Percentile", "bca": "BCa", "abc": "ABC"}
 _R_NAMES = {"normal": "norm", "student": "stud", "percent": "perc"}
 
 
@@ -33,16 +33,19 @@ class Intervals(Reported):
 
     Attributes
     ----------
-    norm, basic, stud, perc, bca, abc : numpy.ndarray
+    wild, norm, basic, stud, perc, bca, abc : numpy.ndarray
         The lower and upper limit, so that ``lower, upper = ci.bca``. With several terms or
         levels there is a row for each, in the order of `to_frame`.
     notes : tuple of str
+    null : float
+        Where the plot draws its line of no effect: 0, or ``hinv(0)``.
     """
 
     title: str
     about: str
     rows: tuple[Interval, ...]
     notes: tuple[str, ...]
+    null: float = 0.0
 
     def __getattr__(self, kind: str) -> Array:
         if kind not in TITLES:
@@ -97,7 +100,7 @@ class Intervals(Reported):
         terms = [term for term, rows in self._by_term().items() for _ in rows]
         table = self.to_frame()
         return plot_intervals(
-            table.assign(term=terms, type=table["type"].map(TITLES)), separate, ax
+            table.assign(term=terms, type=table["type"].map(TITLES)), separate, ax, self.null
         )
 
     def _by_term(self) -> dict[str, list[Interval]]:

@@ -12,6 +12,8 @@ Transform = Callable[[Any], Any]
 
 # The last step is short so that it shows the slope at the limit itself.
 _PATH = np.array([0, 0.25, 0.5, 0.75, 1 - 1e-6, 1])
+# A monotone function may step back by its rounding: a share of its value, and of its range.
+_ROUNDING, _SHARE_OF_RANGE = 1e-14, 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Scale:
 
     def back(self, values: Any) -> Array:
         return _applied(self.hinv, values)
+
+    @property
+    def null(self) -> float:
+        """No effect, on the scale that the caller sees: 1 for an odds ratio."""
+        try:
+            return float(self.back(0.0))
+        except (ArithmeticError, ValueError):  # math.log and its kin raise where NumPy has NaN
+            return np.nan
 
     def slope(self, values: Any) -> Array:
         return np.ones(np.shape(values)) if self.h is None else abs(_applied(self.hdot, values))
@@ -81,7 +91,7 @@ def _applied(function: Transform | None, values: Any) -> Array:
 
 def _rises(values: Array) -> bool:
     """Whether values never fall by more than rounding. A NaN among them is a fall."""
-    slack = 1e-14 * np.minimum(abs(values[:-1]), np.finfo(float).max)
+    slack = _ROUNDING * np.minimum(abs(values[:-1]), np.finfo(float).max)
     return bool((values[1:] >= values[:-1] - slack).all())
 
 
@@ -94,7 +104,7 @@ def _reverses(name: str, function: Transform | None, ordered: Array) -> bool:
         return False
     reverses = bool(values[-1] < values[0])
     steps = np.diff(-values if reverses else values)
-    if steps.min(initial=0) < -1e-9 * np.ptp(values) - 1e-14 * abs(values[0]):
+    if steps.min(initial=0) < -_SHARE_OF_RANGE * np.ptp(values) - _ROUNDING * abs(values[0]):
         raise ValueError(
             f"{name} must rise or fall over the whole range of the replicates, and it does "
             "both. For any other function of them, pass its values as t0= and t=."

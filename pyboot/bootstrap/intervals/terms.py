@@ -8,15 +8,36 @@ from functools import cached_property
 
 import numpy as np
 
-from pyboot.bootstrap.intervals.limits import BCa, Method, Normal, Percentile, Pivotal, split_at
+from pyboot.bootstrap.intervals.limits import (
+    BCa,
+    Method,
+    Normal,
+    Percentile,
+    Pivotal,
+    last_true,
+    split_at,
+)
 from pyboot.bootstrap.intervals.scale import Scale
 from pyboot.checks import Array
 from pyboot.display.report import first_few
 
+# An estimate that comes back from `h` and `hinv` this near to itself is shown as it was.
+_ROUND_TRIP = 1e-13
+
+_CONSTANT = (
+    "The replicates are constant, so there is no p-value, and an interval has no width. Usually "
+    "the statistic reads the original data instead of its arguments, or the data have one value"
+)
+_OUTSIDE = (
+    "The estimate lies outside all its replicates, so there is no p-value, and no interval can be "
+    "trusted. Usually the statistic reacts to repeated rows (distinct values, neighbours) or to "
+    "their order, ran_gen does not imitate the data, or R is tiny"
+)
+
 
 @dataclass
 class Term:
-    """With `keeps_infinite`, an infinite replicate is an extreme value and not a failure.
+    """An infinite replicate is an extreme value, and counts in its tail. Only NaN is left out.
 
     `position` is None for the caller's own replicates. `remarks` gathers what the user must be
     told, each with a count or 0, and `tied` the replicates that BCa found equal to the estimate.
@@ -27,13 +48,12 @@ class Term:
     t0: float
     t: Array
     scale: Scale
-    keeps_infinite: bool
     remarks: dict[str, int] = field(default_factory=dict)
     tied: int = 0
 
     def __post_init__(self) -> None:
         self._unscaled = np.sort(self.t[self._usable(self.t)])
-        self._h_reverses = self.scale.h_reverses(self._unscaled)
+        self.h_reverses = self.scale.h_reverses(self._unscaled)
 
     def remark(self, text: str, count: int = 0) -> None:
         self.remarks[text] = count
@@ -46,15 +66,14 @@ class Term:
     def estimate(self) -> float:
         """The estimate on the scale that the caller sees."""
         shown = float(self.scale.back(self.centre))
-        return self.t0 if math.isclose(shown, self.t0, rel_tol=1e-13) else shown
+        return self.t0 if math.isclose(shown, self.t0, rel_tol=_ROUND_TRIP) else shown
 
     @cached_property
     def _scaled(self) -> Array:
         return self.scale.forward(self.t)
 
     def _usable(self, t: Array) -> Array:
-        is_estimated = math.isfinite(self.centre)
-        return (~np.isnan(t) if self.keeps_infinite else np.isfinite(t)) & is_estimated
+        return ~np.isnan(t) & math.isfinite(self.centre)
 
     @cached_property
     def _used(self) -> Array:
@@ -62,9 +81,9 @@ class Term:
         if not math.isfinite(self.centre):
             self.remark("There is no interval without a finite estimate")
         elif not used.all():
-            self.remark("Replicates without a finite value are left out", int((~used).sum()))
+            self.remark("Replicates without a value are left out", int((~used).sum()))
         if infinite := int(np.isinf(self._scaled[used]).sum()):
-            self.remark("Separated replicates count as infinite", infinite)
+            self.remark("Infinite replicates count in their tail", infinite)
         return used
 
     @cached_property
@@ -75,6 +94,19 @@ class Term:
     def is_constant(self) -> bool:
         """Whether no replicate differs from the estimate, which leaves nothing to correct."""
         return split_at(self._ordered, self.centre)[1] == len(self._ordered)
+
+    def check_replicates(self) -> bool:
+        """Whether the replicates vary about the estimate, as inference needs. If not, say why."""
+        if not len(ordered := self._ordered):
+            return False
+        below, tied = split_at(ordered, self.centre)
+        if tied == len(ordered):
+            self.remark(_CONSTANT)
+        elif not tied and below in (0, len(ordered)):
+            self.remark(_OUTSIDE)
+        else:
+            return True
+        return False
 
     @cached_property
     def _is_reversed(self) -> bool:
@@ -87,6 +119,24 @@ class Term:
     def shown(self, limit: float) -> float:
         """A method's limit on the scale that the caller sees."""
         return self.scale.limit_back(limit, self.centre, self._is_reversed)
+
+    def scaled_limit(self, limit: float) -> float:
+        """`h` of a limit that was made without it; unbounded where `h` cannot map it."""
+        if math.isinf(limit):
+            return -limit if self.h_reverses else limit
+        return Scale(hinv=self.scale.h).limit_back(limit, self.t0, self.h_reverses)
+
+    def unshown(self, value: float, step: float) -> float:
+        """The statistic's value that the caller sees as `value`, sought in steps from `t0`."""
+        if not str(self.scale):
+            return value
+        low, high = sorted([self.estimate, value])
+        is_above = (value > self.estimate) == (self.h_reverses == self._is_reversed)
+
+        def at(share: float) -> float:
+            return self.t0 + (step if is_above else -step) * math.tan(share * math.pi / 2)
+
+        return at(last_true(lambda share: low <= self.shown(self.scaled_limit(at(share))) <= high))
 
     def normal(self, var_t0: float | None) -> Method:
         if np.isinf(self._ordered).any():
@@ -122,7 +172,7 @@ class Term:
         share = (below + self.tied * (ties == "half") / 2) / len(ordered)
         if not 0 < share < 1:
             self.remark("BCa needs replicates on both sides of the estimate, so there is none")
-        return BCa(ordered, share, acceleration, self.scale.forward, self._h_reverses)
+        return BCa(ordered, share, acceleration, self.scale.forward, self.h_reverses)
 
 
 def notes_on(terms: Iterable[Term]) -> list[str]:

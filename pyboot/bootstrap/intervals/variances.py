@@ -14,6 +14,9 @@ from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.checks import Array
 from pyboot.weights import Weights
 
+# The share of a value by which two ways to compute it may differ.
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Variances:
@@ -62,7 +65,7 @@ class Variances:
 def _refuse_negative(what: str, values: Array) -> None:
     """A variance of zero can come out just below it by rounding."""
     finite = values[np.isfinite(values)]
-    if (lowest := finite.min(initial=0)) < -1e-9 * finite.max(initial=0):
+    if (lowest := finite.min(initial=0)) < -_ROUNDING * finite.max(initial=0):
         raise ValueError(f"{what} has the negative value {lowest:.4g}, so it is no variance.")
 
 
@@ -82,7 +85,7 @@ def _replayed(b: Bootstrap, statistic: Statistic) -> Array:
 
 def _require_replay(b: Bootstrap) -> None:
     """Variances of other data sets than the replicates' would give a wrong interval."""
-    if not np.allclose(_replayed(b, b.statistic), b.t, rtol=1e-9, atol=0, equal_nan=True):
+    if not np.allclose(_replayed(b, b.statistic), b.t, rtol=_ROUNDING, atol=0, equal_nan=True):
         raise ValueError(
             "type='stud' needs the replicates' data again, and ran_gen made other data. "
             "Let it draw with pyboot's rnorm, sample and the like."

@@ -9,11 +9,18 @@ from pyboot.bootstrap.schemes.base import Scheme, by_row
 from pyboot.bootstrap.schemes.ordinary import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
-from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
+from pyboot.models.problem import Status
 from pyboot.models.simulation import Simulator, simulator
 from pyboot.models.solver import Solver
 from pyboot.random import Source
+
+# A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.
+NO_RESIDUAL = 1e-10
+# Residuals this small beside the responses are their rounding.
+_EXACT = 4 * np.finfo(float).eps
+# The signs of a block of wild replicates, as floats, should stay in the processor's cache.
+_SIGNS_IN_BLOCK = 2**19
 
 
 @dataclass(frozen=True)
@@ -55,13 +62,23 @@ class _Errors(_Responses):
     @cached_property
     def informative(self) -> Array:
         """The rows whose residuals say something of their errors."""
-        return (self.solver.leverages < 1 - 1e-10) & (self.solver.problem.prior > 0)
+        return (self.solver.leverages < 1 - NO_RESIDUAL) & (self.solver.problem.prior > 0)
+
+    @property
+    def residuals(self) -> Array:
+        return self.solver.problem.y - self.fitted
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the model fits the responses but for rounding."""
+        problem = self.solver.problem
+        return bool(problem.prior @ self.residuals**2 <= _EXACT**2 * (problem.prior @ problem.y**2))
 
     @cached_property
     def modified(self) -> Array:
         """Residuals with the variance of the errors (Davison and Hinkley, eq. 6.9)."""
         room = np.where(self.informative, 1 - self.solver.leverages, np.inf)
-        return (self.solver.problem.y - self.fitted) / np.sqrt(room)
+        return self.residuals / np.sqrt(room)
 
 
 @dataclass(frozen=True)
@@ -110,25 +127,50 @@ class Wild(_Errors):
             lambda count: source.indices(2, count * n).astype(np.uint8).reshape(-1, n), n, R, keep
         )
 
+    def block_size(self, statistic: Statistic, R: int) -> int:
+        if _needs_responses(statistic):
+            return statistic.block_size(R)
+        return max(1, _SIGNS_IN_BLOCK // self.width)
+
+    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
+        """Coefficients are linear in the responses, so each unit adds or takes away its share."""
+        if _needs_responses(statistic):
+            return super().evaluate(statistic, draws, context)
+        changes = self.solver.full.fit.spread((2.0 * draws - 1) @ self._shares)
+        return Values(statistic.t0 + changes, np.full(len(draws), Status.CONVERGED, np.int8))
+
     def responses(self, draws: Array) -> Array:
-        y = self.units.weights(draws).array * (2 * self._residuals)
-        y += self.fitted - self._residuals
+        y = self.units.weights(draws).array * (2 * self._errors)
+        y += self.fitted - self._errors
         return y
 
+    @property
+    def clusters(self) -> Array:
+        """Each row's unit."""
+        return np.arange(self.width) if self.units.clusters is None else self.units.clusters
+
     @cached_property
-    def _residuals(self) -> Array:
-        return (
-            self.modified
-            if self.units.clusters is None
-            else _clustered(self.units, self.solver, self.fitted)
-        )
+    def _errors(self) -> Array:
+        """Residuals scaled so that the replicates have the HC2 variance, or the clusters' CR1."""
+        if self.units.clusters is None:
+            return self.modified
+        used = self.clusters[self.solver.problem.prior > 0]
+        groups, n = np.count_nonzero(np.bincount(used)), len(used)
+        if groups < 2:
+            raise ValueError("cluster must have two groups or more with a weight above 0.")
+        factor = groups / (groups - 1) * (n - 1) / (n - self.solver.basis.rank)
+        return self.residuals * np.sqrt(factor)
+
+    @cached_property
+    def _shares(self) -> Array:
+        """How far each unit's errors move the coefficients."""
+        basis, pulls = self.solver.basis, self._errors * self.solver.problem.prior
+        scores = [np.bincount(self.clusters, column * pulls) for column in basis.q]
+        return np.transpose(scores) @ basis.to_coef
 
 
-def _clustered(units: Units, solver: Solver, fitted: Array) -> Array:
-    """Residuals scaled so that the replicates have the usual (CR1) cluster-robust variance."""
-    groups, n = units.size, np.count_nonzero(solver.problem.prior)
-    factor = groups / (groups - 1) * (n - 1) / (n - solver.basis.rank)
-    return (solver.problem.y - fitted) * np.sqrt(factor)
+def _needs_responses(statistic: Statistic) -> bool:
+    return isinstance(statistic, Coefficients) and statistic.as_variances
 
 
 @dataclass(frozen=True)

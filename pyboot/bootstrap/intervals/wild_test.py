@@ -1,0 +1,249 @@
+"""The wild bootstrap-t test of a coefficient, with the null imposed, and its interval.
+
+Each replicate multiplies every cluster's residuals under the null by one weight, refits, and
+divides by a cluster-robust standard error (Cameron, Gelbach and Miller 2008). That error is the
+jackknife's, CV3, which holds the level best where clusters are few and uneven. The variant is
+WCR-V of MacKinnon, Nielsen and Webb (2023). Without clusters each row is one, and CV3 is HC3.
+
+Nothing is refitted. A replicate's estimate is linear in the null and its variance is quadratic,
+so five numbers for each replicate serve every null (Roodman et al. 2019).
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from pyboot.bootstrap.intervals.limits import Method, Tails, last_true
+from pyboot.bootstrap.intervals.terms import Term
+from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.schemes.responses import NO_RESIDUAL, Wild
+from pyboot.checks import Array
+
+# Fewer clusters leave next to nothing from which to estimate a variance.
+_FEWEST_CLUSTERS = 4
+# Five clusters have 16 patterns of signs, too few for p < 0.05, so they get Webb's six weights.
+_MOST_FOR_WEBB = 5
+_WEBB = np.sqrt([0.5, 1, 1.5])
+# Up to here all patterns of signs, 4,096 at most, cost no more than a usual R.
+_MOST_ENUMERATED = 13
+
+# A share of a sum of squares that is this small is rounding.
+_ROUNDING = 1e-13
+# The t statistics among which a limit is first sought. Past the last, the interval is unbounded.
+_SEARCHED = np.r_[0:8:0.25, 2 ** np.arange(3, 20, 0.5)]
+
+
+class WildTest:
+    """The tests of all coefficients of one result, in the model's orthonormal basis.
+
+    `_rows` has the weighted basis and then the residuals, a cluster after another. `_jackknifed`
+    is the basis with each cluster's rows multiplied by the inverse of their part of I - H.
+    """
+
+    def __init__(self, b: Bootstrap) -> None:
+        assert isinstance(b.scheme, Wild)
+        self._b, self._scheme = b, b.scheme
+        self._unit = "row" if b.units.clusters is None else "cluster"
+        batches = [_jackknife(ids, rows) for ids, rows in _clusters_by_size(b.scheme)]
+        ids, sizes, self._rows, self._jackknifed, self._absorbed = map(
+            np.concatenate, zip(*batches, strict=True)
+        )
+        self._ids, self._starts = ids, sizes.cumsum() - sizes
+
+    @property
+    def _is_enumerated(self) -> bool:
+        return len(self._ids) <= _MOST_ENUMERATED
+
+    def __str__(self) -> str:
+        count = len(self._ids)
+        if count < _FEWEST_CLUSTERS:
+            return ""
+        if count <= _MOST_FOR_WEBB:
+            weights = f"all {6**count:,} patterns of Webb's weights"
+        else:
+            weights = (
+                f"all {2**count:,} patterns of signs" if self._is_enumerated else "random signs"
+            )
+        return f"null imposed, jackknife variances by {self._unit}, {weights}"
+
+    def method(self, term: Term) -> Method:
+        """The test of one coefficient, or with a remark that says why, none."""
+        solver = self._scheme.solver
+        to_coef = solver.full.fit.spread(solver.basis.to_coef)[:, term.position]
+        length = math.hypot(*to_coef)
+        if reason := self._obstacle(to_coef / length):
+            term.remark(reason)
+            return Method()
+        if len(self._ids) <= _MOST_FOR_WEBB:
+            term.remark(f"With so few {self._unit}s, a test at 5% can reject 10% of true nulls")
+        error, table = self._replicates(to_coef / length)
+        return Inverted(term, length * error, table, self._is_enumerated)
+
+    def _obstacle(self, direction: Array) -> str:
+        if np.isnan(direction).any():
+            return "There is no interval without a finite estimate"
+        if len(self._ids) < _FEWEST_CLUSTERS:
+            return f"The wild test needs {_FEWEST_CLUSTERS} {self._unit}s or more, so there is none"
+        if np.square(self._absorbed @ direction).sum() > _ROUNDING:
+            return (
+                f"No wild test or interval is valid for a coefficient that needs one {self._unit}, "
+                f"such as its fixed effect, or a treatment of that {self._unit} alone"
+            )
+        return "The fit is exact, which leaves no errors to test by" * self._scheme.is_exact
+
+    def _sums(self, values: Array) -> Array:
+        return np.add.reduceat(values, self._starts)
+
+    def _replicates(self, direction: Array) -> tuple[float, Array]:
+        """The standard error, and the five numbers of `Inverted` for each pattern of weights."""
+        basis, residuals = self._rows[:, :-1], self._rows[:, -1]
+        jackknifed = self._jackknifed @ direction
+        error = float(np.linalg.norm(self._sums(jackknifed * residuals)))
+        # Under a null that is t standard errors away, the residuals are these times (1, t).
+        parts = np.column_stack([residuals / error, basis @ direction])
+        sums = _ClusterSums(
+            self._sums(parts[:, :, None] * basis[:, None]),
+            self._sums(parts * jackknifed[:, None]),
+            self._sums(basis * jackknifed[:, None]),
+        )
+        return error, np.hstack([sums.replicates(v, direction) for v in self._weights()])
+
+    def _weights(self) -> Iterator[Array]:
+        """Blocks with a row for each replicate and a column for each cluster."""
+        count = len(self._ids)
+        if not self._is_enumerated:
+            return (2.0 * draws[:, self._ids] - 1 for draws in self._b.replay())
+        # A pattern and its negative give the same |t|, so the first weight can stay positive.
+        positive = _WEBB if count <= _MOST_FOR_WEBB else np.ones(1)
+        return iter([np.array(list(product(positive, *[[*positive, *-positive]] * (count - 1))))])
+
+
+def _clusters_by_size(scheme: Wild) -> Iterator[tuple[Array, Array]]:
+    """For each size, the clusters' numbers, and their weighted basis and residuals as a stack."""
+    prior, clusters = scheme.solver.problem.prior, scheme.clusters
+    rows = np.column_stack([scheme.solver.basis.q.T, scheme.residuals]) * np.sqrt(prior)[:, None]
+    used = np.flatnonzero(prior > 0)
+    order, sizes = used[np.argsort(clusters[used], kind="stable")], np.bincount(clusters[used])
+    starts = sizes.cumsum() - sizes
+    for size in np.unique(sizes[sizes > 0]):
+        ids = np.flatnonzero(sizes == size)
+        stack = rows[order[starts[ids, None] + np.arange(size)]]
+        # Only a cluster's sums of products matter, and its triangular factor has the same ones.
+        yield ids, np.linalg.qr(stack, mode="r") if size > rows.shape[1] else stack
+
+
+def _jackknife(ids: Array, rows: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The clusters that have residuals: their numbers, sizes, rows and jackknifed basis.
+
+    Last come the directions in the basis that one cluster alone determines, such as a fixed effect.
+    """
+    basis, (_, size, width) = rows[..., :-1], rows.shape
+    room, axes = np.linalg.eigh(np.eye(size) - basis @ basis.swapaxes(1, 2))
+    along, is_absorbed = axes.swapaxes(1, 2) @ basis, room < NO_RESIDUAL
+    jackknifed = axes @ (along / np.where(is_absorbed, np.inf, room)[..., None])
+    kept = ~is_absorbed.all(axis=1)
+    return (
+        ids[kept],
+        np.full(kept.sum(), size),
+        rows[kept].reshape(-1, width),
+        jackknifed[kept].reshape(-1, width - 1),
+        along[is_absorbed],
+    )
+
+
+@dataclass(frozen=True)
+class _ClusterSums:
+    """What a test needs of each cluster, for each of the two parts of the null's residuals.
+
+    Weights v move the fit by ``v @ scores``. Leaving out a cluster then moves the coefficient by
+    its ``v * changes``, less its `leverages` times the move of the fit.
+    """
+
+    scores: Array
+    changes: Array
+    leverages: Array
+
+    @cached_property
+    def _linear(self) -> Array:
+        crossed = self.changes[:, :, None] * self.leverages[:, None]
+        return np.hstack([self.scores, crossed]).reshape(len(crossed), -1)
+
+    @cached_property
+    def _squares(self) -> Array:
+        return self.changes[:, [0, 0, 1]] * self.changes[:, [0, 1, 1]]
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self.leverages.T @ self.leverages
+
+    def replicates(self, v: Array, direction: Array) -> Array:
+        """The squares are multiplied out, so that no sum has a term for each cluster of each v."""
+        moves, crossed = (v @ self._linear).reshape(len(v), 2, 2, -1).transpose(1, 2, 0, 3)
+        fitted = np.einsum("irk,jrk->ijr", moves, moves @ self._gram - 2 * crossed)
+        squares = (np.square(v) @ self._squares).T
+        # Shrunk by its rounding, a variance that equals the data's gives a t at least as large.
+        constant = squares[0] * (1 - _ROUNDING) + fitted[0, 0]
+        linear = 2 * squares[1] + fitted[0, 1] + fitted[1, 0]
+        quadratic = squares[2] * (1 - _ROUNDING) + fitted[1, 1]
+        return np.vstack([moves @ direction, constant, linear, quadratic])
+
+
+@dataclass(frozen=True)
+class Inverted(Method):
+    """One coefficient's test of any null. Its limits are the farthest nulls that it retains.
+
+    Under a null that is t standard errors below the estimate, a replicate's t statistic is
+    (a + b t) / sqrt(c + d t + e t²). `table` has those five as its rows.
+    """
+
+    term: Term
+    error: float
+    table: Array
+    is_enumerated: bool
+
+    def _tail(self, t: float) -> float:
+        """The share of the replicates that are as far out as `t`, on its side."""
+        a, b, c, d, e = self.table
+        count = np.count_nonzero(np.square(a + b * t) >= t * t * (c + t * (d + t * e)))
+        # All patterns include the data's own. Among random ones, the data count as one more.
+        own = 0 if self.is_enumerated else 1
+        return max(count + own, 1) / (len(a) + own) / 2
+
+    def tails(self, null: float) -> Tails:
+        t = (self.term.t0 - self.term.unshown(null, self.error)) / self.error
+        tail = self._tail(min(max(t, -_SEARCHED[-1]), _SEARCHED[-1]))
+        return (1 - tail, tail) if null < self.term.estimate else (tail, 1 - tail)
+
+    def limit(self, level: float) -> float:
+        side = 1 if (level > 0.5) != self.term.h_reverses else -1
+        reach = self._reach(-side, min(level, 1 - level))
+        return self.term.scaled_limit(self.term.t0 + side * reach * self.error)
+
+    def _reach(self, sign: int, tail: float) -> float:
+        """The largest |t| that is not rejected. The p-value need not fall steadily on the way."""
+
+        def is_retained(t: float) -> bool:
+            return self._tail(sign * t) > tail * (1 + _ROUNDING)
+
+        last = next((i for i in reversed(range(len(_SEARCHED))) if is_retained(_SEARCHED[i])), 0)
+        if last == len(_SEARCHED) - 1:
+            return math.inf
+        return last_true(is_retained, _SEARCHED[last], _SEARCHED[last + 1])
+
+    def shortfall(self, level: float) -> str:
+        if self._tail(_SEARCHED[-1]) <= min(level, 1 - level) * (1 + _ROUNDING):
+            return ""
+        cause = "There are too few clusters" if self.is_enumerated else "R is too small"
+        return f"{cause} to reject any null at the level, so the wild interval is unbounded"
+
+    def mc_error(self, level: float) -> float:
+        if self.is_enumerated:
+            return 0.0
+        tail = min(level, 1 - level)
+        error = math.sqrt(tail * (0.5 - tail) / self.table.shape[1])
+        change = abs(self.limit(level + error) - self.limit(level - error)) / 2
+        return change if math.isfinite(change) else np.nan
