@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import peers
 from timing import Job, Peer
 
 import pyboot
-from pyboot import boot, boot_ci, cv_glm, lm, mvrnorm, rnorm, set_seed
+from pyboot import boot, boot_ci, boot_pval, cv_glm, lm, mvrnorm, rnorm, set_seed
 from pyboot.datasets import load
 
 Auto, Default, Weekly = load("Auto"), load("Default"), load("Weekly")
@@ -142,6 +143,24 @@ def coefficients() -> Iterator[Job]:
     )
 
 
+def wild_clusters() -> Iterator[Job]:
+    generator, g = np.random.default_rng(1), np.arange(40).repeat(500)
+    x, z, noise = generator.normal(size=(3, 40))[:, g] + generator.normal(size=(3, len(g)))
+    data = pd.DataFrame({"g": g, "x": x, "z": z, "y": z + noise})
+    yield Job(
+        "wild cluster test, 40 clusters of 500, R = 9,999",
+        lambda: boot_pval(boot(data, "y ~ z + x", 9999, sim="wild", cluster="g", rng=1), index="x"),
+        [
+            Peer(
+                "wildboottest",
+                lambda: peers.wildboottest_p(data[["z", "x"]], data.y, data.g, 9999),
+                10,
+                0.1,
+            )
+        ],
+    )
+
+
 def cross_validation() -> Iterator[Job]:
     yield Job(
         "leave-one-out, Auto, degrees 1 to 10",
@@ -252,5 +271,5 @@ def functions() -> Iterator[Job]:
 
 
 def jobs() -> Iterator[Job]:
-    for group in (summaries, coefficients, cross_validation, tuning, functions):
+    for group in (summaries, coefficients, wild_clusters, cross_validation, tuning, functions):
         yield from group()

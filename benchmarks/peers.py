@@ -38,6 +38,16 @@ def statsmodels_line(x: Any, y: Any, R: int) -> Any:
     return bare_loop(add_constant(x), lambda d, i: OLS(y[i], d[i]).fit().params, R)
 
 
+def wildboottest_p(x: Any, y: Any, clusters: Any, R: int) -> float:
+    """Its default and fastest test, of the last column. Its variances are CV1, and ours CV3."""
+    from statsmodels.api import OLS, add_constant
+    from wildboottest.wildboottest import wildboottest
+
+    options = {"cluster": clusters, "seed": 1, "show": False}
+    table = wildboottest(OLS(y, add_constant(x)), R, param=x.columns[-1], **options)
+    return float(table["p-value"].item())
+
+
 def glum_logistic(x: Any, y: Any, R: int) -> Any:
     from glum import GeneralizedLinearRegressor
 

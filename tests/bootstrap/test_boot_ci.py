@@ -154,7 +154,7 @@ def test_infinite_replicates_count_in_their_tail():
 
 
 def test_the_plot_marks_no_effect_on_the_scale_shown():
-    ax = boot_ci(boot(x - x.mean(), np.mean, 199, rng=1), hinv=np.exp).plot()
+    ax = boot_ci(boot(x - x.mean(), np.mean, 199, rng=1), type="perc", hinv=np.exp).plot()
     assert list(ax.lines[-1].get_xdata()) == [1, 1]
 
 

@@ -43,7 +43,7 @@ def test_intervals(both, unit, shift):
 
 
 def test_p_values(both, x, unit, shift):
-    (plain, moved), null = both("c(mean(x), var(x) / 25)"), 0.9 * x.mean() + 0.001
+    (plain, moved), null = both("c(mean(x), var(x) / 25)"), round(0.9 * x.sum()) / 25
     for kind in TYPES:
         found = boot_pval(moved, (null + shift) * unit, kind, var_index=1)
         agree(found, boot_pval(plain, null, kind, var_index=1))

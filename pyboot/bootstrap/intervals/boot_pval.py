@@ -7,7 +7,7 @@ import pandas as pd
 
 from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
 from pyboot.bootstrap.intervals.acceleration import Acceleration
-from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, split_at
+from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, rounding, split_at
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals.scale import Scale, Transform
 from pyboot.bootstrap.intervals.terms import Term, notes_on
@@ -149,6 +149,8 @@ def _inverted(term: Term, method: Method, null: float) -> Tails:
         return method.tails(null)
     if np.isnan(limit(0.5)):
         return np.nan, np.nan
-    less = last_true(lambda tail: not limit(1 - tail) < null)
-    greater = last_true(lambda tail: not limit(tail) > null)
+    # A limit that ties with the null reaches it, whichever way it was rounded.
+    slack = rounding(term.scale.back(term.scale.forward(term.t)), null)
+    less = last_true(lambda tail: not limit(1 - tail) < null - slack)
+    greater = last_true(lambda tail: not limit(tail) > null + slack)
     return max(less, method.resolution), max(greater, method.resolution)

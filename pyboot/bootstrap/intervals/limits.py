@@ -47,9 +47,9 @@ def quantile(ordered: Array, level: float) -> float:
     return low + share * (high - low)
 
 
-def rounding(ordered: Array, centre: float) -> float:
-    """How far from `centre` a replicate can lie by rounding alone."""
-    distances = abs(ordered[np.isfinite(ordered)] - centre)
+def rounding(t: Array, centre: float) -> float:
+    """How far from `centre` one of the replicates `t` can lie by rounding alone."""
+    distances = abs(t[np.isfinite(t)] - centre)
     if not math.isfinite(centre) or not len(distances):
         return 0.0
     k = 3 * (len(distances) - 1) // 4
