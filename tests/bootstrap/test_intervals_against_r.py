@@ -37,7 +37,7 @@ def per_weight(d, w):
 
 
 def gappy(x):
-    return np.nan if x.mean() > 150 else np.inf if x.mean() < 105 else x.mean()
+    return x.mean() if 105 <= x.mean() <= 150 else np.nan
 
 
 RATIO, POWER = "sum(x) / sum(u)", "cor(horsepower, weight)"

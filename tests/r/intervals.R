@@ -9,7 +9,7 @@ seeded <- function(data, statistic, R, ...) {
 cars <- Auto[seq(1, 392, by = 8), ]
 ratio <- function(d, i) sum(d$x[i]) / sum(d$u[i])
 weighted <- function(d, w) sum(d$x * w) / sum(d$u * w)
-gappy <- function(d, i) with(list(m = mean(d$x[i])), if (m > 150) NA else if (m < 105) Inf else m)
+gappy <- function(d, i) with(list(m = mean(d$x[i])), if (m > 150 || m < 105) NA else m)
 power <- function(d, i) cor(d$horsepower[i], d$weight[i])
 
 results <- list(
