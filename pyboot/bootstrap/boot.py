@@ -53,9 +53,11 @@ def boot(
         What a function's second argument is: positions, frequencies, or weights that add up
         to 1 in each stratum.
     strata, cluster : str or array, optional
-        Resample within strata, and resample whole clusters.
+        Resample within strata, and resample or permute whole clusters. Together they are a survey
+        design, in which each replicate leaves out one cluster of a stratum and draws from the rest.
     permute : str, optional
         The column that ``sim="permutation"`` shuffles; by default a formula's response.
+        A formula's p-values are for the terms made from it, and allow for the other terms.
     family : str or statsmodels family, optional
         For a formula, as in `glm`.
     L : array, optional

@@ -11,6 +11,7 @@ import pandas as pd
 from pyboot.bootstrap.evaluation import replicate
 from pyboot.bootstrap.failures import count_failed, fit_notes, shuffle_notes, value_notes
 from pyboot.bootstrap.intervals.limits import quantile
+from pyboot.bootstrap.intervals.permutation_test import permutation_tails
 from pyboot.bootstrap.run import Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
@@ -237,9 +238,20 @@ class Bootstrap(Reported):
         return f"{self.statistic.description}\n{facts(lines)}"
 
     def _report(self) -> list[Part]:
+        parts = self._tests() if self.sim == "permutation" else [self._errors()]
+        return [self.scheme.title, self.about(scheme=False), *parts]
+
+    def _errors(self) -> pd.DataFrame:
         table = pd.DataFrame({"original": self.t0, "bias": self.bias, "std. error": self.se})
         table["(its MC error)"] = [number(error, 2) for error in self.mc_error]
-        return [self.scheme.title, self.about(scheme=False), table.set_axis(self.names)]
+        return table.set_axis(self.names)
+
+    def _tests(self) -> list[Part]:
+        tails = [permutation_tails(self, j, t0, self.t[:, j]) for j, t0 in enumerate(self.t0)]
+        p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in tails]
+        table = pd.DataFrame({"original": self.t0, "p-value": p_values}, self.names)
+        method = ", and each allows for the other terms (Freedman-Lane)" * self.is_of_fits
+        return [table, f"The p-values are two-sided{method}."]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.bootstrap.influence import given_influence, jackknife
 from pyboot.bootstrap.schemes.antithetic import Antithetic
@@ -20,16 +21,17 @@ from pyboot.bootstrap.statistics.base import Context, Statistic
 from pyboot.bootstrap.statistics.calling import snapshot
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
-from pyboot.checks import one_of, show
+from pyboot.checks import Array, one_of, show
 from pyboot.engine import Engine
 from pyboot.formula.columns import per_row
+from pyboot.formula.values import cells
 from pyboot.random import NumpySource, Source
 
 _TAKES = {
     "ordinary": {"strata", "cluster", "simple"},
     "balanced": {"strata", "cluster"},
     "antithetic": {"strata", "cluster", "L"},
-    "permutation": {"strata", "permute"},
+    "permutation": {"strata", "cluster", "permute"},
     "parametric": {"ran_gen", "mle"},
     "residual": {"strata"},
     "wild": {"cluster"},
@@ -88,8 +90,7 @@ class Options:
             case "antithetic":
                 return Antithetic(units, self._influence(statistic, data, units, source))
             case "permutation":
-                statistic.check_permute(self.permute)
-                return Permutation(units, self.permute)
+                return self._permutation(statistic, data, units)
             case "bayesian" if statistic.takes_positions:
                 raise ValueError(
                     "sim='bayesian' draws weights, not rows. Write a function of the data and "
@@ -110,6 +111,27 @@ class Options:
         return {"residual": Residual, "wild": Wild, "parametric": Simulated}[self.sim](
             units, statistic
         )
+
+    def _permutation(self, statistic: Statistic, data: Any, units: Units) -> Scheme:
+        statistic.check_permute(self.permute)
+        scheme = Permutation(units, self.permute)
+        if scheme.moves_rows:
+            return scheme
+        values = self._permuted_values(statistic, data)
+        if values is None or not scheme.is_constant_in_clusters(values):
+            raise ValueError(
+                "Clusters of different sizes can swap only a column that is constant within each. "
+                "Name one as permute=, or pass the clusters as strata= to shuffle within them."
+            )
+        return scheme
+
+    def _permuted_values(self, statistic: Statistic, data: Any) -> Array | None:
+        if isinstance(statistic, Coefficients):
+            return np.asarray(cells(statistic.shuffled.values))
+        if self.permute is None:
+            return None
+        codes = pd.factorize(pd.Series(per_row("permute", self.permute, data)))[0]
+        return codes if statistic.rows is None else codes[statistic.rows]
 
     def _influence(self, statistic: Statistic, data: Any, units: Units, source: Source) -> Any:
         if self.L is not None:

@@ -1,7 +1,7 @@
-"""Permutations within strata, which give a statistic's distribution under no association."""
+"""Permutations of rows or whole clusters within strata: a statistic under no association."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -30,7 +30,39 @@ class Permutation(Scheme):
         return drawn
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
-        return statistic.on_shuffles(self.column, self.positions(draws), context)
+        return statistic.on_shuffles(self.column, self.row_orders(draws), context)
+
+    @cached_property
+    def moves_rows(self) -> bool:
+        """Whether the units of a stratum are of one size, so that they can swap row for row."""
+        if self.units.clusters is None:
+            return True
+        sizes = np.bincount(self.units.clusters)
+        return not any(np.ptp(sizes[members]) for members in self.units.by_stratum)
+
+    def row_orders(self, draws: Array) -> Array:
+        """The row whose value each row takes. A cluster of uneven size lends its first row's."""
+        if self.units.clusters is None:
+            return self.positions(draws)
+        rows, starts, ranks = self._layout
+        return rows[starts[draws[:, self.units.clusters]] + ranks * self.moves_rows]
+
+    def is_constant_in_clusters(self, values: Array) -> bool:
+        rows, starts, _ = self._layout
+        return np.array_equal(values, values[rows[starts[self.units.clusters]]], equal_nan=True)
+
+    @cached_property
+    def _layout(self) -> tuple[Array, Array, Array]:
+        """The rows sorted by cluster, where each cluster starts, and each row's rank in its own."""
+        clusters = np.asarray(self.units.clusters)
+        rows = np.argsort(clusters, kind="stable")
+        starts = clusters[rows].searchsorted(np.arange(self.units.size))
+        return rows, starts, np.argsort(rows) - starts[clusters]
+
+    @property
+    def row_strata(self) -> Array | None:
+        strata, clusters = self.units.strata, self.units.clusters
+        return strata if strata is None or clusters is None else strata[clusters]
 
     @property
     def detail(self) -> str:

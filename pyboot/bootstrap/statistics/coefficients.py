@@ -2,19 +2,14 @@
 
 import copy
 from collections.abc import Iterable
-from dataclasses import replace
-
-import numpy as np
 
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.checks import Array, nearest
+from pyboot.bootstrap.statistics.shuffled import Shuffled, on_table, solved
+from pyboot.checks import Array
+from pyboot.display.report import facts, first_few
 from pyboot.formula.columns import as_frame
-from pyboot.formula.design import build
 from pyboot.formula.table import Table
-from pyboot.formula.values import take
-from pyboot.models.irls import solve
 from pyboot.models.model import Model
-from pyboot.models.problem import Problem
 from pyboot.models.solver import Solver
 from pyboot.weights import Weights
 
@@ -25,7 +20,11 @@ class Coefficients(Statistic):
     def __init__(self, model: Model) -> None:
         self.model, self.solver = model, Solver(model)
         self.n, self.names, self.t0 = len(model), model.names, model.solution.limit()
-        self.rows, self.notes, self.description = model.design.rows, model.notes, model.description
+        self.rows, self.notes, self.description = (
+            model.design.rows,
+            model.notes,
+            _description(model),
+        )
         self.has_closed_jackknife = model.family.is_linear
         self.as_variances = False
 
@@ -47,25 +46,14 @@ class Coefficients(Statistic):
         return self.on_weights(Weights.ones(*y.shape), context, y)
 
     def check_permute(self, column: str | None) -> None:
-        formula = self.model.design.formula
-        if column is not None and column not in formula.table.columns:
-            raise ValueError(
-                f"permute={column!r} is not in the model.{nearest(column, formula.table.columns)}"
-            )
-        # Later blocks read these columns again, by which time the caller may have changed them.
-        self.table = formula.table.take(self.model.design.positions)
+        self.shuffled = Shuffled.of(self.model, column)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        problem, table = self.model.problem, self.table
-        if column not in (None, self.model.design.formula.terms.response.text):
-            shuffled = (take(table.columns[str(column)], order) for order in orders)
-            tables = (table.with_column(str(column), values) for values in shuffled)
-            return Values.join([self._on_table(each, context) for each in tables])
-        if problem.family.base != "binomial" or problem.weights is None:
+        problem = self.model.problem
+        has_trials = problem.family.base == "binomial" and problem.weights is not None
+        if self.shuffled.column is None and not has_trials:
             return self.on_responses(problem.y[orders], context)
-        # A proportion takes its number of trials with it.
-        moved = (replace(problem, y=problem.y[o], weights=problem.weights[o]) for o in orders)
-        return Values.join(list(map(self._solved, moved)))
+        return self.shuffled.fits(orders)
 
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         formula = self.model.design.formula
@@ -73,17 +61,14 @@ class Coefficients(Statistic):
         return Values.join([self._on_table(formula.on(frame).table, context) for frame in frames])
 
     def _on_table(self, table: Table, context: Context) -> Values:
-        """The fit to other data, in the columns of the original fit."""
-        design = self.model.design
-        model = Model(
-            build(replace(design.formula, table=table), None, dict(design.memory), design.coding),
-            self.model.family,
-        )
+        model = on_table(self.model, table)
         if self.as_variances:
             return Coefficients(model).variances().on_weights(Weights.ones(1, len(model)), context)
-        return self._solved(model.problem)
+        return solved(self.model, model.problem)
 
-    def _solved(self, problem: Problem) -> Values:
-        full = self.model.solution.fit
-        solution = solve(replace(problem, x=problem.x[:, full.kept]))
-        return Values(full.spread(solution.estimable()[None]), np.array([solution.status]))
+
+def _description(model: Model) -> str:
+    """The model's own, and the terms that no replicate learns again, such as `scale(x)`."""
+    learned = [text for text, lesson in model.design.memory.items() if lesson.reach]
+    kept = facts({"Kept at their full-data values": first_few(learned)})
+    return f"{model.description}\n{kept}".rstrip()

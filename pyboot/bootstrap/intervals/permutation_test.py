@@ -1,0 +1,194 @@
+"""P-values from permutations. A coefficient's allows for the model's other terms.
+
+Shuffling a raw column also breaks its ties to the other terms, which the null hypothesis leaves
+alone. So a coefficient is tested on the residuals of the model without it (Freedman and Lane
+1983). The statistic is a robust t, which keeps the test valid when their variances differ (DiCiccio
+and Romano 2017). A GLM is tested as the weighted linear model that it is at the reduced fit.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pyboot.bootstrap.intervals.limits import split_at
+from pyboot.bootstrap.schemes.permutation import Permutation
+from pyboot.bootstrap.statistics.coefficients import Coefficients
+from pyboot.bootstrap.statistics.shuffled import Shuffled
+from pyboot.checks import Array
+from pyboot.engine import checkpoint, one_blas_thread
+from pyboot.models.irls import solve
+from pyboot.models.model import Model
+from pyboot.models.problem import Status
+
+if TYPE_CHECKING:
+    from pyboot.bootstrap.result import Bootstrap
+
+# What is left of a unit vector after a projection is rounding, if it is shorter than this.
+_NOTHING_LEFT = 1e-7
+# Residuals this small against the fitted values are the rounding of a perfect fit.
+_PERFECT_FIT = 1e-13
+# A column of which the others leave less than this share depends on them.
+_DEPENDENT = 1e-11
+# The statistic lies between -1 and 1, so values this close differ by rounding alone.
+_TIE = 1e-12
+
+
+class Tails(NamedTuple):
+    """The p-values against each one-sided alternative, and what the user must be told of them."""
+
+    less: float = np.nan
+    greater: float = np.nan
+    remark: str = ""
+
+    @property
+    def two_sided(self) -> float:
+        return float(np.minimum(2 * min(self.less, self.greater), 1))
+
+
+def permutation_tails(b: "Bootstrap", position: int | None, t0: float, t: Array) -> Tails:
+    """For the term at `position`, or with None, for the caller's own `t0` and `t`."""
+    if position is None or not isinstance(b.statistic, Coefficients):
+        return _counted(t0, t)
+    return b.remembered(f"tails {position}", lambda: _of_coefficient(b, position))
+
+
+def _counted(t0: float, t: Array) -> Tails:
+    """The shares of the replicates, the original among them, that are as extreme as `t0`."""
+    ordered = np.sort(t[~np.isnan(t)])
+    if np.isnan(t0) or not (R := len(ordered)):
+        return Tails(remark="There is no p-value without an estimate and replicates")
+    below, tied = split_at(ordered, t0)
+    if tied == R > 1:
+        return Tails(remark="Every permutation gives the same value, so there is no p-value")
+    remark = "Replicates without a value are left out" if len(t) > R else ""
+    return Tails((1 + below + tied) / (1 + R), (1 + R - below) / (1 + R), remark)
+
+
+@one_blas_thread()
+def _of_coefficient(b: "Bootstrap", position: int) -> Tails:
+    assert isinstance(b.statistic, Coefficients)
+    assert isinstance(b.scheme, Permutation)
+    shuffled = b.statistic.shuffled
+    if not shuffled.tested[position] or position not in shuffled.model.solution.fit.kept:
+        return Tails()
+    test = _FreedmanLane(shuffled, b.scheme, position)
+    if test.obstacle:
+        return Tails(remark=f"There is no p-value where {test.obstacle}")
+    size = shuffled.stack_size
+    blocks = (draws[i : i + size] for draws in b.replay() for i in range(0, len(draws), size))
+    null = np.concatenate([test.permuted(draws) for draws in blocks])
+    null[abs(null - test.observed) < _TIE] = test.observed
+    return _counted(test.observed, null)
+
+
+class _FreedmanLane:
+    """The test of one coefficient. Vectors are scaled by the roots of the working weights.
+
+    Strata are absorbed like terms, as permutations within them test the association within them.
+    """
+
+    def __init__(self, shuffled: Shuffled, scheme: Permutation, position: int) -> None:
+        self.shuffled, self.scheme, self.position = shuffled, scheme, position
+        model, units = shuffled.model, scheme.units
+        full = model.solution.fit
+        is_other = full.kept != position
+        eta, self.roots, residuals = _reduced_fit(model, full.kept[is_other])
+        self.obstacle = ""
+        if not np.isfinite(residuals).all():
+            self.obstacle = "the model without the term has no regular fit"
+            return
+        x = full.centred(model.problem.x) * self.roots[:, None]
+        self.clusters = _indicators(units.clusters, np.ones(units.rows))
+        self.strata = _indicators(scheme.row_strata, self.roots, unit_length=True)
+        self.basis = self._within_strata(np.linalg.qr(x[:, is_other])[0])
+        column = x[:, ~is_other][:, 0]
+        self.predictor, self.residuals = self._direction(column), self._adjusted(residuals)
+        if np.isnan(self.predictor).any():
+            self.obstacle = "the strata and the other terms leave the term no variation"
+        elif np.linalg.norm(self.residuals) <= _PERFECT_FIT * np.linalg.norm(self.roots * eta):
+            self.obstacle = "the other terms leave no residuals"
+        self.inflation = self._inflation()
+        self.observed = float(self._studentized(self.predictor, self.residuals))
+
+    def permuted(self, draws: Array) -> Array:
+        """The statistic under each permutation of the units."""
+        checkpoint()
+        orders = self.scheme.row_orders(draws)
+        if self.scheme.moves_rows:
+            return self._studentized(self.predictor, self._adjusted(self.residuals[orders]))
+        # The residuals of one cluster do not fit another of a different size.
+        if self.shuffled.is_response:
+            sizes = self.clusters.sum(axis=1)
+            means = (self.clusters @ self.residuals / sizes) @ self.clusters
+            return self._studentized(self.predictor, self._adjusted(means[orders]))
+        x = self.shuffled.stack(orders).x[:, self.position]
+        if len(x) != orders.size:
+            raise ValueError("Permuting these clusters leaves some rows without a value.")
+        return self._studentized(
+            self._direction(x.reshape(orders.shape) * self.roots), self.residuals
+        )
+
+    def _studentized(self, predictor: Array, residuals: Array) -> Array:
+        """t / sqrt(1 + t^2), which orders permutations as t does and is finite at a perfect fit."""
+        effect = np.vecdot(predictor, residuals)
+        scores = (residuals - effect[..., None] * predictor) * (predictor * self.inflation)
+        if self.clusters is not None:
+            scores = scores @ self.clusters.T
+        scale = np.sqrt(effect**2 + np.vecdot(scores, scores))
+        return effect / np.maximum(scale, _NOTHING_LEFT * np.linalg.norm(self.residuals))
+
+    def _inflation(self) -> Array:
+        """HC3's factors for the residuals. A row that is fitted exactly has none to inflate."""
+        if self.clusters is not None:
+            return np.ones(1)
+        room = 1 - np.vecdot(self.basis, self.basis) - self.predictor**2
+        if self.strata is not None:
+            room -= self.strata.power(2).sum(axis=0)
+        return 1 / np.where(room > _NOTHING_LEFT, room, np.inf)
+
+    def _less_strata(self, vectors: Array) -> Array:
+        return vectors if self.strata is None else vectors - vectors @ self.strata.T @ self.strata
+
+    def _within_strata(self, basis: Array) -> Array:
+        """An orthonormal basis of what the strata leave of these orthonormal columns."""
+        if self.strata is None:
+            return basis
+        left, lengths, _ = np.linalg.svd(self._less_strata(basis.T).T, full_matrices=False)
+        return left[:, lengths > _NOTHING_LEFT]
+
+    def _adjusted(self, vectors: Array) -> Array:
+        """What the strata and the other terms leave of each vector."""
+        vectors = self._less_strata(vectors)
+        return vectors - vectors @ self.basis @ self.basis.T
+
+    def _direction(self, columns: Array) -> Array:
+        """The adjusted columns at unit length; NaN for one of which nothing is left."""
+        adjusted = self._adjusted(columns)
+        before, after = (np.linalg.norm(v, axis=-1, keepdims=True) for v in (columns, adjusted))
+        return adjusted / np.where(after > _DEPENDENT * before, after, np.nan)
+
+
+def _reduced_fit(model: Model, columns: Array) -> tuple[Array, Array, Array]:
+    """The linear predictor, the roots of the working weights, and the Pearson residuals."""
+    problem = replace(model.problem, x=model.problem.x[:, columns])
+    eta = np.zeros(len(model))
+    if len(columns):
+        solution = solve(problem)
+        eta += np.nan if solution.status == Status.UNCONVERGED else solution.linear(problem.x)
+    eta = problem.shifted(eta)
+    with np.errstate(all="ignore"):
+        score, information = problem.family.working(eta, problem.y)
+        residuals = np.where(score == 0, 0, score * np.sqrt(problem.prior / information))
+        return eta, np.sqrt(problem.prior * information), residuals
+
+
+def _indicators(groups: Array | None, values: Array, unit_length: bool = False) -> Any:
+    """A sparse matrix with a row for each group, which holds the `values` of its members."""
+    if groups is None:
+        return None
+    from scipy.sparse import csr_array
+
+    if unit_length:
+        values = values / np.sqrt(np.bincount(groups, values**2))[groups]
+    return csr_array((values, (groups, np.arange(len(groups)))))
