@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.models.least_squares import LeastSquares
+from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.weights import inner, tiles
 
-_MOST_STORED = 2**22
-_WIDEST_PACKED = 40
+_MOST_STORED = 2**22  # products of pairs of columns, which take 32 MB
+_WIDEST_PACKED = 40  # with more columns, a symmetric product for each replicate is faster
 
 
 class Basis:
@@ -18,21 +18,17 @@ class Basis:
     def __init__(self, x: Array, fit: LeastSquares, weights: Array) -> None:
         self.rank = len(fit.kept)
         self.q = np.empty((self.rank, len(x)))
-        gram, self._tiles = np.zeros((self.rank, self.rank)), list(tiles(self.rank, len(x)))
-        for columns in self._tiles:
+        gram, parts = np.zeros((self.rank, self.rank)), list(tiles(self.rank, len(x)))
+        for columns in parts:
             part = self.q[:, columns] = fit.inverse.T @ fit.centred(x[columns]).T
             gram += (part * weights[columns]) @ part.T
+        self.to_coef = fit.to_coef
         # A second pass removes what an ill-conditioned design left (Yamamoto et al. 2015).
-        lower = (
-            np.linalg.cholesky(gram + 1e-30 * np.eye(self.rank))
-            if _is_near_identity(gram)
-            else np.eye(self.rank)
-        )
-        polish = np.linalg.inv(lower)
-        for columns in self._tiles:
-            self.q[:, columns] = polish @ self.q[:, columns]
-        self.to_coef = polish @ fit.to_coef
-        self.from_centred = np.linalg.solve(fit.inverse.T, lower)
+        if _is_near_identity(gram):
+            polish = triangular_inverse(np.linalg.cholesky(gram).T).T
+            for columns in parts:
+                self.q[:, columns] = polish @ self.q[:, columns]
+            self.to_coef = polish @ fit.to_coef
 
     @cached_property
     def _pairs(self) -> tuple[Array, Array, Array]:
@@ -82,4 +78,5 @@ def _gram(q: Array, weights: Array) -> Array:
 
 
 def _is_near_identity(gram: Array) -> bool:
+    """Near enough to be positive definite, by Gershgorin's theorem."""
     return bool(abs(gram - np.eye(len(gram))).sum(axis=1).max(initial=0) < 0.9)

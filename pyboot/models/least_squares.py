@@ -1,7 +1,7 @@
 """One weighted least-squares fit, which finds the columns that depend on earlier ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -9,8 +9,13 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
 
-_CELLS = 2**17
+_CELLS = 2**17  # in one pass over the rows: few enough to stay in the cache
+# The normal equations lose as many digits as the largest variance inflation factor has.
 _WORST_INFLATION = 1e3
+# Sums of squares within this factor of 1 have lost nothing to overflow or underflow.
+_SAFE_RANGE = 1e150
+# A smaller share of a linear combination is rounding.
+_NEGLIGIBLE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -51,22 +56,36 @@ class LeastSquares:
 
     def can_predict(self, x: Array) -> Array:
         """Whether each row's prediction is the same for every least-squares solution."""
-        return (abs(x @ self.null.T) > 1e-8 * (abs(x) @ abs(self.null.T))).sum(axis=1) == 0
+        return (abs(x @ self.null.T) > _NEGLIGIBLE * (abs(x) @ abs(self.null.T))).sum(axis=1) == 0
 
 
 def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) -> LeastSquares:
-    n, p = x.shape
-    centre = np.zeros(p)
-    if intercept:
-        even = np.ones(n) if weights is None else weights
-        totals = even @ x
-        centre[1:] = totals[1:] / (totals[0] or 1)
+    """The fit of `z` on `x`. Rows of weight 0 are not read."""
+    if weights is not None and not weights.all():
+        used = np.flatnonzero(weights)
+        x, z, weights = x[used], z[used], weights[used]
+    centre, level = np.zeros(x.shape[1]), 0.0
+    if intercept and len(x):
+        centre, level = centre_of(x, weights), _shares(weights, len(z)) @ z
+    z = z - level
     # A column depends on others if rounding in the original columns could explain what is left.
-    limit = 1 / (1e-13 + 4e-15 * n**0.5)
-    gram = sum(np.dot(part.T, part) for part in _stacks(x, centre, z, weights))
-    return _by_cholesky(np.asarray(gram), centre, limit) or _by_qr(
+    limit = 1 / (1e-13 + 4e-15 * len(x) ** 0.5)
+    fit = _by_cholesky(_stacks(x, centre, z, weights), centre, limit) or _by_qr(
         _stacks(x, centre, z, weights), centre, limit
     )
+    fit.centred_coef[:1] += level
+    return fit
+
+
+def centre_of(x: Array, weights: Array | None) -> Array:
+    """The columns' means, but 0 for the intercept, which comes first."""
+    centre = _shares(weights, len(x)) @ x
+    centre[0] = 0
+    return centre
+
+
+def _shares(weights: Array | None, n: int) -> Array:
+    return np.full(n, 1 / n) if weights is None else weights / weights.sum()
 
 
 def triangular_inverse(upper: Array) -> Array:
@@ -91,29 +110,52 @@ def _stacks(x: Array, centre: Array, z: Array, weights: Array | None) -> Iterato
         yield stack
 
 
-def _by_cholesky(gram: Array, centre: Array, limit: float) -> LeastSquares | None:
+def _by_cholesky(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares | None:
     """The normal equations, where they are so well conditioned that they lose no needed digit."""
+    from scipy.linalg.lapack import dpotrf
+
     p = len(centre)
-    try:
-        inverse = triangular_inverse(np.linalg.cholesky(gram[:p, :p]).T)
-    except np.linalg.LinAlgError:
-        return None
-    shares = gram.diagonal()[:p] / _WORST_INFLATION + np.square(centre) * (
-        gram[0, 0] * p / limit**2
-    )
-    if not (shares @ np.square(inverse)).max(initial=0) < 1:
-        return None
+    with np.errstate(all="ignore"):
+        gram = sum((np.dot(part.T, part) for part in stacks), np.zeros((p + 1, p + 1)))
+        squares = gram.diagonal()
+        if not (squares.min() > 1 / _SAFE_RANGE and squares.max() < _SAFE_RANGE):
+            return None
+        factor, failed = dpotrf(gram[:p, :p])
+        if failed:
+            return None
+        inverse = triangular_inverse(factor)
+        shares = squares[:p] / _WORST_INFLATION + np.square(centre) * (gram[0, 0] * p / limit**2)
+        if not (shares @ np.square(inverse)).max(initial=0) < 1:
+            return None
     coef = inverse @ (gram[p, :p] @ inverse)
     return LeastSquares(np.arange(p), centre, inverse, coef, np.empty((0, p)))
 
 
 def _by_qr(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares:
+    """Householder's method, then the rank in units that make every column about 1 long."""
     p = len(centre)
     triangle = reduce(
         lambda done, stack: _r(np.vstack([done, stack])), stacks, np.empty((0, p + 1))
     )
+    if not len(triangle):
+        triangle = np.zeros((1, p + 1))
+    largest = np.maximum(abs(triangle[:, :p]).max(axis=0), abs(centre * triangle[0, 0]))
+    units = np.ldexp(1.0, np.frexp(largest)[1])  # powers of 2 divide without rounding
+    triangle[:, :p] /= units
+    fit = _from_triangle(triangle, centre / units * units[:1], limit)
+    return replace(
+        fit,
+        centre=centre[fit.kept],
+        inverse=fit.inverse / units[fit.kept, None],
+        centred_coef=fit.centred_coef / units[fit.kept],
+        null=fit.null / units * np.delete(units, fit.kept)[:, None],
+    )
+
+
+def _from_triangle(triangle: Array, centre: Array, limit: float) -> LeastSquares:
+    p = len(centre)
     factor = triangle[:p, :p]
-    sizes = np.sqrt(np.square(factor).sum(axis=0) + np.square(centre * factor[0, 0]))
+    sizes = np.hypot(np.linalg.norm(factor, axis=0), centre * triangle[0, 0])
     is_plain = len(factor) == p and (abs(factor.diagonal()) * limit > sizes).all()
     if is_plain and (sizes @ abs(triangular_inverse(factor)) < limit).all():
         return _on_kept(triangle, centre, np.ones(p, dtype=bool))
@@ -152,9 +194,10 @@ def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     null[:, kept] = -solved[:, :-1].T
     lengths = np.linalg.norm(triangle[:, :p], axis=0)
     shares = abs(null) * lengths
-    null[(shares <= 1e-8 * shares.max(axis=1, keepdims=True)) & is_kept] = 0
+    null[(shares <= _NEGLIGIBLE * shares.max(axis=1, keepdims=True)) & is_kept] = 0
     constant = null[:, 0] - null @ centre
-    noise = 1e-10 * (abs(null) @ (abs(centre) + lengths / (lengths[0] or 1)))
+    # Centring hid each combination's constant term, which is 0 unless it stands out from rounding.
+    noise = _NEGLIGIBLE / 100 * (abs(null) @ (abs(centre) + lengths / (lengths[0] or 1)))
     if centre.any():
         null[:, 0] = np.where(abs(constant) > noise, constant, 0)
     return LeastSquares(kept, centre[kept], inverse, solved[:, -1], null)

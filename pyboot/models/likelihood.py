@@ -8,7 +8,8 @@ from pyboot.models.model import Model
 
 def aic(model: Model, deviance: float) -> float:
     family = model.family
-    if family.is_quasi:
+    # A Tweedie family with eql=True has only an extended quasi-likelihood.
+    if family.is_quasi or getattr(family.given, "eql", False):
         return np.nan
     with np.errstate(all="ignore"):
         log_likelihood = _log_likelihood(model, np.float64(deviance))
@@ -26,7 +27,8 @@ def _log_likelihood(model: Model, deviance: float) -> float:
         return float((weights / trials) @ _binomial(np.round(trials * y), np.round(trials), mu))
     # The other families count weights as frequencies, and take the deviance's dispersion.
     dispersion = deviance / weights.sum() if family.has_dispersion else 1.0
-    return weights @ family.sm.loglike_obs(y, mu, scale=dispersion)
+    # statsmodels gives one NaN for a Tweedie power whose likelihood it lacks.
+    return np.sum(weights * family.sm.loglike_obs(y, mu, scale=dispersion))
 
 
 def _binomial(successes: Array, trials: Array, mu: Array) -> Array:

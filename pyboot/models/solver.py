@@ -1,52 +1,77 @@
 """The batched solver: one model refitted under a whole block of weights or responses.
 
 Every replicate starts at the fit to all rows and takes Newton steps in a basis where its
-information is near the identity. A replicate for which that is not safe goes to `irls`.
+information is near the identity. A replicate for which that is not safe is hard: `irls` fits
+it from a cold start, and nothing about it is then taken from the full fit or its basis.
 """
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from pyboot.checks import Array
 from pyboot.models.basis import Basis
+from pyboot.models.families import Family
 from pyboot.models.irls import solve_each
-from pyboot.models.least_squares import LeastSquares
+from pyboot.models.least_squares import LeastSquares, centre_of
 from pyboot.models.model import Model
-from pyboot.models.problem import Problem, Solution, Status
+from pyboot.models.problem import Solution, Status
 from pyboot.weights import LeaveOut, Weights, inner, tiles
 
-_TOLERANCE = 1e-9  # in standard errors
-_WORST_CONDITION = 1e4
-_MAX_STEPS = 10
+_TOLERANCE = 1e-9  # in the replicate's own standard errors
+_ROUNDING = 1e-14  # the relative error of a step, where the information is the identity
+_WORST_CONDITION = 1e4  # a replicate with less information than 1 in this may have lost rank
+_MAX_STEPS = 10  # Newton's method needs about 4 from a good start
+_BLOCK_CELLS = 2**20  # of a block's weights or Gram matrices, and twice a cold stack's designs
 
 
 @dataclass
 class Refits:
-    """Each replicate's coordinates in the basis, and the careful solutions of the hard ones."""
+    """How far each replicate moved from the full fit in the basis, or else its cold solution."""
 
-    theta: Array
+    moves: Array
     hard: dict[int, Solution] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.moves)
 
     @property
     def status(self) -> Array:
-        status = np.zeros(len(self.theta), dtype=np.int8)
+        status = np.zeros(len(self), dtype=np.int8)
         status[list(self.hard)] = [solution.status for solution in self.hard.values()]
         return status
 
 
+class _Steps(NamedTuple):
+    """Newton steps, and the factor by which each one's system magnifies an error."""
+
+    step: Array
+    growth: Array
+
+    @property
+    def sound(self) -> Array:
+        return (self.growth < _WORST_CONDITION) & np.isfinite(self.step).all(axis=1)
+
+
 class Solver:
+    """`eta`, `score` and `information` are each row's at the full fit."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.problem, self.family, self.full = model.problem, model.family, model.solution
         if not len(self.full.fit.kept):
             raise ValueError(f"{model.design.formula.terms.text} has no coefficient to estimate.")
         with np.errstate(all="ignore"):
-            score, information = self.family.working(model.eta, self.problem.y)
-        self.score, self.information = score * self.problem.prior, information * self.problem.prior
-        self.basis = Basis(self.problem.x, self.full.fit, self.information)
-        self.theta = self.full.fit.centred_coef @ self.basis.from_centred
+            fit = self.full.fit if self.family.is_linear else self._recentred()
+            self.coef = fit.uncentred(fit.centred_coef)
+            self.eta = self.problem.shifted(Solution(fit).linear(self.problem.x))
+            score, information = self.family.working(self.eta, self.problem.y)
+            if self.family.is_linear:
+                score = self._residuals
+            self.score, self.information = self._by_prior(score), self._by_prior(information)
+            self.basis = Basis(self.problem.x, fit, self.information)
 
     @property
     def n(self) -> int:
@@ -55,184 +80,318 @@ class Solver:
     @property
     def block_size(self) -> int:
         """Replicates enough to spread the cost of each pass over the design."""
-        by_rows = max(2**20 // self.n, min(32, 2**25 // self.n), 1)
-        return max(1, min(by_rows, 2**20 // self.basis.rank**2))
-
-    @cached_property
-    def squared_lengths(self) -> Array:
-        return np.einsum("ij,ij->j", self.basis.q, self.basis.q)
+        by_rows = max(_BLOCK_CELLS // self.n, min(32, 32 * _BLOCK_CELLS // self.n), 1)
+        return max(1, min(by_rows, _BLOCK_CELLS // self.basis.rank**2))
 
     @cached_property
     def leverages(self) -> Array:
-        return self.squared_lengths * self.information
+        return self._squared_lengths * self.information
 
     def refit(self, weights: Weights, y: Array | None = None) -> Refits:
-        """The fits under each row of `weights`, and if given, to each row of `y`."""
-        theta, easy = np.tile(self.theta, (len(weights), 1)), np.zeros(len(weights), dtype=bool)
-        if self.full.status == Status.CONVERGED:
+        """The fits under each row of `weights`, or to each row of `y` under unit weights."""
+        moves, easy = np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), dtype=bool)
+        # Where there can be several optima, only the cold start is sure to end where `glm` does.
+        if self.full.status == Status.CONVERGED and _is_concave(self.family):
             with np.errstate(all="ignore"):
-                easy = self._newton(theta, weights, y)
-        refits = Refits(theta)
-        hard, size = np.flatnonzero(~easy), 2**19 // (self.n * self.basis.rank) + 1
+                moves, easy = self._newton(weights, y)
+        moves[~easy] = 0
+        refits = Refits(moves)
+        hard, size = np.flatnonzero(~easy), _BLOCK_CELLS // (2 * self.problem.x.size) + 1
         for rows in (hard[i : i + size] for i in range(0, len(hard), size)):
             counts = weights.tile(slice(None), rows)
-            solutions = solve_each(self._kept, counts, None if y is None else y[rows])
+            solutions = solve_each(self.problem, counts, None if y is None else y[rows])
             refits.hard.update(zip(rows.tolist(), solutions, strict=True))
-            centred = np.array([solution.about(self._frame) for solution in solutions])
-            theta[rows] = centred @ self.basis.from_centred
         return refits
 
     def coefficients(self, refits: Refits) -> Array:
         """NaN where a replicate cannot estimate a coefficient, and infinite where it runs off."""
-        coef = refits.theta @ self.basis.to_coef
+        coef = self.full.fit.spread(self.coef + refits.moves @ self.basis.to_coef)
         for i, solution in refits.hard.items():
-            coef[i] = solution.estimable()
-        return self.full.fit.spread(coef)
+            coef[i] = np.where(self._confounded(solution.fit), np.nan, solution.limit())
+        return coef
 
     def variances(self, refits: Refits, weights: Weights, y: Array | None = None) -> Array:
         """The variances of the coefficients, as each replicate's own summary would give them."""
-        pearson, grams = np.zeros(len(weights)), self.basis.no_grams(len(weights))
         with np.errstate(all="ignore"):
-            for columns in tiles(len(weights), self.n):
-                score, information = self._working(refits.theta, columns, y)
-                tile = self._weighted(weights.tile(columns), columns)
-                pearson += np.where(tile * information > 0, tile * score**2 / information, 0).sum(
-                    axis=1
-                )
-                grams += self.basis.packed_grams(np.where(tile > 0, tile * information, 0), columns)
-            right = np.broadcast_to(self.basis.to_coef, (len(weights), *self.basis.to_coef.shape))
-            variances = (right * _solve(self.basis.unpack(grams), right)).sum(axis=1)
+            variances, pearson = self._warm_variances(refits.moves, weights, y)
             ranks = np.full(len(weights), self.basis.rank)
             for i, solution in refits.hard.items():
-                variances[i] = solution.fit.spread(np.square(solution.fit.to_coef).sum(axis=0))
+                counts = weights.tile(slice(None), np.array([i]))[0]
+                pearson[i] = self._cold_pearson(solution, counts, None if y is None else y[i])
+                variances[i] = solution.fit.spread(np.square(solution.root).sum(axis=0))
                 ranks[i] = len(solution.fit.kept)
             if self.family.has_dispersion:
-                sizes = weights.sums((self.problem.prior > 0)[None] * 1.0)[:, 0]
-                variances *= (pearson / (sizes - ranks))[:, None]
-        return self.full.fit.spread(variances)
+                df = weights.sums((self.problem.prior > 0)[None] * 1.0)[:, 0] - ranks
+                variances *= np.where(df > 0, pearson / df, np.nan)[:, None]
+        return variances
 
-    def predict(self, theta: Array, rows: Array | slice = slice(None)) -> Array:
-        """The means that each row of `theta` gives these rows of the data."""
-        return self.family.mean(self.problem.shifted(theta @ self.basis.q[:, rows], rows))
+    def predict(self, refits: Refits, rows: Array | slice = slice(None)) -> Array:
+        """The means that each replicate gives these rows of the data."""
+        eta = self._eta(refits.moves, rows)
+        for i, solution in refits.hard.items():
+            eta[i] = self._cold_eta(solution, rows)
+        return self.family.mean(eta)
 
-    def predict_each(self, theta: Array, rows: Array) -> Array:
-        """The mean that each row of `theta` gives the matching one of `rows`."""
-        eta = np.einsum("ij,ji->i", theta, self.basis.q[:, rows])
-        return self.family.mean(self.problem.shifted(eta, rows))
+    def predict_one(self, refits: Refits, i: int, rows: Array | slice = slice(None)) -> Array:
+        """The means that replicate `i` gives these rows of the data."""
+        if i in refits.hard:
+            return self.family.mean(self._cold_eta(refits.hard[i], rows))
+        return self.family.mean(self._eta(refits.moves[i], rows))
 
-    @cached_property
-    def _kept(self) -> Problem:
+    def predict_each(self, refits: Refits, rows: Array) -> Array:
+        """The mean that each replicate gives the matching one of `rows`."""
+        eta = self.eta[rows] + np.einsum("ij,ji->i", refits.moves, self.basis.q[:, rows])
+        for i, solution in refits.hard.items():
+            eta[i] = self._cold_eta(solution, rows[i : i + 1])[0]
+        return self.family.mean(eta)
+
+    # The full fit
+
+    def _recentred(self) -> LeastSquares:
+        """The full fit about the rows that inform it, from which a far row cannot draw digits."""
         fit = self.full.fit
-        return (
-            replace(self.problem, x=self.problem.x[:, fit.kept]) if len(fit.null) else self.problem
-        )
+        if not self.problem.intercept or self.full.status != Status.CONVERGED:
+            return fit
+        information = self._by_prior(self.family.working(self.model.eta, self.problem.y)[1])
+        centre = centre_of(self.problem.x, information)[fit.kept]
+        coef, inverse = fit.centred_coef.copy(), fit.inverse.copy()
+        coef[0] += (centre - fit.centre) @ coef
+        inverse[0] += (centre - fit.centre) @ inverse
+        return replace(fit, centre=centre, inverse=inverse, centred_coef=coef)
+
+    def _by_prior(self, values: Array) -> Array:
+        """A row of weight 0 gives 0, even if its mean is impossible."""
+        weights = self.problem.weights
+        return values if weights is None else np.where(weights > 0, values * weights, 0)
 
     @cached_property
-    def _frame(self) -> LeastSquares:
-        """The full fit, as if the design had only its kept columns."""
-        rank = self.basis.rank
-        return replace(self.full.fit, kept=np.arange(rank), null=np.empty((0, rank)))
+    def _residuals(self) -> Array:
+        return self._linear_residuals(self.full.fit, self.problem.y, slice(None))
 
-    def _newton(self, theta: Array, weights: Weights, y: Array | None) -> Array:
-        """Move `theta` to the solutions, and say which of them were reached."""
-        step, sound = self._first_step(weights, y)
-        theta += step
+    def _linear_residuals(self, fit: LeastSquares, y: Array, rows: Array | slice) -> Array:
+        """The offset and the intercept come off first, so that large ones cost no digits."""
+        problem, slopes = self.problem, fit.centred_coef.copy()
+        if problem.offset is not None:
+            y = y - problem.offset[rows]
+        if problem.intercept:
+            y, slopes[0] = y - slopes[0], 0
+        return y - Solution(replace(fit, centred_coef=slopes)).linear(problem.x[rows])
+
+    @cached_property
+    def _squared_lengths(self) -> Array:
+        lengths = np.einsum("ij,ij->j", self.basis.q, self.basis.q)
+        return np.where(self.problem.prior > 0, lengths, 0)
+
+    @cached_property
+    def _pearson(self) -> Array:
+        return _pearson_terms(self.score, self.information)
+
+    @cached_property
+    def _spread(self) -> float:
+        """The root mean deviance: about a standard error, in the basis."""
+        return np.sqrt(self.model.deviances(self.model.mu).sum() / self._rows_used)
+
+    @cached_property
+    def _rows_used(self) -> int:
+        return int(np.count_nonzero(self.problem.prior))
+
+    # Warm refits
+
+    def _newton(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
+        """The moves to the solutions, and which of them were reached."""
+        first, spread = self._first_step(weights) if y is None else self._first_step_to(y)
+        moves, tolerance = first.step, _TOLERANCE * spread
+        size = np.linalg.norm(moves, axis=1)
+        # A replicate without some huge response must undo the full fit, and keeps only rounding.
+        sound = first.sound & (_ROUNDING * first.growth * size <= tolerance)
         if self.family.is_linear:
-            return sound
-        done, active = np.zeros(len(theta), dtype=bool), np.flatnonzero(sound)
-        size = np.linalg.norm(step[active], axis=1)
+            return moves, sound
+        done, active = np.zeros(len(moves), dtype=bool), np.flatnonzero(sound)
+        size, tolerance = size[active], tolerance + self._resolution
         for _ in range(_MAX_STEPS):
             if not len(active):
                 break
-            rows = slice(None) if len(active) == len(theta) else active
-            step, sound = self._step(theta[rows], weights, rows, y)
-            theta[rows] += step
-            size, before = np.linalg.norm(step, axis=1), size
-            done[active] = sound & (self._error_left(size, before) < self._tolerance)
+            rows = slice(None) if len(active) == len(moves) else active
+            steps = self._step(moves[rows], weights, rows, y)
+            moves[rows] += steps.step
+            size, before, sound = np.linalg.norm(steps.step, axis=1), size, steps.sound
+            done[active] = sound & (self._error_left(size, before) <= tolerance[active])
             going = sound & ~done[active]
             active, size = active[going], size[going]
-        return done
+        return moves, done
 
-    def _first_step(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
-        """At the full fit, the rows' scores and information are the same for every replicate."""
-        q = self.basis.q
-        if isinstance(weights, LeaveOut):  # by the Sherman-Morrison formula
-            room = 1 - self.leverages[weights.rows]
-            return q[:, weights.rows].T * (-self.score[weights.rows] / room)[:, None], room > 1e-4
-        if y is not None:
-            gradient = inner((y - self.problem.y) * self._score_per_unit, q)
-            return gradient, np.isfinite(gradient.sum(axis=1))
-        gradient, grams = np.zeros((len(weights), len(q))), self.basis.no_grams(len(weights))
-        for columns in tiles(len(weights), self.n):
-            tile = weights.tile(columns)
-            gradient += inner(tile, q[:, columns] * self.score[columns])
-            grams += self.basis.packed_grams(self._informed(tile, columns), columns)
-        return self._solve_step(grams, gradient)
+    def _first_step(self, weights: Weights) -> tuple[_Steps, Array]:
+        """The steps from the full fit, and the spread of the residuals that each one leaves.
+
+        There, the rows' scores and information are the same for every replicate.
+        """
+        if isinstance(weights, LeaveOut):
+            steps, gradient, pearson = self._without(weights.rows)
+        else:
+            sums = np.zeros((len(weights), self.basis.rank + 1))
+            grams = self.basis.no_grams(len(weights))
+            for columns in tiles(len(weights), self.n):
+                tile, q = weights.tile(columns), self.basis.q[:, columns]
+                sums += inner(tile, np.vstack([q * self.score[columns], self._pearson[columns]]))
+                grams += self.basis.packed_grams(self._informed(tile, columns), columns)
+            gradient, pearson = sums[:, :-1], sums[:, -1]
+            steps = self._solve_step(grams, gradient)
+        left = np.maximum(pearson - np.vecdot(steps.step, gradient), 0)
+        # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
+        return steps, np.fmin(np.sqrt(left / self._rows_used), self._spread)
+
+    def _without(self, rows: Array) -> tuple[_Steps, Array, Array]:
+        """Steps, gradients and Pearson's statistics less each row, by Sherman and Morrison."""
+        q, (total, pearson) = self.basis.q[:, rows].T, self._totals
+        room = np.maximum(1 - self.leverages[rows], 0)
+        pull = (self.information[rows] * (q @ total) - self.score[rows]) / room
+        steps = _Steps(total + q * pull[:, None], 1 / room)
+        return steps, total - q * self.score[rows, None], pearson - self._pearson[rows]
+
+    @cached_property
+    def _totals(self) -> tuple[Array, float]:
+        """The full fit's gradient, which only rounding keeps from 0, and Pearson's statistic."""
+        return self.basis.q @ self.score, self._pearson.sum()
+
+    def _first_step_to(self, y: Array) -> tuple[_Steps, Array]:
+        """As `_first_step`, for new responses. These leave the information as it is."""
+        change = self._by_prior((y - self.problem.y) * self._score_per_unit)
+        step = self._totals[0] + inner(change, self.basis.q)
+        # A linear model's step is a projection, which loses no more than a cold fit would.
+        return _Steps(step, np.zeros(len(y))), np.full(len(y), self._spread)
 
     def _informed(self, tile: Array, columns: slice) -> Array:
         is_unit = self.family.is_linear and self.problem.weights is None
         return tile if is_unit else tile * self.information[columns]
 
     @cached_property
-    def _score_per_unit(self) -> Array:
+    def _score_per_unit(self) -> Array | float:
         """How fast each row's score at the full fit grows with its response."""
-        eta = self.problem.shifted(self.theta @ self.basis.q)
-        return self.problem.prior * self.family.working(eta, self.family.mean(eta) + 1)[0]
+        if self.family.is_linear or self.family.is_exponential:
+            return 1.0
+        mu = self.family.mean(self.eta)
+        unit = np.maximum(abs(mu), 1)  # adding just 1 to a large mean would not change it
+        return self.family.working(self.eta, mu + unit)[0] / unit
 
-    def _step(
-        self, theta: Array, weights: Weights, rows: Array | slice, y: Array | None
-    ) -> tuple[Array, Array]:
-        gradient, grams = np.zeros(theta.shape), self.basis.no_grams(len(theta))
+    def _step(self, moves: Array, weights: Weights, rows: Array | slice, y: Array | None) -> _Steps:
+        gradient, grams = np.zeros(moves.shape), self.basis.no_grams(len(moves))
         y = None if y is None else y[rows]
-        for columns in tiles(2 * len(theta), self.n):
-            score, information = self._working(theta, columns, y, observed=True)
+        for columns in tiles(2 * len(moves), self.n):
+            score, information = self._working(moves, columns, y, observed=True)
             tile = self._weighted(weights.tile(columns, rows), columns)
             score *= tile
             information *= tile
-            gradient += inner(score, self.basis.q[:, columns])
+            part = inner(score, self.basis.q[:, columns])
+            if not np.isfinite(part).all():  # an absent row's mean is free to be impossible
+                score[tile == 0] = information[tile == 0] = 0
+                part = inner(score, self.basis.q[:, columns])
+            gradient += part
             grams += self.basis.packed_grams(information, columns)
         return self._solve_step(grams, gradient)
 
+    def _eta(self, moves: Array, rows: Array | slice) -> Array:
+        eta = moves @ self.basis.q[:, rows]
+        eta += self.eta[rows]
+        return eta
+
     def _working(
-        self, theta: Array, columns: slice, y: Array | None, observed: bool = False
+        self, moves: Array, columns: slice, y: Array | None, observed: bool = False
     ) -> tuple[Array, Array]:
-        eta = self.problem.shifted(theta @ self.basis.q[:, columns], columns)
-        return self.family.working(
-            eta, self.problem.y[columns] if y is None else y[:, columns], observed
-        )
+        own = self.problem.y[columns]
+        if self.family.is_linear:
+            residuals = self._residuals[columns] - moves @ self.basis.q[:, columns]
+            if y is not None:
+                residuals += y[:, columns] - own
+            return residuals, np.ones_like(residuals)
+        eta = self._eta(moves, columns)
+        return self.family.working(eta, own if y is None else y[:, columns], observed)
 
     def _weighted(self, tile: Array, columns: slice) -> Array:
         return tile if self.problem.weights is None else tile * self.problem.weights[columns]
 
-    def _solve_step(self, grams: Array, gradient: Array) -> tuple[Array, Array]:
-        """The Newton steps, and which are sound, as told by solving for a fixed probe as well."""
-        probe = np.broadcast_to(np.sin(np.arange(1, self.basis.rank + 1) ** 2), gradient.shape)
-        solved = _solve(self.basis.unpack(grams), np.stack([gradient, probe], axis=2))
+    def _solve_step(self, grams: Array, gradient: Array) -> _Steps:
+        """Solving for a fixed, irregular vector as well estimates the norm of each inverse."""
+        irregular = np.broadcast_to(np.sin(np.arange(1, self.basis.rank + 1) ** 2), gradient.shape)
+        solved = _solve(self.basis.unpack(grams), np.stack([gradient, irregular], axis=2))
         step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
         climbs = np.vecdot(step, gradient) >= 0
-        return step, (growth < _WORST_CONDITION) & climbs & np.isfinite(step).all(axis=1)
+        return _Steps(step, np.where(climbs, growth, np.inf))
 
     def _error_left(self, size: Array, before: Array) -> Array:
         if self.family.is_exponential:
             # A step that moves no linear predictor by more than d leaves d/2 of itself (Bach 2010).
             return size * size * self._longest / 2
-        rate = np.clip(size / np.maximum(before, 1e-300), 1e-3, 0.99)
+        # The rest of a geometric series, whose rate is trusted only within these bounds.
+        rate = np.fmin(np.fmax(size / before, 1e-3), 0.99)
         return size * rate / (1 - rate)
 
     @cached_property
-    def _longest(self) -> float:
-        return np.sqrt(self.squared_lengths.max())
+    def _resolution(self) -> float:
+        """The smallest step that rounding does not hide. A saturated fit has no other yardstick."""
+        lengths = np.where(self.information > 0, self.information * np.square(self.eta), 0)
+        return _ROUNDING * np.sqrt(lengths.sum())
 
     @cached_property
-    def _tolerance(self) -> float:
-        spread = np.sqrt(self.model.deviances(self.model.mu).mean())
-        return _TOLERANCE * spread + 1e-15 * np.linalg.norm(self.theta)
+    def _longest(self) -> float:
+        return np.sqrt(self._squared_lengths.max())
+
+    def _warm_variances(
+        self, moves: Array, weights: Weights, y: Array | None
+    ) -> tuple[Array, Array]:
+        """The variances at unit dispersion, and Pearson's statistics."""
+        pearson, grams = np.zeros(len(weights)), self.basis.no_grams(len(weights))
+        for columns in tiles(len(weights), self.n):
+            score, information = self._working(moves, columns, y)
+            tile = self._weighted(weights.tile(columns), columns)
+            information = np.where(tile > 0, tile * information, 0)
+            if self.family.has_dispersion:
+                pearson += _pearson_terms(tile * score, information).sum(axis=1)
+            grams += self.basis.packed_grams(information, columns)
+        right = np.broadcast_to(self.basis.to_coef, (len(weights), *self.basis.to_coef.shape))
+        variances = (right * _solve(self.basis.unpack(grams), right)).sum(axis=1)
+        return self.full.fit.spread(variances), pearson
+
+    # Cold refits
+
+    def _cold_eta(self, solution: Solution, rows: Array | slice) -> Array:
+        return self.problem.shifted(solution.linear(self.problem.x[rows]), rows)
+
+    def _cold_pearson(self, solution: Solution, counts: Array, y: Array | None) -> float:
+        weights = counts * self.problem.prior
+        rows = np.flatnonzero(weights)
+        y = (self.problem.y if y is None else y)[rows]
+        if self.family.is_linear:
+            return weights[rows] @ np.square(self._linear_residuals(solution.fit, y, rows))
+        score, information = self.family.working(self._cold_eta(solution, rows), y)
+        return weights[rows] @ _pearson_terms(score, information)
+
+    def _confounded(self, fit: LeastSquares) -> Array:
+        """The columns that a replicate cannot tell apart, although the full fit can."""
+        lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
+        return fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0)
+
+
+def _is_concave(family: Family) -> bool:
+    """Whether the log-likelihood is known to be concave, and so to have one optimum."""
+    links = {
+        "binomial": {"probit", "cloglog", "log", "identity"},
+        "poisson": {"identity", "sqrt"},
+        "Gamma": {"log"},
+        "NegativeBinomial": {"log"},
+        "Tweedie": {"log"} if 1 <= getattr(family.given, "var_power", 0) <= 2 else set(),
+    }
+    return family.is_canonical or family.link in links.get(family.base, ())
+
+
+def _pearson_terms(score: Array, information: Array) -> Array:
+    return np.where(information > 0, score / information * score, 0)
 
 
 def _solve(matrices: Array, right: Array) -> Array:
-    """Solve each system. A ridge at the level of rounding lets a singular one through."""
-    diagonals = np.einsum("ijj->ij", matrices)
-    broken = ~np.isfinite(diagonals).all(axis=1)
-    matrices[broken] = 0
-    diagonals += 1e-13 * diagonals.max(axis=1, keepdims=True) + 1e-100
-    return np.linalg.solve(matrices, right)
+    """Solve each system. A singular one gives NaN."""
+    try:
+        return np.linalg.solve(matrices, right)
+    except np.linalg.LinAlgError:
+        singular = ~np.isfinite(np.linalg.slogdet(matrices).logabsdet)
+        matrices[singular] = np.eye(matrices.shape[1])
+        return np.where(singular[:, None, None], np.nan, np.linalg.solve(matrices, right))

@@ -1,5 +1,6 @@
 """The model that a formula, a fit of ours or a statsmodels fit specifies on some rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model
 
-_DISCRETE = {"Logit": "binomial", "Probit": "binomial(probit)", "Poisson": "poisson"}
-_SUPPORTED = {"OLS": "gaussian", "WLS": "gaussian", "GLM": None, **_DISCRETE}
-_FOR_INDEPENDENT_ROWS = {"nonrobust", "hc0", "hc1", "hc2", "hc3", "fixed scale", "fixed_scale"}
+# statsmodels' models, each with its family unless it has one of its own.
+_SUPPORTED = {"OLS": "gaussian", "WLS": "gaussian", "GLM": None}
+_SUPPORTED |= {"Logit": "binomial", "Probit": "binomial(probit)", "Poisson": "poisson"}
+_FOR_INDEPENDENT_ROWS = {"nonrobust", "hc0", "hc1", "hc2", "hc3", "eim", "oim"}
+# statsmodels stops sooner than we do. The fits may differ by this share of the means' spread.
+_AGREEMENT = 1e-3
 
 
 def is_fit(value: Any) -> bool:
@@ -34,8 +38,7 @@ def model_on(
         raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
     if not isinstance(specification, Fit):
         formula, family = _from_statsmodels(specification)
-        if not grouped:
-            _refuse_dependence(specification)
+        _check_covariance(specification, grouped)
         model = Model(build(formula.on(frame)), family)
         _refuse_subset(formula.table.index, model.design.index)
         return model
@@ -44,13 +47,19 @@ def model_on(
             "The fit was made with subset=, so it is unclear which rows to resample. "
             "Fit it without, and pass those rows as the data."
         )
-    return Model(build(specification.model.design.formula.on(frame)), specification.model.family)
+    model = specification.model
+    return replace(model, design=build(model.design.formula.on(frame)))
 
 
-def _refuse_dependence(result: Any) -> None:
+def _check_covariance(result: Any, grouped: bool) -> None:
     """Resampling single rows allows for unequal variances, but not for rows that go together."""
     cov_type = getattr(result, "cov_type", "nonrobust")
-    if cov_type.lower() not in _FOR_INDEPENDENT_ROWS:
+    if cov_type.lower() in {"fixed scale", "fixed_scale"}:
+        raise ValueError(
+            f"The fit has cov_type={cov_type!r}, but each refit estimates its own scale. "
+            "Fit it without."
+        )
+    if not grouped and cov_type.lower() not in _FOR_INDEPENDENT_ROWS:
         raise ValueError(
             f"The fit has cov_type={cov_type!r}, so its rows are not independent. Name the "
             "clusters, as cluster= to boot or groups= to cv_glm. For a time series, use tsboot, "
@@ -70,14 +79,8 @@ def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
 
 
 def _from_statsmodels(result: Any) -> tuple[Formula, Family]:
-    theirs, kind = result.model, type(result.model).__name__
-    if kind not in _SUPPORTED or not isinstance(getattr(theirs, "formula", None), str):
-        raise TypeError(
-            f"A statsmodels fit must come from a formula and be one of {', '.join(_SUPPORTED)}; "
-            f"this {kind} is not."
-        )
-    if np.any(getattr(theirs, "freq_weights", 1) != 1):
-        raise ValueError("The fit has freq_weights. Repeat the rows, so that each can be drawn.")
+    theirs, kind = result.model, _kind(result.model)
+    _check_repeatable(result)
     weights = theirs.weights if kind == "WLS" else getattr(theirs, "var_weights", 1)
     offsets = [getattr(theirs, key, None) for key in ("offset", "exposure")]
     offsets = [part for part in offsets if part is not None]
@@ -88,9 +91,65 @@ def _from_statsmodels(result: Any) -> tuple[Formula, Family]:
         offset=_on_all_rows(sum(offsets), theirs.data) if offsets else None,
     )
     family = family_of(_SUPPORTED[kind] or theirs.family)
+    if kind == "GLM":
+        family = _with_scale(family, result)
     model = Model(build(formula, _used_rows(theirs.data)), family)
     _check_same_fit(model, np.asarray(result.predict()), theirs.formula)
     return formula, family
+
+
+def _kind(theirs: Any) -> str:
+    """The model's class, by identity: a subclass or a namesake may fit anything at all."""
+    from statsmodels.discrete.discrete_model import Logit, Poisson, Probit
+    from statsmodels.genmod.generalized_linear_model import GLM
+    from statsmodels.regression.linear_model import OLS, WLS
+
+    kind, classes = type(theirs), (OLS, WLS, GLM, Logit, Probit, Poisson)
+    if kind not in classes or not isinstance(getattr(theirs, "formula", None), str):
+        raise TypeError(
+            "A statsmodels fit must come from a formula and be one of statsmodels' own "
+            f"{', '.join(_SUPPORTED)}; this {kind.__module__}.{kind.__name__} is not."
+        )
+    return kind.__name__
+
+
+def _check_repeatable(result: Any) -> None:
+    from statsmodels.base.elastic_net import RegularizedResultsWrapper
+    from statsmodels.discrete import discrete_model as discrete
+
+    if result.model.endog is None:
+        raise ValueError(
+            "The statsmodels fit lost its rows, weights and offset to remove_data(). "
+            "Fit it again, or pass its formula."
+        )
+    if np.any(getattr(result.model, "freq_weights", 1) != 1):
+        raise ValueError("The fit has freq_weights. Repeat the rows, so that each can be drawn.")
+    # A slight penalty or a true constraint leaves the fit much the same, but not the refits.
+    l1 = discrete.L1BinaryResultsWrapper | discrete.L1PoissonResultsWrapper
+    if isinstance(result, RegularizedResultsWrapper | l1) or hasattr(result, "regularized"):
+        raise ValueError("The statsmodels fit is penalized, and its refits would not be.")
+    if hasattr(result, "results_constrained"):
+        raise ValueError("The statsmodels fit is constrained, and its refits would not be.")
+
+
+def _with_scale(family: Family, result: Any) -> Family:
+    """The family whose dispersion is the fit's scale. scale="X2" makes it a quasi family.
+
+    The scale's value tells, since the model records only the option of its latest fit.
+    """
+    if not family.has_dispersion and result.scale == 1:
+        return family
+    squares = np.square(result.model.endog - result.mu) * result.model.iweights
+    pearson = np.sum(squares / result.family.variance(result.mu)) / (result.df_resid or np.nan)
+    if not result.df_resid or np.isclose(result.scale, pearson, atol=0):
+        if family.has_dispersion:
+            return family
+        if family.name in {"binomial", "poisson"}:
+            return replace(family, name=f"quasi{family.name}")
+    raise ValueError(
+        f"The fit has scale={float(result.scale):.4g}, which its refits cannot follow. Fit it "
+        'with the default scale, or if it is binomial or Poisson, with scale="X2".'
+    )
 
 
 def _used_rows(data: Any) -> Array:
@@ -115,10 +174,10 @@ def _with_counts(theirs: Any) -> str:
 def _check_same_fit(model: Model, fitted: Any, formula: str) -> None:
     # statsmodels takes the first of two labels as the success, and R the second.
     candidates = [model.mu, 1 - model.mu][: 1 + (model.family.base == "binomial")]
-    tolerance = 1e-3 * np.std(fitted) + 1e-8
+    tolerance = _AGREEMENT * np.std(fitted) + 1e-8 * abs(fitted).max()
     if not any(len(mu) == len(fitted) and abs(mu - fitted).max() < tolerance for mu in candidates):
         raise ValueError(
-            f"Refitting {formula!r} does not give the statsmodels fit: it is penalized or "
+            f"Refitting {formula!r} does not give the statsmodels fit: it is "
             "unconverged, a variable has changed, or the formula means something else in R's "
             "dialect. Pass the formula itself."
         )

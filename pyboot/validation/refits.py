@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,12 @@ from pyboot.models.solver import Refits, Solver
 from pyboot.validation.costs import Cost, OwnCost, squared_error
 from pyboot.validation.plans import Plan
 from pyboot.weights import tiles
+
+_NOTES = {
+    Status.SEPARATED: "were separated; their predictions are those of the last iteration",
+    Status.UNCONVERGED: "were unconverged; their predictions are those of the last iteration",
+    Status.BOUNDARY: "lie on the boundary, with some means at the end of their range",
+}
 
 
 @dataclass
@@ -50,12 +56,11 @@ class HeldOut:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        found = {s: int((self.status == s).sum()) for s in (Status.SEPARATED, Status.UNCONVERGED)}
+        counts, total = np.bincount(self.status, minlength=len(Status)), len(self.status)
         return tuple(
-            f"{count:,} of {plural(len(self.status), 'training fit')} were {status.name.lower()}; "
-            "their predictions are those of the last iteration."
-            for status, count in found.items()
-            if count
+            f"{counts[status]:,} of {plural(total, 'training fit')} {note}."
+            for status, note in _NOTES.items()
+            if counts[status]
         )
 
 
@@ -82,11 +87,9 @@ def cross_fit(
 def relearned(model: Model, rows: Array) -> Model:
     """The model on all its rows, with terms that have learned from `rows` alone."""
     design = model.design
-    return (
-        Model(design.with_memory(design.learn_from(rows)), model.family)
-        if design.learners
-        else model
-    )
+    if not design.learners:
+        return model
+    return replace(model, design=design.with_memory(design.learn_from(rows)))
 
 
 class _Task:
@@ -132,14 +135,17 @@ class _Task:
             if why := refitter.obstacle(solution.fit, plan, splits[i]):
                 if self.strict:
                     raise ValueError(why)
-                refits.theta[i], failures[int(splits[i])] = np.nan, why
+                failures[int(splits[i])] = why
         rows = plan.test[plan.places(splits)]
         if plan.leaves_one_out:
-            predictions = solver.predict_each(refits.theta, rows)
+            predictions = solver.predict_each(refits, rows)
         else:
-            each = zip(refits.theta, map(plan.test_rows, splits), strict=True)
-            predictions = np.concatenate([solver.predict(theta, test) for theta, test in each])
+            tests = enumerate(map(plan.test_rows, splits))
+            predictions = np.concatenate([solver.predict_one(refits, *test) for test in tests])
         overall = refitter.overall(refits, self.cost)
+        if failures:
+            failed = np.isin(splits, list(failures))
+            overall[failed] = predictions[np.repeat(failed, plan.sizes[splits])] = np.nan
         return HeldOut(solver.problem.y[rows], predictions, refits.status, overall, failures)
 
 
@@ -148,25 +154,30 @@ class _Refitter:
 
     def __init__(self, model: Model) -> None:
         self.model, self.solver = model, Solver(model)
-        if model.aliased and not (known := model.solution.fit.can_predict(model.design.x)).all():
+        if not model.aliased:
+            return
+        known = model.solution.fit.can_predict(model.design.x) | (model.problem.prior > 0)
+        if not known.all():
             raise ValueError(
                 f"Row {show(model.design.index[known.argmin()])} cannot be predicted: only rows "
                 f"of weight 0 tell of {', '.join(model.aliased)}. Leave them out of the data."
             )
 
     def overall(self, refits: Refits, cost: Cost | OwnCost | None) -> Array:
-        solver, theta, y = self.solver, refits.theta, self.model.problem.y
+        """The cost of each refit on all rows."""
+        solver, y = self.solver, self.model.problem.y
         if cost is None:
-            return np.full(len(theta), np.nan)
+            return np.full(len(refits), np.nan)
         if isinstance(cost, OwnCost):
-            return np.array([cost(y, solver.predict(row)) for row in theta])
+            return np.array([cost(y, solver.predict_one(refits, i)) for i in range(len(refits))])
         if solver.family.is_linear and _is_squared_error(cost):
-            total, gradient, gram = self._quadratic
-            change = theta - solver.theta
-            return (total + ((change @ gram - 2 * gradient) * change).sum(axis=1)) / len(y)
+            (total, gradient, gram), moves = self._quadratic, refits.moves
+            costs = (total + np.vecdot(moves @ gram - 2 * gradient, moves)) / len(y)
+            costs[list(refits.hard)] = [cost(y, solver.predict_one(refits, i)) for i in refits.hard]
+            return costs
         sums = (
-            cost.losses(y[c], solver.predict(theta, c)).sum(axis=1)
-            for c in tiles(len(theta), len(y))
+            cost.losses(y[c], solver.predict(refits, c)).sum(axis=1)
+            for c in tiles(len(refits), len(y))
         )
         return np.sum(list(sums), axis=0) / len(y)
 
@@ -178,8 +189,8 @@ class _Refitter:
 
     def obstacle(self, fit: LeastSquares, plan: Plan, split: int) -> str | None:
         """Why a training fit cannot predict one of its held-out rows, if so."""
-        design, test, kept = self.model.design, plan.test_rows(split), self.model.solution.fit.kept
-        known = fit.can_predict(design.x[test][:, kept])
+        design, test = self.model.design, plan.test_rows(split)
+        known = fit.can_predict(design.x[test])
         if known.all():
             return None
         row, train = test[known.argmin()], plan.train_rows(split)
@@ -192,8 +203,8 @@ class _Refitter:
                         f"{start} lack the level {factor.labels[factor.codes[row]]!r} of {text}. "
                         "Merge rare levels, or stratify the folds by it."
                     )
-        needed = fit.null[np.argmax(abs(fit.null @ design.x[row, kept]))]
-        return f"{start} cannot estimate {self.model.names[kept[np.flatnonzero(needed)[-1]]]}."
+        needed = fit.null[np.argmax(abs(fit.null @ design.x[row]))]
+        return f"{start} cannot estimate {self.model.names[np.flatnonzero(needed)[-1]]}."
 
 
 def _is_squared_error(cost: Cost | OwnCost) -> bool:

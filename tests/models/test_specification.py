@@ -8,9 +8,11 @@ import statsmodels.formula.api as smf
 from recorded import agree
 
 from pyboot import boot, cv_glm, glm, lm
+from pyboot.models.specification import model_on
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Dropped")
 families = sm.families
+NEGATIVE_BINOMIAL = families.NegativeBinomial(alpha=0.5)
 
 
 @pytest.fixture(params=["complete", "missing", "missing, with repeated labels"])
@@ -84,6 +86,15 @@ def test_any_statsmodels_family(d, family):
     agree(got, [theirs.params, theirs.bse, theirs.deviance, theirs.null_deviance], rtol=1e-6)
 
 
+class OLS(sm.OLS):
+    """Has the name of statsmodels' class, but is free to fit in another way."""
+
+
+def emptied(fit):
+    fit.remove_data()
+    return fit
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -92,11 +103,48 @@ def test_any_statsmodels_family(d, family):
         (lambda d: smf.glm("y ~ x", d, freq_weights=d.s + 1).fit(), "freq_weights"),
         (lambda d: smf.ols("y ~ I(s ^ 2)", d).fit(), "means something else"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=0.5), "penalized"),
-        (lambda d: smf.glm("y ~ x", d).fit_constrained("x = 0"), "does not give"),
+        (lambda d: smf.glm("y ~ x", d).fit_constrained("x = 0"), "constrained"),
+        (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=1e-7), "penalized"),
+        (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=1e-7, refit=True), "penalized"),
+        (lambda d: smf.poisson("s ~ x", d).fit_regularized(alpha=1e-7, disp=0), "penalized"),
+        (lambda d: smf.ols("y ~ x", d).fit(cov_type="HAC", cov_kwds={"maxlags": 2}), "HAC"),
+        (lambda d: smf.ols("y ~ x", d).fit().get_robustcov_results("cluster", groups=d.s), "clus"),
+        (lambda d: smf.ols("y ~ x", d).fit(cov_type="fixed scale"), "fixed scale"),
+        (lambda d: smf.glm("y ~ x", d).fit(scale=1.0), "scale=1,"),
+        (lambda d: smf.glm("s ~ x", d, family=families.Poisson()).fit(scale="dev"), "scale="),
+        (lambda d: smf.glm("s ~ x", d, family=NEGATIVE_BINOMIAL).fit(scale="X2"), "scale="),
+        (lambda d: emptied(smf.ols("y ~ x", d).fit()), "remove_data"),
+        (lambda d: emptied(smf.glm("y ~ x", d).fit()), "remove_data"),
+        (lambda d: OLS.from_formula("y ~ x", d).fit(), "statsmodels' own"),
         (lambda d: lm("y ~ x", d, subset=range(50)), "subset="),
     ],
 )
+@pytest.mark.parametrize("d", ["missing"], indirect=True)
 def test_fits_that_cannot_be_repeated_are_refused(d, make, message):
     fit = make(d)
     with pytest.raises((ValueError, TypeError), match=message):
         cv_glm(d, fit)
+
+
+def test_a_pearson_scale_makes_a_quasi_family(d):
+    theirs = smf.glm("count ~ z", d, family=families.Poisson(), var_weights=d.t)
+    scaled, plain = theirs.fit(scale="X2"), theirs.fit()
+    assert model_on(d, scaled).dispersion == pytest.approx(scaled.scale, rel=1e-5)
+    assert model_on(d, plain).dispersion == 1
+    counts = smf.glm("s + f ~ z", d, family=families.Binomial()).fit(scale="X2")
+    assert model_on(d, counts).family.name == "quasibinomial"
+
+
+def test_a_clustered_fit_needs_its_clusters(d):
+    theirs = smf.ols("y ~ x", d)
+    clustered = theirs.fit(cov_type="cluster", cov_kwds={"groups": d.s})
+    with pytest.raises(ValueError, match="cluster="):
+        boot(d, clustered, 5)
+    agree(model_on(d, clustered, grouped=True).solution.coef, clustered.params)
+    agree(results(d, theirs.fit(cov_type="HC3")), results(d, theirs.fit()))
+
+
+@pytest.mark.parametrize("options", [{"var_power": 2.5}, {"var_power": 1.5, "eql": True}])
+def test_a_tweedie_fit_without_a_likelihood_has_no_aic(d, options):
+    assert np.isnan(glm("y ~ x", d, families.Tweedie(**options)).aic)
+    assert np.isfinite(glm("y ~ x", d, families.Tweedie(var_power=1.5)).aic)
