@@ -236,7 +236,7 @@ class Solver:
                 grams += self.basis.packed_grams(self._informed(tile, columns), columns)
             gradient, pearson = sums[:, :-1], sums[:, -1]
             steps = self._solve_step(grams, gradient)
-        left = np.maximum(pearson - np.vecdot(steps.step, gradient), 0)
+        left = abs(pearson - np.vecdot(steps.step, gradient))  # `abc_ci` has negative weights
         # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
         return steps, np.fmin(np.sqrt(left / self._rows_used), self._spread)
 

@@ -106,7 +106,7 @@ def emptied(fit):
         (lambda d: smf.glm("y ~ x", d).fit_constrained("x = 0"), "constrained"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=1e-7), "penalized"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=1e-7, refit=True), "penalized"),
-        (lambda d: smf.poisson("s ~ x", d).fit_regularized(alpha=1e-7, disp=0), "penalized"),
+        (lambda d: smf.poisson("s ~ x", d).fit_regularized(alpha=0.5, disp=0), "penalized"),
         (lambda d: smf.ols("y ~ x", d).fit(cov_type="HAC", cov_kwds={"maxlags": 2}), "HAC"),
         (lambda d: smf.ols("y ~ x", d).fit().get_robustcov_results("cluster", groups=d.s), "clus"),
         (lambda d: smf.ols("y ~ x", d).fit(cov_type="fixed scale"), "fixed scale"),
