@@ -1,4 +1,4 @@
-"""How often 95% intervals cover the truth, by scheme and type, beside SciPy's.
+"""How often 95% intervals cover the truth, beside SciPy's; then each test's size and power.
 
 python benchmarks/coverage.py [SAMPLES]
 """
@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy import signal, stats
 from pyboot import PybootWarning, boot, boot_ci, tsboot
 
 R = 999
-TYPES = ["norm", "basic", "stud", "perc", "bca"]
+TYPES = ["wild", "norm", "basic", "stud", "perc", "bca"]
 SCIPY_TYPES = {"basic": "basic", "perc": "percentile", "bca": "BCa"}
 
 # From a data set and a seed, a table with the columns `type`, `lower` and `upper`.
@@ -164,5 +165,8 @@ def markdown(samples: int) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for line in markdown(int(sys.argv[1]) if len(sys.argv) > 1 else 2000):
+    import size_and_power
+
+    samples = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    for line in chain(markdown(samples), [""], size_and_power.markdown(samples)):
         print(line, flush=True)

@@ -76,6 +76,14 @@ def test_a_maximum_is_at_the_edge_of_its_replicates_and_not_outside():
     agree(boot_pval(boot(np.arange(40.0), np.max, 99, rng=1)), [0.02])
 
 
+def test_a_survey_gets_students_t_test():
+    unit = np.arange(12).repeat(3)
+    data = pd.DataFrame({"unit": unit, "y": np.random.default_rng(1).normal(size=36)})
+    b = boot(data, "mean(y)", 999, strata=unit // 2, cluster="unit", rng=1)
+    t = (b.t0 - b.bias - 0.5) / b.se
+    assert boot_pval(b, 0.5).item() == pytest.approx(2 * stats.t.sf(abs(t[0]), 6), rel=0.1)
+
+
 def test_nulls_by_name():
     b = boot(load("city"), "x ~ u", 199, rng=1)
     by_name = boot_pval(b, {"u": 1, "(Intercept)": 0})

@@ -17,7 +17,7 @@ def coverage(problem, method, samples=120):
     [
         ("Skewed mean", "ordinary", "stud"),
         ("Correlation", "ordinary", "bca"),
-        ("Heteroskedastic slope", "wild", "stud"),
+        ("Heteroskedastic slope", "wild", "wild"),
         ("Clustered slope", "ordinary, cluster=", "stud"),
         ("AR(1) mean", "fixed, l=15", "norm"),
     ],

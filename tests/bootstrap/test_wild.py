@@ -145,6 +145,11 @@ def test_too_few_clusters_are_named_as_the_cause():
         assert list(boot_ci(wild(clustered(6)), 0.99, "wild", "x").wild) == [-np.inf, np.inf]
 
 
+def test_two_treated_clusters_are_warned_of():
+    with pytest.warns(PybootWarning, match="two clusters hold most"):
+        boot_pval(wild(clustered(20), "y ~ x + I(g > 17)"))
+
+
 def test_an_exact_fit_has_no_test():
     data = clustered(9)
     with pytest.warns(PybootWarning, match="exact|constant"):

@@ -58,7 +58,8 @@ def boot_pval(
         The value under the null hypothesis, for all terms or for each, on the limits' scale.
         By default it is 0, or ``hinv(0)``: 1 for an odds ratio.
     type : {"perc", "norm", "basic", "stud", "bca", "wild"}, optional
-        The interval to invert; by default "perc", or for ``sim="wild"``, "wild".
+        The interval to invert; by default "perc", but "wild" for ``sim="wild"``, and "norm" for
+        a survey design of `strata` with `cluster`.
     alternative : {"two-sided", "less", "greater"}
     index, var_index, var_t0, var_t, t0, t, L, influence, ties, h, hdot, hinv
         As for `boot_ci`.
@@ -127,8 +128,7 @@ def _counted(term: Term) -> Tails:
 
 
 def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[Tails]:
-    usual = "wild" if options.is_wild else "perc"
-    kind = one_of("type", usual if kind is None else kind, TYPES)
+    kind = one_of("type", options.usual_test if kind is None else kind, TYPES)
     options.require(kind)
     options.refuse_unused([kind])
     return [

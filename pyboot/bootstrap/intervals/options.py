@@ -1,5 +1,6 @@
 """The options that `boot_ci` and `boot_pval` share, checked and turned into methods of limits."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.intervals.variances import Variances
 from pyboot.bootstrap.intervals.wild_test import WildTest
 from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.schemes.survey import Widened
 from pyboot.checks import one_of, plural
 
 TYPES = ("wild", "norm", "basic", "stud", "perc", "bca")
@@ -83,6 +85,15 @@ class IntervalOptions:
         """Whether the terms are coefficients that the wild bootstrap-t can test."""
         return self.b.sim == "wild" and self.is_model
 
+    @property
+    def is_survey(self) -> bool:
+        return math.isfinite(self.b.scheme.degrees_of_freedom)
+
+    @property
+    def usual_test(self) -> str:
+        """The type that `boot_pval` inverts by default. A survey's is Student's t test."""
+        return "wild" if self.is_wild else "norm" if self.is_survey else "perc"
+
     @cached_property
     def wild_test(self) -> WildTest:
         return WildTest(self.b)
@@ -108,6 +119,12 @@ class IntervalOptions:
 
     def method(self, kind: str, order: int) -> Method:
         """How to make one type of limit for the term that was asked for in `order`."""
+        method = self._plain_method(kind, order)
+        if self.is_survey:
+            return Widened(method, self.terms[order].centre, self.b.scheme.degrees_of_freedom)
+        return method
+
+    def _plain_method(self, kind: str, order: int) -> Method:
         term = self.terms[order]
         if kind == "wild":
             return self.wild_test.method(term)

@@ -30,6 +30,8 @@ _MOST_FOR_WEBB = 5
 _WEBB = np.sqrt([0.5, 1, 1.5])
 # Up to here all patterns of signs, 4,096 at most, cost no more than a usual R.
 _MOST_ENUMERATED = 13
+# With fewer effective clusters than this, and than a third of them all, the level is not assured.
+_FEWEST_EFFECTIVE = 3
 
 # A share of a sum of squares that is this small is rounding.
 _ROUNDING = 1e-13
@@ -71,21 +73,22 @@ class WildTest:
         return f"null imposed, jackknife variances by {self._unit}, {weights}"
 
     def method(self, term: Term) -> Method:
-        """The test of one coefficient, or with a remark that says why, none."""
+        """The test of one coefficient, or none, with a remark that says why."""
         solver = self._scheme.solver
         to_coef = solver.full.fit.spread(solver.basis.to_coef)[:, term.position]
         length = math.hypot(*to_coef)
-        if reason := self._obstacle(to_coef / length):
+        direction = to_coef / length
+        if not math.isfinite(term.centre):
+            return Method()
+        if reason := self._obstacle(direction):
             term.remark(reason)
             return Method()
-        if len(self._ids) <= _MOST_FOR_WEBB:
-            term.remark(f"With so few {self._unit}s, a test at 5% can reject 10% of true nulls")
-        error, table = self._replicates(to_coef / length)
+        if doubt := self._doubt(direction):
+            term.remark(doubt)
+        error, table = self._replicates(direction)
         return Inverted(term, length * error, table, self._is_enumerated)
 
     def _obstacle(self, direction: Array) -> str:
-        if np.isnan(direction).any():
-            return "There is no interval without a finite estimate"
         if len(self._ids) < _FEWEST_CLUSTERS:
             return f"The wild test needs {_FEWEST_CLUSTERS} {self._unit}s or more, so there is none"
         if np.square(self._absorbed @ direction).sum() > _ROUNDING:
@@ -93,7 +96,19 @@ class WildTest:
                 f"No wild test or interval is valid for a coefficient that needs one {self._unit}, "
                 f"such as its fixed effect, or a treatment of that {self._unit} alone"
             )
-        return "The fit is exact, which leaves no errors to test by" * self._scheme.is_exact
+        return "The fit is exact, so there is no wild test" if self._scheme.is_exact else ""
+
+    def _doubt(self, direction: Array) -> str:
+        """Each cluster's share of the information on a coefficient is its partial leverage."""
+        count, shares = len(self._ids), self._sums(np.square(self._rows[:, :-1] @ direction))
+        if count <= _MOST_FOR_WEBB:
+            return f"With so few {self._unit}s, a test at 5% can reject 10% of true nulls"
+        if 1 / (shares @ shares) < min(_FEWEST_EFFECTIVE, count / 3):
+            return (
+                f"One or two {self._unit}s hold most of the information, as when only two are "
+                "treated, so the wild test can reject far too seldom, or too often"
+            )
+        return ""
 
     def _sums(self, values: Array) -> Array:
         return np.add.reduceat(values, self._starts)
