@@ -147,7 +147,7 @@ def test_too_few_clusters_are_named_as_the_cause():
 
 def test_two_treated_clusters_are_warned_of():
     with pytest.warns(PybootWarning, match="two clusters hold most"):
-        boot_pval(wild(clustered(20), "y ~ x + I(g > 17)"))
+        boot_pval(wild(clustered(20), "y ~ x + I(g < 2)"))
 
 
 def test_an_exact_fit_has_no_test():

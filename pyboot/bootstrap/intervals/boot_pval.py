@@ -7,8 +7,9 @@ import pandas as pd
 
 from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
 from pyboot.bootstrap.intervals.acceleration import Acceleration
-from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, rounding, split_at
+from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, rounding
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
+from pyboot.bootstrap.intervals.permutation_test import permutation_tails
 from pyboot.bootstrap.intervals.scale import Scale, Transform
 from pyboot.bootstrap.intervals.terms import Term, notes_on
 from pyboot.bootstrap.intervals.variances import Variances
@@ -49,7 +50,8 @@ def boot_pval(
     There is no p-value if the replicates are constant, or all lie to one side of the estimate.
 
     For ``sim="permutation"`` it is the share of the replicates, the original among them, that
-    are at least as extreme as the original. Two-sided, it is twice the smaller tail's.
+    are at least as extreme as the original. Two-sided, it is twice the smaller tail's. A
+    coefficient's test allows for the model's other terms, and a term that was not tested has NaN.
 
     Parameters
     ----------
@@ -112,19 +114,14 @@ def _by_permutation(options: IntervalOptions, kind: str | None, nulls: Array) ->
             "whose null is no association."
         )
     options.refuse_unused([])
-    return [_counted(term) for term in options.terms]
+    return [_permuted(options.b, term) for term in options.terms]
 
 
-def _counted(term: Term) -> Tails:
-    """An infinite value, such as a t statistic without variance, is an extreme one."""
-    ordered = np.sort(term.t[~np.isnan(term.t)])
-    if np.isnan(term.t0) or not len(ordered):
-        term.remark("There is no p-value without an estimate and replicates")
-        return np.nan, np.nan
-    if (R := len(ordered)) < len(term.t):
-        term.remark("Replicates without a value are left out", len(term.t) - R)
-    below, tied = split_at(ordered, term.t0)
-    return (1 + below + tied) / (1 + R), (1 + R - below) / (1 + R)
+def _permuted(b: Bootstrap, term: Term) -> Tails:
+    less, greater, remark = permutation_tails(b, term.position, term.t0, term.t)
+    if remark:
+        term.remark(remark)
+    return less, greater
 
 
 def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[Tails]:

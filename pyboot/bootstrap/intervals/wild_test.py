@@ -148,7 +148,7 @@ def _clusters_by_size(scheme: Wild) -> Iterator[tuple[Array, Array]]:
         ids = np.flatnonzero(sizes == size)
         stack = rows[order[starts[ids, None] + np.arange(size)]]
         # Only a cluster's sums of products matter, and its triangular factor has the same ones.
-        yield ids, np.linalg.qr(stack, mode="r") if size > rows.shape[1] else stack
+        yield ids, np.asarray(np.linalg.qr(stack, mode="r")) if size > rows.shape[1] else stack
 
 
 def _jackknife(ids: Array, rows: Array) -> tuple[Array, Array, Array, Array, Array]:
@@ -223,7 +223,7 @@ class Inverted(Method):
     def _tail(self, t: float) -> float:
         """The share of the replicates that are as far out as `t`, on its side."""
         a, b, c, d, e = self.table
-        count = np.count_nonzero(np.square(a + b * t) >= t * t * (c + t * (d + t * e)))
+        count = int(np.count_nonzero(np.square(a + b * t) >= t * t * (c + t * (d + t * e))))
         # All patterns include the data's own. Among random ones, the data count as one more.
         own = 0 if self.is_enumerated else 1
         return max(count + own, 1) / (len(a) + own) / 2
