@@ -14,6 +14,9 @@ from pyboot.models.model import Model
 from pyboot.spelling import python_spelling
 from pyboot.validation.own_functions import refuse_scorer
 
+# A probability within this share of the threshold is on it, and rounding must not move it off.
+_ON_THRESHOLD = 2e-9
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -56,8 +59,7 @@ def _log_loss(y: Array, p: Array) -> Array:
 
 
 def _errors(y: Array, p: Array, threshold: float, positive: float, negative: float) -> Array:
-    # A probability that is on the threshold must not fall to either side by rounding.
-    is_success = p > threshold + 1e-9
+    is_success = p > threshold + _ON_THRESHOLD * min(threshold, 1 - threshold)
     p *= 0
     p += y * negative
     p += is_success * ((1 - y) * positive - y * negative)

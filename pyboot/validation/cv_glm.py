@@ -1,10 +1,12 @@
 """`cv_glm`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array, warn, whole
+from pyboot.copies import copies_in
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.formula.columns import as_frame
 from pyboot.formula.values import Factor, Logical
@@ -17,7 +19,7 @@ from pyboot.validation.cv_result import CrossValidation
 from pyboot.validation.fold_request import Folds, Request
 from pyboot.validation.plans import Plan
 from pyboot.validation.refits import HeldOut, cross_fit, relearned
-from pyboot.validation.rows import Rows
+from pyboot.validation.rows import Rows, without_weightless
 
 
 @python_spelling
@@ -41,7 +43,8 @@ def cv_glm(
     Parameters
     ----------
     data : data frame
-        Rows with a missing value in the model's variables are dropped and counted.
+        Rows with a missing value in the model's variables, or a weight of 0, are dropped and
+        counted.
     formula : str or fitted model
         A fit, pyboot's or a statsmodels formula fit, lends its formula, family, weights and
         offset. Whatever a term learns from data, it learns from each training set.
@@ -52,6 +55,7 @@ def cv_glm(
     cost : str or callable, optional
         ``cost(y, predicted_mean)``, or "mse" (the default), "mae", "misclassification",
         "log_loss" or "deviance". See `misclassification` for thresholds and unequal costs.
+        If a fold has only one row, a function gets all the held-out predictions together.
     folds : optional
         Your own: a label for each row or a column's name, a list of held-out positions or of
         (training, held-out) pairs, a scikit-learn splitter, or a `train_control`.
@@ -80,26 +84,36 @@ def cv_glm(
     if callable(K):
         raise TypeError("The third argument is K. Pass the cost function as cost=.")
     with one_blas_thread():
-        model = model_on(frame, formula, family)
+        model = model_on(frame, formula, family, grouped=groups is not None or folds is not None)
+        model = _without_weightless(model)
         chosen, response = cost_of(cost, model), model.design.response
         y = response if isinstance(response, Factor | Logical) else model.problem.y
-        rows = Rows.of(frame, model.design.positions, y, strata, groups)
+        rows = Rows.of(frame, model.design.positions, y, strata, groups, copies_in(data))
         request = Request(K, whole("repeats", repeats), rows, resolve(rng))
         drawn = request.draw() if folds is None else request.accept(folds)
-        result = _result(model, drawn, chosen, cross_fit(model, drawn.plan, engine, chosen))
+        held = cross_fit(model, drawn.plan, engine, chosen if drawn.are_exchangeable else None)
+        result = _result(model, drawn, chosen, held, rows.needs_pooling(drawn.plan))
     warn(result.notes)
     return result
 
 
-def _result(model: Model, folds: Folds, cost: Cost | OwnCost, held: HeldOut) -> CrossValidation:
-    plan, costs = folds.plan, _fold_costs(cost, held, folds.plan)
-    full = relearned(model, np.arange(len(model))) if model.design.dropped else model
-    shares = plan.sizes / len(plan.test)
-    raw = shares @ costs
-    # Burman (1989): the full fit's apparent error, less that of the fits to fewer rows.
-    delta = np.array([raw, raw + cost(full.problem.y, full.mu) - shares @ held.overall])
-    notes = (*model.notes, *folds.notes, *held.notes)
-    if not np.isfinite(delta).all():
+def _without_weightless(model: Model) -> Model:
+    design = without_weightless(model.design, model.response.weights)
+    return model if design is model.design else replace(model, design=design)
+
+
+def _result(
+    model: Model, folds: Folds, cost: Cost | OwnCost, held: HeldOut, is_pooled: bool
+) -> CrossValidation:
+    plan = folds.plan
+    if is_pooled and isinstance(cost, OwnCost):
+        raw, costs = _pooled_costs(cost, held, plan)
+    else:
+        costs = _fold_costs(cost, held, plan)
+        raw = np.average(costs, weights=plan.sizes)
+    adjusted = raw + _adjustment(model, cost, held, plan) if folds.are_exchangeable else np.nan
+    delta, notes = np.array([raw, adjusted]), (*model.notes, *folds.notes, *held.notes)
+    if not np.isfinite(adjusted if folds.are_exchangeable else raw):
         notes += ("The cost is not finite for some predictions.",)
     return CrossValidation(
         delta=delta,
@@ -114,11 +128,37 @@ def _result(model: Model, folds: Folds, cost: Cost | OwnCost, held: HeldOut) -> 
         failed=int(np.count_nonzero(held.status)),
         notes=notes,
         _plan=plan,
+        _is_pooled=is_pooled and isinstance(cost, OwnCost),
+        _is_adjusted=folds.are_exchangeable,
         _predictions=held.predictions,
         _index=model.design.index,
         _description=model.description,
         _randomness=folds.source.label if folds.source else "",
     )
+
+
+def _adjustment(model: Model, cost: Cost | OwnCost, held: HeldOut, plan: Plan) -> float:
+    """Burman (1989): the full fit's apparent error, less that of the fits to fewer rows."""
+    full = relearned(model, np.arange(len(model))) if model.design.dropped else model
+    return cost(full.problem.y, full.mu) - float(np.average(held.overall, weights=plan.sizes))
+
+
+def _pooled_costs(cost: OwnCost, held: HeldOut, plan: Plan) -> tuple[float, Array]:
+    """The cost of each repeat's predictions together, averaged, and each fold's part in it.
+
+    A fold's part is its jackknife pseudo-value, which for a mean is the fold's own cost.
+    """
+    total, parts = 0.0, np.empty(len(plan))
+    for splits in plan.pools:
+        places, owners = plan.places(splits), np.repeat(splits, plan.sizes[splits])
+        y, predictions = held.y[places], held.predictions[places]
+        pooled = cost(y, predictions)
+        total += pooled * len(y)
+        for split in splits:
+            others, size = owners != split, plan.sizes[split]
+            without = cost(y[others], predictions[others]) if size < len(y) else pooled
+            parts[split] = pooled + (pooled - without) * (len(y) - size) / size
+    return total / len(plan.test), parts
 
 
 def _fold_costs(cost: Cost | OwnCost, held: HeldOut, plan: Plan) -> Array:

@@ -18,18 +18,20 @@ class CrossValidation(Reported):
     ----------
     delta : numpy.ndarray
         The estimate of prediction error, raw and adjusted for the smaller training sets.
+        The adjusted one is NaN unless the folds are known to be exchangeable.
     se : float
         The standard deviation of the fold costs over √K, averaged over repeats.
     K, repeats : int
     fold_costs : numpy.ndarray
-        The cost of each fold that is not empty.
+        The cost of each fold that is not empty. Of a pooled cost, its jackknife pseudo-value.
     folds, predictions : pandas.Series
         Each row's fold (from 0) and its held-out predicted mean; with repeats, a data frame
         with a column for each. A row that is not held out has -1 and NaN.
     seed : int or None
         Passed as `rng`, it repeats folds that NumPy drew.
     dropped, failed : int
-        Rows with a missing value, and training fits that were separated or unconverged.
+        Rows with a missing value or a weight of 0, and training fits that were separated or
+        unconverged.
     notes : tuple of str
     """
 
@@ -45,6 +47,8 @@ class CrossValidation(Reported):
     failed: int
     notes: tuple[str, ...]
     _plan: Plan
+    _is_pooled: bool
+    _is_adjusted: bool
     _predictions: Array
     _index: pd.Index
     _description: str
@@ -84,7 +88,8 @@ class CrossValidation(Reported):
         about = {
             "Folds": f"{self._plan.label}{repeated}, on {self._plan.n:,} rows",
             "Seed": self._randomness,
-            "Cost": self.cost,
+            "Cost": self.cost + (", pooled over the folds" if self._is_pooled else ""),
+            "Adjusted": "" if self._is_adjusted else "no, as the folds may not be exchangeable",
             "Computed": self.method,
         }
         table = pd.DataFrame([[*self.delta, self.se]], [""], ["delta", "adjusted", "std. error"])

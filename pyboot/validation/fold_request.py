@@ -7,7 +7,7 @@ from pyboot.checks import show, whole
 from pyboot.random import RStream, Source
 from pyboot.validation.control import TrainControl, as_control
 from pyboot.validation.folds import draw_labels, nearest_even_split
-from pyboot.validation.given_folds import given_plan, is_splitter, needs_seed
+from pyboot.validation.given_folds import given_plan, is_splitter, needs_seed, shuffles
 from pyboot.validation.plans import Plan, check_size
 from pyboot.validation.resamples import Resamples, draw_resamples
 from pyboot.validation.rows import Rows
@@ -15,17 +15,22 @@ from pyboot.validation.rows import Rows
 
 @dataclass(frozen=True)
 class Folds:
-    """`source` is None if nothing was drawn."""
+    """`source` is None if nothing was drawn.
+
+    Folds are exchangeable if they treat all rows alike, which splits in time do not.
+    """
 
     plan: Plan
     K: int
     source: Source | None = None
     notes: tuple[str, ...] = ()
+    are_exchangeable: bool = True
 
     @classmethod
-    def of(cls, resamples: Resamples, source: Source | None = None) -> "Folds":
+    def of(cls, resamples: Resamples, given: Any, source: Source | None = None) -> "Folds":
         plan = resamples.plan
-        return cls(plan, len(plan) // plan.repeats, source, resamples.notes)
+        are_exchangeable = source is not None or shuffles(given) or plan.is_symmetric
+        return cls(plan, len(plan) // plan.repeats, source, resamples.notes, are_exchangeable)
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,7 @@ class Request:
 
     def draw(self) -> Folds:
         rows, n = self.rows, len(self.rows)
-        K = max(rows.units, 2) if self.K is None else whole("K", self.K, minimum=2)
-        rows.check_folds("K", K)
+        K = rows.fold_count("K", None if self.K is None else whole("K", self.K, minimum=2))
         if rows.units == K:
             return self._leave_each_out()
         check_size(n, self.repeats)
@@ -68,7 +72,7 @@ class Request:
         self._refuse_unused(folds)
         if isinstance(folds, TrainControl) or needs_seed(folds):
             return self._follow(as_control(folds))
-        return Folds.of(Resamples(*given_plan(folds, self.rows)))
+        return Folds.of(Resamples.of(*given_plan(folds, self.rows), self.rows), folds)
 
     def _refuse_unused(self, folds: Any) -> None:
         unused: dict[str, Any] = {
@@ -76,7 +80,8 @@ class Request:
             "repeats": None if self.repeats == 1 else self.repeats,
         }
         if not is_splitter(folds) and not isinstance(folds, TrainControl):
-            unused |= {"strata": self.rows.strata and "...", "groups": self.rows.groups and "..."}
+            strata, groups = self.rows.strata, self.rows.given_groups
+            unused |= {"strata": strata and "...", "groups": groups and "..."}
         for name, value in unused.items():
             if value is not None:
                 raise ValueError(
@@ -88,4 +93,4 @@ class Request:
         if control.method == "none":
             raise ValueError("folds=train_control('none') has no splits.")
         drawn = draw_resamples(control, self.rows, self.source)
-        return Folds.of(drawn, self.source if control.is_random else None)
+        return Folds.of(drawn, control.folds, self.source if control.is_random else None)

@@ -14,6 +14,12 @@ def nearest_even_split(n: int, K: int) -> int:
     return int(choices[np.argmin(abs(choices - K))])
 
 
+def first_copies(copies: Array) -> Array | None:
+    """For each row, the first one that has its code. None if no two rows share a code."""
+    _, firsts, owners = np.unique(copies, return_index=True, return_inverse=True)
+    return firsts[owners] if len(firsts) < len(copies) else None
+
+
 def draw_labels(
     source: Source, n: int, K: int, strata: Factor | None = None, groups: Factor | None = None
 ) -> Array:

@@ -1,6 +1,7 @@
 """The caller's own folds, in any of their usual forms, as a plan."""
 
 import copy
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from pyboot.checks import Array, plural, show
 from pyboot.formula.groups import groups_of
-from pyboot.formula.values import Factor, numeric
+from pyboot.formula.values import Factor, numeric, take
 from pyboot.validation.plans import Plan, from_labels, from_splits
 from pyboot.validation.rows import Rows
 
@@ -18,10 +19,15 @@ def is_splitter(folds: Any) -> bool:
     return hasattr(folds, "split") and not isinstance(folds, str)
 
 
+def shuffles(folds: Any) -> bool:
+    """Whether it is a splitter that draws its splits at random."""
+    is_random = is_splitter(folds) and hasattr(folds, "random_state")
+    return is_random and bool(getattr(folds, "shuffle", True))
+
+
 def needs_seed(folds: Any) -> bool:
     """Whether it is a splitter that would shuffle from NumPy's global state."""
-    is_unseeded = is_splitter(folds) and getattr(folds, "random_state", 0) is None
-    return is_unseeded and bool(getattr(folds, "shuffle", True))
+    return shuffles(folds) and folds.random_state is None
 
 
 def seeded(splitter: Any, seed: int) -> Any:
@@ -41,12 +47,12 @@ def given_plan(folds: Any, rows: Rows) -> tuple[Plan, Array]:
     if not isinstance(folds, Iterable):
         raise TypeError(f"folds must be labels, positions or a splitter, not {show(folds)}.")
     if isinstance(folds, pd.DataFrame):
-        return _from_columns([column for _, column in folds.items()], rows.frame, rows.positions)
+        return _from_columns([column for _, column in folds.items()], rows)
     if not isinstance(folds, str | pd.Series):
         folds = list(folds.values() if isinstance(folds, Mapping) else folds)
         if folds and isinstance(folds[0], Iterable) and not isinstance(folds[0], str):
             return _from_sequence(folds, rows)
-    return _from_columns([folds], rows.frame, rows.positions)
+    return _from_columns([folds], rows)
 
 
 def indexed_plan(index: list[Any], index_out: list[Any] | None, rows: Rows) -> tuple[Plan, Array]:
@@ -69,26 +75,48 @@ def _from_sequence(splits: list[Any], rows: Rows) -> tuple[Plan, Array]:
 
 
 def _from_splitter(splitter: Any, rows: Rows) -> tuple[Plan, Array]:
-    name, n, size = type(splitter).__name__, len(rows), len(rows.frame)
+    name, size = type(splitter).__name__, len(rows.frame)
+    places = rows.positions[rows.distinct]
     # A PredefinedSplit ignores the rows that it is handed, and has a label for each of its own.
-    labelled = len(splitter.test_fold) if hasattr(splitter, "test_fold") else n
-    if labelled not in (n, size):
-        raise ValueError(f"{name} has {plural(labelled, 'label')}, but there are {size:,} rows.")
-    pairs = list(splitter.split(np.empty((n, 1)), *_targets(rows)))
-    places = rows.positions if labelled == n else np.arange(size)
-    advice = _after_dropping(size - labelled)
+    if hasattr(splitter, "test_fold"):
+        if (labelled := len(splitter.test_fold)) not in (len(rows), size):
+            raise ValueError(
+                f"{name} has {plural(labelled, 'label')}, but there are {size:,} rows."
+            )
+        places = rows.positions if labelled == len(rows) else np.arange(size)
+    pairs, advice = _pairs(splitter, rows), _after_dropping(size - len(places))
     trains, tests = (
-        [places[_positions(name, pair[side], labelled, advice)] for pair in pairs]
+        [places[_positions(name, pair[side], len(places), advice)] for pair in pairs]
         for side in (0, 1)
     )
-    return _on_complete_rows(name, trains, tests, rows, name)
+    plan, usable = _on_complete_rows(name, trains, tests, rows, name)
+    if rows.given_groups is not None:
+        _refuse_split_groups(name, plan, rows.given_groups)
+    return plan, usable
 
 
-def _targets(rows: Rows) -> list[Array]:
-    """A splitter's `y`, and its `groups` if there are any."""
+def _pairs(splitter: Any, rows: Rows) -> list[Any]:
+    """A splitter's training and held-out positions among the distinct rows."""
     value = rows.y if rows.strata is None else rows.strata
-    y = value.codes if isinstance(value, Factor) else numeric(value)
-    return [y] if rows.groups is None else [y, rows.groups.codes]
+    y = (value.codes if isinstance(value, Factor) else numeric(value))[rows.distinct]
+    x = np.empty((len(y), 1))
+    if rows.given_groups is None or rows.groups is None:
+        return list(splitter.split(x, y))
+    with warnings.catch_warnings():
+        # What it does with the groups is checked afterwards.
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        return list(splitter.split(x, y, rows.groups.codes[rows.distinct]))
+
+
+def _refuse_split_groups(name: str, plan: Plan, groups: Factor) -> None:
+    for split in range(len(plan)):
+        held = groups.codes[plan.test_rows(split)]
+        if (astride := np.isin(held, groups.codes[plan.train_rows(split)])).any():
+            raise ValueError(
+                f"{name} puts the group {groups.labels[held[astride.argmax()]]!r} on both sides "
+                f"of split {split}. With groups=, use a splitter that keeps each group whole, "
+                "such as GroupKFold."
+            )
 
 
 def _after_dropping(dropped: int) -> str:
@@ -96,22 +124,28 @@ def _after_dropping(dropped: int) -> str:
         return ""
     return (
         f" A splitter gets the rows that remain after {plural(dropped, 'row')} with a missing "
-        "value are dropped. For positions in the data, pass its splits as a list."
+        "value, a weight of 0 or an earlier copy are dropped. For positions in the data, pass "
+        "its splits as a list."
     )
 
 
-def _from_columns(columns: list[Any], data: pd.DataFrame, rows: Array) -> tuple[Plan, Array]:
-    labels = []
-    for column in columns:
-        # The folds of an earlier result cover only the rows that it kept.
-        kept_only = isinstance(column, pd.Series) and len(column) == len(rows) < len(data)
-        found = groups_of("folds", column, *((data.iloc[rows],) if kept_only else (data, rows)))
-        if len(found.levels) < 2:
-            raise ValueError(f"folds must have two labels or more, not only {found.labels[0]!r}.")
-        # As in scikit-learn's PredefinedSplit, -1 is never held out.
-        labels.append(found.codes - (found.levels[0] == -1))
-    plan = from_labels(labels, "given folds")
+def _from_columns(columns: list[Any], rows: Rows) -> tuple[Plan, Array]:
+    plan = from_labels([_labels(column, rows) for column in columns], "given folds")
     return plan, np.ones(len(plan), dtype=bool)
+
+
+def _labels(column: Any, rows: Rows) -> Array:
+    """Each row's fold, from 0. A copy goes where its first copy goes."""
+    data, used = rows.frame, rows.positions
+    # The folds of an earlier result cover only the rows that it kept.
+    kept_only = isinstance(column, pd.Series) and len(column) == len(used) < len(data)
+    found = groups_of("folds", column, *((data.iloc[used],) if kept_only else (data, used)))
+    if rows.originals is not None:
+        found = take(found, rows.originals).used()
+    if len(found.levels) < 2:
+        raise ValueError(f"folds must have two labels or more, not only {found.labels[0]!r}.")
+    # As in scikit-learn's PredefinedSplit, -1 is never held out.
+    return found.codes - (found.levels[0] == -1)
 
 
 def _positions(argument: str, given: Any, size: int, advice: str = "") -> Array:
@@ -129,18 +163,32 @@ def _positions(argument: str, given: Any, size: int, advice: str = "") -> Array:
 def _on_complete_rows(
     argument: str, trains: list[Array] | None, tests: list[Array], rows: Rows, label: str
 ) -> tuple[Plan, Array]:
-    """The plan of positions in the data, less the splits that hold out only dropped rows."""
+    """The plan of positions in the data, less the splits that hold out only dropped rows.
+
+    A copy goes where its first copy goes.
+    """
     for split, (train, test) in enumerate(zip(trains or [], tests, strict=False)):
         if np.isin(test, train).any():
             raise ValueError(f"Split {split} of {argument} trains on a row that it also holds out.")
     place = np.full(len(rows.frame), -1)
     place[rows.positions] = np.arange(len(rows))
-    usable = np.array([not len(test) or (place[test] >= 0).any() for test in tests], dtype=bool)
+
+    def placed(positions: Array) -> Array:
+        found = place[positions]
+        found = found[found >= 0]
+        if rows.originals is None:
+            return found
+        return np.repeat(
+            np.arange(len(rows)), np.bincount(found, minlength=len(rows))[rows.originals]
+        )
+
+    held = list(map(placed, tests))
+    usable = np.array([len(h) > 0 or not len(t) for h, t in zip(held, tests, strict=True)], bool)
     if tests and not usable.any():
-        raise ValueError(f"{argument} holds out only rows that are dropped for a missing value.")
-
-    def kept(splits: list[Array]) -> list[Array]:
-        placed = (place[splits[i]] for i in np.flatnonzero(usable))
-        return [positions[positions >= 0] for positions in placed]
-
-    return from_splits(len(rows), kept(tests), kept(trains) if trains else None, label), usable
+        raise ValueError(
+            f"{argument} holds out only rows that are dropped for a missing value or a weight "
+            "of 0, or that are copies of its training rows."
+        )
+    kept = np.flatnonzero(usable)
+    training = [placed(trains[i]) for i in kept] if trains else None
+    return from_splits(len(rows), [held[i] for i in kept], training, label), usable

@@ -22,6 +22,10 @@ _FOR_CLASSES = ("Accuracy", "Kappa")
 _FOR_TWO_CLASSES = ("ROC", "Sens", "Spec")
 _SMALLER_IS_BETTER = {"RMSE", "MSE", "MAE", "Error", "logLoss"}
 _SMALLEST_PROBABILITY = 1e-15
+# Values whose spread is below this share of their size differ only by rounding.
+_CONSTANT = 1e-14
+# Odds within this share of each other differ only by rounding, and are ties.
+_TIED_ODDS = 1e-12
 
 
 def _log_loss(y: Array, predictions: Array) -> Array:
@@ -43,8 +47,7 @@ def _squared_correlation(y: Array, predictions: Array) -> Array:
     def standardized(values: Array) -> Array:
         centred = values - values.mean(axis=-1, keepdims=True)
         length = np.linalg.norm(centred, axis=-1, keepdims=True)
-        # What varies only by rounding is constant, and has no correlation.
-        varies = length > 1e-14 * np.linalg.norm(values, axis=-1, keepdims=True)
+        varies = length > _CONSTANT * np.linalg.norm(values, axis=-1, keepdims=True)
         return centred / np.where(varies, length, np.nan)
 
     return np.square((standardized(predictions[..., 0]) * standardized(y)).sum(axis=-1))
@@ -73,10 +76,9 @@ def _area_under_roc(y: Array, predictions: Array) -> Array:
     """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
 
     def ordered_pairs(odds: Array) -> float:
-        # Odds that differ only by rounding are ties.
         low, high = np.sort(odds[y == 0]), odds[y == 1]
-        below = np.searchsorted(low, high * (1 - 1e-12))
-        return (below + np.searchsorted(low, high * (1 + 1e-12), side="right")).sum() / 2
+        below = np.searchsorted(low, high * (1 - _TIED_ODDS))
+        return (below + np.searchsorted(low, high * (1 + _TIED_ODDS), side="right")).sum() / 2
 
     pairs = np.sum(y == 0) * np.sum(y == 1)
     return np.array(list(map(ordered_pairs, predictions[..., 2] / predictions[..., 1]))) / pairs
@@ -98,14 +100,20 @@ def _measure(name: str, y: Array, predictions: Array) -> Array:
     return _OTHERS[name](y, predictions)
 
 
-def error_over_rows(name: str, y: Array, predictions: Array) -> Array:
-    """The standard error of a pooled metric, where it is a mean over the rows or its root."""
+def pooled_error(name: str, y: Array, predictions: Array, sizes: Array) -> Array:
+    """The standard error of a pooled metric, where it is a mean over the rows or its root.
+
+    The rows come fold by fold, in folds of these `sizes`. Those of one fold may be dependent.
+    """
     if name == "RMSE":
         root = np.maximum(_measure(name, y, predictions), np.finfo(float).tiny)
-        return error_over_rows("MSE", y, predictions) / (2 * root)
-    if name not in _TERMS or len(y) < 2:
+        return pooled_error("MSE", y, predictions, sizes) / (2 * root)
+    if name not in _TERMS or len(sizes) < 2:
         return np.full(len(predictions), np.nan)
-    return _TERMS[name](y, predictions).std(axis=-1, ddof=1) / len(y) ** 0.5
+    terms = _TERMS[name](y, predictions)
+    gaps = terms - terms.mean(axis=-1, keepdims=True)
+    totals = np.add.reduceat(gaps, np.cumsum(sizes) - sizes, axis=-1)
+    return totals.std(axis=-1, ddof=1) * len(sizes) ** 0.5 / len(y)
 
 
 @dataclass(frozen=True)
@@ -122,12 +130,12 @@ class Metrics:
     def need_probabilities(self) -> bool:
         return "ROC" in self.named or "logLoss" in self.named
 
-    def has_error_over_rows(self) -> bool:
+    def has_pooled_error(self) -> bool:
         return self.chosen in self.named and self.chosen in (*_TERMS, "RMSE")
 
     def __call__(self, y: Array, predictions: Array) -> dict[str, Array]:
         """Each metric's score for each candidate, and NaN for a candidate that failed."""
-        worked = ~np.isnan(predictions[..., 0]).any(axis=1)
+        worked = ~np.isnan(predictions[..., int(self.need_probabilities)]).any(axis=1)
         usable = predictions if worked.all() else predictions[worked]
         if not usable.size:
             return {}
@@ -161,6 +169,8 @@ def metrics_of(
         if outcome.levels:
             refuse_metric_of_probabilities(metric)
         metric, summary = _as_summary(metric)
+        # Its name says nothing of its direction, even if one of ours has the same.
+        maximize = _stated_direction(metric, maximize)
     if callable(summary):
         summary = with_carets_arguments(summary, list(outcome.levels) or None, method)
         metric = usual[0] if metric is None else metric
@@ -203,6 +213,10 @@ def _direction(metric: Any, maximize: Any) -> bool:
         raise TypeError(f"metric must be a name or a function, not {show(metric)}.")
     if maximize is None and metric in _TERMS | _OTHERS:
         return metric not in _SMALLER_IS_BETTER
+    return _stated_direction(metric, maximize)
+
+
+def _stated_direction(metric: str, maximize: Any) -> bool:
     if not isinstance(maximize, bool):
         raise ValueError(
             f"maximize must be True if a larger {metric} is better and False if not, "

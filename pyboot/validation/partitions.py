@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, fraction, show, whole
+from pyboot.copies import copies_in
 from pyboot.formula.columns import from_foreign, read
 from pyboot.formula.groups import members
 from pyboot.formula.labels import collation_key
 from pyboot.formula.transforms import interval_labels, quantiles
-from pyboot.formula.values import Factor, Logical, Value, as_factor, is_missing, numeric
+from pyboot.formula.values import Factor, Logical, Value, as_factor, is_missing, numeric, take
 from pyboot.random import RStream, Source, resolve
 from pyboot.spelling import python_spelling
-from pyboot.validation.folds import draw_labels
+from pyboot.validation.folds import draw_labels, first_copies
 from pyboot.validation.plans import check_size
 
 _MOST_QUANTILES = 5
@@ -51,7 +52,10 @@ def create_data_partition(y: Any, times: int = 1, p: float = 0.5, *, rng: Any = 
         raise ValueError(f"The second argument is times. Pass the share as p={times}.")
     outcome, times, p = _outcome(y), whole("times", times), fraction("p", p)
     check_size(len(y), times)
-    drawn = draw_partitions(resolve(rng), outcome, times, p)
+    distinct, owners = _distinct_rows(y)
+    drawn = draw_partitions(resolve(rng), take(outcome, distinct), times, p)
+    if len(distinct) < len(y):
+        drawn = [np.flatnonzero(np.isin(owners, chosen)) for chosen in drawn]
     return drawn[0] if times == 1 else drawn
 
 
@@ -87,9 +91,20 @@ def create_folds(
     outcome, k = _outcome(y), whole("k", k, minimum=2)
     if k > len(y):
         raise ValueError(f"k={k} folds need as many rows, but y has {len(y)}.")
-    labels = draw_folds(resolve(rng), outcome, k)
+    distinct, owners = _distinct_rows(y)
+    if len(distinct) < 2:
+        raise ValueError("y has only copies of one row, which no fold may part.")
+    labels = draw_folds(resolve(rng), take(outcome, distinct), min(k, len(distinct)))[owners]
     folds = members(np.unique(labels, return_inverse=True)[1])
     return [np.delete(np.arange(len(y)), fold) for fold in folds] if return_train else folds
+
+
+def _distinct_rows(y: Any) -> tuple[Array, Array]:
+    """The rows to split, and which of them each row is. Inside `boot`, some are copies."""
+    copies = copies_in(y)
+    if copies is None or (originals := first_copies(copies)) is None:
+        return np.arange(len(y)), np.arange(len(y))
+    return np.unique(originals, return_inverse=True)
 
 
 def _outcome(y: Any) -> Value:

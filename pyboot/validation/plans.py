@@ -44,6 +44,20 @@ class Plan:
     def leaves_one_out(self) -> bool:
         return self.train is None and len(self.test) == len(self)
 
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether all rows are held out equally often, and each split trains on all others."""
+        is_even = np.ptp(np.bincount(self.test, minlength=self.n)) == 0
+        return bool(is_even and (self.training_sizes + self.sizes == self.n).all())
+
+    @property
+    def pools(self) -> list[Array]:
+        """The splits to score together: each repeat's, or all, where each split stands alone."""
+        splits = np.arange(len(self))
+        if len(self) == self.repeats:
+            return [splits]
+        return np.split(splits, np.flatnonzero(np.diff(self.repeat)) + 1)
+
     def test_rows(self, split: int) -> Array:
         return self.test[self.bounds[split] : self.bounds[split + 1]]
 

@@ -18,11 +18,20 @@ LARGEST_INTEGER = 2**31 - 1
 
 @dataclass(frozen=True)
 class Resamples:
-    """`usable` marks the splits that were drawn, of which `plan` has those that hold rows out."""
+    """`usable` marks the splits that were drawn, of which `plan` has those that hold rows out.
+
+    `sizes` counts the distinct rows that each split holds out.
+    """
 
     plan: Plan
     usable: Array
-    is_pooled: bool = False
+    sizes: Array
+    is_pooled: bool
+
+    @classmethod
+    def of(cls, plan: Plan, usable: Array, rows: Rows, always_pool: bool = False) -> "Resamples":
+        is_pooled = len(plan) > 0 and (always_pool or rows.needs_pooling(plan))
+        return cls(plan, usable, rows.distinct_sizes(plan), is_pooled)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -51,11 +60,13 @@ def draw_resamples(control: TrainControl, rows: Rows, source: Source) -> Resampl
     if isinstance(source, RStream):
         source = RStream(int(source.indices(LARGEST_INTEGER, 1)[0]) + 1, source.sample_kind)
     if control.is_given:
-        return _own_splits(control, rows, source)
-    if control.method in ("boot", "LGOCV"):
-        return _draw_training_sets(control, rows, source)
-    plan = _draw_folds(control, rows, source)
-    return Resamples(plan, np.ones(len(plan), dtype=bool), control.method == "LOOCV")
+        plan, usable = _own_splits(control, rows, source)
+    elif control.method in ("boot", "LGOCV"):
+        plan, usable = _draw_training_sets(control, rows, source)
+    else:
+        plan = _draw_folds(control, rows, source)
+        usable = np.ones(len(plan), dtype=bool)
+    return Resamples.of(plan, usable, rows, always_pool=control.method == "LOOCV")
 
 
 def _refuse_unused(control: TrainControl, rows: Rows) -> None:
@@ -65,25 +76,25 @@ def _refuse_unused(control: TrainControl, rows: Rows) -> None:
     what = "splits of your own" if control.is_given else f"method={control.method!r}"
     if rows.strata is not None and (settled or control.method == "LOOCV"):
         raise ValueError(f"strata cannot go with {what}.")
-    if rows.groups is not None and settled:
+    if rows.given_groups is not None and settled:
         raise ValueError(f"groups cannot go with {what}.")
 
 
 def _draw_folds(control: TrainControl, rows: Rows, source: Source) -> Plan:
-    n, groups, k = len(rows), rows.groups, control.number or max(rows.units, 2)
+    n, groups = len(rows), rows.groups
     if control.method == "none":
         return Plan(n, np.empty(0, np.intp), np.zeros(1, np.intp), np.empty(0, np.intp), "none")
-    rows.check_folds("number", k)
+    k = rows.fold_count("number", control.number or None)
     if control.method == "LOOCV":
         return rows.leave_each_out()
     check_size(n, control.repeats)
     classes = rows.unit_classes
     runs = [draw_folds(source, classes, k) for _ in range(control.repeats or 1)]
     by_row = runs if groups is None else [run[groups.codes] for run in runs]
-    return rows.k_fold(by_row, k, is_stratified=groups is None)
+    return rows.k_fold(by_row, k, is_stratified=rows.given_groups is None)
 
 
-def _draw_training_sets(control: TrainControl, rows: Rows, source: Source) -> Resamples:
+def _draw_training_sets(control: TrainControl, rows: Rows, source: Source) -> tuple[Plan, Array]:
     n, number = len(rows), control.number
     check_size(n, number)
     if control.method == "LGOCV":
@@ -100,7 +111,7 @@ def _draw_training_sets(control: TrainControl, rows: Rows, source: Source) -> Re
         raise ValueError(f"{control!r} holds out none of the {n} rows.")
     kept = np.flatnonzero(usable)
     plan = from_splits(n, [tests[i] for i in kept], [trains[i] for i in kept], label)
-    return Resamples(replace(plan, repeat=np.arange(len(plan))), usable)
+    return replace(plan, repeat=np.arange(len(plan))), usable
 
 
 def _bootstraps(source: Source, rows: Rows, number: int) -> list[Array]:
@@ -111,12 +122,10 @@ def _bootstraps(source: Source, rows: Rows, number: int) -> list[Array]:
     ]
 
 
-def _own_splits(control: TrainControl, rows: Rows, source: Source) -> Resamples:
+def _own_splits(control: TrainControl, rows: Rows, source: Source) -> tuple[Plan, Array]:
     if control.index is not None:
-        plan, usable = indexed_plan(control.index, control.index_out, rows)
-    elif needs_seed(control.folds):
+        return indexed_plan(control.index, control.index_out, rows)
+    if needs_seed(control.folds):
         seed = int(source.indices(LARGEST_INTEGER, 1)[0])
-        plan, usable = given_plan(seeded(control.folds, seed), rows)
-    else:
-        plan, usable = given_plan(control.folds, rows)
-    return Resamples(plan, usable, control.method == "LOOCV" or bool((plan.sizes == 1).all()))
+        return given_plan(seeded(control.folds, seed), rows)
+    return given_plan(control.folds, rows)

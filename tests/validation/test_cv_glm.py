@@ -182,7 +182,6 @@ def test_the_result_prints_and_pickles():
         ({"K": 3, "groups": "year", "strata": "origin"}, "more than one"),
         ({"formula": "mpg ~ name"}, "lack the level"),
         ({"formula": "mpg ~ I(1 * (weight == 5140))"}, "row 43 .*weight == 5140"),
-        ({"formula": lm("mpg ~ factor(origin)", Auto, weights=Auto.origin < 3)}, "weight 0"),
         ({"formula": ols("mpg ~ weight", Auto, subset=Auto.year > 75).fit()}, "subset="),
         ({"ncpus": 2}, "n_jobs="),
     ],

@@ -84,7 +84,7 @@ def test_a_split_that_holds_out_only_dropped_rows_is_left_out_and_counted():
         (train_control(index=[[1, 2]], index_out=[[2]]), "Split 0 of index trains"),
         (train_control(index=[[1, 2]], index_out=[[0]]), "only rows that are dropped"),
         (PredefinedSplit([0, 1] * 5), "10 labels, but there are 30 rows"),
-        (check_cv(list(KFold(3).split(GAPPY))), "3 rows with a missing value are dropped"),
+        (check_cv(list(KFold(3).split(GAPPY))), "after 3 rows with a missing value"),
     ],
 )
 def test_bad_splits_are_named(control, message):

@@ -45,10 +45,12 @@ class Final:
     def predict(self, newdata: Any, type: str) -> pd.Series | pd.DataFrame:
         outcome, learner = self.job.sample.outcome, self.job.learner
         wants_probabilities = one_of("type", type, ["raw", "prob"]) == "prob"
-        if wants_probabilities and not (outcome.levels and learner.gives_probabilities):
-            raise ValueError(f"type='prob' needs probabilities, and this {learner.name} has none.")
         found, index = self.predictions(newdata)
         if wants_probabilities:
+            if not outcome.levels or (np.isnan(found[:, -1]) > np.isnan(found[:, 0])).any():
+                raise ValueError(
+                    f"type='prob' needs probabilities, and this {learner.name} has none."
+                )
             return pd.DataFrame(found[:, 1:], index, list(outcome.levels))
         return pd.Series(outcome.labelled(found[:, 0]), index)
 

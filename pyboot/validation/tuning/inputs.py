@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, show
+from pyboot.copies import copies_in
 from pyboot.formula.columns import as_frame, column_keys, from_foreign
 from pyboot.formula.design import Design, build, formula_on
 from pyboot.formula.parser import parse
 from pyboot.formula.syntax import mentions
 from pyboot.validation.outcome import Outcome
+from pyboot.validation.rows import without_weightless
 from pyboot.validation.tuning.grid import Settings
 from pyboot.validation.tuning.samples import Sample, as_predictors, joined
 
@@ -74,16 +76,18 @@ class Inputs:
     frame: pd.DataFrame
     layout: Layout
     weights: Any
+    copies: Array | None
 
     @classmethod
     def of(cls, first: Any, second: Any, weights: Any, untouched: bool) -> "Inputs":
         if isinstance(first, str):
-            return cls(first, as_frame(second).copy(), Layout(), weights)
+            return cls(first, as_frame(second).copy(), Layout(), weights, copies_in(second))
         if isinstance(second, str):
             raise TypeError(
                 f"train takes a formula and then the data, or x and then y, not y={show(second)}."
             )
-        first = from_foreign(first)
+        copies = copies_in(first)
+        copies, first = copies_in(second) if copies is None else copies, from_foreign(first)
         x = as_predictors(first, "x")
         kind = "array" if isinstance(first, np.ndarray | list | tuple) else "frame"
         if kind == "array" and isinstance(second, pd.Series) and len(second) == len(x):
@@ -93,7 +97,8 @@ class Inputs:
         frame, response = joined(x, second)
         is_named = _has_name(first) or not isinstance(first, pd.Series | np.ndarray | list | tuple)
         layout = Layout(tuple(x.columns), kind, untouched, is_named)
-        return cls(f"{response} ~ {'1' if untouched else '.'}", frame.copy(), layout, weights)
+        formula = f"{response} ~ {'1' if untouched else '.'}"
+        return cls(formula, frame.copy(), layout, weights, copies)
 
     @property
     def variables(self) -> list[str]:
@@ -103,11 +108,12 @@ class Inputs:
 
     def design(self, variables: Settings, intercept: Any = None) -> Design:
         formula = formula_on(self.formula, self.frame, self.weights, variables=variables)
-        if intercept is None:
-            return build(formula)
-        if not isinstance(intercept, bool):
-            raise ValueError(f"intercept must be True or False, not {show(intercept)}.")
-        return build(replace(formula, terms=replace(formula.terms, intercept=intercept)))
+        if intercept is not None:
+            if not isinstance(intercept, bool):
+                raise ValueError(f"intercept must be True or False, not {show(intercept)}.")
+            formula = replace(formula, terms=replace(formula.terms, intercept=intercept))
+        design = build(formula)
+        return without_weightless(design, design.weights)
 
     def sample(self, design: Design, outcome: Outcome) -> Sample:
         if not self.layout.untouched:

@@ -13,6 +13,8 @@ RESCALINGS = frozenset({"center", "scale", "range"})
 
 _STEPS = ("zv", "nzv", "center", "scale", "range", "pca")
 _VARIANCE_KEPT = 0.95
+# A component with less than this share of the first one's variance is rounding error.
+_EMPTY_COMPONENT = 1e-13
 
 
 def steps_of(given: Any) -> tuple[str, ...]:
@@ -55,8 +57,10 @@ def learn(steps: tuple[str, ...], x: Array) -> Processing:
     x, low, width = (x if kept.all() else x[:, kept]), low[kept], width[kept]
     if "range" in steps:
         return Processing(kept, low, np.where(width > 0, width, 1))
-    centre = x.mean(axis=0) if "center" in steps else 0.0
-    spread = np.where(width > 0, x.std(axis=0, ddof=len(x) > 1), 1) if "scale" in steps else 1.0
+    # Measured from each column's least value, a large shift costs the sums no digits.
+    above = x - low
+    centre = low + above.mean(axis=0) if "center" in steps else 0.0
+    spread = np.where(width > 0, above.std(axis=0, ddof=len(x) > 1), 1) if "scale" in steps else 1.0
     rotation = _components((x - centre) / spread) if "pca" in steps else None
     return Processing(kept, centre, spread, rotation)
 
@@ -68,11 +72,12 @@ def _is_nearly_constant(column: Array) -> bool:
 
 
 def _components(x: Array) -> Array:
-    """The directions that hold 95% of the variance and, as in caret, at least two."""
+    """The directions that hold 95% of the variance and, as in caret, two if there are two."""
     if len(x) > x.shape[1]:
         variances, directions = (part[..., ::-1] for part in np.linalg.eigh(x.T @ x))
     else:
         _, lengths, rows = np.linalg.svd(x, full_matrices=False)
         variances, directions = lengths**2, rows.T
     count = 1 + np.argmax(np.cumsum(variances) > _VARIANCE_KEPT * variances.sum())
-    return directions[:, : max(count, 2)]
+    rank = np.count_nonzero(variances > _EMPTY_COMPONENT * variances[0])
+    return directions[:, : min(max(count, 2), rank)]

@@ -30,6 +30,7 @@ class Sample:
     weights: Array | None = None
     offset: Array | None = None
     design: Design | None = None
+    groups: Array | None = None
 
     @classmethod
     def of(cls, design: Design, outcome: Outcome) -> "Sample":
@@ -53,13 +54,15 @@ class Sample:
         return self.x.iloc if isinstance(self.x, pd.DataFrame) else np.ascontiguousarray(self.x)
 
     def take(self, rows: Array) -> "Sample":
-        weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
+        columns = self.weights, self.offset, self.groups
+        weights, offset, groups = (None if v is None else v[rows] for v in columns)
         outcome = Outcome(self.outcome.name, self.y[rows], self.outcome.levels)
-        return Sample(self._by_row[rows], self.names, outcome, self.intercept, weights, offset)
+        x = self._by_row[rows]
+        return Sample(x, self.names, outcome, self.intercept, weights, offset, groups=groups)
 
     def unlabelled(self, x: Any, offset: Array | None = None) -> "Sample":
         """Other rows, which are to be predicted."""
-        return replace(self, x=x, offset=offset, weights=None, design=None)
+        return replace(self, x=x, offset=offset, weights=None, design=None, groups=None)
 
 
 def as_predictors(x: Any, argument: str, names: Any = None) -> pd.DataFrame:

@@ -1,13 +1,17 @@
 """From held-out predictions to caret's table of results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pyboot.checks import Array, plural
-from pyboot.validation.metrics import Metrics, error_over_rows
+from pyboot.validation.metrics import Metrics, pooled_error
 from pyboot.validation.plans import Plan
+from pyboot.validation.resamples import Resamples
 from pyboot.validation.tuning.trials import Trials
+
+# Two points always lie on a line.
+_FEWEST_FOR_CORRELATION = 3
 
 
 @dataclass(frozen=True)
@@ -20,20 +24,31 @@ class Scores:
     notes: tuple[str, ...] = ()
 
 
-def score(metrics: Metrics, trials: Trials, plan: Plan, is_pooled: bool) -> Scores:
-    y = metrics.outcome.y
-    scorer = _pooled if is_pooled else _averaged
-    scores = scorer(metrics, y[plan.test], trials.held.predictions, plan)
+def score(metrics: Metrics, trials: Trials, resamples: Resamples) -> Scores:
+    y, plan = metrics.outcome.y, resamples.plan
+    held = metrics, y[plan.test], trials.held.predictions, plan
+    if resamples.is_pooled:
+        scores = _pooled(*held)
+    elif "Rsquared" in metrics.named and resamples.sizes.min() < _FEWEST_FOR_CORRELATION:
+        scores = _averaged(*held, pooled=("Rsquared",))
+    else:
+        scores = _averaged(*held)
     training, blank = metrics(y, trials.fitted), np.full(len(trials.fitted), np.nan)
     scores.columns.update({f"{name}Train": training.get(name, blank) for name in scores.names})
     scores.columns["Failed"] = trials.failed()
     return scores
 
 
-def _averaged(metrics: Metrics, y: Array, predictions: Array, plan: Plan) -> Scores:
+def _averaged(
+    metrics: Metrics, y: Array, predictions: Array, plan: Plan, pooled: tuple[str, ...] = ()
+) -> Scores:
+    """The means over the splits, but for the `pooled` metrics, which no split has by itself."""
     parts = list(map(slice, plan.bounds[:-1], plan.bounds[1:]))
     by_split = _stacked([metrics(y[part], predictions[:, part]) for part in parts])
     columns = {name: known_mean(table) for name, table in by_split.items()}
+    for name in pooled:
+        by_split[name][:] = np.nan
+        columns[name] = _pooled(metrics, y, predictions, plan).columns[name]
     columns |= {f"{name}SD": _deviation(table) for name, table in by_split.items()}
     columns |= {f"{name}SE": _errors(table, plan) for name, table in by_split.items()}
     worked = ~np.isnan(predictions[:, plan.bounds[:-1], 0])
@@ -42,20 +57,39 @@ def _averaged(metrics: Metrics, y: Array, predictions: Array, plan: Plan) -> Sco
         f"{name} is undefined for {count:,} of {plural(worked.size, 'training fit')}, which its "
         "mean leaves out."
         for name, count in undefined.items()
-        if count
+        if count and name not in pooled
     )
     return Scores(list(by_split), columns, by_split, notes)
 
 
 def _pooled(metrics: Metrics, y: Array, predictions: Array, plan: Plan) -> Scores:
-    def one(own: Array) -> tuple[dict[str, Array], dict[str, Array]]:
-        worked = ~np.isnan(own[:, 0])
-        rows = y[worked], own[None, worked]
-        found = metrics(*rows)
-        return found, {f"{name}SE": error_over_rows(name, *rows) for name in found}
+    """The metrics of each repeat's predictions taken together, averaged over the repeats."""
 
-    values, errors = (_stacked(list(part)) for part in zip(*map(one, predictions), strict=True))
-    return Scores(list(values), {name: table[0] for name, table in (values | errors).items()}, {})
+    def of_candidate(own: Array, splits: Array) -> dict[str, Array]:
+        splits = splits[~np.isnan(own[plan.bounds[splits], 0])]
+        places = plan.places(splits)
+        held, sizes = (y[places], own[None, places]), plan.sizes[splits]
+        found = metrics(*held)
+        errors = {f"{n}SE": _error(metrics, score, n, *held, sizes) for n, score in found.items()}
+        return found | errors
+
+    def of_pool(splits: Array) -> dict[str, Array]:
+        tables = _stacked([of_candidate(own, splits) for own in predictions])
+        return {name: table[0] for name, table in tables.items()}
+
+    by_pool = list(map(of_pool, plan.pools))
+    columns = {name: known_mean(table) for name, table in _stacked(by_pool).items()}
+    return Scores(list(columns)[: len(columns) // 2], columns, {})
+
+
+def _error(
+    metrics: Metrics, score: Array, name: str, y: Array, predictions: Array, sizes: Array
+) -> Array:
+    """A caller's metric may have taken the name of one of ours, whose error is then not its own."""
+    ours = replace(metrics, summary=None)(y, predictions).get(name) if metrics.summary else score
+    if ours is None or not np.allclose(ours, score, atol=0):
+        return np.full(len(score), np.nan)
+    return pooled_error(name, y, predictions, sizes)
 
 
 def _stacked(found: list[dict[str, Array]]) -> dict[str, Array]:

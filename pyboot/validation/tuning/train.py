@@ -1,6 +1,6 @@
 """`train`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,8 @@ def train(
     ----------
     formula, data : str and data frame
         Or, in their place or by name, the predictors `x` and the response `y`. Rows with a
-        missing value are dropped and counted. Labels are classes; numbers are not, except to
-        a method that only classifies.
+        missing value or a weight of 0 are dropped and counted. Labels are classes; numbers are
+        not, except to a method that only classifies.
     method : str or scikit-learn estimator
         "lm", "glm", "knn" (tuned by `k`), "lda", "qda" or "smooth_spline" (tuned by `df`).
         With `x` and `y`, an estimator or pipeline gets `x` as it is, but not a sparse one.
@@ -147,12 +147,13 @@ class _Study:
 
     def rows(self, strata: Any, groups: Any) -> Rows:
         frame, positions = self.inputs.frame, self.variants[0].design.positions
-        return Rows.of(frame, positions, self.metrics.outcome.value, strata, groups)
+        y, copies = self.metrics.outcome.value, self.inputs.copies
+        return Rows.of(frame, positions, y, strata, groups, copies)
 
     def run(self, rows: Rows, source: Source) -> Training:
         randomness, resamples = source.label, draw_resamples(self.control, rows, source)
         self.check(resamples)
-        jobs = self.jobs(resamples, self.seeds(source, resamples))
+        jobs = self.jobs(resamples, self.seeds(source, resamples), rows)
         trials, scores = self.trials(jobs, resamples)
         signs = simplicity(self.learner, self.grid)
         order = self.grid.order({name: abs(sign) for name, sign in signs.items()})
@@ -189,7 +190,7 @@ class _Study:
             raise ValueError("class_probs=True needs a response of classes, not numbers.")
         if self.keeps_probabilities and not self.learner.gives_probabilities:
             raise ValueError(f"{self.learner.name} gives no probabilities, which this call needs.")
-        has_error = self.metrics.has_error_over_rows() if resamples.is_pooled else len(plan) > 1
+        has_error = self.metrics.has_pooled_error() if resamples.is_pooled else len(plan) > 1
         if self.control.selection_function == "oneSE" and not has_error:
             raise ValueError(
                 f"selection_function='oneSE' needs a standard error, which {self.metrics.chosen} "
@@ -209,10 +210,13 @@ class _Study:
             advance_without_resamples(source, resamples.plan.n, classes > 0, columns)
         return Seeds.draw(source, resamples, len(self.grid))
 
-    def jobs(self, resamples: Resamples, seeds: Seeds) -> list[tuple[Array, Job]]:
+    def jobs(self, resamples: Resamples, seeds: Seeds, rows: Rows) -> list[tuple[Array, Job]]:
+        groups = None if rows.groups is None else rows.groups.codes
+
         def job(v: Variant) -> Job:
             shared = resamples.plan, seeds.of(v.rows), self.engine
-            return Job(self.learner, v.design, v.sample, self.steps, v.settings, *shared)
+            sample = replace(v.sample, groups=groups)
+            return Job(self.learner, v.design, sample, self.steps, v.settings, *shared)
 
         return [(variant.rows, job(variant)) for variant in self.variants]
 
@@ -224,7 +228,7 @@ class _Study:
         trials = run_trials(jobs, len(self.grid), self.keeps_probabilities)
         if (trials.failed() == len(resamples.plan)).all():
             raise ValueError(f"Every fit failed. {trials.reasons(self.grid)}")
-        scores = score(self.metrics, trials, resamples.plan, resamples.is_pooled)
+        scores = score(self.metrics, trials, resamples)
         if np.isnan(scores.columns[self.metrics.chosen]).all():
             raise ValueError(f"metric={self.metrics.chosen!r} is undefined on every split.")
         return trials, scores

@@ -39,7 +39,7 @@ class Training(Reported):
         A `Fit` for "lm" and "glm", and for an estimator its fitted copy. For other methods, and
         after `pre_process`, it has the fit's attributes and a `predict` that takes raw rows.
     resample : pandas.DataFrame or None
-        The chosen candidate's metrics on each split. Leave-one-out has none.
+        The chosen candidate's metrics on each split. Pooled metrics have none.
     pred : pandas.DataFrame or None
         The held-out predictions that `save_predictions` kept; `rowIndex` is a position.
     best_pred : pandas.DataFrame
@@ -54,7 +54,7 @@ class Training(Reported):
     seed : int or None
         Passed as `rng`, it repeats a result that NumPy drew.
     dropped, failed : int
-        Rows with a missing value, and fits that failed.
+        Rows with a missing value or a weight of 0, and fits that failed.
     notes : tuple of str
     """
 
@@ -256,8 +256,10 @@ class Training(Reported):
 
     def _by_repeat(self, name: str) -> list[Array]:
         plan = self._resamples.plan
-        if plan.repeats < 2 or self._resamples.is_pooled:
+        if plan.repeats < 2:
             raise ValueError(f"repeats=True needs repeats, and {self.control!r} has none.")
+        if self._resamples.is_pooled:
+            raise ValueError("repeats=True needs each split's scores, but these were pooled.")
         table = self._scores.by_split[name][self._order]
         return [known_mean(table[:, plan.repeat == repeat]) for repeat in range(plan.repeats)]
 
@@ -280,6 +282,7 @@ class Training(Reported):
         job, plan = self._final.job, self._resamples.plan
         predictors = plural(job.sample.width, "predictor column")
         repeated = f", {plan.repeats} repeats" if len(plan) and plan.repeats > 1 else ""
+        pooled = ", scored pooled" if self._resamples.is_pooled and not plan.leaves_one_out else ""
         is_drawn = self.control.is_random or job.learner.is_random
         return facts(
             {
@@ -288,7 +291,7 @@ class Training(Reported):
                 "Data": f"{plural(plan.n, 'row')}, {predictors}",
                 "Classes": self.levels and show(self.levels)[1:-1],
                 "Pre-processing": ", ".join(job.steps),
-                "Resampling": plan.label + repeated,
+                "Resampling": plan.label + repeated + pooled,
                 "Training rows": _span(plan.training_sizes),
                 "Seed": self._randomness if is_drawn else "",
             }

@@ -72,7 +72,7 @@ def _held_out(refits: Refits, width: int) -> Batch:
     def task(splits: Array) -> Batch:
         batch = refits.held_out(splits)
         bounds = job.plan.bounds[splits[0] : splits[-1] + 2] - job.plan.bounds[splits[0]]
-        _fail_unpredicted(batch, splits, bounds)
+        _fail_unpredicted(batch, splits, bounds, width)
         _break_ties(job, batch.predictions, splits, bounds)
         batch.predictions = np.ascontiguousarray(batch.predictions[..., :width])
         return batch
@@ -88,12 +88,12 @@ def _struck(marks: Array, bounds: Array) -> list[tuple[int, int, slice]]:
     return [(candidate, i, slice(bounds[i], bounds[i + 1])) for candidate, i in pairs]
 
 
-def _fail_unpredicted(batch: Batch, splits: Array, bounds: Array) -> None:
-    unpredicted = ~np.isfinite(batch.predictions[..., 0] + batch.predictions[..., -1])
-    for candidate, i, rows in _struck(unpredicted, bounds):
-        batch.predictions[candidate, rows] = np.nan
-        why = "A held-out row has no finite prediction."
-        batch.failures.setdefault((int(splits[i]), candidate), why)
+def _fail_unpredicted(batch: Batch, splits: Array, bounds: Array, width: int) -> None:
+    reasons = "A held-out row has no finite prediction.", "A held-out row has no probabilities."
+    for column, why in enumerate(reasons[:width]):
+        for candidate, i, rows in _struck(~np.isfinite(batch.predictions[..., column]), bounds):
+            batch.predictions[candidate, rows] = np.nan
+            batch.failures.setdefault((int(splits[i]), candidate), why)
 
 
 def _break_ties(job: Job, predictions: Array, splits: Array, bounds: Array) -> None:

@@ -79,6 +79,7 @@ class Learner:
     is_random = False
     # Whether other combinations of the same columns, and a constant, predict the same.
     ignores_basis = True
+    measures_distances = False
     # Whether it spends its time in NumPy, so that threads can share it.
     threads = True
     # Probabilities within this share of the largest are tied. None leaves ties to the fit.
@@ -167,13 +168,16 @@ class Job:
         """The training and the held-out rows, under what the terms learn from the former."""
         sample, train = self.sample, self.plan.train_rows(split)
         if self.pupil.learners:
-            sample = Sample.of(
-                self.design.with_memory(self.pupil.learn_from(train)), sample.outcome
-            )
+            design = self.design.with_memory(self.pupil.learn_from(train))
+            sample = replace(Sample.of(design, sample.outcome), groups=sample.groups)
         return sample.take(train), sample.take(self.plan.test_rows(split))
 
     def processing(self, train: Sample) -> Callable[[Sample], Sample]:
-        return pre_process.learn(self.steps, train.x) if self.steps else _unchanged
+        steps = self.steps
+        # A constant column cannot be rescaled, so its units would count in every distance.
+        if self.learner.measures_distances and {"scale", "range"} & set(steps):
+            steps = ("zv", *steps)
+        return pre_process.learn(steps, train.x) if steps else _unchanged
 
     def predict(self, test: Sample) -> Batch:
         """The predictions of each candidate's fit to all rows."""

@@ -28,7 +28,9 @@ def learner_of(method: Any, family: Any, link: Any) -> Learner:
         raise ValueError(f"family and link go only with method='glm', not {show(method)}.")
     if isinstance(method, type):
         raise TypeError(f"method must be an estimator, {method.__name__}(), and not its class.")
-    if all(hasattr(method, name) for name in ("fit", "predict", "get_params")):
+    # Until it is fitted, a stack shows its predict only on its class.
+    predicts = hasattr(method, "predict") or hasattr(type(method), "predict")
+    if predicts and hasattr(method, "fit") and hasattr(method, "get_params"):
         return Estimator(method)
     try:
         one_of("method", method, _NAMES)

@@ -18,7 +18,15 @@ from pyboot.weights import TILE
 
 # Spreads of standardized columns below which MASS's lda drops a direction, and its qda fails.
 _LDA_TOLERANCE, _QDA_TOLERANCE = 1e-4, 1e-7
+# A downdate is trusted if it leaves this much variance in every standardized direction.
 _SAFE_VARIANCE = 1e-7
+# Cross products square the condition number, so below this variance the rows are factorised.
+_NEARLY_SINGULAR = 1e-6
+# A spread below this share of a column's mean is rounding error.
+_CONSTANT = 1e-15
+# Beyond this squared distance between classes, one origin for all would cost 1e-10 or more.
+_FAR_APART = 1e6
+# R's max.col takes probabilities within this share of the largest as tied.
 _TIED = 1e-5
 
 
@@ -69,9 +77,9 @@ class Gaussians(Reported):
     def _downdate_pooled(self, x: Array, y: Array, own: Array) -> tuple[Array, Array, Array]:
         df, growth = self.counts.sum() - len(self.counts), (self.counts / (self.counts - 1))[y]
         gaps = ((x - self.centres[y]) @ self.spheres[0])[:, None]
-        centres = (self.centres - self.centres[0]) @ self.spheres[0]
+        between = (self.centres[:, None] - self.centres) @ self.spheres[0]
         room = 1 - growth * np.square(gaps).sum(axis=(1, 2)) / df
-        others = gaps * np.where(own, growth[:, None], 1)[..., None] + centres[y, None] - centres
+        others = gaps * np.where(own, growth[:, None], 1)[..., None] + between[y]
         along = np.square((others * gaps).sum(axis=2)) * (growth / (df * room))[:, None]
         return (np.square(others).sum(axis=2) + along) * (df - 1) / df, self.log_volumes, room
 
@@ -88,9 +96,18 @@ class Gaussians(Reported):
         if len(self.spheres) > 1:
             pairs = zip(self.centres, self.spheres, strict=True)
             return np.column_stack([np.square((x - c) @ sphere).sum(axis=1) for c, sphere in pairs])
-        middle = self.counts @ self.centres / self.counts.sum()
-        centres = (self.centres - middle) @ self.spheres[0]
-        return np.square(centres).sum(axis=1) - 2 * (x - middle) @ (self.spheres[0] @ centres.T)
+        origin = self.centres[self.counts.argmax()]
+        distances = self._pooled_distances(x, origin)
+        if self._pooled_distances(origin[None], origin).max() > _FAR_APART:
+            nearest = np.where(self.counts > 0, distances, np.inf).argmin(axis=1)
+            for code, centre in enumerate(self.centres):
+                distances[nearest == code] = self._pooled_distances(x[nearest == code], centre)
+        return distances
+
+    def _pooled_distances(self, x: Array, origin: Array) -> Array:
+        """Each row's squared distances to the classes, less that to `origin`."""
+        centres = (self.centres - origin) @ self.spheres[0]
+        return np.square(centres).sum(axis=1) - 2 * (x - origin) @ (self.spheres[0] @ centres.T)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each class, with its prior probability and its means."""
@@ -167,7 +184,8 @@ class LinearDiscriminant(_Discriminant):
         if classes < 2 or len(sample) == classes:
             raise ValueError("lda needs two classes, and more rows than classes.")
         residuals = sample.x - centres[sample.y]
-        scales, spreads, axes = _axes(residuals, len(sample) - classes, sample, "each class")
+        sizes, df = np.sqrt(counts @ centres**2 / len(sample)), len(sample) - classes
+        scales, spreads, axes = _axes(residuals, df, sizes, sample.names, "each class")
         kept = spreads > _LDA_TOLERANCE
         sphere = axes[:, kept] / spreads[kept] / scales[:, None]
         notes = ("The predictors are collinear.",) if kept.sum() < len(scales) else ()
@@ -186,7 +204,8 @@ class QuadraticDiscriminant(_Discriminant):
             if counts[code] <= len(sample.names):
                 raise ValueError(f"qda needs more rows than predictors in {where}.")
             residuals = sample.x[sample.y == code] - centres[code]
-            scales, spreads, axes = _axes(residuals, counts[code] - 1, sample, where)
+            sizes, df = abs(centres[code]), counts[code] - 1
+            scales, spreads, axes = _axes(residuals, df, sizes, sample.names, where)
             if (narrowest := min(narrowest, spreads.min())) < _QDA_TOLERANCE:
                 raise ValueError(f"The predictors are collinear within {where}.")
             spheres.append(axes / spreads / scales[:, None])
@@ -197,20 +216,25 @@ class QuadraticDiscriminant(_Discriminant):
 
 def _centres(sample: Sample) -> tuple[Array, Array]:
     members = np.arange(len(sample.outcome.levels))[:, None] == sample.y
-    counts, origin = members.sum(axis=1), sample.x[0]
-    return counts, origin + members @ (sample.x - origin) / np.maximum(counts, 1)[:, None]
+    # Measured from a row of its own class, a constant is exact and a shift costs no digits.
+    counts, origins = members.sum(axis=1), sample.x[members.argmax(axis=1)]
+    gaps = sample.x - origins[sample.y]
+    return counts, origins + members @ gaps / np.maximum(counts, 1)[:, None]
 
 
-def _axes(residuals: Array, df: int, sample: Sample, where: str) -> tuple[Array, Array, Array]:
-    """The columns' standard deviations, and the spreads and axes of the standardized columns."""
+def _axes(
+    residuals: Array, df: int, sizes: Array, names: tuple[str, ...], where: str
+) -> tuple[Array, Array, Array]:
+    """The columns' standard deviations, and the spreads and axes of the standardized columns.
+
+    `sizes` are those of the means that were subtracted.
+    """
     scales = np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / df)
-    is_constant = scales <= 1e-12 * abs(sample.x[:: len(sample) // 32 + 1]).max(axis=0)
-    if is_constant.any():
-        raise ValueError(f"{sample.names[is_constant.argmax()]} is constant within {where}.")
+    if (is_constant := scales <= _CONSTANT * sizes).any():
+        raise ValueError(f"{names[is_constant.argmax()]} is constant within {where}.")
     if df >= len(scales):
         variances, axes = np.linalg.eigh(residuals.T @ residuals / df / np.outer(scales, scales))
-        # Cross products square the condition number, so a near singularity needs the rows.
-        if variances[0] > 1e-6:
+        if variances[0] > _NEARLY_SINGULAR:
             return scales, np.sqrt(variances), axes
         residuals = np.asarray(np.linalg.qr(residuals, mode="r"))
     _, spreads, rows = np.linalg.svd(residuals / (scales * df**0.5), full_matrices=False)

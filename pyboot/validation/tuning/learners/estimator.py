@@ -1,5 +1,8 @@
 """Any scikit-learn estimator or pipeline as a method."""
 
+import inspect
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -7,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, optional
+from pyboot.validation.given_folds import needs_seed
+from pyboot.validation.resamples import LARGEST_INTEGER
 from pyboot.validation.tuning.final import Final
 from pyboot.validation.tuning.final_model import FinalModel
 from pyboot.validation.tuning.grid import Settings
@@ -22,12 +27,13 @@ class FittedEstimator:
 
     def predictions(self, sample: Sample) -> Array:
         x, levels = _features(sample), pd.Index(sample.outcome.levels)
-        found = np.zeros((len(x), sample.outcome.width))
+        found = np.full((len(x), sample.outcome.width), np.nan)
         values = np.ravel(self.public.predict(x))
         found[:, 0] = levels.get_indexer(values) if len(levels) else values
         if len(levels) and found[:, 0].min() < 0:
             raise ValueError("The estimator predicts a label that is none of the classes.")
         if len(levels) and hasattr(self.public, "predict_proba"):
+            found[:, 1:] = 0
             found[:, 1 + levels.get_indexer(self.public.classes_)] = self.public.predict_proba(x)
         return found
 
@@ -44,24 +50,34 @@ class Estimator(Learner):
         self.parameters = dict.fromkeys(estimator.get_params(), 0)
         self.takes_classes = not base.is_regressor(estimator)
         self.takes_numbers = not base.is_classifier(estimator)
-        self.gives_probabilities = hasattr(estimator, "predict_proba")
+        # A stack has neither method until a fit has chosen its final estimator.
+        is_settled = hasattr(estimator, "predict")
+        self.gives_probabilities = hasattr(estimator, "predict_proba") or not is_settled
         self.takes_weights = _weights_keyword(estimator) is not None
+        # scikit-learn keeps this for each thread, so a worker would not have the caller's.
+        self.configuration = optional("sklearn", extra="learn").get_config()
 
     def completed(self, settings: Settings) -> Settings:
         return {**self._with(settings).get_params(), **settings}
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> FittedEstimator:
-        estimator, levels = self._seeded(settings, seed), sample.outcome.levels
+        from sklearn import config_context
+
+        estimator, levels = self._with(settings), sample.outcome.levels
+        _seed_parts(estimator, _seeds(seed))
         y = np.array(levels)[sample.y] if levels else sample.y.copy()
-        with warnings_as_notes() as notes:
-            estimator.fit(_features(sample), y, **_weights(estimator, sample))
+        with config_context(**self.configuration), warnings_as_notes() as notes:
+            metadata = _weights(estimator, sample) | _groups(estimator, sample)
+            estimator.fit(_features(sample), y, **metadata)
         return FittedEstimator(estimator, tuple(notes))
 
     def attempt(
         self, train: Sample, test: Sample, settings: Settings, seed: int
     ) -> tuple[Array, tuple[str, ...]]:
+        from sklearn import config_context
+
         # scikit-learn swaps the warning filters as it predicts too, which threads must not leak.
-        with warnings_as_notes() as later:
+        with config_context(**self.configuration), warnings_as_notes() as later:
             predictions, notes = super().attempt(train, test, settings, seed)
         return predictions, tuple(dict.fromkeys([*notes, *later]))
 
@@ -73,15 +89,29 @@ class Estimator(Learner):
 
         return clone(self.estimator).set_params(**clone(settings, safe=False))
 
-    def _seeded(self, settings: Settings, seed: int) -> Any:
-        """A fresh estimator, none of whose parts is left to draw from NumPy's global state."""
-        estimator = self._with(settings)
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if value is None and name.rpartition("__")[2] == "random_state"
-        ]
-        return estimator.set_params(**dict.fromkeys(unseeded, seed))
+
+def _seeds(first: int) -> Iterator[int]:
+    """`first`, and then as many other seeds as an estimator has random parts."""
+    yield first
+    generator = np.random.default_rng(first)
+    yield from (int(generator.integers(LARGEST_INTEGER)) for _ in itertools.count())
+
+
+def _seed_parts(part: Any, seeds: Iterator[int]) -> None:
+    """Give a seed of its own to whatever in a fresh clone would draw from NumPy's global state."""
+    if needs_seed(part):
+        part.random_state = next(seeds)
+    elif isinstance(part, dict | list | tuple):
+        # A search keeps estimators in its grid, where get_params does not look.
+        for item in part.values() if isinstance(part, dict) else part:
+            _seed_parts(item, seeds)
+    elif hasattr(part, "get_params") and not isinstance(part, type):
+        for name, value in part.get_params().items():
+            if value is None and name.rpartition("__")[2] == "random_state":
+                part.set_params(**{name: next(seeds)})
+        for value in part.get_params().values():
+            if not hasattr(value, "get_params"):
+                _seed_parts(value, seeds)
 
 
 def _features(sample: Sample) -> Any:
@@ -91,17 +121,33 @@ def _features(sample: Sample) -> Any:
     return pd.DataFrame(sample.x, columns=sample.names, copy=True)
 
 
-def _weights_keyword(estimator: Any) -> str | None:
-    """The argument of `fit` for weights. A pipeline hands them to its last step."""
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.validation import has_fit_parameter
+def _is_routing() -> bool:
+    from sklearn import get_config
 
-    if isinstance(estimator, Pipeline):
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def _weights_keyword(estimator: Any) -> str | None:
+    """The argument of `fit` for weights.
+
+    Without metadata routing, a pipeline hands them to its last step, and a wrapper such as a
+    search passes its keywords on to the estimator that it wraps.
+    """
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline) and not _is_routing():
         name, last = estimator.steps[-1]
         inner = _weights_keyword(last)
         return f"{name}__{inner}" if inner else None
-    takes = hasattr(estimator, "fit") and has_fit_parameter(estimator, "sample_weight")
-    return "sample_weight" if takes else None
+    if not hasattr(estimator, "fit"):
+        return None
+    parameters = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        return None
+    wrapped = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    return "sample_weight" if wrapped is None or _is_routing() else _weights_keyword(wrapped)
 
 
 def _weights(estimator: Any, sample: Sample) -> dict[str, Array]:
@@ -110,4 +156,14 @@ def _weights(estimator: Any, sample: Sample) -> dict[str, Array]:
     # A grid can put another last step in a pipeline.
     if (keyword := _weights_keyword(estimator)) is None:
         raise ValueError("This candidate takes no weights.")
-    return {keyword: sample.weights}
+    return {keyword: sample.weights.copy()}
+
+
+def _groups(estimator: Any, sample: Sample) -> dict[str, Array]:
+    """Under metadata routing, an inner splitter such as GroupKFold asks for the groups."""
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    if sample.groups is None or not _is_routing():
+        return {}
+    is_wanted = get_routing_for_object(estimator).consumes("fit", ["groups"])
+    return {"groups": sample.groups.copy()} if is_wanted else {}

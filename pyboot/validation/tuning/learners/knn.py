@@ -26,7 +26,7 @@ class NearestNeighbours(Learner):
     name, title = "knn", "k-nearest neighbours"
     parameters: Mapping[str, int] = MappingProxyType({"k": -1})
     ignores_basis = False
-    is_random = True
+    is_random = measures_distances = True
     tie_tolerance = 0.0
 
     def usual_grid(self, length: int) -> dict[str, Any]:
@@ -113,7 +113,11 @@ class _OneSearch(Refits):
         if not plan.leaves_one_out:
             return super().held_out(splits)
         rows = plan.test[splits]
-        return self._ask(self.everyone, self.space.owners[rows], self.values[rows])
+        return self._ask(self.everyone, self.space.owners[rows], self._others[rows])
+
+    @cached_property
+    def _others(self) -> Array:
+        return self.space.totals_of_others(self.values)
 
     def one(self, split: int) -> Batch:
         plan = self.job.plan
@@ -125,9 +129,9 @@ class _OneSearch(Refits):
     def fitted(self) -> Batch:
         return self._ask(self.everyone, self.space.owners)
 
-    def _ask(self, poll: Poll, points: Array, less: Array | None = None) -> Batch:
+    def _ask(self, poll: Poll, points: Array, own: Array | None = None) -> Batch:
         known = self.known.take(points) if self.known else None
-        means = poll.means(self.space.points[points], self.width, known, less)
+        means = poll.means(self.space.points[points], self.width, known, own)
         return Batch(with_choice(means) if self.job.sample.outcome.levels else means)
 
 

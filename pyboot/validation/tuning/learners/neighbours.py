@@ -57,6 +57,15 @@ class Space:
         columns = [None, *values[rows].T]
         return np.column_stack([np.bincount(owners, c, len(self)) for c in columns]).astype(float)
 
+    def totals_of_others(self, values: Array) -> Array:
+        """For each row, the `totals` of the other rows on its point."""
+        others = self.totals(values)[self.owners] - np.column_stack([np.ones(len(values)), values])
+        # Subtracting a point's largest value could cancel the rest, so those are summed afresh.
+        order = np.lexsort([-abs(values[:, 0].astype(float)), self.owners])
+        firsts = np.searchsorted(self.owners[order], np.arange(len(self)))
+        others[order[firsts]] = self.totals(values, np.delete(order, firsts))
+        return others
+
     def chunks(self, count: int, width: int) -> Iterator[slice]:
         step = max(1, _CELLS // (min(width, len(self)) * max(self.points.shape[1], 4)))
         step = step if self._has_tree else min(step, max(1, _MOST_DISTANCES // len(self)))
@@ -135,26 +144,26 @@ class Poll:
     ks: Array
 
     def means(
-        self, queries: Array, width: int, known: Nearest | None = None, less: Array | None = None
+        self, queries: Array, width: int, known: Nearest | None = None, own: Array | None = None
     ) -> Array:
         """For each k and query, the mean of the values over the neighbours.
 
-        `known` is an earlier search. `less` is a row on each query's own point to leave out.
+        `known` is an earlier search. `own` replaces the totals of each query's own point.
         """
         means = np.empty((len(self.ks), len(queries), self.totals.shape[1] - 1))
         for part in self.space.chunks(len(queries), width):
             nearest = known.take(part) if known else self.space.search(queries[part], width)
-            means[:, part], is_sure = self._count(nearest, None if less is None else less[part])
+            means[:, part], is_sure = self._count(nearest, None if own is None else own[part])
             if len(again := np.flatnonzero(~is_sure) + part.start):
-                own = None if less is None else less[again]
-                means[:, again] = self.means(queries[again], 2 * width, less=own)
+                theirs = None if own is None else own[again]
+                means[:, again] = self.means(queries[again], 2 * width, own=theirs)
         return means
 
-    def _count(self, nearest: Nearest, less: Array | None) -> tuple[Array, Array]:
+    def _count(self, nearest: Nearest, own: Array | None) -> tuple[Array, Array]:
         """The means, and for which queries the search went far enough."""
         running = self.totals[nearest.points]
-        if less is not None:
-            running[:, 0] -= np.column_stack([np.ones(len(less)), less])
+        if own is not None:
+            running[:, 0] = own
         np.cumsum(running, axis=1, out=running)
         rows = np.arange(len(running))[:, None]
         kth = _last_within(running[..., 0], self.ks - 0.5) + 1
