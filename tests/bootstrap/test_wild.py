@@ -63,6 +63,28 @@ def test_the_p_value_is_that_of_refitting(count, cluster, terms, tested):
         agree(boot_pval(b, null, index=tested), [expected])
 
 
+@pytest.mark.filterwarnings("ignore:One or two")
+@pytest.mark.parametrize(
+    "harden",
+    [
+        lambda d: d.assign(x=d.x.mask(d.index == 0, 3e4)),
+        lambda d: d.assign(y=d.y.mask(d.index == 0, 1e8)),
+        lambda d: d.assign(y=d.y + 1e5 * d.x),
+        lambda d: d.assign(x=d.z + 1e-5 * d.x),
+    ],
+    ids=["leverage", "outlier", "tight fit", "collinear"],
+)
+def test_hard_designs_give_the_limits_of_refitting(harden):
+    data, patterns = harden(clustered(8)), np.array(list(product([1, -1], repeat=8)))
+    lower, upper = boot_ci(wild(data), type="wild", index="x").wild
+    x, step = data.assign(one=1)[["one", "z", "x"]].to_numpy(), 1e-5 * (upper - lower)
+    nulls = lower - step, lower + step, upper - step, upper + step
+    p = [
+        by_refits(x, data.y.to_numpy(), data.g.to_numpy(), null, patterns).mean() for null in nulls
+    ]
+    assert [value > 0.05 for value in p] == [False, True, True, False]
+
+
 @pytest.mark.parametrize("rng", [None, 1])
 @pytest.mark.parametrize("cluster", ["g", None])
 def test_the_replicates_are_refits_but_need_no_responses(cluster, rng, monkeypatch):

@@ -12,7 +12,6 @@ so five numbers for each replicate serve every null (Roodman et al. 2019).
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -22,6 +21,7 @@ from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.schemes.responses import NO_RESIDUAL, Wild
 from pyboot.checks import Array
+from pyboot.engine import checkpoint, one_blas_thread
 
 # Fewer clusters leave next to nothing from which to estimate a variance.
 _FEWEST_CLUSTERS = 4
@@ -35,6 +35,10 @@ _FEWEST_EFFECTIVE = 3
 
 # A share of a sum of squares that is this small is rounding.
 _ROUNDING = 1e-13
+# Two t statistics, or two p-values, that differ by this share are equal.
+_TIE = 1e-9
+# This many weights at a time stay in the processor's cache.
+_WEIGHTS_IN_BLOCK = 2**16
 # The t statistics among which a limit is first sought. Past the last, the interval is unbounded.
 _SEARCHED = np.r_[0:8:0.25, 2 ** np.arange(3, 20, 0.5)]
 
@@ -46,6 +50,7 @@ class WildTest:
     is the basis with each cluster's rows multiplied by the inverse of their part of I - H.
     """
 
+    @one_blas_thread()
     def __init__(self, b: Bootstrap) -> None:
         assert isinstance(b.scheme, Wild)
         self._b, self._scheme = b, b.scheme
@@ -72,6 +77,7 @@ class WildTest:
             )
         return f"null imposed, jackknife variances by {self._unit}, {weights}"
 
+    @one_blas_thread()
     def method(self, term: Term) -> Method:
         """The test of one coefficient, or none, with a remark that says why."""
         solver = self._scheme.solver
@@ -118,29 +124,39 @@ class WildTest:
         basis, residuals = self._rows[:, :-1], self._rows[:, -1]
         jackknifed = self._jackknifed @ direction
         error = float(np.linalg.norm(self._sums(jackknifed * residuals)))
-        # Under a null that is t standard errors away, the residuals are these times (1, t).
-        parts = np.column_stack([residuals / error, basis @ direction])
+        # Under a null that is t standard errors away, the residuals are the first + t * the second.
+        parts = residuals / error, basis @ direction
         sums = _ClusterSums(
-            self._sums(parts[:, :, None] * basis[:, None]),
-            self._sums(parts * jackknifed[:, None]),
-            self._sums(basis * jackknifed[:, None]),
+            np.array([self._sums(part[:, None] * basis) for part in parts]),
+            np.array([self._sums(part * jackknifed) for part in parts]),
+            self._sums(jackknifed[:, None] * basis),
         )
         return error, np.hstack([sums.replicates(v, direction) for v in self._weights()])
 
     def _weights(self) -> Iterator[Array]:
         """Blocks with a row for each replicate and a column for each cluster."""
-        count = len(self._ids)
-        if not self._is_enumerated:
-            return (2.0 * draws[:, self._ids] - 1 for draws in self._b.replay())
-        # A pattern and its negative give the same |t|, so the first weight can stay positive.
-        positive = _WEBB if count <= _MOST_FOR_WEBB else np.ones(1)
-        return iter([np.array(list(product(positive, *[[*positive, *-positive]] * (count - 1))))])
+        if self._is_enumerated:
+            yield _all_patterns(len(self._ids))
+            return
+        step = max(_WEIGHTS_IN_BLOCK // len(self._ids), 1)
+        for draws in self._b.replay():
+            checkpoint()
+            for start in range(0, len(draws), step):
+                yield 2.0 * draws[start : start + step].take(self._ids, axis=1) - 1
+
+
+def _all_patterns(count: int) -> Array:
+    """A pattern and its negative give the same |t|, so the first weight can stay positive."""
+    positive = _WEBB if count <= _MOST_FOR_WEBB else np.ones(1)
+    return np.array(list(product(positive, *[[*positive, *-positive]] * (count - 1))))
 
 
 def _clusters_by_size(scheme: Wild) -> Iterator[tuple[Array, Array]]:
     """For each size, the clusters' numbers, and their weighted basis and residuals as a stack."""
     prior, clusters = scheme.solver.problem.prior, scheme.clusters
     rows = np.column_stack([scheme.solver.basis.q.T, scheme.residuals]) * np.sqrt(prior)[:, None]
+    # Take out what the rounding of large fitted values left of the model in the residuals.
+    rows[:, -1] -= rows[:, :-1] @ (rows[:, -1] @ rows[:, :-1])
     used = np.flatnonzero(prior > 0)
     order, sizes = used[np.argsort(clusters[used], kind="stable")], np.bincount(clusters[used])
     starts = sizes.cumsum() - sizes
@@ -182,29 +198,13 @@ class _ClusterSums:
     changes: Array
     leverages: Array
 
-    @cached_property
-    def _linear(self) -> Array:
-        crossed = self.changes[:, :, None] * self.leverages[:, None]
-        return np.hstack([self.scores, crossed]).reshape(len(crossed), -1)
-
-    @cached_property
-    def _squares(self) -> Array:
-        return self.changes[:, [0, 0, 1]] * self.changes[:, [0, 1, 1]]
-
-    @cached_property
-    def _gram(self) -> Array:
-        return self.leverages.T @ self.leverages
-
     def replicates(self, v: Array, direction: Array) -> Array:
-        """The squares are multiplied out, so that no sum has a term for each cluster of each v."""
-        moves, crossed = (v @ self._linear).reshape(len(v), 2, 2, -1).transpose(1, 2, 0, 3)
-        fitted = np.einsum("irk,jrk->ijr", moves, moves @ self._gram - 2 * crossed)
-        squares = (np.square(v) @ self._squares).T
-        # Shrunk by its rounding, a variance that equals the data's gives a t at least as large.
-        constant = squares[0] * (1 - _ROUNDING) + fitted[0, 0]
-        linear = 2 * squares[1] + fitted[0, 1] + fitted[1, 0]
-        quadratic = squares[2] * (1 - _ROUNDING) + fitted[1, 1]
-        return np.vstack([moves @ direction, constant, linear, quadratic])
+        moves = v @ self.scores
+        left_out = v * self.changes[:, None]
+        left_out -= moves @ self.leverages.T
+        first, second = left_out
+        variance = np.vecdot(first, first), 2 * np.vecdot(first, second), np.vecdot(second, second)
+        return np.vstack([moves @ direction, *variance])
 
 
 @dataclass(frozen=True)
@@ -223,10 +223,10 @@ class Inverted(Method):
     def _tail(self, t: float) -> float:
         """The share of the replicates that are as far out as `t`, on its side."""
         a, b, c, d, e = self.table
-        count = int(np.count_nonzero(np.square(a + b * t) >= t * t * (c + t * (d + t * e))))
+        is_as_far = np.square(a + b * t) >= (1 - _TIE) * t * t * (c + t * (d + t * e))
         # All patterns include the data's own. Among random ones, the data count as one more.
         own = 0 if self.is_enumerated else 1
-        return max(count + own, 1) / (len(a) + own) / 2
+        return max(int(is_as_far.sum()) + own, 1) / (len(a) + own) / 2
 
     def tails(self, null: float) -> Tails:
         t = (self.term.t0 - self.term.unshown(null, self.error)) / self.error
@@ -242,7 +242,7 @@ class Inverted(Method):
         """The largest |t| that is not rejected. The p-value need not fall steadily on the way."""
 
         def is_retained(t: float) -> bool:
-            return self._tail(sign * t) > tail * (1 + _ROUNDING)
+            return self._tail(sign * t) > tail * (1 + _TIE)
 
         last = next((i for i in reversed(range(len(_SEARCHED))) if is_retained(_SEARCHED[i])), 0)
         if last == len(_SEARCHED) - 1:
@@ -250,7 +250,7 @@ class Inverted(Method):
         return last_true(is_retained, _SEARCHED[last], _SEARCHED[last + 1])
 
     def shortfall(self, level: float) -> str:
-        if self._tail(_SEARCHED[-1]) <= min(level, 1 - level) * (1 + _ROUNDING):
+        if self._tail(_SEARCHED[-1]) <= min(level, 1 - level) * (1 + _TIE):
             return ""
         cause = "There are too few clusters" if self.is_enumerated else "R is too small"
         return f"{cause} to reject any null at the level, so the wild interval is unbounded"

@@ -18,7 +18,7 @@ from pyboot.random import Source
 # A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.
 NO_RESIDUAL = 1e-10
 # Residuals this small beside the responses are their rounding.
-_EXACT = 4 * np.finfo(float).eps
+_EXACT = 1e-14
 # The signs of a block of wild replicates, as floats, should stay in the processor's cache.
 _SIGNS_IN_BLOCK = 2**19
 
