@@ -223,7 +223,7 @@ class Inverted(Method):
     def _tail(self, t: float) -> float:
         """The share of the replicates that are as far out as `t`, on its side."""
         a, b, c, d, e = self.table
-        is_as_far = np.square(a + b * t) >= (1 - _TIE) * t * t * (c + t * (d + t * e))
+        is_as_far = np.square(a + b * t) >= ((1 - _TIE) * t) ** 2 * (c + t * (d + t * e))
         # All patterns include the data's own. Among random ones, the data count as one more.
         own = 0 if self.is_enumerated else 1
         return max(int(is_as_far.sum()) + own, 1) / (len(a) + own) / 2
