@@ -16,6 +16,8 @@ _WORST_INFLATION = 1e3
 _SAFE_RANGE = 1e150
 # A smaller share of a linear combination is rounding.
 _NEGLIGIBLE = 1e-8
+# The relative error of a cell, after the arithmetic that made it.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class LeastSquares:
     """The fit on the `kept` columns, less `centre` so that distant origins cost no digits.
 
     `inverse` is the inverse of their triangular factor. Each row of `null` is a
-    combination of the original columns that vanishes.
+    combination of the original columns that vanishes, and does so to within `slack` at
+    the average row, `origin`.
     """
 
     kept: Array
@@ -31,6 +34,8 @@ class LeastSquares:
     inverse: Array
     centred_coef: Array
     null: Array
+    origin: Array | float = 0.0
+    slack: Array | float = 0.0
 
     def uncentred(self, coefficients: Array) -> Array:
         """Coefficients of the original columns from those of the centred ones (the last axis)."""
@@ -56,7 +61,8 @@ class LeastSquares:
 
     def can_predict(self, x: Array) -> Array:
         """Whether each row's prediction is the same for every least-squares solution."""
-        return (abs(x @ self.null.T) > _NEGLIGIBLE * (abs(x) @ abs(self.null.T))).sum(axis=1) == 0
+        sizes = _NEGLIGIBLE * abs(x - self.origin) + _ROUNDING * abs(x)
+        return ~(abs(x @ self.null.T) > sizes @ abs(self.null.T) + self.slack).any(axis=1)
 
 
 def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) -> LeastSquares:
@@ -69,7 +75,7 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
         centre, level = centre_of(x, weights), _shares(weights, len(z)) @ z
     z = z - level
     # A column depends on others if rounding in the original columns could explain what is left.
-    limit = 1 / (1e-13 + 4e-15 * len(x) ** 0.5)
+    limit = 1 / (_ROUNDING + 4e-15 * len(x) ** 0.5)
     fit = _by_cholesky(_stacks(x, centre, z, weights), centre, limit) or _by_qr(
         _stacks(x, centre, z, weights), centre, limit
     )
@@ -143,12 +149,15 @@ def _by_qr(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares
     units = np.ldexp(1.0, np.frexp(largest)[1])  # powers of 2 divide without rounding
     triangle[:, :p] /= units
     fit = _from_triangle(triangle, centre / units * units[:1], limit)
+    lost_units = np.delete(units, fit.kept)
     return replace(
         fit,
         centre=centre[fit.kept],
         inverse=fit.inverse / units[fit.kept, None],
         centred_coef=fit.centred_coef / units[fit.kept],
-        null=fit.null / units * np.delete(units, fit.kept)[:, None],
+        null=fit.null / units * lost_units[:, None],
+        origin=np.append(1, centre[1:]) if centre.any() else 0.0,
+        slack=fit.slack * lost_units,
     )
 
 
@@ -195,9 +204,15 @@ def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     lengths = np.linalg.norm(triangle[:, :p], axis=0)
     shares = abs(null) * lengths
     null[(shares <= _NEGLIGIBLE * shares.max(axis=1, keepdims=True)) & is_kept] = 0
-    constant = null[:, 0] - null @ centre
-    # Centring hid each combination's constant term, which is 0 unless it stands out from rounding.
-    noise = _NEGLIGIBLE / 100 * (abs(null) @ (abs(centre) + lengths / (lengths[0] or 1)))
-    if centre.any():
-        null[:, 0] = np.where(abs(constant) > noise, constant, 0)
-    return LeastSquares(kept, centre[kept], inverse, solved[:, -1], null)
+    slack = _restore_constant(null, centre, lengths / (lengths[0] or 1)) if centre.any() else 0.0
+    return LeastSquares(kept, centre[kept], inverse, solved[:, -1], null, slack=slack)
+
+
+def _restore_constant(null: Array, centre: Array, spreads: Array) -> Array:
+    """Put back the constant terms that centring took out of `null`, and return their error.
+
+    A constant that does not stand out from rounding is taken to be 0.
+    """
+    constant, noise = null[:, 0] - null @ centre, _NEGLIGIBLE / 100 * abs(null)
+    null[:, 0] = np.where(abs(constant) > noise @ (abs(centre) + spreads), constant, 0)
+    return abs(constant - null[:, 0]) + noise @ spreads

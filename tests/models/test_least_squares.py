@@ -34,6 +34,16 @@ def test_a_column_of_any_size_keeps_its_slope_and_its_alias(power, intercept):
     assert not fit.can_predict(x * [1, 1, 1, 2]).any()
 
 
+@pytest.mark.parametrize("origin", [0, 1e3, 1.7e9])
+@pytest.mark.parametrize("line", [(0, 0), (0, 1), (0, 0.3), (7, 1)])
+def test_which_rows_can_be_predicted_does_not_depend_on_the_origin(origin, line):
+    start = np.array([*range(-10, 11), 500]) * 0.7
+    x = np.column_stack([np.ones(22), origin + start, origin + line[0] + line[1] * start])
+    fit = least_squares(x[:-1], start[:-1], None, intercept=True)
+    assert fit.can_predict(x).all()
+    assert not fit.can_predict(np.add(x, [0, 0, 0.1])).any()
+
+
 def test_a_row_of_no_weight_is_not_read():
     x, z = np.array([[1, 0], [1, 1], [1, 2], [1, 1e308]]), np.array([1, 3, 5, np.nan])
     fit = least_squares(x, z, np.array([1.0, 1, 1, 0]), intercept=True)

@@ -76,6 +76,21 @@ def test_refits_and_their_variances_are_those_of_cold_fits(family, trouble):
     check_against_cold_fits(family, trouble, seed=1, count=4)
 
 
+@pytest.mark.parametrize("trouble", ["a huge offset", "a far row", "wide weights"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_folds_and_both_deltas_are_those_of_cold_fits(family, trouble):
+    frame, folds = simulated(family, trouble, seed=3, n=60), np.arange(60) % 3
+    frame["x"] = frame.x.clip(upper=200)  # a mean on the log scale must not overflow
+    fits = [glm(FORMULA, frame[folds != k], family, weights="w") for k in range(4)]
+    *means, full = (fit.predict(frame, type="response").to_numpy() for fit in fits)
+    cv, y = cv_glm(frame, fits[-1], folds=folds), frame.y.to_numpy()
+    held_out = np.choose(folds, means)
+    np.testing.assert_allclose(cv.predictions, held_out, rtol=1e-7, atol=1e-12)
+    raw = np.mean((y - held_out) ** 2)
+    adjusted = raw + np.mean((y - full) ** 2) - np.mean((y - np.array(means)) ** 2)
+    np.testing.assert_allclose(cv.delta, [raw, adjusted], rtol=1e-7)
+
+
 @pytest.fixture
 def cold_fits(monkeypatch):
     """The number of replicates in each call to the cold solver."""
