@@ -1,7 +1,7 @@
 """Costs of prediction: the named ones, which work on whole blocks, and the caller's own."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -40,6 +40,35 @@ class OwnCost:
         if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
             raise TypeError(f"cost must return one number, not {show(value)}.")
         return float(np.asarray(value).item())
+
+    def pseudo_values(self, y: Array, predicted: Array, sizes: Array) -> Array:
+        """Each fold's part in the cost of all these rows. For a mean, it is the fold's own cost.
+
+        It is the effect of the fold on the costs of balanced half samples (McCarthy 1969),
+        which unlike the jackknife's suits a median too. All are NaN if a half has no cost.
+        """
+        whole, effects, halves = self(y, predicted), np.zeros(len(sizes)), 0
+        # Ranked by their values, the folds fall in the same halves in any order of the rows.
+        starts = np.cumsum(sizes) - sizes
+        ranks = np.lexsort([np.add.reduceat(v, starts) / sizes for v in (predicted, y)]).argsort()
+        for signs in _balanced_signs(ranks):
+            rows, halves = np.repeat(signs > 0, sizes), halves + 1
+            try:
+                change = self(y[rows], predicted[rows]) - whole if rows.any() else 0
+            except (ValueError, ZeroDivisionError):
+                change = np.nan
+            effects += signs * (2 * rows.sum() * change)
+        return whole + effects / (halves * sizes)
+
+
+def _balanced_signs(ranks: Array) -> Iterator[Array]:
+    """The rows of a Hadamard matrix, at a column for each rank."""
+    signs = np.ones(1)
+    while len(signs) <= len(ranks):
+        signs = np.append(signs, -signs)
+    # In their own order, the columns would make some halves the upper and the lower ranks.
+    columns = 1 + np.random.RandomState(0).permutation(len(signs) - 1)[ranks]
+    return (signs[row & columns] for row in range(len(signs)))
 
 
 def squared_error(y: Array, mu: Array) -> Array:

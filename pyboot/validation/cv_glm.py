@@ -11,6 +11,7 @@ from pyboot.engine import Engine, one_blas_thread
 from pyboot.formula.columns import as_frame
 from pyboot.formula.values import Factor, Logical
 from pyboot.models.model import Model
+from pyboot.models.problem import Status
 from pyboot.models.specification import model_on
 from pyboot.random import NumpySource, resolve
 from pyboot.spelling import python_spelling
@@ -125,7 +126,7 @@ def _result(
         method=_method(model, plan),
         seed=folds.source.seed if isinstance(folds.source, NumpySource) else None,
         dropped=model.design.dropped,
-        failed=int(np.count_nonzero(held.status)),
+        failed=int(np.isin(held.status, (Status.SEPARATED, Status.UNCONVERGED)).sum()),
         notes=notes,
         _plan=plan,
         _is_pooled=is_pooled and isinstance(cost, OwnCost),
@@ -144,21 +145,14 @@ def _adjustment(model: Model, cost: Cost | OwnCost, held: HeldOut, plan: Plan) -
 
 
 def _pooled_costs(cost: OwnCost, held: HeldOut, plan: Plan) -> tuple[float, Array]:
-    """The cost of each repeat's predictions together, averaged, and each fold's part in it.
-
-    A fold's part is its jackknife pseudo-value, which for a mean is the fold's own cost.
-    """
-    total, parts = 0.0, np.empty(len(plan))
+    """The cost of each repeat's predictions together, averaged, and each fold's pseudo-value."""
+    total, values = 0.0, np.empty(len(plan))
     for splits in plan.pools:
-        places, owners = plan.places(splits), np.repeat(splits, plan.sizes[splits])
-        y, predictions = held.y[places], held.predictions[places]
-        pooled = cost(y, predictions)
-        total += pooled * len(y)
-        for split in splits:
-            others, size = owners != split, plan.sizes[split]
-            without = cost(y[others], predictions[others]) if size < len(y) else pooled
-            parts[split] = pooled + (pooled - without) * (len(y) - size) / size
-    return total / len(plan.test), parts
+        places = plan.places(splits)
+        pool = held.y[places], held.predictions[places]
+        total += cost(*pool) * len(places)
+        values[splits] = cost.pseudo_values(*pool, plan.sizes[splits])
+    return total / len(plan.test), values
 
 
 def _fold_costs(cost: Cost | OwnCost, held: HeldOut, plan: Plan) -> Array:

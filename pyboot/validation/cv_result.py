@@ -23,7 +23,7 @@ class CrossValidation(Reported):
         The standard deviation of the fold costs over √K, averaged over repeats.
     K, repeats : int
     fold_costs : numpy.ndarray
-        The cost of each fold that is not empty. Of a pooled cost, its jackknife pseudo-value.
+        The cost of each fold that is not empty. Of a pooled cost, its pseudo-value.
     folds, predictions : pandas.Series
         Each row's fold (from 0) and its held-out predicted mean; with repeats, a data frame
         with a column for each. A row that is not held out has -1 and NaN.

@@ -7,11 +7,16 @@ import joblib
 import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
-from sklearn import metrics
+from sklearn import config_context, ensemble, metrics
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ParameterGrid
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import ExtraTreeRegressor
 
 from pyboot import PybootWarning, cv_glm, train, train_control
 from pyboot.datasets import load
@@ -138,3 +143,69 @@ def test_a_pipeline_gives_weights_to_its_last_step():
 def test_a_sparse_matrix_is_refused():
     with pytest.raises(TypeError, match=r"sparse matrix. Pass x.toarray"):
         train(csr_matrix(X), Auto.mpg, Ridge())
+
+
+def test_each_random_part_has_its_own_seed():
+    trees = [ExtraTreeRegressor(), ExtraTreeRegressor(), ExtraTreeRegressor(random_state=7)]
+    votes = ensemble.VotingRegressor(list(zip("abc", trees, strict=True)))
+    search = GridSearchCV(votes, {"a": [ExtraTreeRegressor()]}, cv=KFold(2, shuffle=True))
+    state = np.random.get_state()[1:3]
+    first, again = (trained(search, rng=1, tr_control=KFold(2)) for _ in range(2))
+    np.testing.assert_equal(np.random.get_state()[1:3], state)
+    close(first.results.RMSE, again.results.RMSE)
+    fitted = first.final_model
+    seeds = [part.random_state for part in (*fitted.best_estimator_.estimators_, fitted.cv)]
+    assert len(set(seeds) - {None}) == 4
+    assert seeds[2] == 7
+    assert search.cv.random_state is trees[0].random_state is None
+
+
+def test_the_configuration_reaches_the_workers():
+    by_name = FunctionTransformer(lambda frame: frame[["year"]])
+    pipeline = make_pipeline(StandardScaler(), by_name, Ridge())
+    with config_context(transform_output="pandas"), joblib.parallel_config(backend="threading"):
+        close(trained(pipeline, n_jobs=2).results.RMSE, trained(pipeline).results.RMSE)
+
+
+def test_a_stack_gives_probabilities_if_its_fit_does():
+    stack = ensemble.StackingClassifier([("a", LogisticRegression())], cv=2)
+    fit = trained(stack, THRIFTY, metric="ROC")
+    close(fit.predict(X, type="prob"), stack.fit(X, THRIFTY).predict_proba(X))
+
+
+def test_a_candidate_without_probabilities_fails():
+    grid = {"m": [LogisticRegression(), LinearSVC()]}
+    with pytest.warns(PybootWarning, match="no probabilities"):
+        fit = trained(Pipeline([("m", grid["m"][0])]), THRIFTY, tune_grid=grid, metric="logLoss")
+    assert fit.results.Failed.tolist() == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "keyword"),
+    [
+        (ensemble.VotingRegressor([("a", Ridge())]), "sample_weight"),
+        (ensemble.StackingRegressor([("a", Ridge())], cv=2), "sample_weight"),
+        (TransformedTargetRegressor(make_pipeline(Ridge())), "ridge__sample_weight"),
+        (GridSearchCV(Ridge(), {"alpha": [1]}, cv=2), "sample_weight"),
+    ],
+)
+def test_weights_pass_through_wrappers(estimator, keyword):
+    want = clone(estimator).fit(X, Auto.mpg, **{keyword: Auto.cylinders}).predict(X)
+    close(trained(estimator, weights=Auto.cylinders).predict(X), want)
+
+
+def test_weights_that_would_reach_no_fit_are_refused():
+    with pytest.raises(ValueError, match="takes no weights"):
+        trained(GridSearchCV(KNeighborsRegressor(), {}), weights=Auto.cylinders)
+
+
+def test_weights_and_groups_are_routed():
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        ridge = Ridge(500).set_fit_request(sample_weight=True)
+        pipeline = make_pipeline(scaler, ridge.set_score_request(sample_weight=True))
+        search = GridSearchCV(pipeline, {}, cv=GroupKFold(2))
+        fit = trained(search, weights=Auto.cylinders, groups=Auto.year, tr_control=GroupKFold(2))
+        search.fit(X, Auto.mpg, sample_weight=Auto.cylinders, groups=Auto.year)
+    close(fit.predict(X), search.predict(X))
+    close(fit.final_model.best_score_, search.best_score_)
