@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, warn, whole
-from pyboot.copies import copies_in
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.formula.columns import as_frame
 from pyboot.formula.values import Factor, Logical
@@ -89,7 +88,7 @@ def cv_glm(
         model = _without_weightless(model)
         chosen, response = cost_of(cost, model), model.design.response
         y = response if isinstance(response, Factor | Logical) else model.problem.y
-        rows = Rows.of(frame, model.design.positions, y, strata, groups, copies_in(data))
+        rows = Rows.of(frame, model.design.positions, y, strata, groups)
         request = Request(K, whole("repeats", repeats), rows, resolve(rng))
         drawn = request.draw() if folds is None else request.accept(folds)
         held = cross_fit(model, drawn.plan, engine, chosen if drawn.are_exchangeable else None)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array, fraction, show, whole
 from pyboot.copies import copies_in
@@ -18,6 +19,8 @@ from pyboot.validation.folds import draw_labels, first_copies
 from pyboot.validation.plans import check_size
 
 _MOST_QUANTILES = 5
+# About 63% of a bootstrap sample's rows are distinct. Far fewer are classes, and not copies.
+_FEWEST_DISTINCT = 0.2
 
 
 @python_spelling
@@ -92,8 +95,6 @@ def create_folds(
     if k > len(y):
         raise ValueError(f"k={k} folds need as many rows, but y has {len(y)}.")
     distinct, owners = _distinct_rows(y)
-    if len(distinct) < 2:
-        raise ValueError("y has only copies of one row, which no fold may part.")
     labels = draw_folds(resolve(rng), take(outcome, distinct), min(k, len(distinct)))[owners]
     folds = members(np.unique(labels, return_inverse=True)[1])
     return [np.delete(np.arange(len(y)), fold) for fold in folds] if return_train else folds
@@ -101,10 +102,16 @@ def create_folds(
 
 def _distinct_rows(y: Any) -> tuple[Array, Array]:
     """The rows to split, and which of them each row is. Inside `boot`, some are copies."""
-    copies = copies_in(y)
+    copies = copies_in(pd.Series(from_foreign(y)).to_frame())
     if copies is None or (originals := first_copies(copies)) is None:
         return np.arange(len(y)), np.arange(len(y))
-    return np.unique(originals, return_inverse=True)
+    distinct, owners = np.unique(originals, return_inverse=True)
+    if len(distinct) < max(2, _FEWEST_DISTINCT * len(y)):
+        raise ValueError(
+            "Inside boot, copies of one row must stay together, but y does not show which rows "
+            "those are. Pass a column of the resampled data frame, with its index."
+        )
+    return distinct, owners
 
 
 def _outcome(y: Any) -> Value:

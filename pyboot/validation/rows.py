@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural
+from pyboot.copies import copies_in
 from pyboot.formula.design import Design, build
 from pyboot.formula.groups import groups_of, strata_of_groups
 from pyboot.formula.values import Factor, Value, as_factor, take
@@ -47,19 +48,14 @@ class Rows:
 
     @classmethod
     def of(
-        cls,
-        frame: pd.DataFrame,
-        positions: Array,
-        y: Value,
-        strata: Any,
-        groups: Any,
-        copies: Array | None,
+        cls, frame: pd.DataFrame, positions: Array, y: Value, strata: Any, groups: Any
     ) -> "Rows":
-        """`strata` and `groups` are as the caller gave them. Copies share a code in `copies`."""
+        """`strata` and `groups` are as the caller gave them."""
 
         def read(argument: str, given: Any) -> Factor | None:
             return None if given is None else groups_of(argument, given, frame, positions)
 
+        copies = copies_in(frame)
         originals = None if copies is None else first_copies(copies[positions])
         return cls(frame, positions, y, read("strata", strata), read("groups", groups), originals)
 

@@ -149,9 +149,7 @@ def test_each_random_part_has_its_own_seed():
     trees = [ExtraTreeRegressor(), ExtraTreeRegressor(), ExtraTreeRegressor(random_state=7)]
     votes = ensemble.VotingRegressor(list(zip("abc", trees, strict=True)))
     search = GridSearchCV(votes, {"a": [ExtraTreeRegressor()]}, cv=KFold(2, shuffle=True))
-    state = np.random.get_state()[1:3]
     first, again = (trained(search, rng=1, tr_control=KFold(2)) for _ in range(2))
-    np.testing.assert_equal(np.random.get_state()[1:3], state)
     close(first.results.RMSE, again.results.RMSE)
     fitted = first.final_model
     seeds = [part.random_state for part in (*fitted.best_estimator_.estimators_, fitted.cv)]

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, show
-from pyboot.copies import copies_in
 from pyboot.formula.columns import as_frame, column_keys, from_foreign
 from pyboot.formula.design import Design, build, formula_on
 from pyboot.formula.parser import parse
@@ -76,18 +75,16 @@ class Inputs:
     frame: pd.DataFrame
     layout: Layout
     weights: Any
-    copies: Array | None
 
     @classmethod
     def of(cls, first: Any, second: Any, weights: Any, untouched: bool) -> "Inputs":
         if isinstance(first, str):
-            return cls(first, as_frame(second).copy(), Layout(), weights, copies_in(second))
+            return cls(first, as_frame(second).copy(), Layout(), weights)
         if isinstance(second, str):
             raise TypeError(
                 f"train takes a formula and then the data, or x and then y, not y={show(second)}."
             )
-        copies = copies_in(first)
-        copies, first = copies_in(second) if copies is None else copies, from_foreign(first)
+        first = from_foreign(first)
         x = as_predictors(first, "x")
         kind = "array" if isinstance(first, np.ndarray | list | tuple) else "frame"
         if kind == "array" and isinstance(second, pd.Series) and len(second) == len(x):
@@ -98,7 +95,7 @@ class Inputs:
         is_named = _has_name(first) or not isinstance(first, pd.Series | np.ndarray | list | tuple)
         layout = Layout(tuple(x.columns), kind, untouched, is_named)
         formula = f"{response} ~ {'1' if untouched else '.'}"
-        return cls(formula, frame.copy(), layout, weights, copies)
+        return cls(formula, frame.copy(), layout, weights)
 
     @property
     def variables(self) -> list[str]:

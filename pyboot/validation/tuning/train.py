@@ -147,8 +147,7 @@ class _Study:
 
     def rows(self, strata: Any, groups: Any) -> Rows:
         frame, positions = self.inputs.frame, self.variants[0].design.positions
-        y, copies = self.metrics.outcome.value, self.inputs.copies
-        return Rows.of(frame, positions, y, strata, groups, copies)
+        return Rows.of(frame, positions, self.metrics.outcome.value, strata, groups)
 
     def run(self, rows: Rows, source: Source) -> Training:
         randomness, resamples = source.label, draw_resamples(self.control, rows, source)
