@@ -247,9 +247,23 @@ def test_an_absent_row_may_have_an_impossible_mean():
         np.testing.assert_allclose(coef[i], cold.coef, rtol=1e-8)
 
 
-@pytest.mark.parametrize("family", ["binomial(cauchit)", "Gamma(identity)", "gaussian(inverse)"])
-def test_among_several_optima_a_refit_ends_where_glm_does(family):
-    frame = simulated(family.replace("gaussian", "Gamma"), "heavy tails", seed=2, n=20)
+def test_a_far_row_on_its_own_side_costs_warm_refits_no_digits():
+    frame, counts = simulated("binomial", n=300), resamples(300, 6)
+    frame.loc[0, ["x", "y"]] = 1e9, 1
+    refits, coef, _ = refitted(glm("y ~ x + z", frame, "binomial"), counts)
+    hard = np.isin(range(6), list(refits.hard))
+    assert not hard.all()
+    without = refitted(glm("y ~ x + z", frame[1:], "binomial"), counts[:, 1:])[1]
+    np.testing.assert_allclose(coef[~hard], without[~hard], rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("family", "like", "seed"),
+    [("binomial(cauchit)", "binomial", 5), ("inverse.gaussian(log)", "Gamma", 6)],
+)
+def test_among_several_optima_a_refit_ends_where_glm_does(family, like, seed):
+    """With these seeds, Newton's method from the full fit would end at another optimum."""
+    frame = simulated(like, "heavy tails", seed, n=20)
     counts = resamples(20, 20)
     refits, coef, _ = refitted(glm("y ~ x + z", frame, family), counts)
     for i in np.flatnonzero(refits.status == Status.CONVERGED):
