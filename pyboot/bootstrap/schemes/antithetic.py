@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.base import Scheme
-from pyboot.bootstrap.schemes.ordinary import resample
+from pyboot.bootstrap.schemes.ordinary import Resampling, resample
 from pyboot.checks import Array, must_fit
 from pyboot.random import NumpySource, Source
 
 
 @dataclass(frozen=True)
-class Antithetic(Scheme):
+class Antithetic(Resampling):
     influence: Array
 
     sim = "antithetic"

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.base import Scheme
+from pyboot.bootstrap.schemes.ordinary import Resampling
 from pyboot.checks import Array, must_fit
 from pyboot.random import NumpySource, Source
 
 
 @dataclass(frozen=True)
-class Balanced(Scheme):
+class Balanced(Resampling):
     sim = "balanced"
     title = "BALANCED BOOTSTRAP"
 

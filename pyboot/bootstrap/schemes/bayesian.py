@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.base import Scheme, by_row
+from pyboot.bootstrap.schemes.base import by_row
+from pyboot.bootstrap.schemes.ordinary import Resampling
 from pyboot.checks import Array
 from pyboot.random import Source
 
 
 @dataclass(frozen=True)
-class Bayesian(Scheme):
+class Bayesian(Resampling):
     sim = "bayesian"
     title = "BAYESIAN BOOTSTRAP"
     no_bca = "its corrections are made for multinomial weights, not Dirichlet ones"
@@ -28,6 +29,9 @@ class Bayesian(Scheme):
         order, starts, sizes = self.units.stratum_layout
         means = np.add.reduceat(draws.take(order, axis=1), starts, axis=1) / sizes
         return draws / means.take(self.units.strata, axis=1)
+
+    def variance_shares(self, sizes: Array) -> Array:
+        return (sizes - 1) / (sizes + 1)
 
     @property
     def bytes_each(self) -> int:

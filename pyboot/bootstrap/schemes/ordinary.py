@@ -10,10 +10,42 @@ from pyboot.checks import Array
 from pyboot.random import NumpySource, Source
 
 _MANY_STRATA = 32
+# With fewer, resampling clusters rejects far too often (Cameron, Gelbach and Miller 2008).
+_FEW_CLUSTERS = 30
+# The share of the variance that strata may cost without a warning.
+_SMALL_SHORTFALL = 0.05
 
 
 @dataclass(frozen=True)
-class Ordinary(Scheme):
+class Resampling(Scheme):
+    """The schemes that take the spread of a stratum's units for that of its population."""
+
+    def variance_shares(self, sizes: Array) -> Array:
+        """The share of a mean's unbiased variance that it gives a stratum of each size."""
+        return (sizes - 1) / sizes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        units = self.units
+        if units.clusters is not None and units.size < _FEW_CLUSTERS:
+            return (
+                f"Resampling only {units.size} clusters makes intervals too short and p-values "
+                "too small. For a linear model, sim='wild' with cluster= holds its level.",
+            )
+        if units.strata is None or len(sizes := np.bincount(units.strata)) < 2:
+            return ()
+        shortfall = 1 - sizes @ self.variance_shares(sizes) / units.size
+        if round(shortfall, 10) <= _SMALL_SHORTFALL:
+            return ()
+        return (
+            f"Resampling within {len(sizes):,} small strata makes a variance about "
+            f"{shortfall:.0%} too small, and a standard error {1 - (1 - shortfall) ** 0.5:.0%}. "
+            "To correct that, make each row a cluster: cluster=range(len(data)).",
+        )
+
+
+@dataclass(frozen=True)
+class Ordinary(Resampling):
     sim = "ordinary"
     title = "ORDINARY NONPARAMETRIC BOOTSTRAP"
 
