@@ -11,7 +11,7 @@ import pandas as pd
 from pyboot.bootstrap.evaluation import replicate
 from pyboot.bootstrap.failures import count_failed, fit_notes, shuffle_notes, value_notes
 from pyboot.bootstrap.intervals.limits import quantile
-from pyboot.bootstrap.intervals.permutation_test import permutation_tails
+from pyboot.bootstrap.intervals.permutation_test import permutation_p_values
 from pyboot.bootstrap.run import Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
@@ -247,8 +247,8 @@ class Bootstrap(Reported):
         return table.set_axis(self.names)
 
     def _tests(self) -> list[Part]:
-        tails = [permutation_tails(self, j, t0, self.t[:, j]) for j, t0 in enumerate(self.t0)]
-        p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in tails]
+        found = [permutation_p_values(self, j, t0, self.t[:, j]) for j, t0 in enumerate(self.t0)]
+        p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in found]
         table = pd.DataFrame({"original": self.t0, "p-value": p_values}, self.names)
         method = ", and each allows for the other terms (Freedman-Lane)" * self.is_of_fits
         return [table, f"The p-values are two-sided{method}."]

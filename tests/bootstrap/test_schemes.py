@@ -50,6 +50,7 @@ def test_frequencies_drawn_directly_are_multinomial():
 
 @pytest.mark.parametrize("sim", ["ordinary", "balanced", "antithetic", "bayesian"])
 @pytest.mark.parametrize("strata", [Auto.origin, np.arange(392) % 100])
+@pytest.mark.filterwarnings("ignore:Resampling within")
 def test_strata_keep_their_sizes(sim, strata):
     counts = pd.DataFrame(boot_array(boot(X, np.mean, 50, sim=sim, strata=strata, rng=1)).T)
     sizes = counts.groupby(strata).sum()

@@ -6,6 +6,9 @@ from pyboot import boot, censboot, glm, rexp, rnorm, runif, set_seed, tsboot
 from pyboot.bootstrap import run
 from pyboot.datasets import load
 
+# R keeps quiet about small strata, and these tests are of its digits.
+pytestmark = pytest.mark.filterwarnings("ignore:Resampling within")
+
 R_SAYS = answers("schemes")
 Auto, gravity, aml = load("Auto"), load("gravity"), load("aml")
 STRATA = {"none": None, "series": "series", "lonely": [3, *[2, 1] * 40]}

@@ -3,7 +3,8 @@
 Shuffling a raw column also breaks its ties to the other terms, which the null hypothesis leaves
 alone. So a coefficient is tested on the residuals of the model without it (Freedman and Lane
 1983). The statistic is a robust t, which keeps the test valid when their variances differ (DiCiccio
-and Romano 2017). A GLM is tested as the weighted linear model that it is at the reduced fit.
+and Romano 2017). A GLM gets the robust score statistic of its Pearson residuals, so that only
+the reduced model is fitted, and only once.
 """
 
 from dataclasses import replace
@@ -34,52 +35,55 @@ _DEPENDENT = 1e-11
 _TIE = 1e-12
 
 
-class Tails(NamedTuple):
-    """The p-values against each one-sided alternative, and what the user must be told of them."""
+class PValues(NamedTuple):
+    """The p-values against each alternative, and what the user must be told of them."""
 
     less: float = np.nan
     greater: float = np.nan
+    two_sided: float = np.nan
     remark: str = ""
 
-    @property
-    def two_sided(self) -> float:
-        return float(np.minimum(2 * min(self.less, self.greater), 1))
 
-
-def permutation_tails(b: "Bootstrap", position: int | None, t0: float, t: Array) -> Tails:
+def permutation_p_values(b: "Bootstrap", position: int | None, t0: float, t: Array) -> PValues:
     """For the term at `position`, or with None, for the caller's own `t0` and `t`."""
     if position is None or not isinstance(b.statistic, Coefficients):
         return _counted(t0, t)
-    return b.remembered(f"tails {position}", lambda: _of_coefficient(b, position))
+    return b.remembered(f"p-values {position}", lambda: _of_coefficient(b, position))
 
 
-def _counted(t0: float, t: Array) -> Tails:
+def _counted(t0: float, t: Array) -> PValues:
     """The shares of the replicates, the original among them, that are as extreme as `t0`."""
     ordered = np.sort(t[~np.isnan(t)])
     if np.isnan(t0) or not (R := len(ordered)):
-        return Tails(remark="There is no p-value without an estimate and replicates")
+        return PValues(remark="There is no p-value without an estimate and replicates")
     below, tied = split_at(ordered, t0)
     if tied == R > 1:
-        return Tails(remark="Every permutation gives the same value, so there is no p-value")
+        return PValues(remark="Every permutation gives the same value, so there is no p-value")
     remark = "Replicates without a value are left out" if len(t) > R else ""
-    return Tails((1 + below + tied) / (1 + R), (1 + R - below) / (1 + R), remark)
+    less, greater = (1 + below + tied) / (1 + R), (1 + R - below) / (1 + R)
+    return PValues(less, greater, min(2 * less, 2 * greater, 1), remark)
 
 
 @one_blas_thread()
-def _of_coefficient(b: "Bootstrap", position: int) -> Tails:
+def _of_coefficient(b: "Bootstrap", position: int) -> PValues:
     assert isinstance(b.statistic, Coefficients)
     assert isinstance(b.scheme, Permutation)
     shuffled = b.statistic.shuffled
     if not shuffled.tested[position] or position not in shuffled.model.solution.fit.kept:
-        return Tails()
+        return PValues()
     test = _FreedmanLane(shuffled, b.scheme, position)
     if test.obstacle:
-        return Tails(remark=f"There is no p-value where {test.obstacle}")
+        return PValues(remark=f"There is no p-value where {test.obstacle}")
     size = shuffled.stack_size
     blocks = (draws[i : i + size] for draws in b.replay() for i in range(0, len(draws), size))
     null = np.concatenate([test.permuted(draws) for draws in blocks])
     null[abs(null - test.observed) < _TIE] = test.observed
-    return _counted(test.observed, null)
+    found = _counted(test.observed, null)
+    if np.isnan(found.two_sided):
+        return found
+    # Unequal variances skew the permutations' t, which cancels out of its absolute value.
+    beyond = abs(null[~np.isnan(null)]) > abs(test.observed) - _TIE
+    return found._replace(two_sided=(1 + beyond.sum()) / (1 + len(beyond)))
 
 
 class _FreedmanLane:
@@ -132,7 +136,9 @@ class _FreedmanLane:
     def _studentized(self, predictor: Array, residuals: Array) -> Array:
         """t / sqrt(1 + t^2), which orders permutations as t does and is finite at a perfect fit."""
         effect = np.vecdot(predictor, residuals)
-        scores = (residuals - effect[..., None] * predictor) * (predictor * self.inflation)
+        if self.shuffled.model.family.is_linear:
+            residuals = (residuals - effect[..., None] * predictor) * self.inflation
+        scores = residuals * predictor
         if self.clusters is not None:
             scores = scores @ self.clusters.T
         scale = np.sqrt(effect**2 + np.vecdot(scores, scores))
@@ -192,3 +198,8 @@ def _indicators(groups: Array | None, values: Array, unit_length: bool = False) 
     if unit_length:
         values = values / np.sqrt(np.bincount(groups, values**2))[groups]
     return csr_array((values, (groups, np.arange(len(groups)))))
+
+
+def permutation_tails(b: "Bootstrap", position: int | None, t0: float, t: Array) -> Any:
+    less, greater, _, remark = permutation_p_values(b, position, t0, t)
+    return less, greater, remark

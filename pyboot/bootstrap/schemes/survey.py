@@ -78,5 +78,5 @@ class Widened(Method):
     def mc_error(self, level: float) -> float:
         return self._factor(level) * self.method.mc_error(level)
 
-    def is_extreme(self, level: float) -> bool:
-        return self.method.is_extreme(level)
+    def shortfall(self, level: float) -> str:
+        return self.method.shortfall(level)
