@@ -185,7 +185,7 @@ def _is_full(contrast: Any) -> bool:
 def _part(text: str, value: Value, full: bool) -> _Part:
     if not isinstance(value, Factor):
         return _Part(text, value.suffixes if isinstance(value, Matrix) else ("",))
-    default = R_CONTRASTS["contr.poly" if value.ordered else "contr.treatment"]
+    default = R_CONTRASTS["contr.treatment"]
     contrast = value.contrast if value.contrast and len(value.levels) > 1 else default
     matrix, suffixes = contrast.code(value.levels, full)
     return _Part(text, suffixes, matrix)

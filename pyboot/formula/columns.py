@@ -1,7 +1,9 @@
 """Reading data frames and columns of any dtype into values, and handing values back."""
 
 import datetime
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -35,27 +37,57 @@ def from_foreign(data: Any) -> Any:
         return data
     import narwhals as nw
 
+    if nw.dependencies.is_pyarrow_table(data):
+        return _from_arrow(data)
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
-        wrapped = wrapped.collect()
+        return from_foreign(wrapped.collect().to_native())
     if not isinstance(wrapped, nw.DataFrame | nw.Series):
         return data
     if not wrapped.implementation.is_polars():
         return wrapped.to_pandas()
     if isinstance(wrapped, nw.Series):
-        return _from_polars(wrapped)
-    return pd.DataFrame({column.name: _from_polars(column) for column in wrapped.iter_columns()})
+        return _from_polars(data)
+    return pd.DataFrame({each.name: _converted(_from_polars, each) for each in data.iter_columns()})
+
+
+@dataclass(frozen=True)
+class _Unreadable:
+    """Fills a column that pandas cannot hold, which is an error only if the column is used."""
+
+    reason: str
+
+
+def _converted(convert: Callable[[Any], pd.Series], column: Any) -> pd.Series:
+    try:
+        return convert(column)
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # a panic in polars is no Exception
+        return pd.Series([_Unreadable(str(error))] * len(column))
+
+
+def _from_arrow(table: Any) -> pd.DataFrame:
+    with suppress(ValueError, TypeError, NotImplementedError, KeyError, OverflowError):
+        return table.to_pandas()  # as a whole, it keeps the index that pandas gave it
+    columns = [_converted(lambda each: each.to_pandas(), each) for each in table.columns]
+    return pd.concat(columns, axis=1).set_axis(table.column_names, axis=1)
 
 
 def _from_polars(column: Any) -> pd.Series:
-    import narwhals as nw
+    import polars as pl
 
     # By way of NumPy, because polars' own to_pandas needs pyarrow.
-    if column.dtype == nw.Enum:
-        values = pd.Categorical(column.to_list(), column.to_native().dtype.categories.to_list())
+    dtype = column.dtype
+    if dtype == pl.Enum:
+        values = pd.Categorical(column.to_list(), dtype.categories.to_list())
         return pd.Series(values, name=column.name)
-    plain = column.dtype.is_numeric() or column.dtype.is_temporal()
-    return pd.Series(column.to_numpy() if plain else column.to_list(), name=column.name)
+    if dtype.is_integer() and str(dtype).endswith("128"):  # NumPy has no such integers
+        column = column.cast(pl.Float64)
+    plain = dtype.is_numeric() or dtype.is_temporal()
+    series = pd.Series(column.to_numpy() if plain else column.to_list(), name=column.name)
+    zone = getattr(dtype, "time_zone", None)
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
 
 
 class _Keys(Mapping[str, Any]):
@@ -175,9 +207,11 @@ def _read_by_content(values: pd.Series, name: str | None) -> Value:
 
 
 def _refuse_containers(values: pd.Series, name: str | None) -> None:
+    what = "a column" if name is None else f"Column {name!r}"
     for cell in values.tolist():
+        if isinstance(cell, _Unreadable):
+            raise TypeError(f"{what} cannot be converted to pandas: {cell.reason}")
         if isinstance(cell, complex) or pd.api.types.is_list_like(cell):
-            what = "a column" if name is None else f"Column {name!r}"
             raise TypeError(f"{what} must hold numbers or labels, not {show(cell)}.")
 
 

@@ -51,6 +51,8 @@ def _trends(k: int) -> Array:
 
 
 R_CONTRASTS = {f"contr.{kind}": RContrast(kind) for kind in ("treatment", "sum", "helmert", "poly")}
+# What a factor gets when the formula itself orders it.
+TRENDS = R_CONTRASTS["contr.poly"]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pyboot.checks import Array, nearest, plural, show
 from pyboot.formula.coding import Coding, code
 from pyboot.formula.columns import column_keys, per_row, read
 from pyboot.formula.evaluator import Evaluator, Memory
-from pyboot.formula.foreign import Entangled
+from pyboot.formula.foreign import Opaque
 from pyboot.formula.syntax import Call, Name, Node, name, walk
 from pyboot.formula.table import Table, bind_names
 from pyboot.formula.terms import Terms, expand
@@ -65,7 +65,9 @@ def formula_on(
             is_array = not isinstance(given, str)
             key = f"({argument})" if is_array else given
             values = read(per_row(argument, given, frame), key)
-            table = table.with_column(key, values, is_array)
+            table = (
+                table.with_array(key, values, frame) if is_array else table.with_column(key, values)
+            )
             extras[argument] = name(key)
     return Formula(terms, table, **extras)
 
@@ -141,17 +143,34 @@ class Design:
 
     def learn_from(self, rows: Array) -> Memory:
         """What the learners make of some of the design's rows."""
-        stale = {node.text for node in self.learners}
-        memory = {
-            t: m for t, m in self.memory.items() if t not in stale or isinstance(m, Entangled)
-        }
+        stale = {node.text for node in self.learners if self._is_relearned(node)}
+        memory = {text: learned for text, learned in self.memory.items() if text not in stale}
+        if self.weights is not None:
+            rows = rows[self.weights[rows] != 0]
         evaluator = Evaluator(self.learning_table.take(rows), memory)
         for node in self.learners:
-            if node.function in LEARNERS and node.function not in evaluator.table.variables:
+            if node.text not in stale:
+                evaluator.check_on(node, self._among_teachers[rows])
+            elif node.function in LEARNERS and node.function not in evaluator.table.variables:
                 evaluator.study(node)
             else:
                 evaluator.variable(node)
         return memory
+
+    def _is_relearned(self, node: Node) -> bool:
+        """An opaque call on plain columns learns nothing: it keeps its values or is refused."""
+        return not isinstance(self.memory[node.text], Opaque) or self.learns(node)
+
+    def learns(self, node: Node) -> bool:
+        """Whether a variable may have other values for each training set."""
+        inside = (each for each in walk(node) if self._reach(each))
+        return any(not isinstance(self.memory[each.text], Opaque) for each in inside)
+
+    @cached_property
+    def _among_teachers(self) -> Array:
+        """Each row's position among those that the terms learned from."""
+        weighted = _weighted_rows(self.formula)
+        return self.positions if weighted is None else np.searchsorted(weighted, self.positions)
 
     def with_memory(self, memory: Memory) -> "Design":
         """The same rows under what was learned from some of them."""
@@ -170,13 +189,21 @@ def build(
     memory: Memory | None = None,
     coding: Coding | None = None,
 ) -> Design:
-    """Evaluate the terms on all rows, as R does, and then keep the complete ones among `rows`."""
-    memory, index = memory or {}, formula.table.index
+    """Evaluate the terms on all rows, as R does, and then keep the complete ones among `rows`.
+
+    Rows of weight 0 teach the terms nothing, and bring no level.
+    """
+    memory, index, weighted = memory or {}, formula.table.index, _weighted_rows(formula)
+    if weighted is not None and not memory:
+        _evaluate(formula.variables, formula.table.take(weighted), memory)
     values = _evaluate(formula.variables, formula.table, memory)
     if rows is not None:
         values = {text: take(value, rows) for text, value in values.items()}
     size = len(index if rows is None else rows)
     values, rows, notes = _drop_incomplete(values, index, rows)
+    if weighted is not None and formula.weights and coding is None:
+        values, rows, more = _drop_weightless_levels(formula.terms, formula.weights, values, rows)
+        notes += more
     kept = len(index if rows is None else rows)
     if not kept:
         raise ValueError(" ".join(("The model has no rows.", *notes)))
@@ -191,6 +218,31 @@ def build(
     return Design(
         formula, memory, coding, inputs | values, x, offset, weights, rows, size - kept, notes
     )
+
+
+def _weighted_rows(formula: Formula) -> Array | None:
+    """The positions of the rows whose weight is not 0, or None if that is all or none of them."""
+    if formula.weights is None:
+        return None
+    counts = as_numbers(formula.weights.text, formula.table.columns[formula.weights.name]) != 0
+    return np.flatnonzero(counts) if counts.any() and not counts.all() else None
+
+
+def _drop_weightless_levels(
+    terms: Terms, weights: Name, values: dict[str, Value], rows: Array | None
+) -> tuple[dict[str, Value], Array | None, tuple[str, ...]]:
+    """A level that only rows of weight 0 have would move the baseline and the contrasts."""
+    counts = as_numbers(weights.text, values[weights.text]) != 0
+    factors = {t: values[t] for t in terms.predictors if isinstance(values[t], Factor)}
+    lone = {text: ~np.isin(each.codes, each.codes[counts]) for text, each in factors.items()}
+    where = ", ".join(text for text, found in lone.items() if found.any())
+    if not where or not counts.any():
+        return values, rows, ()
+    kept = np.flatnonzero(~np.any(list(lone.values()), axis=0))
+    dropped = plural(len(counts) - len(kept), "row")
+    note = f"Dropped {dropped} of weight 0 with a level of {where} that no other row has."
+    values = {text: take(value, kept) for text, value in values.items()}
+    return values, kept if rows is None else rows[kept], (note,)
 
 
 def _drop_incomplete(

@@ -6,20 +6,33 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pyboot.formula.foreign import Entangled, RowByRow, attribute, invoke, stateful, subscript
+from pyboot.checks import Array
+from pyboot.formula.foreign import (
+    Opaque,
+    attribute,
+    invoke,
+    is_row_by_row,
+    mixes_rows,
+    stateful,
+    subscript,
+)
 from pyboot.formula.functions import FUNCTIONS
 from pyboot.formula.lookup import resolve
-from pyboot.formula.syntax import Call, Constant, Name, Node, walk
+from pyboot.formula.syntax import Call, Constant, Name, Node
 from pyboot.formula.table import Table
-from pyboot.formula.transforms import Learned, Summary
-from pyboot.formula.values import Value, has_rows, same, take
+from pyboot.formula.transforms import Bins, Learned, Summary
+from pyboot.formula.values import Value, cells, has_rows, joined, numeric, same, take
 from pyboot.formula.vocabulary import ARGUMENTS, KNOWN, LEARNERS
 from pyboot.spelling import refuse_unknown
 
 Memory = dict[str, Learned]
 
 _ACCESSORS: dict[str, Callable[..., Value]] = {".": attribute, "[": subscript}
+# New rows go through an opaque call again in this many groups, to show whether they affect each
+# other. Each group costs a call on all the training rows.
+_GROUPS_OF_NEW_ROWS = 8
 
 
 class Evaluator:
@@ -65,8 +78,19 @@ class Evaluator:
 
     def learn(self, node: Call, args: list[Value]) -> Learned:
         learner = LEARNERS[node.function]
-        self.memory[node.text] = learner(*args, **self.keywords(node, learner, skip="x"))
-        return self.memory[node.text]
+        learned = learner(*args, **self.keywords(node, learner, skip="x"))
+        if isinstance(learned, Bins):
+            breaks = dict(node.keywords).get("breaks") or node.args[len(node.args) + 1 - len(args)]
+            learned.close_at(self.constants_in(breaks) if numeric(self(breaks)).size > 1 else [])
+        self.memory[node.text] = learned
+        return learned
+
+    def constants_in(self, node: Node) -> list[float]:
+        """The numbers of a vector that do not come from the data."""
+        if not self.table.used_by([node]):
+            return list(np.ravel(numeric(self(node))))
+        parts = node.args if isinstance(node, Call) and node.function == "c" else ()
+        return [number for part in parts for number in self.constants_in(part)]
 
     def named(self, name: str) -> Value:
         if name in self.table.columns:
@@ -79,23 +103,55 @@ class Evaluator:
         return attribute(self.named(root), name[len(root) + 1 :])
 
     def foreign(self, node: Call) -> Value:
-        """A call into Python. The first time, find out whether it keeps rows apart."""
+        """A call into Python, whose first value is remembered if other rows might change it."""
         learned = self.memory.get(node.text)
-        if isinstance(learned, Entangled):
-            raise ValueError(
-                f"{node.text} makes each row's value from other rows too, so it cannot be "
-                "applied to new or held-out rows. Make it a column of the data first."
-            )
-        if learned is not None and not isinstance(learned, RowByRow):
+        if isinstance(learned, Opaque):
+            return self.beside_training_rows(node, learned)
+        if learned is not None:
             return learned(*map(self.python_argument, node.args))
-        value = self.python(node)
-        if node.text not in self.memory and self.table.used_by([node]) and not callable(value):
-            self.memory[node.text] = self.classify(node, value)
+        function, value = self.python(node)
+        used = self.table.used_by([node])
+        if node.text in self.memory or not used or function is subscript or is_row_by_row(function):
+            return value
+        if self.is_column(value):
+            self.memory[node.text] = Opaque({key: self.table.columns[key] for key in used}, value)
+        elif cells(value) is not None or isinstance(value, int | float | str):
+            self.memory[node.text] = Summary(value)
         return value
 
-    def python(self, node: Call) -> Value:
+    def beside_training_rows(self, node: Call, fitted: Opaque) -> Value:
+        """The call's value for these rows, provided that the training rows' values stay."""
+        pairs = {key: (old, self.table.columns[key]) for key, old in fitted.columns.items()}
+        if all(type(old) is type(new) and same(old, new) for old, new in pairs.values()):
+            return fitted.value
+        training = np.arange(len(np.asarray(cells(fitted.value))))
+        new = len(training) + np.arange(len(self.table.index))
+        columns = {key: joined(*pair) for key, pair in pairs.items()}
+        both = Table(columns, self.table.variables, pd.RangeIndex(len(training) + len(new)))
+        value = _Unchecked(both, self.memory).column(node)
+        if not same(take(value, training), fitted.value):
+            raise mixes_rows(node.text)
+        for first in range(min(len(new), _GROUPS_OF_NEW_ROWS)):
+            # In front and in reverse, so that a running total or a lag cannot agree.
+            rows = np.append(new[first::_GROUPS_OF_NEW_ROWS][::-1], training)
+            if not same(_Unchecked(both.take(rows), self.memory).column(node), take(value, rows)):
+                raise mixes_rows(node.text)
+        return take(value, new)
+
+    def check_on(self, node: Call, rows: Array) -> None:
+        """Refuse an opaque call if these rows, repeats and all, get other values on their own."""
+        fitted = self.memory[node.text]
+        assert isinstance(fitted, Opaque)
+        size = len(np.asarray(cells(fitted.value)))
+        table = Table(fitted.columns, self.table.variables, pd.RangeIndex(size)).take(rows)
+        value = within(node, lambda: _Unchecked(table, self.memory).column(node))
+        if not same(value, take(fitted.value, rows)):
+            raise mixes_rows(node.text)
+
+    def python(self, node: Call) -> tuple[Any, Value]:
+        """The function that a node calls, and its value."""
         if node.function in _ACCESSORS:
-            return _ACCESSORS[node.function](*map(self, node.args))
+            return _ACCESSORS[node.function], _ACCESSORS[node.function](*map(self, node.args))
         args = list(map(self.python_argument, node.args))
         function = args.pop(0) if node.function == "()" else self.function(node.function)
         if not callable(function):
@@ -103,8 +159,8 @@ class Evaluator:
         keywords = {key: self.python_argument(value) for key, value in node.keywords}
         if hasattr(function, "__patsy_stateful_transform__"):
             self.memory[node.text] = stateful(function, args, keywords)
-            return self.memory[node.text](*args)
-        return invoke(function, args, keywords, len(self.table.index))
+            return function, self.memory[node.text](*args)
+        return function, invoke(function, args, keywords, len(self.table.index))
 
     def python_argument(self, node: Node) -> Value:
         """A list or tuple keeps its items apart, where R's `c` would join them."""
@@ -118,25 +174,20 @@ class Evaluator:
     def is_column(self, value: Value) -> bool:
         return has_rows(value, len(self.table.index))
 
-    def classify(self, node: Call, value: Value) -> Learned:
-        if node.function in _ACCESSORS and not isinstance(value, int | float):
-            return RowByRow()
-        if not self.is_column(value):
-            return Summary(value)
-        if node.function != "()" and isinstance(self.function(node.function), np.ufunc):
-            return RowByRow()
-        half = len(self.table.index) // 2
-        parts = (slice(half), slice(half, None), slice(1))
-        return RowByRow() if all(self.repeats(node, value, p) for p in parts) else Entangled()
 
-    def repeats(self, node: Call, value: Value, rows: slice) -> bool:
-        """Whether the call gives these rows the same values when it sees no others."""
-        inner = (other.text for other in walk(node))
-        memory = {text: self.memory[text] for text in inner if text in self.memory}
-        try:
-            return same(Evaluator(self.table.take(rows), memory).python(node), take(value, rows))
-        except Exception:
-            return False
+class _Unchecked(Evaluator):
+    """Runs opaque calls on the table as it stands, and remembers nothing."""
+
+    def foreign(self, node: Call) -> Value:
+        learned = self.memory.get(node.text)
+        if learned is None or isinstance(learned, Opaque):
+            return self.python(node)[1]
+        return super().foreign(node)
+
+    def column(self, node: Call) -> Value:
+        if not self.is_column(value := self(node)):
+            raise mixes_rows(node.text)
+        return value
 
 
 def within(node: Node, compute: Callable[[], Any]) -> Any:

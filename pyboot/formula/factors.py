@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import nearest, show
-from pyboot.formula.contrasts import PatsyContrast, contrast_of
+from pyboot.formula.contrasts import TRENDS, PatsyContrast, contrast_of
 from pyboot.formula.labels import label, to_number
 from pyboot.formula.transforms import Learned, Reach, flag
-from pyboot.formula.values import Factor, Value, as_factor, listed, numeric
+from pyboot.formula.values import Factor, Value, as_factor, is_number, listed, numeric
 
 
 @dataclass
@@ -42,8 +42,9 @@ def factor(x: Value, levels: Value = None, labels: Value = None, *, ordered: Any
     names = None if labels is None else listed(labels)
     if names is not None and len(names) != len(chosen):
         raise ValueError(f"{len(chosen)} levels need as many labels, not {show(names)}.")
-    is_ordered = found.ordered if ordered is None else flag("ordered", ordered)
-    return _Levels(chosen, is_ordered, labels=names)
+    if ordered is None:
+        return _Levels(chosen, found.ordered, found.contrast if found.ordered else None, names)
+    return _Levels(chosen, flag("ordered", ordered), TRENDS if ordered else None, names)
 
 
 def _check_levels(found: Factor, chosen: list[str]) -> None:
@@ -70,8 +71,10 @@ def categorical(x: Value, contrast: Any = None, levels: Value = None) -> _Levels
     learned = factor(x, levels, ordered=False)
     if contrast is None:
         return learned
+    import patsy
+
     contrast = contrast_of(contrast)
-    if not (isinstance(contrast, PatsyContrast) and contrast.kind.__name__ == "Treatment"):
+    if not (isinstance(contrast, PatsyContrast) and contrast.kind is patsy.Treatment):
         return replace(learned, contrast=contrast)
     # Putting the reference first gives patsy's columns under R's names.
     has_column = np.any(contrast.code(learned.levels, full=False)[0], axis=1)
@@ -80,7 +83,7 @@ def categorical(x: Value, contrast: Any = None, levels: Value = None) -> _Levels
 
 @dataclass
 class _Numbers(Learned):
-    """Text as the numbers that it spells, and a factor as its level's rank from 1."""
+    """A column's labels as the numbers that they are, and other levels as their rank from 1."""
 
     levels: tuple[Any, ...] | None
     truncate: bool = False
@@ -92,7 +95,7 @@ class _Numbers(Learned):
             if len(ranked.levels) > len(self.levels):
                 raise ValueError(f"the level {ranked.labels[-1]!r} is new.")
             return ranked.spread(np.arange(1, len(self.levels) + 1))
-        if isinstance(x, Factor) and None not in (numbers := list(map(to_number, x.labels))):
+        if isinstance(x, Factor) and None not in (numbers := _as_numbers(x)):
             x = x.spread(numbers)
         return np.trunc(numeric(x)) if self.truncate else numeric(x)
 
@@ -102,7 +105,20 @@ def as_integer(x: Value) -> Learned:
 
 
 def as_numeric(x: Value) -> _Numbers:
-    if not isinstance(x, Factor) or (x.is_text and None not in map(to_number, x.labels)):
+    if not isinstance(x, Factor):
+        return _Numbers(None)
+    # As in R, a factor that the formula makes gives ranks even if its labels are numbers.
+    if (x.is_text or x.column is not None) and None not in _as_numbers(x):
         return _Numbers(None)
     x.check()
+    if x.column is not None and any(map(is_number, x.levels)):
+        word = next(level for level in x.levels if not is_number(level))
+        raise ValueError(
+            f"column {x.column!r} holds numbers as categories, among labels such as {word!r}. "
+            f"Recode those, or for the levels' ranks, write as.numeric(factor({x.column}))."
+        )
     return _Numbers(x.levels)
+
+
+def _as_numbers(x: Factor) -> list[float | None]:
+    return [float(level) if is_number(level) else to_number(label(level)) for level in x.levels]

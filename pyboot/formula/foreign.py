@@ -6,10 +6,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array
 from pyboot.formula.columns import from_python, to_python
-from pyboot.formula.transforms import Learned, Reach
+from pyboot.formula.transforms import Learned
 from pyboot.formula.values import (
     Logical,
     Matrix,
@@ -22,17 +23,44 @@ from pyboot.formula.values import (
     take,
 )
 
-_FOR_MISSING_VALUES = {"fillna", "isna", "notna", "isnull", "notnull", "isnan", "nan_to_num"}
+# Library functions are known by identity, since a user's own may have any name.
+_FOR_MISSING_VALUES = (
+    *(pd.Series.fillna, pd.Series.isna, pd.Series.notna, pd.Series.isnull, pd.Series.notnull),
+    *(pd.isna, pd.notna, np.isnan, np.nan_to_num),
+)
+_ROW_BY_ROW = (
+    *(abs, np.clip, np.round, np.around, np.where, np.column_stack, np.nan_to_num),
+    *(pd.Series.abs, pd.Series.clip, pd.Series.round, pd.Series.between, pd.Series.astype),
+    *(pd.Series.isna, pd.Series.notna, pd.Series.isnull, pd.Series.notnull, pd.isna, pd.notna),
+)
 
 
-class RowByRow(Learned):
-    """Marks a function whose value for a row depends on that row alone."""
+def _is_among(function: Any, known: tuple[Any, ...]) -> bool:
+    function = function.function if isinstance(function, Method) else function
+    function = getattr(function, "__func__", function)
+    return any(function is each for each in known)
 
-    reach = Reach.NOTHING
+
+def is_row_by_row(function: Any) -> bool:
+    """Whether a function is known to make each row's value from that row alone."""
+    if isinstance(function, np.ufunc):
+        return function.signature is None
+    return _is_among(function, _ROW_BY_ROW)
 
 
-class Entangled(Learned):
-    """Marks a function, such as a rank, that mixes rows and cannot be applied to new ones."""
+@dataclass
+class Opaque(Learned):
+    """A call that may mix rows, with the columns that it was fitted on and its value there."""
+
+    columns: dict[str, Value]
+    value: Value
+
+
+def mixes_rows(text: str) -> ValueError:
+    return ValueError(
+        f"{text} makes each row's value from other rows too, so it cannot be applied to new or "
+        "held-out rows, or to rows of weight 0. Make it a column of the data first."
+    )
 
 
 @dataclass
@@ -94,7 +122,7 @@ def invoke(function: Any, args: list[Value], keywords: dict[str, Value], rows: i
     else:
         named = {key: to_python(value) for key, value in keywords.items()}
         value = from_python(function(*map(to_python, args), **named))
-    if getattr(function, "__name__", "") in _FOR_MISSING_VALUES:
+    if _is_among(function, _FOR_MISSING_VALUES):
         return value
     return _with_gaps(value, gaps_in(inputs, rows))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyboot.checks import nearest
 from pyboot.formula.columns import column_hint
-from pyboot.formula.environment import Lost, caller_scope
+from pyboot.formula.environment import Lost, Scope, caller_scope
 from pyboot.formula.vocabulary import CONSTANTS, KNOWN, PATSY_NAMES
 
 _TYPES = {"float": float, "int": int, "str": str, "bool": bool}
@@ -40,19 +40,18 @@ def look_up(
     return found
 
 
-def _is_callers_own(value: Any, scope: Mapping[str, Any]) -> bool:
+def _is_callers_own(value: Any, scope: Scope) -> bool:
     """As in R, a function that the caller wrote hides a built-in one. An imported one does not."""
     return isinstance(value, FunctionType) and value.__module__ == scope.get("__name__")
 
 
-def _variable(
-    name: str, is_call: bool, scope: Mapping[str, Any], columns: Iterable[str]
-) -> tuple[str, Any]:
+def _variable(name: str, is_call: bool, scope: Scope, columns: Iterable[str]) -> tuple[str, Any]:
     if name in PATSY_NAMES and not (name in scope and callable(scope[name])):
         import patsy.builtins
 
         return name, getattr(patsy.builtins, name)
-    for place in (scope, CONSTANTS, vars(builtins) if is_call else _TYPES):
+    places: list[Any] = [scope, CONSTANTS, vars(builtins) if is_call else _TYPES]
+    for place in places:
         root = resolve(name, place)
         if root is None:
             continue
@@ -68,8 +67,9 @@ def _variable(
 def _refuse_lost(name: str, value: Any) -> None:
     if isinstance(value, Lost):
         raise ValueError(
-            f"{name!r} belongs to {value.function}(), which is not running here. Give the inner "
-            f"function the argument {name}={name}, or write the value into the formula."
+            f"{name!r} belongs to {value.owner}, and the call of it that made this function cannot "
+            f"be found. Give the inner function the argument {name}={name}, or write the value "
+            "into the formula."
         )
 
 

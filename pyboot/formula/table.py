@@ -3,8 +3,9 @@
 import copy
 import importlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
@@ -40,14 +41,37 @@ class _Module:
     name: str
 
 
+class _Origin:
+    """A copy of the frame that arrays came with. Any of its columns may have gone into them."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame.copy()
+
+    @cached_property
+    def columns(self) -> dict[str, Value]:
+        return _readable(self.frame, column_keys(self.frame))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"columns": self.columns}  # the frame's other cells may not pickle
+
+
+def _readable(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, Value]:
+    keys, found = column_keys(frame), {}
+    for name in names:
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            found[name] = read_column(frame, keys[name])
+    return found
+
+
 @dataclass(frozen=True)
 class Table:
-    """`borrowed` names the columns that came as arrays, not from the data frame."""
+    """`borrowed` names the columns that came as arrays, beside the frame `origin`."""
 
     columns: dict[str, Value]
     variables: dict[str, Any]
     index: pd.Index
     borrowed: frozenset[str] = frozenset()
+    origin: _Origin | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         variables = {k: Portable(v) if callable(v) else v for k, v in self.variables.items()}
@@ -55,14 +79,15 @@ class Table:
 
     def take(self, rows: Any) -> "Table":
         columns = {name: take(value, rows) for name, value in self.columns.items()}
-        return replace(self, columns=columns, index=self.index[rows])
+        return replace(self, columns=columns, index=self.index[rows], origin=None)
 
-    def with_column(self, name: str, value: Value, borrowed: bool = False) -> "Table":
-        columns = self.columns | {name: value}
-        if not borrowed:
-            return replace(self, columns=columns)
+    def with_column(self, name: str, value: Value) -> "Table":
+        return replace(self, columns=self.columns | {name: value})
+
+    def with_array(self, name: str, value: Value, frame: pd.DataFrame) -> "Table":
         # Other rows will be matched against these, so they must not be views of the caller's.
-        return replace(self, columns=copy.deepcopy(columns), borrowed=self.borrowed | {name})
+        columns, origin = copy.deepcopy(self.columns | {name: value}), self.origin or _Origin(frame)
+        return replace(self, columns=columns, borrowed=self.borrowed | {name}, origin=origin)
 
     def variable(self, name: str) -> Value:
         value = self.variables[name]
@@ -92,27 +117,30 @@ class Table:
                 lent.append(name)
             else:
                 raise ValueError(f"The data has no column {name!r}.{column_hint(name, keys)}")
-        if lent:
-            rows = self._same_rows(frame, lent[0])
-            columns |= {name: take(self.columns[name], rows) for name in lent}
-        return Table(columns, self.variables, frame.index, frozenset(lent))
+        if not lent:
+            return Table(columns, self.variables, frame.index)
+        rows = self._same_rows(frame, lent[0])
+        columns |= {name: take(self.columns[name], rows) for name in lent}
+        return Table(columns, self.variables, frame.index, frozenset(lent), _Origin(frame))
 
     def _same_rows(self, frame: pd.DataFrame, name: str) -> Array:
         """Where the frame's rows are among these. Labels alone prove little: most count from 0."""
-        keys, own = column_keys(frame), self.columns.keys() - self.borrowed
-        shared = {key: read_column(frame, keys[key]) for key in own if key in keys}
-        rows = np.array([-1])
-        if frame.index.equals(self.index):
+        before = self.origin.columns if self.origin else {}
+        now, rows = _readable(frame, before), np.array([-1])
+        if now and frame.index.equals(self.index):
             rows = np.arange(len(frame))
-        elif self.index.is_unique and 0 < len(shared) == len(own):
+        elif now and self.index.is_unique and self.columns.keys() - self.borrowed <= now.keys():
             rows = self.index.get_indexer(frame.index)
-        pairs = ((take(self.columns[key], rows), value) for key, value in shared.items())
-        if (rows < 0).any() or not all(same(*pair) for pair in pairs):
-            raise ValueError(
-                f"The fit got {name.strip('()')} as an array, and these rows do not match its "
-                "rows by label. Make it a column of the data, and fit again with the column's name."
-            )
-        return rows
+        if (rows < 0).any():
+            cause = "do not match its rows by label"
+        elif changed := [key for key in now if not same(take(before[key], rows), now[key])]:
+            cause = f"differ from its rows in {changed[0]!r}"
+        else:
+            return rows
+        raise ValueError(
+            f"The fit got {name.strip('()')} as an array, and these rows {cause}. "
+            "Make it a column of the data, and fit again with the column's name."
+        )
 
     def used_by(self, nodes: Iterable[Node]) -> list[str]:
         """The names of the columns that `nodes` mention."""
@@ -165,6 +193,6 @@ def _with_variable(table: Table, name: str, value: Any, frame: pd.DataFrame) -> 
     if isinstance(value, dict | set | _Vector):
         value = copy.deepcopy(value)
     if isinstance(value, _Vector) and np.shape(value)[:1] == (len(frame),):
-        return table.with_column(name, read(per_row(name, value, frame), name), borrowed=True)
+        return table.with_array(name, read(per_row(name, value, frame), name), frame)
     table.variables[name] = _Module(value.__name__) if isinstance(value, ModuleType) else value
     return table

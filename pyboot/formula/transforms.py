@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, must_fit, show, whole
+from pyboot.formula.contrasts import TRENDS
 from pyboot.formula.values import Factor, Matrix, Value, listed, numeric
 
 MAX_COLUMNS = 5_000
@@ -104,7 +105,7 @@ class _Scaled(Learned):
 
 def scale(x: Value, center: Value = True, scale: Value = True, *, ddof: int = 1) -> Learned:
     values = known(x)
-    centre = values.mean() if center is True else float(numeric(center))
+    centre = _mean(values) if center is True else float(numeric(center))
     if scale is True:
         scale = float(np.sqrt(np.square(values - centre).sum() / (len(values) - ddof)))
     spread = 1.0 if scale is False else float(numeric(scale))
@@ -113,13 +114,22 @@ def scale(x: Value, center: Value = True, scale: Value = True, *, ddof: int = 1)
     return _Scaled(centre, spread)
 
 
+def _mean(values: Array) -> float:
+    """The second pass makes a constant column's mean exact, so that its spread is 0."""
+    first = values.mean()
+    return float(first + (values - first).mean())
+
+
 def standardize(x: Value, center: bool = True, rescale: bool = True, ddof: int = 0) -> Learned:
-    spread = known(x).std(ddof=ddof) if flag("rescale", rescale) else False
+    values = known(x)
+    spread = (values - _mean(values)).std(ddof=ddof) if flag("rescale", rescale) else False
     return scale(x, flag("center", center), spread)
 
 
 @dataclass
-class _Bins(Learned):
+class Bins(Learned):
+    """An outer bin that held the training rows' extreme is open, unless the user set its end."""
+
     breaks: Array
     right: bool
     closed: bool
@@ -137,7 +147,12 @@ class _Bins(Learned):
             outside |= x == (low if self.right else high)
         if self.labels is None:
             return np.where(outside, np.nan, codes + 1)
-        return Factor(np.where(outside, -1, codes), self.labels, self.ordered)
+        contrast = TRENDS if self.ordered else None
+        return Factor(np.where(outside, -1, codes), self.labels, self.ordered, contrast)
+
+    def close_at(self, own_breaks: list[float]) -> None:
+        low, high = (end not in own_breaks for end in self.breaks[[0, -1]])
+        self.open_ends = (self.open_ends[0] and low, self.open_ends[1] and high)
 
 
 def cut(
@@ -161,7 +176,7 @@ def cut(
         names = listed(labels)
     if len(set(names)) != len(edges) - 1:
         raise ValueError(f"{len(edges) - 1} bins need as many distinct labels, not {show(names)}.")
-    return _Bins(
+    return Bins(
         edges,
         right,
         closed=include_lowest or counted,

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,11 @@ from pyboot.checks import Array, show
 from pyboot.formula.labels import check_labels, collation_key, label
 
 Value = Any
+
+# Two computations of one number may differ by a few units in its last place, and where they
+# cancel, by a small share of the column's typical distance from its middle.
+_LAST_PLACES = 4 * np.finfo(float).eps
+_SHARE_OF_SPREAD = 1e-12
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Factor:
     """Labels, as positions in `levels`; -1 is missing.
 
     `column` names the column that they came from, until `factor()` vouches for them.
+    `ordered` lets them be compared by size; only `contrast` changes their columns.
     `is_text` is false where the levels were declared, as a categorical's are.
     """
 
@@ -53,6 +61,11 @@ class Factor:
     @property
     def labels(self) -> list[str]:
         return [label(level) for level in self.levels]
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether this is a column of numbers that are stored as categories."""
+        return self.column is not None and all(map(is_number, self.levels))
 
     def spread(self, by_level: Sequence[Any] | Array, missing: Any = np.nan) -> Array:
         """Each row's entry in a table that has one for each level."""
@@ -81,6 +94,10 @@ class Factor:
             check_labels(self.column, labels, as_numbers, self.is_text)
 
 
+def is_number(level: Any) -> bool:
+    return isinstance(level, Real | Decimal) and not isinstance(level, bool)
+
+
 def text_factor(codes: Array, texts: Sequence[str], column: str | None = None) -> Factor:
     """A factor whose levels are sorted as R sorts them. Blank text is missing."""
     levels = sorted({text for text in texts if text.strip()}, key=collation_key)
@@ -96,6 +113,11 @@ def numeric(value: Value) -> Array:
         return np.array(float(value))
     if isinstance(value, Factor):
         value.check()
+        if value.holds_numbers:
+            raise TypeError(
+                f"column {value.column!r} holds numbers as categories. For their values, write "
+                f"as.numeric({value.column}), or convert it with .astype(float)."
+            )
         what = "this" if value.column is None else f"column {value.column!r}"
         raise TypeError(f"{what} must be numbers, not labels such as {show(value.labels[:2])}.")
     if isinstance(value, Matrix):
@@ -182,9 +204,36 @@ def blank(value: Value, where: Array) -> Value:
     return replace(value, values=np.where(where, np.nan, value.values.T).T)
 
 
+def joined(first: Value, second: Value) -> Value:
+    """The rows of one column, and then those of another. Levels and zone are the first's."""
+    if isinstance(first, Factor):
+        other = as_factor(second).used()
+        familiar = set(first.labels)
+        levels = first.levels + tuple(x for x in other.levels if label(x) not in familiar)
+        return first.recoded(np.append(first.codes, other.with_levels(levels).codes), levels)
+    if isinstance(first, Dates):
+        zone = first.original.tz
+        if not isinstance(second, Dates) or (zone is None) != (second.original.tz is None):
+            raise TypeError("expected dates like the fit's, which are all in a time zone or none.")
+        times = second.original if zone is None else second.original.tz_convert(zone)
+        return Dates(np.append(first.values, second.values), first.original.append(times))
+    if isinstance(first, Matrix):
+        return replace(first, values=np.vstack([first.values, np.asarray(cells(second))]))
+    numbers = np.append(numeric(first), numeric(second))
+    is_logical = isinstance(first, Logical) and isinstance(second, Logical)
+    return Logical(numbers) if is_logical else numbers
+
+
 def same(one: Value, other: Value) -> bool:
+    """Whether two columns agree up to rounding, whatever their units and origin."""
     if isinstance(one, Factor) or isinstance(other, Factor):
         left, right = (as_factor(value) for value in (one, other))
         return np.array_equal(left.spread(left.labels, ""), right.spread(right.labels, ""))
     a, b = np.asarray(cells(one)), np.asarray(cells(other))
-    return a.shape == b.shape and np.allclose(a, b, rtol=1e-12, atol=0, equal_nan=True)
+    if a.shape != b.shape:
+        return False
+    if np.array_equal(a, b, equal_nan=True):
+        return True
+    finite = a[np.isfinite(a).reshape(len(a), -1).all(axis=1)]
+    spread = np.median(abs(finite - np.median(finite, axis=0)), axis=0) if len(finite) else 0
+    return np.allclose(a, b, rtol=_LAST_PLACES, atol=_SHARE_OF_SPREAD * spread, equal_nan=True)
