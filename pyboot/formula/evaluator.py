@@ -20,7 +20,7 @@ from pyboot.formula.foreign import (
 )
 from pyboot.formula.functions import FUNCTIONS
 from pyboot.formula.lookup import resolve
-from pyboot.formula.syntax import Call, Constant, Name, Node
+from pyboot.formula.syntax import Call, Constant, Name, Node, call, constant, name
 from pyboot.formula.table import Table
 from pyboot.formula.transforms import Bins, Learned, Summary
 from pyboot.formula.values import Value, cells, has_rows, joined, numeric, same, take
@@ -55,7 +55,11 @@ class Evaluator:
         if isinstance(node, Constant):
             return node.value
         if isinstance(node, Name):
-            return self.named(node.name)
+            owner = node.name.removesuffix(".cat.codes")
+            if owner == node.name or node.name in self.table.columns:
+                return self.named(node.name)
+            # Codes depend on the other rows' levels, so they are checked as a call is.
+            return self.foreign(call(node.text, ".", name(owner), constant("cat.codes")))
         if isinstance(learned := self.memory.get(node.text), Summary):
             return learned.value
         if node.function in self.table.variables or node.function not in KNOWN:

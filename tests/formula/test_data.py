@@ -159,7 +159,7 @@ def test_frames_of_other_libraries(cars, convert):
 
 
 def test_an_ordered_arrow_column_stays_ordered(cars):
-    assert lm("y ~ o", pa.Table.from_pandas(cars)).coef.index[1] == "o.L"
+    assert lm("y ~ I(o > 'mid')", pa.Table.from_pandas(cars)).coef.iloc[1] > 0
 
 
 def test_polars_columns_as_arguments_and_variables(cars):
@@ -279,3 +279,50 @@ def test_new_rows(cars):
         fit.predict(cars.rename(columns={"x": "X"}))
     with pytest.raises(TypeError, match="'x' must be numbers"):
         fit.predict(cars.assign(x="many"))
+
+
+def test_an_ordered_categorical_gets_dummies_unless_the_formula_orders_it():
+    data = {"y": [1, 2, 3, 11, 12, 13], "t": pd.cut([1, 1, 1, 5, 5, 5], 2, labels=["no", "yes"])}
+    for term in ("t", "factor(t)", "I(t > 'no')"):
+        agree(lm(f"y ~ {term}", data).coef, [2, 10])
+    for term in ("ordered(t)", "droplevels(ordered(t))"):
+        agree(lm(f"y ~ {term}", data).coef, [7, 10 / np.sqrt(2)])
+
+
+def test_numbers_held_as_categories_give_their_values_or_say_so():
+    pay = [2e4, 2.5e4, 3e4, 4.9e4 + 1 / 3]
+    data = {"y": pay, "pay": pd.Categorical(pay), "mixed": pd.Categorical([*pay[:3], "Refused"])}
+    agree(lm("y ~ 0 + as.numeric(pay)", data).coef, [1])
+    agree(lm("as.numeric(factor(pay)) ~ 0", data).residuals, [1, 2, 3, 4])
+    for formula in ("y ~ log(pay)", "y ~ I(pay > 3e4)", "y ~ as.numeric(mixed)"):
+        with pytest.raises((TypeError, ValueError), match=r"numbers as (categories|text)"):
+            lm(formula, data)
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
+def test_a_time_zone_is_kept(convert):
+    t = pd.Series(pd.date_range("2024-03-09", periods=60, freq="h", tz="America/New_York"))
+    data = convert(pd.DataFrame({"t": t, "y": 1 + 5.0 * t.dt.hour}))
+    agree(lm("y ~ t.dt.hour", data).coef, [1, 5])
+
+
+def test_an_unused_column_cannot_fail_a_call():
+    plain, far = {"y": [1.0, 3, 5], "x": [0, 1, 2]}, [2**31 - 1] * 3
+    in_polars = pl.DataFrame(plain).with_columns(
+        wide=pl.Series([1, 2, 3], dtype=pl.Int128),
+        nested=pl.Series([[1], [2, 3], None]),
+        struct=pl.Series([{"a": 1}] * 3),
+        far=pl.Series([[day] for day in far]).cast(pl.List(pl.Date)),
+        time=pl.Series([1, 2, 3]).cast(pl.Time),
+        nothing=pl.Series([None] * 3),
+        objects=pl.Series([object()] * 3, dtype=pl.Object),
+    )
+    union = pa.UnionArray.from_sparse(pa.array([0] * 3, pa.int8()), [pa.array([1, 2, 3])])
+    in_arrow = pa.table(plain | {"union": union, "far": pa.array(far, pa.date32())})
+    in_arrow = in_arrow.append_column("union", union)
+    in_pandas = pd.DataFrame(plain | {"lists": [[1], [2], []], "lazy": [(i for i in "a")] * 3})
+    for data in (in_polars, in_polars.lazy(), in_arrow, in_pandas):
+        agree(lm("y ~ x", data).coef, [1, 2])
+        agree(lm("y ~ x", data, offset=[1, 1, 1]).predict(data), plain["y"])
+    with pytest.raises(TypeError, match="'far' cannot be converted"):
+        lm("y ~ far", in_arrow)

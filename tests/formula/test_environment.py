@@ -116,3 +116,112 @@ def test_a_coefficient_that_changes_meaning_in_a_resample_is_nan(formula):
     batched = boot(data, formula, 60, rng=1).t
     assert np.isnan(refitted[:, 0]).any()
     agree(refitted, batched)
+
+
+def from_another_call(degree, data, route, other=None):
+    own = lambda: width(lm(FORMULA, data))  # noqa: E731
+    if other is None:
+        return own
+    if route == "direct":
+        return other()
+    if route == "attribute":
+        holder = SimpleNamespace(function=other)
+        return holder.function()
+    if route == "either":
+        return (other or own)()
+    if route == "boot":
+        return boot(data, lambda d: other(), 2).t0
+    own = other
+    return own()
+
+
+@pytest.mark.parametrize("route", ["direct", "attribute", "either", "boot", "reassigned"])
+def test_a_closure_never_reads_another_calls_variable(cars, route):
+    with pytest.raises(ValueError, match="'degree' belongs to from_another_call"):
+        from_another_call(5, cars, route, from_another_call(2, cars, route))
+
+
+def test_a_default_function_may_be_another_calls(cars):
+    def run(degree, given=None):
+        function = given or (lambda: width(lm(FORMULA, cars)))
+        return function() if given else function
+
+    with pytest.raises(ValueError, match="'degree' belongs to run"):
+        run(5, run(2))
+
+
+def test_each_call_reads_its_own_variable_while_earlier_functions_live(cars):
+    def run(degree):
+        def statistic(d):
+            return width(lm(FORMULA, d))
+
+        named = {"a": lambda: width(lm(FORMULA, cars))}
+        later = (width(lm(FORMULA, cars)) for _ in "a")
+        (unpacked,) = (width(lm(FORMULA, cars)) for _ in "a")
+        inline = boot(cars, lambda d: width(lm(FORMULA, d)), 2)
+        kept.extend([statistic, inline])
+        direct = [statistic(cars), named["a"](), *list(later), unpacked]
+        return {*direct, *inline.t0, *boot(cars, statistic, 2).t0}
+
+    kept = []
+    assert [run(2), run(3)] == [{2}, {3}]
+
+
+def run_script(source, cars, path=None):
+    if path:
+        path.write_text(source)
+    names = {"cars": cars, "boot": boot, "lm": lm, "width": width, "FORMULA": FORMULA, "degree": 4}
+    exec(compile(source, str(path or "<script>"), "exec"), names)
+    return names["found"]
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "width(lm(FORMULA, cars))",
+        "sum(width(lm(FORMULA, cars)) for _ in 'a')",
+        "(lambda: width(lm(FORMULA, cars)))()",
+        "[max(width(lm(FORMULA, cars)) for _ in 'a') for _ in 'a'][0]",
+        "boot(cars, lambda d: width(lm('y ~ poly(x, degree)', d)), 2).t[1, 0]",
+    ],
+)
+@pytest.mark.parametrize("script", ["found = {}", "def f():\n    return {}\nfound = f()"])
+def test_a_loop_variable_hides_a_stale_global(cars, script, inner):
+    assert run_script(script.format(f"[{inner} for degree in (1, 2)]"), cars) == [1, 2]
+    assert run_script(script.format(f"[{inner}, [degree for degree in (1,)]][0]"), cars) == 4
+
+
+def test_a_loop_variable_is_hidden_from_a_function_outside_the_loop(cars):
+    script = "f = lambda: width(lm(FORMULA, cars))\nfound = [f() for degree in (1, 2)]"
+    assert run_script(script, cars) == [4, 4]
+
+
+def test_a_loop_variable_is_lost_after_its_loop(cars, tmp_path):
+    made = "found = [lambda: lm(FORMULA, cars) for degree in (1, 2)]\n"
+    with pytest.raises(ValueError, match="'degree' belongs to"):
+        run_script(made + "found[0]()", cars)
+    with pytest.raises(ValueError, match="'degree' belongs to"):
+        run_script(made, cars, tmp_path / "cell.py")[0]()
+
+
+def test_a_global_is_not_read_where_the_enclosing_code_is_unknown(cars):
+    script = "def f(degree):\n    return lambda: lm(FORMULA, cars)\nfound = f(2)\ndel f"
+    with pytest.raises(ValueError, match="'degree' belongs to"):
+        run_script(script, cars)()
+
+
+@pytest.mark.parametrize("change", [{"w": 1.0}, {"y": 0.0}, {"f": "usa"}])
+def test_an_array_is_not_reused_for_changed_rows(cars, change):
+    v = np.log(cars.w.to_numpy())
+    for fit in (lm("y ~ x", cars, offset=v), lm("y ~ x + v", cars)):
+        fit = pickle.loads(pickle.dumps(fit))
+        agree(fit.predict(cars.assign(extra=1)[::-2]), fit.fitted[::-2])
+        with pytest.raises(ValueError, match=f"differ from its rows in {next(iter(change))!r}"):
+            fit.predict(cars.assign(**change))
+    with pytest.raises(ValueError, match="got weights as an array"):
+        cv_glm(cars.assign(**change), lm("y ~ x", cars, weights=v + 1))
+
+
+def test_an_array_needs_more_than_row_labels_to_match(cars):
+    with pytest.raises(ValueError, match="do not match"):
+        lm("y ~ 1", cars, offset=cars.z).predict({"other": np.ones(len(cars))})

@@ -9,6 +9,8 @@ cars <- with(cars, data.frame(
   l = cylinders > 4, m = ifelse(seq_along(mpg) %% 11 == 0, NA, displacement),
   day = as.Date("2020-01-01") + weight %% 400
 ))
+# An ordered column gets dummies, as in patsy. ordered(o) drops this attribute.
+contrasts(cars$o) <- contr.treatment(levels(cars$o))
 inside <- transform(cars[c(2, 50, 120), ], x = x + 0.5, z = z - 0.25)
 beyond <- transform(inside, x = c(20, 260, 300), z = c(30, 5, 26), w = c(0.9, 6, 7))
 degree <- 3
@@ -69,6 +71,7 @@ y ~ f + g %in% f
 y ~ l * x
 y ~ x:l
 y ~ o * x
+y ~ ordered(o) * x
 y ~ f * g * z
 y ~ g * poly(x, 2)
 y ~ poly(x, 2):g
