@@ -115,8 +115,8 @@ def numeric(value: Value) -> Array:
         value.check()
         if value.holds_numbers:
             raise TypeError(
-                f"column {value.column!r} holds numbers as categories. For their values, write "
-                f"as.numeric({value.column}), or convert it with .astype(float)."
+                f"column {value.column!r} must be numbers, but holds numbers as categories. For "
+                f"their values, write as.numeric({value.column}), or convert it with astype(float)."
             )
         what = "this" if value.column is None else f"column {value.column!r}"
         raise TypeError(f"{what} must be numbers, not labels such as {show(value.labels[:2])}.")
