@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from types import CodeType
 from typing import Any
 
 # Where code was written. Unlike the code object, it is the same in every process.
 Place = tuple[str, int]
+_Point = tuple[int, float]  # a line and a column
 
 
 def place(code: CodeType) -> Place:
@@ -35,8 +36,8 @@ class _Step:
     subject: Any
     offset: int
     is_jump_target: bool
-    start: tuple[float, float]
-    end: tuple[float, float]
+    start: _Point
+    end: _Point
 
     def covers(self, other: "_Step") -> bool:
         return self.start <= other.start and other.end <= self.end
@@ -48,15 +49,20 @@ class _Step:
 @lru_cache(maxsize=128)
 def _steps(code: CodeType) -> tuple[_Step, ...]:
     steps = []
-    for each in dis.get_instructions(code):
-        line, end_line, column, end_column = each.positions or (None,) * 4
-        if line and end_line:
-            span = (line, column or 0), (end_line, math.inf if end_column is None else end_column)
-            steps += [
-                _Step(action, subject, each.offset, each.is_jump_target, *span)
-                for action, subject in _actions(each)
-            ]
+    instructions = list(dis.get_instructions(code))
+    for each, following in zip_longest(instructions, instructions[1:]):
+        for i, (action, subject) in enumerate(_actions(each)):
+            # A second load has no source of its own. It belongs with what uses it.
+            if span := _span(following if i and action == "LOAD" else each):
+                steps.append(_Step(action, subject, each.offset, each.is_jump_target, *span))
     return tuple(steps)
+
+
+def _span(instruction: dis.Instruction) -> tuple[_Point, _Point] | None:
+    line, end_line, column, end_column = instruction.positions or (None,) * 4
+    if not (line and end_line):
+        return None
+    return (line, column or 0), (end_line, math.inf if end_column is None else end_column)
 
 
 def _actions(instruction: dis.Instruction) -> list[tuple[str, Any]]:

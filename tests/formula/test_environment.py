@@ -161,6 +161,7 @@ def test_each_call_reads_its_own_variable_while_earlier_functions_live(cars):
         inline = boot(cars, lambda d: width(lm(FORMULA, d)), 2)
         kept.extend([statistic, inline])
         direct = [statistic(cars), named["a"](), *list(later), unpacked]
+        direct += [statistic(cars) for _ in "a"]
         return {*direct, *inline.t0, *boot(cars, statistic, 2).t0}
 
     kept = []
