@@ -62,7 +62,8 @@ class LeastSquares:
     def can_predict(self, x: Array) -> Array:
         """Whether each row's prediction is the same for every least-squares solution."""
         sizes = _NEGLIGIBLE * abs(x - self.origin) + _ROUNDING * abs(x)
-        return ~(abs(x @ self.null.T) > sizes @ abs(self.null.T) + self.slack).any(axis=1)
+        fails = abs(x @ self.null.T) > sizes @ abs(self.null.T) + self.slack
+        return np.asarray(~fails.any(axis=1))
 
 
 def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) -> LeastSquares:
@@ -72,7 +73,7 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
         x, z, weights = x[used], z[used], weights[used]
     centre, level = np.zeros(x.shape[1]), 0.0
     if intercept and len(x):
-        centre, level = centre_of(x, weights), _shares(weights, len(z)) @ z
+        centre, level = centre_of(x, weights), float(_shares(weights, len(z)) @ z)
     z = z - level
     # A column depends on others if rounding in the original columns could explain what is left.
     limit = 1 / (_ROUNDING + 4e-15 * len(x) ** 0.5)

@@ -368,7 +368,7 @@ class Solver:
     def _confounded(self, fit: LeastSquares) -> Array:
         """The columns that a replicate cannot tell apart, although the full fit can."""
         lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
-        return fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0)
+        return np.asarray(fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0))
 
 
 def _is_concave(family: Family) -> bool:
