@@ -50,6 +50,7 @@ def test_bca_is_scipys(statistic):
     assert_within_one_rank(ours, scipy_bca([x], statistic, drawn, 0.9), drawn.t)
 
 
+@pytest.mark.filterwarnings("ignore:Resampling")
 def test_bca_with_unequal_strata_is_scipys_of_two_samples():
     data = {"x": x, "g": np.arange(30) < 7}
     drawn = boot(data, "mean(x[g]) - mean(x[!g])", 19999, strata="g", rng=1)

@@ -45,6 +45,7 @@ def test_jack_after_boot_by_influence_values():
     agree(jack_after_boot(b, t=2 * b.t).quantiles, 2 * jack_after_boot(b).quantiles)
 
 
+@pytest.mark.filterwarnings("ignore:Resampling")
 def test_a_unit_that_is_never_absent_is_noted():
     b = boot(city, "mean(x)", 199, strata=np.arange(10) > 0, rng=1)
     with pytest.warns(PybootWarning, match="1 unit had no replicate"):

@@ -10,6 +10,7 @@ from recorded import agree
 
 from pyboot import PybootWarning, boot, boot_ci, boot_pval, lm, set_seed
 from pyboot.bootstrap.schemes.responses import Wild
+from pyboot.datasets import load
 
 WEBB = np.sqrt([0.5, 1, 1.5])
 
@@ -61,6 +62,12 @@ def test_the_p_value_is_that_of_refitting(count, cluster, terms, tested):
         extreme = by_refits(x, y, groups, null, patterns)
         expected = (extreme.sum() + is_drawn) / (len(extreme) + is_drawn)
         agree(boot_pval(b, null, index=tested), [expected])
+
+
+def test_the_p_value_is_wildboottests():
+    """Its counts of 8,192, by version 0.3.2 with bootstrap_type="13", lack the two that tie."""
+    b = wild(load("Auto"), "mpg ~ weight + acceleration + horsepower + displacement", 99, "year")
+    agree(boot_pval(b, index=[2, 3, 4]) * 8192 - 2, [6930, 318, 4462])
 
 
 @pytest.mark.filterwarnings("ignore:One or two")

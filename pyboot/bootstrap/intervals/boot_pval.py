@@ -9,7 +9,7 @@ from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
 from pyboot.bootstrap.intervals.acceleration import Acceleration
 from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, rounding
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals.permutation_test import permutation_tails
+from pyboot.bootstrap.intervals.permutation_test import permutation_p_values
 from pyboot.bootstrap.intervals.scale import Scale, Transform
 from pyboot.bootstrap.intervals.terms import Term, notes_on
 from pyboot.bootstrap.intervals.variances import Variances
@@ -50,8 +50,8 @@ def boot_pval(
     There is no p-value if the replicates are constant, or all lie to one side of the estimate.
 
     For ``sim="permutation"`` it is the share of the replicates, the original among them, that
-    are at least as extreme as the original. Two-sided, it is twice the smaller tail's. A
-    coefficient's test allows for the model's other terms, and a term that was not tested has NaN.
+    are at least as extreme as the original. Two-sided, it is twice the smaller tail's, but for a
+    coefficient, whose test is of |t| and allows for the other terms. A term not tested has NaN.
 
     Parameters
     ----------
@@ -85,13 +85,13 @@ def boot_pval(
     variances, acceleration = Variances(b, var_index, var_t0, var_t), Acceleration(b, influence, L)
     options = IntervalOptions(b, index, Scale(h, hdot, hinv), variances, acceleration, ties, t0, t)
     names = [term.name for term in options.terms]
-    find_tails = _by_permutation if b.sim == "permutation" else _by_inversion
-    less, greater = np.array(find_tails(options, type, _nulls(null, options.scale, names))).T
+    nulls = _nulls(null, options.scale, names)
+    if b.sim == "permutation":
+        values = _by_permutation(options, type, nulls, alternative)
+    else:
+        values = _by_inversion(options, type, nulls, alternative)
     warn(notes_on(options.terms))
-    values = {"less": less, "greater": greater, "two-sided": 2 * np.minimum(less, greater)}
-    return pd.Series(
-        np.minimum(values[alternative], 1), pd.Index(names, name="term"), name="p_value"
-    )
+    return pd.Series(values, pd.Index(names, name="term"), float, "p_value")
 
 
 def _nulls(null: Any, scale: Scale, names: list[str]) -> Array:
@@ -107,31 +107,40 @@ def _nulls(null: Any, scale: Scale, names: list[str]) -> Array:
     return np.broadcast_to(values, len(names))
 
 
-def _by_permutation(options: IntervalOptions, kind: str | None, nulls: Array) -> list[Tails]:
+def _by_permutation(
+    options: IntervalOptions, kind: str | None, nulls: Array, alternative: str
+) -> list[float]:
     if kind is not None or nulls.any() or str(options.scale) or options.variances.are_named:
         raise ValueError(
             "null=, type= and the options of intervals cannot go with sim='permutation', "
             "whose null is no association."
         )
     options.refuse_unused([])
-    return [_permuted(options.b, term) for term in options.terms]
+    return [_permuted(options.b, term, alternative) for term in options.terms]
 
 
-def _permuted(b: Bootstrap, term: Term) -> Tails:
-    less, greater, remark = permutation_tails(b, term.position, term.t0, term.t)
-    if remark:
-        term.remark(remark)
-    return less, greater
+def _permuted(b: Bootstrap, term: Term, alternative: str) -> float:
+    found = permutation_p_values(b, term.position, term.t0, term.t)
+    if found.remark:
+        term.remark(found.remark)
+    return {"less": found.less, "greater": found.greater}.get(alternative, found.two_sided)
 
 
-def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[Tails]:
+def _by_inversion(
+    options: IntervalOptions, kind: str | None, nulls: Array, alternative: str
+) -> list[float]:
     kind = one_of("type", options.usual_test if kind is None else kind, TYPES)
     options.require(kind)
     options.refuse_unused([kind])
     return [
-        _inverted(term, options.method(kind, order), nulls[order])
+        _against(alternative, *_inverted(term, options.method(kind, order), nulls[order]))
         for order, term in enumerate(options.terms)
     ]
+
+
+def _against(alternative: str, less: float, greater: float) -> float:
+    two_sided = float(np.minimum(2 * min(less, greater), 1))
+    return {"less": less, "greater": greater}.get(alternative, two_sided)
 
 
 def _inverted(term: Term, method: Method, null: float) -> Tails:
