@@ -10,10 +10,11 @@ import pandas as pd
 
 from pyboot.bootstrap.evaluation import replicate
 from pyboot.bootstrap.failures import count_failed, fit_notes, shuffle_notes, value_notes
-from pyboot.bootstrap.intervals.limits import quantile
+from pyboot.bootstrap.intervals.limits import Method, Percentile
 from pyboot.bootstrap.intervals.permutation_test import permutation_p_values
 from pyboot.bootstrap.run import Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
+from pyboot.bootstrap.schemes.survey import Widened
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
@@ -201,8 +202,10 @@ class Bootstrap(Reported):
         """
         term = position_of("index", index, self.names)
         t, tails = self.t[:, term], [(1 - fraction("conf", conf)) / 2, (1 + conf) / 2]
-        ordered = np.sort(t[~np.isnan(t)])
-        ends = [] if self.scheme.no_intervals else [quantile(ordered, tail) for tail in tails]
+        method: Method = Percentile(np.sort(t[~np.isnan(t)]))
+        if np.isfinite(self.scheme.degrees_of_freedom):
+            method = Widened(method, self.t0[term], self.scheme.degrees_of_freedom)
+        ends = [] if self.scheme.no_intervals else [method.limit(tail) for tail in tails]
         return plot_replicates(self.names[term], self.t0[term], t, ends, conf, ax)
 
     def context(self, units: Units | None = None) -> Context:
@@ -249,9 +252,10 @@ class Bootstrap(Reported):
     def _tests(self) -> list[Part]:
         found = [permutation_p_values(self, j, t0, self.t[:, j]) for j, t0 in enumerate(self.t0)]
         p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in found]
+        remarks = dict.fromkeys(f"{p.remark}." for p in found if p.remark)
         table = pd.DataFrame({"original": self.t0, "p-value": p_values}, self.names)
         method = ", and each allows for the other terms (Freedman-Lane)" * self.is_of_fits
-        return [table, f"The p-values are two-sided{method}."]
+        return [table, "\n".join([f"The p-values are two-sided{method}.", *remarks])]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self)

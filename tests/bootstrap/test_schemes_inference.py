@@ -1,8 +1,11 @@
 """Survey designs, the warnings of too few units, and what holds for a formula under any scheme."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from recorded import agree
 from scipy import stats
 
@@ -132,3 +135,13 @@ def test_replicates_follow_the_responses_units_and_not_the_threads(seed, sim):
     plain = boot(d, formula, 30, sim=sim, rng=seed, n_jobs=1)
     scaled = boot(d.assign(y=d.y * 2.0**30), formula, 30, sim=sim, rng=seed, n_jobs=2)
     agree(scaled.t / 2**30, plain.t, rtol=1e-8)
+
+
+def test_the_plot_marks_the_percentile_interval_of_a_survey_and_of_infinite_replicates():
+    with pytest.warns(PybootWarning, match="infinite"):
+        unbounded = boot([0, 0, 0, 1, 1], "1 / mean(x)", 999, rng=1)
+    for b in (boot(survey([2] * 5), "mean(y)", 999, rng=1, **SURVEY), unbounded):
+        ax = b.plot(ax=Figure().add_subplot())
+        with warnings.catch_warnings(action="ignore", category=PybootWarning):
+            limits = boot_ci(b, type="perc").perc
+        agree([line.get_xdata()[0] for line in ax.lines[1:]], limits[np.isfinite(limits)])

@@ -69,11 +69,14 @@ def _of_coefficient(b: "Bootstrap", position: int) -> PValues:
     assert isinstance(b.statistic, Coefficients)
     assert isinstance(b.scheme, Permutation)
     shuffled = b.statistic.shuffled
+    if not any(shuffled.tested):
+        return PValues(remark="No term was permuted against the response, so there is no p-value")
     if not shuffled.tested[position] or position not in shuffled.model.solution.fit.kept:
         return PValues()
-    test = _FreedmanLane(shuffled, b.scheme, position)
-    if test.obstacle:
-        return PValues(remark=f"There is no p-value where {test.obstacle}")
+    try:
+        test = _FreedmanLane(shuffled, b.scheme, position)
+    except _UntestableError as obstacle:
+        return PValues(remark=f"There is no p-value where {obstacle}")
     size = shuffled.stack_size
     blocks = (draws[i : i + size] for draws in b.replay() for i in range(0, len(draws), size))
     null = np.concatenate([test.permuted(draws) for draws in blocks])
@@ -84,6 +87,10 @@ def _of_coefficient(b: "Bootstrap", position: int) -> PValues:
     # Unequal variances skew the permutations' t, which cancels out of its absolute value.
     beyond = abs(null[~np.isnan(null)]) > abs(test.observed) - _TIE
     return found._replace(two_sided=(1 + beyond.sum()) / (1 + len(beyond)))
+
+
+class _UntestableError(Exception):
+    """Why a term has no test."""
 
 
 class _FreedmanLane:
@@ -98,20 +105,17 @@ class _FreedmanLane:
         full = model.solution.fit
         is_other = full.kept != position
         eta, self.roots, residuals = _reduced_fit(model, full.kept[is_other])
-        self.obstacle = ""
-        if not np.isfinite(residuals).all():
-            self.obstacle = "the model without the term has no regular fit"
-            return
         x = full.centred(model.problem.x) * self.roots[:, None]
         self.clusters = _indicators(units.clusters, np.ones(units.rows))
         self.strata = _indicators(scheme.row_strata, self.roots, unit_length=True)
         self.basis = self._within_strata(np.linalg.qr(x[:, is_other])[0])
-        column = x[:, ~is_other][:, 0]
-        self.predictor, self.residuals = self._direction(column), self._adjusted(residuals)
+        self.predictor = self._direction(x[:, ~is_other][:, 0])
+        self.residuals = self._direction(residuals)
         if np.isnan(self.predictor).any():
-            self.obstacle = "the strata and the other terms leave the term no variation"
-        elif np.linalg.norm(self.residuals) <= _PERFECT_FIT * np.linalg.norm(self.roots * eta):
-            self.obstacle = "the other terms leave no residuals"
+            raise _UntestableError("the strata and the other terms leave the term no variation")
+        is_perfect = abs(residuals).max() <= _PERFECT_FIT * abs(self.roots * eta).max()
+        if is_perfect or np.isnan(self.residuals).any():
+            raise _UntestableError("the other terms leave no residuals")
         self.inflation = self._inflation()
         self.observed = float(self._studentized(self.predictor, self.residuals))
 
@@ -142,7 +146,7 @@ class _FreedmanLane:
         if self.clusters is not None:
             scores = scores @ self.clusters.T
         scale = np.sqrt(effect**2 + np.vecdot(scores, scores))
-        return effect / np.maximum(scale, _NOTHING_LEFT * np.linalg.norm(self.residuals))
+        return effect / np.maximum(scale, _NOTHING_LEFT)
 
     def _inflation(self) -> Array:
         """HC3's factors for the residuals. A row that is fitted exactly has none to inflate."""
@@ -170,6 +174,7 @@ class _FreedmanLane:
 
     def _direction(self, columns: Array) -> Array:
         """The adjusted columns at unit length; NaN for one of which nothing is left."""
+        columns = columns / np.maximum(abs(columns).max(), np.finfo(float).tiny)
         adjusted = self._adjusted(columns)
         before, after = (np.linalg.norm(v, axis=-1, keepdims=True) for v in (columns, adjusted))
         return adjusted / np.where(after > _DEPENDENT * before, after, np.nan)
@@ -186,7 +191,10 @@ def _reduced_fit(model: Model, columns: Array) -> tuple[Array, Array, Array]:
     with np.errstate(all="ignore"):
         score, information = problem.family.working(eta, problem.y)
         residuals = np.where(score == 0, 0, score * np.sqrt(problem.prior / information))
-        return eta, np.sqrt(problem.prior * information), residuals
+        roots = np.sqrt(problem.prior * information)
+    if not np.isfinite([roots, residuals]).all():
+        raise _UntestableError("the model without the term has no regular fit")
+    return eta, roots, residuals
 
 
 def _indicators(groups: Array | None, values: Array, unit_length: bool = False) -> Any:
@@ -198,8 +206,3 @@ def _indicators(groups: Array | None, values: Array, unit_length: bool = False) 
     if unit_length:
         values = values / np.sqrt(np.bincount(groups, values**2))[groups]
     return csr_array((values, (groups, np.arange(len(groups)))))
-
-
-def permutation_tails(b: "Bootstrap", position: int | None, t0: float, t: Array) -> Any:
-    less, greater, _, remark = permutation_p_values(b, position, t0, t)
-    return less, greater, remark

@@ -1,6 +1,7 @@
 """A model's fits with one column shuffled. A block's data sets are stacked, and built once."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ class Shuffled:
         predictors = self.model.design.formula.terms.predictors.items()
         return {text for text, node in predictors if self.column in self.table.used_by([node])}
 
-    @property
+    @cached_property
     def tested(self) -> list[bool]:
         """For each coefficient, whether the shuffle breaks its association with the response."""
         design = self.model.design
