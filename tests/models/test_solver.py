@@ -50,6 +50,7 @@ def simulated(seed, family):
     frame = pd.DataFrame(x).add_prefix("x")
     formula = "y ~ offset(o) + " + " + ".join(frame)
     weights = rng.uniform(0.5, 2, n) if rng.integers(2) else np.ones(n)
+    weights = np.ceil(weights) if is_binary else weights  # binomial weights count trials
     return frame.assign(y=y, o=offset, w=weights), formula
 
 
