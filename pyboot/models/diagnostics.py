@@ -10,11 +10,12 @@ from pyboot.checks import Array, plural, show, warn
 from pyboot.display.diagnostics import plot_diagnostics
 from pyboot.display.report import Part, Reported, facts, number, numbers
 from pyboot.models.fit import Fit
-from pyboot.models.solver import Solver
+from pyboot.models.model import Model
 from pyboot.spelling import python_spelling
 
 _COLUMNS = ("res", "rd", "rp", "cook", "h")
 _MOST_SHOWN = 10
+_EXACT = 1e-10  # a row whose leverage is this near 1 has a residual of rounding alone
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,7 +48,7 @@ class Diagnostics(Reported):
         return getattr(self, name)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each row of the fit, with the columns `res, rd, rp, cook, h`.
+        """A row for each row of the fit that has weight, with the columns `res, rd, rp, cook, h`.
 
         Examples
         --------
@@ -76,7 +77,7 @@ class Diagnostics(Reported):
         >>> axes = glm_diag(lm("mpg ~ horsepower", load("Auto"))).plot()
         """
         rank = self.fit.nobs - self.fit.df_residual
-        return plot_diagnostics(self.to_frame(), self.fit.model.eta, rank, ax)
+        return plot_diagnostics(self.to_frame(), self.fit.model.eta[self.fit.model.used], rank, ax)
 
     def _report(self) -> list[Part]:
         largest = self.to_frame().sort_values("cook", ascending=False, kind="stable")[:_MOST_SHOWN]
@@ -108,19 +109,32 @@ def glm_diag(fit: Fit) -> Diagnostics:
     """
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be the result of pyboot's lm or glm, not {show(fit)}.")
-    solver, sd = Solver(fit.model), float(np.sqrt(fit.dispersion))
-    columns = _columns(fit, solver.leverages, sd, solver.basis.rank)
-    lost = int(np.isnan(columns[0]).sum())
-    notes = [f"{plural(lost, 'row')} got NaN for being fitted exactly."] if lost else []
+    model, sd = fit.model, float(np.sqrt(fit.dispersion))
+    columns = _columns(model, _leverages(model), sd)
+    notes = []
+    if model.solution.on_boundary:
+        notes = ["A fit on the boundary has no leverages, so every row got NaN."]
+    elif lost := int(np.isnan(columns[0]).sum()):
+        notes = [f"{plural(lost, 'row')} got NaN for being fitted exactly."]
     warn(notes)
-    res, rd, rp, cook, h = (pd.Series(values, fit.model.design.index) for values in columns)
+    res, rd, rp, cook, h = (pd.Series(values, model.design.index[model.used]) for values in columns)
     return Diagnostics(res, rd, rp, cook, h, sd, fit, (*fit.notes, *notes))
 
 
-def _columns(fit: Fit, h: Array, sd: float, rank: int) -> tuple[Array, ...]:
-    room = np.where(h < 1 - 1e-10, 1 - h, np.nan)
+def _leverages(model: Model) -> Array:
+    problem, fit = model.problem.take(np.flatnonzero(model.used)), model.solution.fit
+    if model.solution.on_boundary:
+        return np.full(len(problem.y), np.nan)
     with np.errstate(all="ignore"):
-        rd = fit.model.deviance_residuals / (sd * np.sqrt(room))
-        rp = fit.model.pearson_residuals / (sd * np.sqrt(room))
+        information = problem.prior * model.family.working(model.eta[model.used], problem.y)[1]
+    q = np.linalg.qr(fit.centred(problem.x) * np.sqrt(np.nan_to_num(information))[:, None]).Q
+    return np.square(q).sum(axis=1)
+
+
+def _columns(model: Model, h: Array, sd: float) -> tuple[Array, ...]:
+    room, rank = np.where(h < 1 - _EXACT, 1 - h, np.nan), len(model.solution.fit.kept)
+    with np.errstate(all="ignore"):
+        rd = model.deviance_residuals[model.used] / (sd * np.sqrt(room))
+        rp = model.pearson_residuals[model.used] / (sd * np.sqrt(room))
         res = np.sign(rd) * np.sqrt(room * rd**2 + h * rp**2)
         return res, rd, rp, h * rp**2 / (room * rank), h

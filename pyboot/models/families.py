@@ -3,7 +3,8 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from inspect import signature
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from pyboot.formula.syntax import Call, Constant, Node
 from pyboot.models.links import LINKS, TAILS, Link, from_statsmodels
 
 _EPSILON = np.finfo(float).eps
+_TINY = 1e-300  # keeps 0 / 0 out of a mean that has underflowed
+_NEAR_CERTAIN = 1e-6  # a probability this near 0 or 1 has lost six digits of its complement
 
 # R's name: statsmodels' class, the default link, and the range of the mean.
 _FAMILIES = {
@@ -25,6 +28,22 @@ _FAMILIES = {
 _VARIANCES = {"constant": "gaussian", "mu(1-mu)": "binomial", "mu": "poisson"}
 _VARIANCES |= {"mu^2": "Gamma", "mu^3": "inverse.gaussian"}
 _NAMES = [*_FAMILIES, "quasibinomial", "quasipoisson", "quasi"]
+_POWERS = {"gaussian": 0, "poisson": 1, "Gamma": 2, "inverse.gaussian": 3}
+# The links, besides the canonical one, under which the log-likelihood is concave.
+_CONCAVE = {
+    "binomial": {"probit", "cloglog", "log", "identity"},
+    "poisson": {"identity", "sqrt"},
+    "Gamma": {"log"},
+    "inverse.gaussian": {"inverse"},
+    "NegativeBinomial": {"log"},
+}
+
+
+class End(NamedTuple):
+    """One end of the range of the linear predictor, and the mean there."""
+
+    eta: float
+    mean: float
 
 
 @dataclass(frozen=True)
@@ -67,15 +86,57 @@ class Family:
         return (self.base, self.link) in {("binomial", "logit"), ("poisson", "log")}
 
     @property
+    def is_concave(self) -> bool:
+        """Whether the log-likelihood is known to be concave, and so to have one optimum."""
+        if self.base == "Tweedie":
+            return self.link == "log" and 1 <= self.given.var_power <= 2
+        return self.is_canonical or self.link in _CONCAVE.get(self.base, ())
+
+    @property
     def has_dispersion(self) -> bool:
-        return self.name not in {"binomial", "poisson", "NegativeBinomial"}
+        return self.is_quasi or self._ancestor not in {"binomial", "poisson", "NegativeBinomial"}
+
+    @cached_property
+    def _ancestor(self) -> str:
+        """The family that this one is, or is a subclass of."""
+        return self.base if self.given is None else _ancestry(self.given)[0]
 
     @property
     def bounds(self) -> tuple[float, float]:
-        if self.base in _FAMILIES:
-            return _FAMILIES[self.base][2]
-        positive = self.base == "NegativeBinomial" or getattr(self.given, "var_power", 0) >= 1
+        if self._ancestor in _FAMILIES:
+            return _FAMILIES[self._ancestor][2]
+        positive = self._ancestor == "NegativeBinomial" or getattr(self.given, "var_power", 0) >= 1
         return (0 if positive else -np.inf, np.inf)
+
+    @cached_property
+    def ends(self) -> tuple[End, End]:
+        """The least and the greatest linear predictor that give a possible mean."""
+        means = np.clip(np.array(self.bounds, dtype=float), *self._link.means)
+        if means[0] < 0 and (self.link == "inverse" or self.link not in LINKS):
+            return End(-np.inf, np.nan), End(np.inf, np.nan)
+        etas = self.linear(means)
+        if self.link not in LINKS:
+            # statsmodels clips a mean, so an infinite end shows as one that is still moving.
+            inside = self.linear(np.clip(means, 1e-12, min(means[1] - 1e-12, 1e12)))
+            etas = np.where(abs(etas - inside) < 1e-3, etas, np.copysign(np.inf, inside))
+        first, last = sorted(map(End, etas.tolist(), means.tolist()))
+        return first, last
+
+    def sides(self, y: Array) -> Array:
+        """-1 or 1 for a row that is fitted best by that sign of infinity, and else 0."""
+        sides = np.zeros(y.shape, dtype=np.int8)
+        for sign, end, other in zip((-1, 1), self.ends, self.ends[::-1], strict=True):
+            if np.isinf(end.eta) and np.isfinite(end.mean):
+                sides += np.int8(sign) * (y <= end.mean if end.mean < other.mean else y >= end.mean)
+        return sides
+
+    def can_reach(self, end: End, y: Array) -> Array:
+        """Whether each row can have its mean at a finite end, with a finite deviance."""
+        if self.base == "gaussian":
+            return np.full(y.shape, np.isfinite(end).all())
+        if (self.base, self.link) == ("inverse.gaussian", "inverse"):
+            return np.full(y.shape, np.isfinite(end.eta))
+        return (y == end.mean) & np.isfinite(end.eta)
 
     @property
     def _link(self) -> Link:
@@ -88,15 +149,34 @@ class Family:
 
     def linear(self, mu: Any) -> Array:
         """The link."""
-        if self.is_exponential:
-            return np.log(mu / (1 - mu) if self.link == "logit" else mu)
-        return self.sm.link(mu)
+        with np.errstate(all="ignore"):
+            return self._link.forward(mu)
+
+    def slope(self, eta: Array) -> Array:
+        """The derivative of the mean."""
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(self._link.slope(eta, self.mean(eta)), eta.shape)
+
+    def variance(self, mu: Array) -> Array:
+        """The variance function. statsmodels' own clips the mean, whatever its units."""
+        if self.base == "binomial":
+            return np.maximum(mu, _TINY) * np.maximum(1 - mu, _EPSILON)
+        if self.base in _POWERS:
+            return np.maximum(abs(mu) ** _POWERS[self.base], _TINY)
+        return np.maximum(self.sm.variance(mu), _TINY)
+
+    def _variance_slope(self, mu: Array) -> Any:
+        if self.base == "binomial":
+            return 1 - 2 * mu
+        if (power := _POWERS.get(self.base)) is not None:
+            return power and power * mu ** (power - 1)
+        return self.sm.variance.deriv(abs(mu))
 
     def is_valid(self, eta: Array, mu: Array) -> Array:
-        low, high = self.bounds
-        if self.link in {"identity", "inverse", "sqrt"} or (self.link == "log" and high == 1):
-            return (mu > low) & (mu < high) & ((eta > 0) | (self.link != "sqrt"))
-        return (mu >= low) & (mu <= high) & np.isfinite(mu)
+        """Whether each mean is possible, and not on the boundary."""
+        (first, last), (low, high) = self.ends, self.bounds
+        valid = (eta > first.eta) & (eta < last.eta) & np.isfinite(mu)
+        return valid if self.link in LINKS else valid & (mu >= low) & (mu <= high)
 
     def working(self, eta: Array, y: Array, observed: bool = False) -> tuple[Array, Array]:
         """Each row's score and information for `eta`; NaN where the mean is impossible.
@@ -109,13 +189,11 @@ class Family:
         slope, residual = self._link.slope(eta, mu), y - mu
         if self.is_exponential:
             return residual, slope
-        ratio = slope / self.sm.variance(mu)
+        ratio = slope / self.variance(mu)
         ratio[~self.is_valid(eta, mu)] = np.nan
         score, information = residual * ratio, slope * ratio
         if observed and not self.is_canonical:
-            information -= score * (
-                self._link.bend(eta, mu) - ratio * self.sm.variance.deriv(abs(mu))
-            )
+            information -= score * (self._link.bend(eta, mu) - ratio * self._variance_slope(mu))
         if (far := self._far(mu)) is not None:
             eta, y = eta[far], np.broadcast_to(y, far.shape)[far]
             (up, down), bend = TAILS[self.link].hazards(eta), self._link.bend(eta, mu[far])
@@ -128,7 +206,7 @@ class Family:
         """Where a probability is so near 0 or 1 that the plain formulas lose their digits."""
         if self.base != "binomial" or self.link not in TAILS:
             return None
-        far = abs(mu - 0.5) > 0.5 - 1e-6
+        far = abs(mu - 0.5) > 0.5 - _NEAR_CERTAIN
         return far if far.any() else None
 
     def exact_deviances(self, y: Array, eta: Array, mu: Array) -> Array:
@@ -152,12 +230,16 @@ class Family:
                 return np.maximum(2 * (_entropy(y, mu) + _entropy(1 - y, 1 - mu)), 0)
             if self.base == "poisson":
                 return np.maximum(2 * (_entropy(y, mu) - y + mu), 0)
+            if self.base == "Gamma":
+                return np.maximum(2 * (y / mu - 1 - np.log(y / mu)), 0)
+            if self.base == "inverse.gaussian":
+                return np.square(y / mu - 1) / y
             return np.square(self.sm.resid_dev(y, mu))
 
 
 def _entropy(y: Array, mu: Array) -> Array:
     """y log(y / mu), which is 0 where y is."""
-    return y * np.log((y + (y == 0)) / (mu + 1e-300))
+    return y * np.log((y + (y == 0)) / (mu + _TINY))
 
 
 GAUSSIAN = Family("gaussian", "gaussian", "identity")
@@ -205,14 +287,57 @@ def _from_statsmodels(family: Any) -> Family:
 
     if not isinstance(family, Base):
         raise TypeError(f"family must be R's name or a statsmodels family, not {show(family)}.")
+    name, link = _name_of(family), _link_name(family.link)
     family = copy.deepcopy(family)
     if hasattr(family, "n"):
         family.n = 1  # a binomial family remembers the trials of its last fit
-    kind, link = type(family).__name__, type(family.link).__name__
-    name = next((r for r, (theirs, *_) in _FAMILIES.items() if theirs == kind), kind)
-    return Family(
-        name,
-        name,
-        next((r for r, ours in LINKS.items() if ours.statsmodels_name == link), link),
-        family,
-    )
+    return Family(name, name, link, family)
+
+
+def _ancestry(family: Any) -> tuple[str, Any]:
+    """Our name for the statsmodels family that this one is an instance of, and its class."""
+    from statsmodels.genmod import families
+
+    names = {name: theirs for name, (theirs, *_) in _FAMILIES.items()}
+    names |= {"NegativeBinomial": "NegativeBinomial", "Tweedie": "Tweedie"}
+    classes = ((name, getattr(families, theirs)) for name, theirs in names.items())
+    return next((each for each in classes if isinstance(family, each[1])), ("", None))
+
+
+def _name_of(family: Any) -> str:
+    """A known name only for statsmodels' own class, unchanged. Any other uses its own functions."""
+    name, parent = _ancestry(family)
+    if parent is not None:
+        options = {"alpha", "var_power"} & signature(parent).parameters.keys()
+        usual = parent(**{key: getattr(family, key) for key in options})
+        keeps_deviance = getattr(family._resid_dev, "__func__", None) is parent._resid_dev
+        keeps_variance = _is_same(family.variance, usual.variance)
+        if keeps_deviance and not keeps_variance:
+            raise ValueError(
+                f"This {type(family).__name__} family has another variance function than its "
+                "deviance belongs to. Choose a variance with "
+                """family='quasi(link = "log", variance = "mu^2")', or use Tweedie."""
+            )
+        if keeps_variance and type(family) is parent and vars(family).keys() <= vars(usual).keys():
+            return name
+    return f"custom {type(family).__name__}"
+
+
+def _link_name(link: Any) -> str:
+    from statsmodels.genmod.families import links
+
+    for name, ours in LINKS.items():
+        if _is_same(link, getattr(links, ours.statsmodels_name)()):
+            return name
+    return f"custom {type(link).__name__}"
+
+
+def _is_same(part: Any, usual: Any) -> bool:
+    """Whether a link or a variance function has the usual one's class and settings."""
+    return type(part) is type(usual) and _settings(part) == _settings(usual)
+
+
+def _settings(part: Any) -> dict[str, Any]:
+    # A SciPy distribution equals none of its copies, so it goes by its class.
+    found = {key: value for key, value in vars(part).items() if key != "__doc__"}
+    return found | {"dbn": type(found.get("dbn"))}

@@ -27,7 +27,8 @@ class Fit(Reported):
     ----------
     coef, se : pandas.Series
         The coefficients under R's names, and their standard errors. A column that
-        depends on earlier ones has NaN.
+        depends on earlier ones has NaN. One that runs off in separated data is infinite, or NaN
+        if its sign is arbitrary. It has no standard error, nor has a fit on the boundary.
     vcov : pandas.DataFrame
     fitted, residuals : pandas.Series
         On the labels of the rows used. A `glm` has deviance residuals, as in R.
@@ -49,21 +50,22 @@ class Fit(Reported):
 
     @property
     def coef(self) -> pd.Series:
-        return self._by_term(self.model.solution.coef)
+        return self._by_term(self.model.solution.limit())
 
     @property
     def vcov(self) -> pd.DataFrame:
-        fit = self.model.solution.fit
-        root = fit.spread(fit.to_coef)
-        names, values = lined_up(self.model, self.dispersion * root.T @ root)
+        root = self._root
+        names, values = lined_up(self.model, root.T @ root)
         return pd.DataFrame(values, list(names), list(names))
 
     @property
     def se(self) -> pd.Series:
-        fit = self.model.solution.fit
-        return self._by_term(
-            fit.spread(np.sqrt(self.dispersion * np.square(fit.to_coef).sum(axis=0)))
-        )
+        return self._by_term(np.sqrt(np.square(self._root).sum(axis=0)))
+
+    @property
+    def _root(self) -> Array:
+        solution = self.model.solution
+        return solution.fit.spread(np.sqrt(self.dispersion) * solution.root)
 
     @property
     def fitted(self) -> pd.Series:
@@ -95,8 +97,11 @@ class Fit(Reported):
     def null_deviance(self) -> float:
         problem = self.model.problem
         x = np.ones((len(problem.y), int(problem.intercept)))
-        eta = solve(replace(problem, x=x)).linear(x) if problem.intercept else x.sum(axis=1)
-        return float(self.model.deviances(problem.family.mean(problem.shifted(eta))).sum())
+        null = replace(problem, x=x, start=None)
+        eta = problem.shifted(solve(null).linear(x) if problem.intercept else x.sum(axis=1))
+        first, last = problem.family.ends
+        mu = problem.family.mean(np.clip(eta, first.eta, last.eta))
+        return float(self.model.deviances(mu).sum())
 
     @property
     def r_squared(self) -> float:
@@ -202,7 +207,9 @@ class Fit(Reported):
         return pd.Series(values, _index(names).view(), copy=False)
 
     def _report(self) -> list[Part]:
-        table = pd.DataFrame({"Coefficient": numbers(self.model.solution.coef)}, self.model.names)
+        table = pd.DataFrame(
+            {"Coefficient": numbers(self.model.solution.limit())}, self.model.names
+        )
         kind = "Generalized linear model" if self.is_glm else "Linear model"
         return [f"{kind} on {plural(self.nobs, 'row')}", self.model.description, table]
 

@@ -1,5 +1,7 @@
 """`lm` and `glm`."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from pyboot.models.families import GAUSSIAN, Family, family_of
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model
 from pyboot.spelling import python_spelling
+
+_ROUNDING = 1e-10  # by which the coefficients of a fit on the boundary may overstep it
 
 
 @python_spelling
@@ -56,6 +60,8 @@ def glm(
     subset: Any = None,
     weights: Any = None,
     offset: Any = None,
+    *,
+    start: Any = None,
 ) -> Fit:
     """Fit a generalized linear model.
 
@@ -69,6 +75,9 @@ def glm(
         "quasipoisson", or R's call as text: ``'quasi(link = "log", variance = "mu^2")'``.
     link : str, optional
         "identity", "log", "inverse", "sqrt", "1/mu^2", "logit", "probit", "cloglog" or "cauchit".
+    start : array, pandas.Series or dict, optional
+        Coefficients to begin from, in order or by name. They matter only where the likelihood
+        has several optima. Refits by `boot` and `cv_glm` begin there too.
 
     Returns
     -------
@@ -82,17 +91,54 @@ def glm(
     balance         0.005499
     dtype: float64
     """
-    return _fit(formula, data, family_of(family, link), subset, weights, offset, is_glm=True)
+    family = family_of(family, link)
+    return _fit(formula, data, family, subset, weights, offset, is_glm=True, start=start)
 
 
 def _fit(
-    formula: str, data: Any, family: Family, subset: Any, weights: Any, offset: Any, is_glm: bool
+    formula: str,
+    data: Any,
+    family: Family,
+    subset: Any,
+    weights: Any,
+    offset: Any,
+    is_glm: bool,
+    start: Any = None,
 ) -> Fit:
     frame = as_frame(data)
     rows = None if subset is None else _positions(subset, frame)
     model = Model(build(formula_on(formula, frame, weights, offset), rows), family)
+    if start is not None:
+        model = replace(model, start=_by_name(start, list(model.names)))
+        _check_start(model)
     warn(model.notes)
     return Fit(model, is_glm, is_subset=subset is not None)
+
+
+def _by_name(start: Any, names: list[str]) -> dict[str, float]:
+    """Starting values. NaN counts as 0, so that a fit's `coef` will do."""
+    is_named = isinstance(start, Mapping) or (
+        isinstance(start, pd.Series) and not pd.api.types.is_integer_dtype(start.index)
+    )
+    if is_named and set(start.keys()) == set(names):
+        start, is_named = [start[name] for name in names], False
+    values = np.atleast_1d(np.asarray(None if is_named else start))
+    if values.dtype.kind not in "iuf" or values.shape != (len(names),) or np.isinf(values).any():
+        raise ValueError(
+            f"start must have a finite number for each of {show(names)}, not {show(start)}."
+        )
+    return dict(zip(names, np.nan_to_num(values).tolist(), strict=True))
+
+
+def _check_start(model: Model) -> None:
+    eta, (first, last) = model.problem.start, model.family.ends
+    assert eta is not None
+    slack = _ROUNDING * abs(eta[model.used]).max()
+    if (wrong := model.used & ((eta < first.eta - slack) | (eta > last.eta + slack))).any():
+        raise ValueError(
+            f"start gives row {show(model.design.index[wrong.argmax()])} a mean that "
+            f"{model.family} cannot have. Leave it out, and a possible start is found."
+        )
 
 
 def _positions(subset: Any, frame: pd.DataFrame) -> Array:

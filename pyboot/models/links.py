@@ -9,12 +9,17 @@ from pyboot.checks import Array
 
 
 class Link(NamedTuple):
-    """`slope` is d mu / d eta and `bend` the derivative of its log. Both take eta and mu."""
+    """`slope` is d mu / d eta and `bend` the derivative of its log. Both take eta and mu.
+
+    `means` is the range of the inverse.
+    """
 
     statsmodels_name: str
+    forward: Callable[[Array], Array]
     inverse: Callable[[Array], Array]
     slope: Callable[[Array, Array], Any]
     bend: Callable[[Array, Array], Any]
+    means: tuple[float, float] = (-np.inf, np.inf)
 
 
 def _logistic(eta: Array) -> Array:
@@ -30,47 +35,81 @@ def _normal(eta: Array) -> Array:
     return ndtr(eta)
 
 
+def _normal_quantile(mu: Array) -> Array:
+    from scipy.special import ndtri
+
+    return ndtri(mu)
+
+
 LINKS = {
-    "identity": Link("Identity", lambda eta: eta, lambda eta, mu: 1, lambda eta, mu: 0),
-    "log": Link("Log", np.exp, lambda eta, mu: mu, lambda eta, mu: 1),
-    "inverse": Link(
-        "InversePower", lambda eta: 1 / eta, lambda eta, mu: -mu * mu, lambda eta, mu: -2 * mu
+    "identity": Link(
+        "Identity", lambda mu: mu, lambda eta: eta, lambda eta, mu: 1, lambda eta, mu: 0
     ),
-    "sqrt": Link("Sqrt", np.square, lambda eta, mu: 2 * eta, lambda eta, mu: 1 / eta),
+    "log": Link("Log", np.log, np.exp, lambda eta, mu: mu, lambda eta, mu: 1, (0, np.inf)),
+    "inverse": Link(
+        "InversePower",
+        lambda mu: 1 / mu,
+        lambda eta: 1 / eta,
+        lambda eta, mu: -mu * mu,
+        lambda eta, mu: -2 * mu,
+    ),
+    "sqrt": Link(
+        "Sqrt", np.sqrt, np.square, lambda eta, mu: 2 * eta, lambda eta, mu: 1 / eta, (0, np.inf)
+    ),
     "1/mu^2": Link(
         "InverseSquared",
+        lambda mu: 1 / (mu * mu),
         lambda eta: 1 / np.sqrt(eta),
         lambda eta, mu: -0.5 * mu / eta,
         lambda eta, mu: -1.5 / eta,
+        (0, np.inf),
     ),
-    "logit": Link("Logit", _logistic, lambda eta, mu: (1 - mu) * mu, lambda eta, mu: 1 - 2 * mu),
+    "logit": Link(
+        "Logit",
+        lambda mu: np.log(mu / (1 - mu)),
+        _logistic,
+        lambda eta, mu: (1 - mu) * mu,
+        lambda eta, mu: 1 - 2 * mu,
+        (0, 1),
+    ),
     "probit": Link(
         "Probit",
+        _normal_quantile,
         _normal,
         lambda eta, mu: np.exp(-0.5 * eta * eta) / np.sqrt(2 * np.pi),
         lambda eta, mu: -eta,
+        (0, 1),
     ),
     "cloglog": Link(
         "CLogLog",
+        lambda mu: np.log(-np.log1p(-mu)),
         lambda eta: -np.expm1(-np.exp(eta)),
         lambda eta, mu: np.exp(eta - np.exp(eta)),
         lambda eta, mu: 1 - np.exp(np.minimum(eta, 300)),
+        (0, 1),
     ),
     "cauchit": Link(
         "Cauchy",
+        lambda mu: np.sign(mu - 0.5) / np.tan(np.pi * np.minimum(mu, 1 - mu)),
         lambda eta: np.arctan2(1, -eta) / np.pi,
         lambda eta, mu: 1 / (np.pi * (1 + eta * eta)),
         lambda eta, mu: -2 * eta / (1 + eta * eta),
+        (0, 1),
     ),
 }
 
 
 def from_statsmodels(link: Any) -> Link:
+    """Any other link, by its own functions. statsmodels' fits take the slope from `deriv`."""
+    from statsmodels.genmod.families import links
+
+    is_theirs = type(link).__module__ == links.__name__
     return Link(
         type(link).__name__,
+        link,
         link.inverse,
-        lambda eta, mu: link.inverse_deriv(eta),
-        lambda eta, mu: np.nan_to_num(link.inverse_deriv2(eta) / link.inverse_deriv(eta)),
+        lambda eta, mu: link.inverse_deriv(eta) if is_theirs else 1 / link.deriv(mu),
+        lambda eta, mu: np.nan_to_num(-link.deriv2(mu) / np.square(link.deriv(mu))),
     )
 
 

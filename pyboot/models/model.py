@@ -14,6 +14,8 @@ from pyboot.models.irls import solve
 from pyboot.models.problem import Problem, Solution, Status
 from pyboot.models.response import Response, response_of
 
+_TOUCHING = 1e-11  # a distance from the boundary, as a share of the largest linear predictor
+
 
 @dataclass(frozen=True)
 class Model:
@@ -53,7 +55,23 @@ class Model:
 
     @cached_property
     def eta(self) -> Array:
-        return self.problem.shifted(self.solution.linear(self.design.x))
+        with np.errstate(all="ignore"):  # a row of weight 0 can be anywhere
+            eta = self.problem.shifted(self.solution.linear(self.design.x))
+        return self.onto_boundary(eta)
+
+    def onto_boundary(self, eta: Array) -> Array:
+        """A linear predictor that is on the boundary but for rounding, put exactly on it."""
+        if self.solution.on_boundary:
+            fitted = self.solution.linear(self.design.x[self.used])
+            size = max(abs(fitted).max(), np.ptp(self.problem.y[self.used]) == 0)
+            for end in self.family.ends:
+                eta = np.where(abs(eta - end.eta) <= _TOUCHING * size, end.eta, eta)
+        return eta
+
+    @cached_property
+    def used(self) -> Array:
+        """The rows that have a say: those whose weight is not 0."""
+        return self.problem.prior > 0
 
     @cached_property
     def mu(self) -> Array:
@@ -65,17 +83,20 @@ class Model:
 
     @cached_property
     def pearson_residuals(self) -> Array:
-        variance = 1 if self.family.base == "gaussian" else self.family.sm.variance(self.mu)
-        return (self.problem.y - self.mu) * np.sqrt(self.problem.prior / variance)
+        with np.errstate(all="ignore"):
+            scaled = (self.problem.y - self.mu) / np.sqrt(self.family.variance(self.mu))
+        return np.where(self.used & np.isfinite(self.mu), scaled, 0) * np.sqrt(self.problem.prior)
 
     def deviances(self, mu: Array) -> Array:
         """Each row's share of the deviance of these means."""
-        prior = self.problem.prior
-        return np.where(prior > 0, prior * self.family.deviances(self.problem.y, mu), 0)
+        with np.errstate(all="ignore"):
+            shares = self.problem.prior * self.family.deviances(self.problem.y, mu)
+        return np.where(self.used, shares, 0)
 
     @property
     def deviance_residuals(self) -> Array:
-        return np.sign(self.problem.y - self.mu) * np.sqrt(self.deviances(self.mu))
+        is_below = self.used & (self.problem.y < self.mu)
+        return np.where(is_below, -1, 1) * np.sqrt(self.deviances(self.mu))
 
     @cached_property
     def dispersion(self) -> float:
@@ -92,10 +113,16 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user must know about the rows and about the fit to all of them."""
-        notes, status = self.design.notes, self.solution.status
-        if status == Status.SEPARATED:
-            drifting = ", ".join(np.array(self.names)[np.isinf(self.solution.limit())])
+        solution, status = self.solution, self.solution.status
+        notes = self.design.notes + self.response.notes
+        if solution.drift is not None:
+            drifting = ", ".join(np.array(self.names)[solution.fit.kept[solution.drift != 0]])
             notes += (f"The data are separated, so there is no finite estimate of {drifting}.",)
+        if solution.on_boundary:
+            notes += (
+                "The optimum is on the boundary of the possible means, so it has no standard "
+                "errors or tests.",
+            )
         if status == Status.UNCONVERGED:
             notes += ("The fit to all rows did not converge.",)
         return notes

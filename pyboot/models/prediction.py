@@ -17,10 +17,12 @@ class Prediction:
         self.model = model
         if newdata is None:
             self.x, self.eta, self.index = model.design.x, model.eta, model.design.index
+            if model.aliased and not model.used.all():  # a row of weight 0 is as good as new
+                self.eta = np.where(np.isnan(self._estimable()), np.nan, self.eta)
         else:
             frame = as_frame(newdata, "newdata")
             self.x, offset = model.design.new_rows(frame)
-            self.eta, self.index = self._estimable() + offset, frame.index
+            self.eta, self.index = model.onto_boundary(self._estimable() + offset), frame.index
 
     def _estimable(self) -> Array:
         solution = self.model.solution
@@ -35,12 +37,12 @@ class Prediction:
 
     def se(self, on_link: bool) -> Array:
         """On the scale of the mean, by the delta method."""
-        fit, family = self.model.solution.fit, self.model.family
+        solution = self.model.solution
+        fit, lacks_error = solution.fit, np.isnan(solution.root).any(axis=0)
         lengths = np.linalg.norm(fit.centred(self.x) @ fit.inverse, axis=1)
-        se = np.where(np.isnan(self.eta), np.nan, lengths * np.sqrt(self.model.dispersion))
-        if on_link or family.link == "identity":
-            return se
-        return se * abs(family.sm.link.inverse_deriv(self.eta))
+        unknown = np.isnan(self.eta) | self.x[:, fit.kept[lacks_error]].any(axis=1)
+        se = np.where(unknown, np.nan, lengths * np.sqrt(self.model.dispersion))
+        return se if on_link else se * abs(self.model.family.slope(self.eta))
 
     def interval(self, kind: str, level: float) -> dict[str, Array]:
         model = self.model

@@ -8,8 +8,10 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.models.families import Family
-from pyboot.models.least_squares import LeastSquares
+from pyboot.models.least_squares import LeastSquares, least_squares
 from pyboot.weights import tiles
+
+_ROUNDING = 1e-13  # of a coefficient, as a share of the largest that it could be
 
 
 class Status(IntEnum):
@@ -44,6 +46,11 @@ class Problem:
             self.x[rows], self.y[rows], weights, offset, self.family, self.intercept, start
         )
 
+    def least_squares(self, eta: Array, weights: Array | None) -> LeastSquares:
+        """The nearest linear predictor to `eta` that the model can have."""
+        z = eta if self.offset is None else eta - self.offset
+        return least_squares(self.x, z, weights, self.intercept)
+
     def shifted(self, eta: Array, columns: Array | slice = slice(None)) -> Array:
         return eta if self.offset is None else eta + self.offset[columns]
 
@@ -53,15 +60,20 @@ class Solution:
     """In a separated fit, `drift` has the sign in which each kept coefficient runs off.
 
     It is 0 for one that stays finite, and NaN for one of which the likelihood says nothing.
+    A separated fit can be `on_boundary` as well.
     """
 
     fit: LeastSquares
     status: Status = Status.CONVERGED
     drift: Array | None = None
+    on_boundary: bool = False
 
     @property
     def coef(self) -> Array:
-        return self.fit.spread(self.fit.uncentred(self.fit.centred_coef))
+        coef = self.fit.uncentred(self.fit.centred_coef)
+        if self.on_boundary:  # a mean of 0 often pins a coefficient at exactly 0
+            coef[abs(coef) < _ROUNDING * largest_possible(self.fit, self.fit.centred_coef)] = 0
+        return self.fit.spread(coef)
 
     @property
     def root(self) -> Array:
@@ -69,7 +81,7 @@ class Solution:
 
         It is NaN where the curvature of the likelihood says nothing of the error.
         """
-        if self.status == Status.BOUNDARY:
+        if self.on_boundary:
             return np.full_like(self.fit.to_coef, np.nan)
         if self.drift is not None:
             return np.where(self.drift == 0, self.fit.to_coef, np.nan)
@@ -100,3 +112,10 @@ class Solution:
         coef = own.spread(own.centred_coef, 0).copy()
         coef[:1] += (other.spread(other.centre, 0) - own.spread(own.centre, 0)) @ coef
         return coef[other.kept]
+
+
+def largest_possible(fit: LeastSquares, centred: Array) -> Array:
+    """The size that each coefficient could have, in a linear predictor as long as this one."""
+    lengths = np.linalg.norm(fit.inverse, axis=1)
+    length = np.linalg.norm(np.linalg.solve(fit.inverse / lengths[:, None], centred / lengths))
+    return length * np.linalg.norm(fit.to_coef, axis=0)

@@ -63,22 +63,28 @@ def simulator(model: Model) -> Simulator:
             f"The {family.name} family has no distribution to draw from. Give "
             "ran_gen=, or resample rows."
         )
-    if model.solution.status != Status.CONVERGED or not model.dispersion > 0:
+    is_optimum = model.solution.status in {Status.CONVERGED, Status.BOUNDARY}
+    if not (is_optimum and model.dispersion > 0 and np.isfinite(model.mu[model.used]).all()):
         raise ValueError(
-            "The fit is separated, unconverged or exact, so it cannot be simulated from."
+            "The fit is separated, unconverged or exact, or has an infinite mean, so it cannot "
+            "be simulated from."
         )
-    if family.name == "binomial" and not np.allclose(prior, np.round(prior)):
+    if family.name == "binomial" and not np.allclose(prior, np.round(prior), atol=0):
         raise ValueError(
             "To simulate a binomial response, its weights must be whole numbers of trials."
         )
-    return partial(_rows, draw, model.mu, np.where(prior > 0, prior, 1) / model.dispersion)
+    return partial(_rows, draw, model)
 
 
 def _rows(
-    draw: Callable[[Source, Array, Array], Array],
-    mu: Array,
-    precision: Array,
-    source: Source,
-    count: int,
+    draw: Callable[[Source, Array, Array], Array], model: Model, source: Source, count: int
 ) -> Array:
-    return draw(source, np.tile(mu, count), np.tile(precision, count)).reshape(count, -1)
+    """A row of weight 0 takes no draw, and keeps its response."""
+    used = model.used
+    mu, precision = model.mu[used], model.problem.prior[used] / model.dispersion
+    drawn = draw(source, np.tile(mu, count), np.tile(precision, count)).reshape(count, -1)
+    if used.all():
+        return drawn
+    y = np.tile(model.problem.y, (count, 1))
+    y[:, used] = drawn
+    return y

@@ -11,6 +11,7 @@ from pyboot.display.report import Part, Reported, number, numbers
 if TYPE_CHECKING:
     from pyboot.models.fit import Fit
 
+_PERFECT = 1e-28  # a share of the sum of squares that rounding alone leaves
 _STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 _CODES = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
@@ -31,7 +32,7 @@ class Summary(Reported):
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         fit = self.fit
-        is_exact = fit.model.family.is_linear and fit.deviance <= 1e-28 * self._total
+        is_exact = fit.model.family.is_linear and fit.deviance <= _PERFECT * self._total
         return fit.notes + ("The fit is perfect, so its errors and tests mean nothing.",) * is_exact
 
     @property
@@ -72,8 +73,8 @@ class Summary(Reported):
 
     @property
     def _total(self) -> float:
-        problem = self.fit.model.problem
-        return float(problem.prior @ problem.y**2)
+        problem, used = self.fit.model.problem, self.fit.model.used
+        return float(problem.prior[used] @ problem.y[used] ** 2)
 
     @property
     def _df_null(self) -> int:
@@ -94,7 +95,7 @@ class Summary(Reported):
     def _residuals(self) -> pd.DataFrame:
         model = self.fit.model
         weighted = "Weighted residuals" if model.problem.weights is not None else "Residuals"
-        points = np.quantile(model.deviance_residuals[model.problem.prior > 0], np.arange(5) / 4)
+        points = np.quantile(model.deviance_residuals[model.used], np.arange(5) / 4)
         # Five digits of the largest, so that a median near zero does not stretch the row.
         largest = abs(points).max()
         decimals = round(5 - np.log10(largest)) if 0 < largest < np.inf else 0
