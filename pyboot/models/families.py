@@ -159,7 +159,7 @@ class Family:
 
     def variance(self, mu: Array) -> Array:
         """The variance function. statsmodels' own clips the mean, whatever its units."""
-        if self.base == "binomial":
+        if self.base == "binomial" and self.link in LINKS:  # another link's slope is clipped too
             return np.maximum(mu, _TINY) * np.maximum(1 - mu, _EPSILON)
         if self.base in _POWERS:
             return np.maximum(abs(mu) ** _POWERS[self.base], _TINY)

@@ -123,6 +123,7 @@ class _State:
     unit: Array
     noise: Array
     step_size: Array
+    is_floored: Array
     lower: Array
 
     def only(self, rows: Array) -> "_State":
@@ -191,6 +192,7 @@ class _Stack:
             unit=unknown,
             noise=np.zeros(count),
             step_size=unknown,
+            is_floored=np.zeros(count, dtype=bool),
             lower=np.tile(np.eye(p), (count, 1, 1)),
         )
 
@@ -207,8 +209,9 @@ class _Stack:
             converged = self.aim(is_flat)
             for i in np.flatnonzero(converged | is_flat | (iteration >= _PATIENCE)).tolist():
                 self.examine(i, must_stop=converged[i] or iteration >= _LONG_PATIENCE)
-            s.coef[converged] += s.direction[converged]
-            self.retire(converged | [i in self.done for i in s.ids.tolist()], Status.CONVERGED)
+            examined = np.array([key in self.done for key in s.ids.tolist()])
+            self.complete(converged & ~examined)
+            self.retire(converged | examined, Status.CONVERGED)
             if not len(self.state.ids):
                 break
         self.retire(np.ones(len(self.state.ids), dtype=bool), Status.UNCONVERGED)
@@ -236,7 +239,8 @@ class _Stack:
         """Find the next step. Say which fits it completes."""
         s = self.state
         score, information = self.family.working(s.eta, s.y)
-        weights = s.weights * _floored(information, s.sides, s.weights)
+        floored = _floored(information, s.sides, s.weights)
+        weights, s.is_floored = s.weights * floored, (floored > information).any(axis=1)
         gram = self.renewed_gram(weights)
         if not self.family.is_canonical:
             # Where it is safely positive, the observed information converges far faster.
@@ -254,6 +258,14 @@ class _Stack:
         stalled = is_flat & (before <= s.step_size) & (s.step_size < _STALLED_STEP * spread)
         last = _LAST_NEWTON_STEP if self.family.is_exponential else _LAST_STEP
         return stalled | (s.step_size <= last * spread + _ROUNDING * np.sqrt(magnitude))
+
+    def complete(self, converged: Array) -> None:
+        """Take the last step, and take the floor out of the information."""
+        s = self.state
+        s.coef[converged] += s.direction[converged]
+        if (fits := converged & s.is_floored).any():
+            weights = s.weights[fits] * self.family.working(s.eta[fits], s.y[fits])[1]
+            s.lower[fits] = np.linalg.cholesky(_grams(s.q[fits], weights))
 
     def renewed_gram(self, weights: Array) -> Array:
         """The information in each basis, which is renewed where that is far from the identity."""

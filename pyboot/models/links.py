@@ -100,15 +100,12 @@ LINKS = {
 
 
 def from_statsmodels(link: Any) -> Link:
-    """Any other link, by its own functions. statsmodels' fits take the slope from `deriv`."""
-    from statsmodels.genmod.families import links
-
-    is_theirs = type(link).__module__ == links.__name__
+    """Any other link, by the functions that statsmodels' own fit would call."""
     return Link(
         type(link).__name__,
         link,
         link.inverse,
-        lambda eta, mu: link.inverse_deriv(eta) if is_theirs else 1 / link.deriv(mu),
+        lambda eta, mu: 1 / link.deriv(mu),
         lambda eta, mu: np.nan_to_num(-link.deriv2(mu) / np.square(link.deriv(mu))),
     )
 

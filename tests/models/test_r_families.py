@@ -39,6 +39,7 @@ def measures(fit, d):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:The successes are not")
 @pytest.mark.parametrize("case", [case for case in CASES if not case.startswith("lm")])
 def test_glm_agrees_with_r(d, case):
     fit = fitted(d, case)
