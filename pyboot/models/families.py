@@ -29,14 +29,6 @@ _VARIANCES = {"constant": "gaussian", "mu(1-mu)": "binomial", "mu": "poisson"}
 _VARIANCES |= {"mu^2": "Gamma", "mu^3": "inverse.gaussian"}
 _NAMES = [*_FAMILIES, "quasibinomial", "quasipoisson", "quasi"]
 _POWERS = {"gaussian": 0, "poisson": 1, "Gamma": 2, "inverse.gaussian": 3}
-# The links, besides the canonical one, under which the log-likelihood is concave.
-_CONCAVE = {
-    "binomial": {"probit", "cloglog", "log", "identity"},
-    "poisson": {"identity", "sqrt"},
-    "Gamma": {"log"},
-    "inverse.gaussian": {"inverse"},
-    "NegativeBinomial": {"log"},
-}
 
 
 class End(NamedTuple):
@@ -86,13 +78,6 @@ class Family:
         return (self.base, self.link) in {("binomial", "logit"), ("poisson", "log")}
 
     @property
-    def is_concave(self) -> bool:
-        """Whether the log-likelihood is known to be concave, and so to have one optimum."""
-        if self.base == "Tweedie":
-            return self.link == "log" and 1 <= self.given.var_power <= 2
-        return self.is_canonical or self.link in _CONCAVE.get(self.base, ())
-
-    @property
     def has_dispersion(self) -> bool:
         return self.is_quasi or self._ancestor not in {"binomial", "poisson", "NegativeBinomial"}
 
@@ -116,9 +101,9 @@ class Family:
             return End(-np.inf, np.nan), End(np.inf, np.nan)
         etas = self.linear(means)
         if self.link not in LINKS:
-            # statsmodels clips a mean, so an infinite end shows as one that is still moving.
-            inside = self.linear(np.clip(means, 1e-12, min(means[1] - 1e-12, 1e12)))
-            etas = np.where(abs(etas - inside) < 1e-3, etas, np.copysign(np.inf, inside))
+            # statsmodels clips a mean, so its link is finite even at an end that is a limit.
+            far = np.sign(etas - etas[::-1]) * np.inf
+            etas = np.where(np.isclose(self.mean(far), means), far, etas)
         first, last = sorted(map(End, etas.tolist(), means.tolist()))
         return first, last
 

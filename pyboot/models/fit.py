@@ -60,7 +60,7 @@ class Fit(Reported):
 
     @property
     def se(self) -> pd.Series:
-        return self._by_term(np.sqrt(np.square(self._root).sum(axis=0)))
+        return self._by_term(np.hypot.reduce(self._root, axis=0, initial=0))
 
     @property
     def _root(self) -> Array:

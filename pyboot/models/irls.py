@@ -26,8 +26,10 @@ _LAST_STEP = 1e-10  # in standard errors
 _LAST_NEWTON_STEP = 1e-8  # the same, where the error left is about the square of the step
 _STALLED_STEP = 1e-6  # the same, where rounding keeps steps from shrinking
 _RECEDING, _SLOW, _SETTLED = 1e-3, 1e-4, 1e-8  # a row's step, of its linear predictor
+_STALE = 1e-9  # the same, beyond which the last step changes the standard errors
 _LEAST_INFORMATION = 1e-16  # of the best informed row's
-_LEAST_CURVATURE = 0.05  # the observed information, of Fisher's
+_CURVATURE = 0.05  # the least observed information for a Newton step, of Fisher's
+_LATE_CURVATURE = 1e-9  # the same, once Fisher scoring has proved slow
 _LEAST_PIVOT = 1e-3  # of its diagonal entry, before a basis is renewed
 _RIDGE = 1e-13  # of each diagonal entry
 
@@ -206,7 +208,7 @@ class _Stack:
                 break
             s.unit = s.unit if iteration else s.deviance / s.sizes
             is_flat = abs(s.deviance - before[~stuck]) <= _FLAT * (s.deviance + s.unit) + s.noise
-            converged = self.aim(is_flat)
+            converged = self.aim(is_flat, _CURVATURE if iteration < _PATIENCE else _LATE_CURVATURE)
             for i in np.flatnonzero(converged | is_flat | (iteration >= _PATIENCE)).tolist():
                 self.examine(i, must_stop=converged[i] or iteration >= _LONG_PATIENCE)
             examined = np.array([key in self.done for key in s.ids.tolist()])
@@ -235,7 +237,7 @@ class _Stack:
         s.coef[~worse] += s.direction[~worse]
         return worse
 
-    def aim(self, is_flat: Array) -> Array:
+    def aim(self, is_flat: Array, least_curvature: float) -> Array:
         """Find the next step. Say which fits it completes."""
         s = self.state
         score, information = self.family.working(s.eta, s.y)
@@ -246,7 +248,7 @@ class _Stack:
             # Where it is safely positive, the observed information converges far faster.
             excess = self.family.working(s.eta, s.y, observed=True)[1] - information
             observed = _grams(s.q, weights + s.weights * excess)
-            margin = np.nan_to_num(observed - _LEAST_CURVATURE * gram)
+            margin = np.nan_to_num(observed - least_curvature * gram)
             safe = np.linalg.eigvalsh(margin).min(axis=1, initial=np.inf) > 0
             gram[safe] = observed[safe]
         gradient = s.q @ (s.weights * score)[..., None]
@@ -260,12 +262,13 @@ class _Stack:
         return stalled | (s.step_size <= last * spread + _ROUNDING * np.sqrt(magnitude))
 
     def complete(self, converged: Array) -> None:
-        """Take the last step, and take the floor out of the information."""
+        """Take the last step. Renew the information where that, or the floor, has changed it."""
         s = self.state
         s.coef[converged] += s.direction[converged]
-        if (fits := converged & s.is_floored).any():
-            weights = s.weights[fits] * self.family.working(s.eta[fits], s.y[fits])[1]
-            s.lower[fits] = np.linalg.cholesky(_grams(s.q[fits], weights))
+        has_moved = (abs(s.change) > _STALE * (self.eta_unit or abs(s.eta))).any(axis=1)
+        if (fits := converged & (s.is_floored | has_moved)).any():
+            information = self.family.working((s.eta + s.change)[fits], s.y[fits])[1]
+            s.lower[fits] = np.linalg.cholesky(_grams(s.q[fits], s.weights[fits] * information))
 
     def renewed_gram(self, weights: Array) -> Array:
         """The information in each basis, which is renewed where that is far from the identity."""

@@ -106,16 +106,9 @@ class Solution:
         """The limits, with NaN for every coefficient that the rows cannot tell from others."""
         return np.where(self.fit.null.any(axis=0), np.nan, self.limit())
 
-    def about(self, other: LeastSquares) -> Array:
-        """The coefficients of the columns that `other` kept, centred as it centres them."""
-        own = self.fit
-        coef = own.spread(own.centred_coef, 0).copy()
-        coef[:1] += (other.spread(other.centre, 0) - own.spread(own.centre, 0)) @ coef
-        return coef[other.kept]
-
 
 def largest_possible(fit: LeastSquares, centred: Array) -> Array:
     """The size that each coefficient could have, in a linear predictor as long as this one."""
-    lengths = np.linalg.norm(fit.inverse, axis=1)
+    lengths = np.hypot.reduce(fit.inverse, axis=1)
     length = np.linalg.norm(np.linalg.solve(fit.inverse / lengths[:, None], centred / lengths))
-    return length * np.linalg.norm(fit.to_coef, axis=0)
+    return length * np.hypot.reduce(fit.to_coef, axis=0)

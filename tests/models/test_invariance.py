@@ -105,6 +105,13 @@ def test_groups_of_very_different_sizes():
     same([fit.coef, fit.se], [[2, 2e9], np.array([1, 1e9]) / 3**0.5])
 
 
+def test_one_huge_response():
+    d = data("Gamma")
+    d.loc[3, "y"] = 1e12
+    fit = fitted("Gamma(log)", d)
+    same(fit.model.problem.x.T @ (d.w * (d.y / fit.fitted - 1)), 0)
+
+
 def test_fractional_successes_warn():
     d = data("binomial")
     with pytest.warns(PybootWarning, match="not a whole number"):
@@ -136,14 +143,20 @@ def other_distribution():
     return F.Binomial(link)
 
 
-def other_power():
+def other_root():
     link = L.Sqrt()
     link.power = 0.25
     return F.Poisson(link)
 
 
+def other_power():
+    link = L.InverseSquared()
+    link.power = -0.5
+    return F.Poisson(link, check_link=False)
+
+
 @pytest.mark.filterwarnings("ignore:.*does not respect the domain")
-@pytest.mark.parametrize("make", [base_two, misnamed, other_distribution, other_power])
+@pytest.mark.parametrize("make", [base_two, misnamed, other_distribution, other_root, other_power])
 def test_a_family_is_its_functions_and_not_its_name(make):
     d = data("binomial" if isinstance(make(), F.Binomial) else "poisson")
     theirs = smf.glm(FORMULA, d, family=make()).fit(tol=1e-12, tol_criterion="params")
