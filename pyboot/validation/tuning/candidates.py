@@ -6,7 +6,6 @@ import numpy as np
 
 from pyboot.checks import Array, nearest, show, whole
 from pyboot.formula.design import Design
-from pyboot.formula.syntax import Call, walk
 from pyboot.formula.values import same
 from pyboot.validation.outcome import Outcome
 from pyboot.validation.tuning.grid import Grid, Settings, grid_of, names_in, rows_of, spelled
@@ -93,8 +92,7 @@ def variants_of(learner: Learner, inputs: Inputs, grid: Grid) -> list[Variant]:
 
 def _outcome(design: Design, learner: Learner) -> Outcome:
     response = design.formula.terms.response
-    learners = {node.text for node in design.learners}
-    if any(isinstance(node, Call) and node.text in learners for node in walk(response)):
+    if design.learns(response):
         raise ValueError(
             f"The response {response.text} learns from the data, so each split would have its "
             "own. Make it a column first."
