@@ -34,7 +34,7 @@ class Resampling(Scheme):
             )
         if units.strata is None or len(sizes := np.bincount(units.strata)) < 2:
             return ()
-        shortfall = 1 - sizes @ self.variance_shares(sizes) / units.size
+        shortfall = 1 - float(np.average(self.variance_shares(sizes), weights=sizes))
         if round(shortfall, 10) <= _SMALL_SHORTFALL:
             return ()
         return (
