@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from types import CodeType
 from typing import Any
 
@@ -105,19 +105,25 @@ def visible(code: CodeType, inner: Place) -> frozenset[str]:
 @lru_cache(maxsize=128)
 def homes(code: CodeType) -> frozenset[str]:
     """The variables that `code` assigns only by defining a function or a generator."""
-    steps, definitions = _steps(code), set()
-    for i, step in enumerate(steps):
-        if isinstance(step.subject, CodeType):
-            # After a jump, as in `f = given or (lambda: 1)`, the value may be another.
-            rest = (k for k in range(i + 1, len(steps)) if _ends_definition(steps[k]))
-            definitions |= {k for k in islice(rest, 1) if not steps[k].is_jump_target}
+    steps = _steps(code)
+    definitions = {
+        _store_of(steps, i) for i, x in enumerate(steps) if isinstance(x.subject, CodeType)
+    }
     stores = {i: step.subject for i, step in enumerate(steps) if step.action == "STORE"}
     others = {name for i, name in stores.items() if i not in definitions}
     return frozenset(set(stores.values()) - others - _parameters(code))
 
 
-def _ends_definition(step: _Step) -> bool:
-    return step.is_jump_target or step.action in ("STORE", "POP_TOP", "STORE_ATTR", "STORE_SUBSCR")
+def _store_of(steps: tuple[_Step, ...], definition: int) -> int | None:
+    """The step that stores what another defines, unless the value may have been swapped on the way,
+    as in `f = given or (lambda: 1)` and `f = cache.setdefault(key, lambda: 1)`."""
+    is_lambda = steps[definition].subject.co_name == "<lambda>"
+    for i, step in enumerate(steps[definition + 1 :], definition + 1):
+        if step.is_jump_target or (is_lambda and step.action.startswith("CALL")):
+            break
+        if step.action.startswith(("STORE", "POP_TOP")):
+            return i
+    return None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import ast
 import inspect
 import linecache
 import re
+import sysconfig
 import warnings
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,6 +31,7 @@ carried: ContextVar[Carried | None] = ContextVar("carried", default=None)
 
 # A longer list is data, and is not searched for formulas or functions.
 _LONGEST_LIST = 1000
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
 
@@ -175,7 +177,7 @@ def _reached(values: Iterable[Any], through_code: bool = True) -> Iterator[Any]:
         seen[id(item)] = item
         yield item
         waiting += _contents(item)
-        if through_code and _is_users(item):
+        if through_code and is_users(item):
             waiting += _referents(item)
 
 
@@ -190,11 +192,12 @@ def _contents(value: Any) -> list[Any]:
     return [value.__wrapped__] if callable(value) and hasattr(value, "__wrapped__") else []
 
 
-def _is_users(value: Any) -> bool:
-    if not isinstance(value, FunctionType):
+def is_users(value: Any) -> bool:
+    """Whether this is a function of the user's, as against Python's or an installed package's."""
+    if not isinstance(value, FunctionType) or str(value.__module__).partition(".")[0] == "pyboot":
         return False
-    package = str(value.__module__).partition(".")[0]
-    return package != "pyboot" and "-packages" not in value.__code__.co_filename
+    file = value.__code__.co_filename
+    return "-packages" not in file and not file.startswith(_STANDARD_LIBRARY)
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
@@ -223,7 +226,7 @@ def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
     names = {word.partition(".")[0] for word in re.findall(NAME, text)}
     frames = [frame for _, frame in user_frames()]
     found: dict[tuple[str, Place], dict[str, Any]] = {}
-    for each in filter(_is_users, reached):
+    for each in filter(is_users, reached):
         scope = Scope(each.__code__, _closure(each), each.__globals__, frames)
         variables = found.setdefault((scope.get("__name__", ""), place(each.__code__)), {})
         for name in filter(scope.__contains__, names):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyboot.checks import nearest
 from pyboot.formula.columns import column_hint
-from pyboot.formula.environment import Lost, Scope, caller_scope
+from pyboot.formula.environment import Lost, Scope, caller_scope, is_users
 from pyboot.formula.vocabulary import CONSTANTS, KNOWN, PATSY_NAMES
 
 _TYPES = {"float": float, "int": int, "str": str, "bool": bool}
@@ -41,8 +41,9 @@ def look_up(
 
 
 def _is_callers_own(value: Any, scope: Scope) -> bool:
-    """As in R, a function that the caller wrote hides a built-in one. An imported one does not."""
-    return isinstance(value, FunctionType) and value.__module__ == scope.get("__name__")
+    """As in R, a function that the user wrote hides a built-in one. A library's does not."""
+    is_local = isinstance(value, FunctionType) and value.__module__ == scope.get("__name__")
+    return is_local or is_users(value)
 
 
 def _variable(name: str, is_call: bool, scope: Scope, columns: Iterable[str]) -> tuple[str, Any]:

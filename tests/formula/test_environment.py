@@ -135,10 +135,31 @@ def from_another_call(degree, data, route, other=None):
     return own()
 
 
+def remembered(degree, data, cache):
+    function = cache.setdefault("key", lambda: width(lm(FORMULA, data)))
+    return function() if degree == 5 else None
+
+
 @pytest.mark.parametrize("route", ["direct", "attribute", "either", "boot", "reassigned"])
 def test_a_closure_never_reads_another_calls_variable(cars, route):
     with pytest.raises(ValueError, match="'degree' belongs to from_another_call"):
         from_another_call(5, cars, route, from_another_call(2, cars, route))
+
+
+def test_a_remembered_function_is_not_taken_for_this_calls(cars):
+    remembered(2, cars, cache := {})
+    with pytest.raises(ValueError, match="'degree' belongs to remembered"):
+        remembered(5, cars, cache)
+
+
+def test_a_function_from_the_users_other_module_hides_a_built_in_one_and_a_librarys_does_not(cars):
+    from statistics import mean  # noqa: F401
+
+    helpers = {"__name__": "helpers"}
+    exec("def scale(x): return x / 100", helpers)
+    scale = helpers["scale"]  # noqa: F841
+    agree(lm("y ~ scale(x)", cars).coef, lm("y ~ I(x / 100)", cars).coef)
+    assert "mean" not in lm("y ~ I(x - mean(x))", cars).model.design.formula.table.variables
 
 
 def test_a_default_function_may_be_another_calls(cars):
