@@ -39,6 +39,18 @@ class Formula:
         given = filter(None, (self.offset, self.weights))
         return (self.terms.response, *self.terms.inputs, *given)
 
+    @cached_property
+    def has_weight(self) -> Array | None:
+        """Which rows have a weight, and any binomial trials. None if all do, or none."""
+        mask, response = None, self.terms.response
+        if self.weights:
+            mask = as_numbers(self.weights.text, self.table.columns[self.weights.name]) != 0
+        if isinstance(response, Call) and response.function == "cbind":
+            counts = np.asarray(cells(_evaluate([response], self.table, {})[response.text]))
+            has_trials = counts.reshape(len(counts), -1).any(axis=1)
+            mask = has_trials if mask is None else mask & has_trials
+        return mask if mask is not None and mask.any() and not mask.all() else None
+
     def on(self, frame: pd.DataFrame) -> "Formula":
         """The same formula on other rows."""
         return replace(self, table=self.table.rebind(frame, self.table.columns))
@@ -145,12 +157,12 @@ class Design:
         """What the learners make of some of the design's rows."""
         stale = {node.text for node in self.learners if self._is_relearned(node)}
         memory = {text: learned for text, learned in self.memory.items() if text not in stale}
-        if self.weights is not None:
-            rows = rows[self.weights[rows] != 0]
+        if self.formula.has_weight is not None:
+            rows = rows[self.formula.has_weight[self.positions[rows]]]
         evaluator = Evaluator(self.learning_table.take(rows), memory)
         for node in self.learners:
             if node.text not in stale:
-                evaluator.check_on(node, self._among_teachers[rows])
+                evaluator.check_on(node, self._learning_positions[rows])
             elif node.function in LEARNERS and node.function not in evaluator.table.variables:
                 evaluator.study(node)
             else:
@@ -167,10 +179,10 @@ class Design:
         return any(not isinstance(self.memory[each.text], Opaque) for each in inside)
 
     @cached_property
-    def _among_teachers(self) -> Array:
+    def _learning_positions(self) -> Array:
         """Each row's position among those that the terms learned from."""
-        weighted = _weighted_rows(self.formula)
-        return self.positions if weighted is None else np.searchsorted(weighted, self.positions)
+        mask = self.formula.has_weight
+        return self.positions if mask is None else (np.cumsum(mask) - 1)[self.positions]
 
     def with_memory(self, memory: Memory) -> "Design":
         """The same rows under what was learned from some of them."""
@@ -191,18 +203,18 @@ def build(
 ) -> Design:
     """Evaluate the terms on all rows, as R does, and then keep the complete ones among `rows`.
 
-    Rows of weight 0 teach the terms nothing, and bring no level.
+    Rows of weight 0 have no say in what the terms learn, and bring no level.
     """
-    memory, index, weighted = memory or {}, formula.table.index, _weighted_rows(formula)
-    if weighted is not None and not memory:
-        _evaluate(formula.variables, formula.table.take(weighted), memory)
+    memory, index, has_weight = memory or {}, formula.table.index, formula.has_weight
+    if has_weight is not None and not memory:
+        _evaluate(formula.variables, formula.table.take(has_weight), memory)
     values = _evaluate(formula.variables, formula.table, memory)
     if rows is not None:
         values = {text: take(value, rows) for text, value in values.items()}
     size = len(index if rows is None else rows)
     values, rows, notes = _drop_incomplete(values, index, rows)
-    if weighted is not None and formula.weights and coding is None:
-        values, rows, more = _drop_weightless_levels(formula.terms, formula.weights, values, rows)
+    if has_weight is not None and coding is None:
+        values, rows, more = _drop_weightless_levels(formula.terms, has_weight, values, rows)
         notes += more
     kept = len(index if rows is None else rows)
     if not kept:
@@ -220,19 +232,11 @@ def build(
     )
 
 
-def _weighted_rows(formula: Formula) -> Array | None:
-    """The positions of the rows whose weight is not 0, or None if that is all or none of them."""
-    if formula.weights is None:
-        return None
-    counts = as_numbers(formula.weights.text, formula.table.columns[formula.weights.name]) != 0
-    return np.flatnonzero(counts) if counts.any() and not counts.all() else None
-
-
 def _drop_weightless_levels(
-    terms: Terms, weights: Name, values: dict[str, Value], rows: Array | None
+    terms: Terms, has_weight: Array, values: dict[str, Value], rows: Array | None
 ) -> tuple[dict[str, Value], Array | None, tuple[str, ...]]:
     """A level that only rows of weight 0 have would move the baseline and the contrasts."""
-    counts = as_numbers(weights.text, values[weights.text]) != 0
+    counts = has_weight if rows is None else has_weight[rows]
     factors = {t: values[t] for t in terms.predictors if isinstance(values[t], Factor)}
     lone = {text: ~np.isin(each.codes, each.codes[counts]) for text, each in factors.items()}
     where = ", ".join(text for text, found in lone.items() if found.any())

@@ -36,9 +36,26 @@ _Vector = (
 
 @dataclass(frozen=True)
 class _Module:
-    """A module by its name, which pickles."""
+    """A module, or one of its attributes, by name, which pickles."""
 
     name: str
+    attribute: str | None = None
+
+    def load(self) -> Any:
+        module = importlib.import_module(self.name)
+        return module if self.attribute is None else getattr(module, self.attribute)
+
+
+def _by_name(value: Any) -> Any:
+    """Modules do not pickle, and nor do patsy's transforms, which pose as their classes."""
+    if isinstance(value, ModuleType):
+        return _Module(value.__name__)
+    if hasattr(value, "__patsy_stateful_transform__"):
+        import patsy.builtins
+
+        names = (name for name, known in vars(patsy.builtins).items() if known is value)
+        return next((_Module("patsy.builtins", name) for name in names), value)
+    return value
 
 
 class _Origin:
@@ -92,7 +109,7 @@ class Table:
     def variable(self, name: str) -> Value:
         value = self.variables[name]
         if isinstance(value, _Module):
-            return importlib.import_module(value.name)
+            return value.load()
         return from_python(value)
 
     def settings(self) -> str:
@@ -194,5 +211,5 @@ def _with_variable(table: Table, name: str, value: Any, frame: pd.DataFrame) -> 
         value = copy.deepcopy(value)
     if isinstance(value, _Vector) and np.shape(value)[:1] == (len(frame),):
         return table.with_array(name, read(per_row(name, value, frame), name), frame)
-    table.variables[name] = _Module(value.__name__) if isinstance(value, ModuleType) else value
+    table.variables[name] = _by_name(value)
     return table

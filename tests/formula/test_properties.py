@@ -6,7 +6,7 @@ import patsy
 import pytest
 from recorded import agree
 
-from pyboot import PybootWarning, cv_glm, lm
+from pyboot import PybootWarning, cv_glm, glm, lm
 from pyboot.formula.design import build, formula_on
 from pyboot.formula.values import same
 
@@ -96,6 +96,13 @@ def test_a_row_of_weight_0_brings_no_level(term):
     with pytest.warns(PybootWarning, match="Dropped 1 row of weight 0"):
         got = lm(f"y ~ {term}", more, weights="w")
     pd.testing.assert_series_equal(got.coef, lm(f"y ~ {term}", data).coef)
+
+
+def test_a_row_without_trials_moves_no_knot():
+    data = frame(9).assign(s=lambda d: d.y.abs().round(), n=lambda d: 3.0 + d.l)
+    more = pd.concat([data[:5].assign(x=9000.0, s=0.0, n=0.0), data])
+    got, want = (glm("cbind(s, n) ~ ns(x, 3)", d, "binomial") for d in (more, data))
+    agree(got.coef, want.coef)
 
 
 @pytest.mark.parametrize("value", [0.1, 1e-30 / 3, 1e30 / 7])
