@@ -5,6 +5,7 @@ import numbers
 import pickle
 import threading
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -17,6 +18,8 @@ import numpy as np
 
 from pyboot.checks import show
 from pyboot.progress import Bar
+from pyboot.random import NeedsSerial
+from pyboot.workers import Guarded, is_in_worker
 
 B = TypeVar("B", bound=Sized)
 T = TypeVar("T")
@@ -47,6 +50,8 @@ class Engine:
         """The task's result on each block, in order. The blocks' lengths add up to `total`.
 
         `threads` says that the task spends its time in NumPy, so that threads can share it.
+        Otherwise it runs the caller's code: in other processes, under the caller's warning filters
+        and scikit-learn configuration, or here from the first block that draws from a generator.
         """
         blocks = iter(blocks)
         first = next(blocks)
@@ -67,9 +72,10 @@ class Engine:
     def uses_workers(self, threads: bool) -> bool:
         import joblib
 
-        return _dask_client() is not None or (
-            not threads and joblib.effective_n_jobs(self.n_jobs) > 1
-        )
+        if is_in_worker.get() or (threads and _dask_client() is None):
+            return False
+        # With one worker, even a cluster's, joblib would make the calls in this thread.
+        return bool(joblib.effective_n_jobs(self.n_jobs) > 1)
 
     def _threads(self) -> int:
         wanted = -1 if self.n_jobs is None else self.n_jobs
@@ -121,13 +127,24 @@ def _in_workers(
 ) -> list[T]:
     import joblib
 
-    results, form = [], "generator" if _backend().supports_return_generator else "list"
-    with _shipped(task) as find:
-        calls = (joblib.delayed(_in_worker)(find, block, threads) for block in blocks)
-        for size, result in joblib.Parallel(n_jobs, return_as=form, batch_size=1)(calls):
-            results.append(result)
-            bar.advance(size)
-    return results
+    results: list[T] = []
+    unfinished: deque[B] = deque()
+    handed_back = threading.Event()
+
+    def calls(find: Callable[[], Any]) -> Iterator[Any]:
+        while not handed_back.is_set() and (block := next(blocks, None)) is not None:
+            unfinished.append(block)
+            yield joblib.delayed(_in_worker)(find, block, threads)
+
+    form = "generator" if _backend().supports_return_generator else "list"
+    with _shipped(task if threads else Guarded(task)) as find:
+        for is_done, result in joblib.Parallel(n_jobs, return_as=form, batch_size=1)(calls(find)):
+            if not is_done:
+                handed_back.set()
+            if not handed_back.is_set():
+                results.append(result)
+                bar.advance(len(unfinished.popleft()))
+    return results + _in_threads(task, itertools.chain(unfinished, blocks), 1, bar)
 
 
 def _shipped(task: Any) -> AbstractContextManager[Callable[[], Any]]:
@@ -147,9 +164,16 @@ def _unpacked(name: str, pickled: Any) -> Any:
     return _thread.task
 
 
-def _in_worker(find: Callable[[], Any], block: Sized, threads: bool) -> tuple[int, Any]:
-    with one_blas_thread() if threads else nullcontext():
-        return len(block), find()(block)
+def _in_worker(find: Callable[[], Any], block: Sized, threads: bool) -> tuple[bool, Any]:
+    """Whether the block could be done here, and its result."""
+    token = is_in_worker.set(True)
+    try:
+        with one_blas_thread() if threads else nullcontext():
+            return True, find()(block)
+    except NeedsSerial:
+        return False, None
+    finally:
+        is_in_worker.reset(token)
 
 
 def _backend() -> Any:
@@ -177,6 +201,8 @@ def _recycle_memory() -> None:
 
 @cache
 def _blas() -> Any:
+    # SciPy brings a BLAS of its own, and the controller sees only what is loaded.
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")

@@ -162,9 +162,9 @@ def test_dask_gives_the_serial_digits_even_when_a_worker_dies(tmp_path):
         lambda: boot(X, mean, 2000, rng=1).t,
     ]
     serial = [job() for job in jobs]
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, local_directory=tmp_path, **options) as cluster,
+        LocalCluster(n_workers=2, scheduler_port=0, local_directory=tmp_path, **options) as cluster,
         Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):

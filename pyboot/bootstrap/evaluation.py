@@ -1,21 +1,20 @@
 """Evaluates a statistic on a run's blocks: in threads, in workers, or in step with R's stream."""
 
-import pickle
-import random
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from pyboot.bootstrap.run import REPLICATES, Block, Run, aside
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
-from pyboot.checks import must_fit, plural
+from pyboot.checks import Array, must_fit, plural
 from pyboot.engine import Engine
 from pyboot.random import SERIAL_ONLY, NeedsSerial, NumpySource, RStream, Source
+
+# Two values of one replicate that are this close differ only by the order of their sums.
+_SAME_VALUE = 1e-8
 
 
 def replicate(
@@ -26,20 +25,31 @@ def replicate(
     original = Context(scheme.units, aside(source, 0), noun="")
     if not first and scheme.estimates_first:
         statistic.estimate(original)
-    run = Run(scheme, source.copy() if isinstance(source, RStream) else source, first, R)
-    task = _Task.of(run, statistic, source)
-    blocks = run.blocks(task.size, source)
-    if not first and not scheme.estimates_first:
+    with source.reserved() as own:
+        run = Run(scheme, own.copy() if isinstance(own, RStream) else own, first, R)
+        task = _Task.of(run, statistic, source)
+        if task.is_batched and scheme.draws_as_it_goes:
+            return run, _estimate_and_run(task, run.blocks(task.size, own), original, engine)
+        # The caller's code may wait for threads that draw, so it runs with the stream free.
+        blocks = run.blocks(task.size, source if scheme.draws_as_it_goes else own)
+    return run, _estimate_and_run(task, blocks, original, engine)
+
+
+def _estimate_and_run(
+    task: "_Task", blocks: Iterator[Block], original: Context, engine: Engine
+) -> Values:
+    run, statistic = task.run, task.statistic
+    if not run.first and not run.scheme.estimates_first:
         statistic.estimate(original)
-    _check_size(first + R, len(statistic.t0))
-    return run, _values(task, blocks, engine)
+    _check_size(run.first + run.R, len(statistic.t0))
+    return _values(task, blocks, engine)
 
 
 def evaluate(run: Run, statistic: Statistic, engine: Engine) -> Values:
     """Another statistic of the same replicates."""
     source = run.source.copy() if isinstance(run.source, RStream) else run.source
     task = _Task.of(run, statistic, source)
-    return _values(task, run.blocks(task.size, source), engine)
+    return _values(task, run.blocks(task.size), engine)
 
 
 def _check_size(R: int, terms: int) -> None:
@@ -51,6 +61,7 @@ class _Task:
     run: Run
     statistic: Statistic
     context: Context
+    is_copy: bool = False
 
     @classmethod
     def of(cls, run: Run, statistic: Statistic, source: Source) -> "_Task":
@@ -71,58 +82,31 @@ class _Task:
     def size(self) -> int:
         if self.is_in_step and self.run.scheme.resamples_rows:
             return 1
-        return self.statistic.block_size(self.run.R)
+        return self.run.scheme.block_size(self.statistic, self.run.R)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The copy for a worker, which has no stream of R's to draw from."""
+        source = SERIAL_ONLY if isinstance(self.context.source, RStream) else self.context.source
+        return vars(self) | {"context": replace(self.context, source=source), "is_copy": True}
 
     def __call__(self, block: Block) -> Values:
+        values = self._evaluate(block)
+        if block.first == self.run.first and not self.is_batched and self.is_copy:
+            self._check_repeatable(block, values.t[0])
+        return values
+
+    def _evaluate(self, block: Block) -> Values:
         context = replace(self.context, first=block.first)
         return self.run.scheme.evaluate(self.statistic, self.run.draws(block), context)
 
+    def _check_repeatable(self, block: Block, value: Array) -> None:
+        """Finds state that workers cannot watch: a counter, or another library's generator."""
+        again = self._evaluate(Block(block.first, 1, self.run.draws(block)[:1])).t[0]
+        if not np.allclose(again, value, rtol=_SAME_VALUE, atol=0, equal_nan=True):
+            raise NeedsSerial
+
 
 def _values(task: _Task, blocks: Iterator[Block], engine: Engine) -> Values:
-    R = task.run.R
-    if task.is_batched:
-        return Values.join(engine.run(task, blocks, R))
-    is_serial = task.is_in_step or task.statistic.has_drawn or task.size >= R
-    if not is_serial and engine.uses_workers(threads=False):
-        try:
-            return _in_workers(task, blocks, engine)
-        except _NeedsSerialError:
-            blocks = task.run.blocks(task.size)
-    return Values.join(engine.serial(task, blocks, R))
-
-
-class _NeedsSerialError(Exception):
-    """The statistic draws from a stream of which each worker would have its own copy."""
-
-
-def _in_workers(task: _Task, blocks: Iterator[Block], engine: Engine) -> Values:
-    if isinstance(task.context.source, RStream):
-        task = replace(task, context=replace(task.context, source=SERIAL_ONLY))
-    if _holds_generator((task.statistic, task.run.scheme)):
-        raise _NeedsSerialError
-    return Values.join(engine.run(partial(_guarded, task), blocks, task.run.R, threads=False))
-
-
-def _holds_generator(value: object) -> bool:
-    """Whether a NumPy generator of the caller's is among what would go to the workers."""
-    # With a buffer callback, the contents of arrays are left out of the pickle.
-    return b"__bit_generator_ctor" in cloudpickle.dumps(
-        value, protocol=5, buffer_callback=lambda _: None
-    )
-
-
-def _guarded(task: _Task, block: Block) -> Values:
-    before = _global_state()
-    try:
-        values = task(block)
-    except NeedsSerial:
-        raise _NeedsSerialError from None
-    if _global_state() != before:
-        raise _NeedsSerialError
-    return values
-
-
-def _global_state() -> bytes:
-    # A Dask worker runs tasks in side threads, and draws from Python's generator itself.
-    is_alone = threading.current_thread() is threading.main_thread()
-    return pickle.dumps((np.random.get_state(), is_alone and random.getstate()))  # noqa: NPY002
+    if not task.is_batched and (task.is_in_step or task.statistic.has_drawn):
+        return Values.join(engine.serial(task, blocks, task.run.R))
+    return Values.join(engine.run(task, blocks, task.run.R, threads=task.is_batched))

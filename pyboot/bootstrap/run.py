@@ -1,7 +1,8 @@
 """A run of replicates: its draws, cut into blocks. It can be replayed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,18 +33,26 @@ class Block:
 
 @dataclass(frozen=True)
 class Run:
-    """Replicates `first` to `first + R`. `source` stays as it was before their draws."""
+    """Replicates `first` to `first + R`. `source` stays as it was before their draws.
+
+    Where a scheme draws as it goes, others may use R's stream between its draws. `resumed` has
+    the stream as the scheme found it then, by the number of replicates drawn so far.
+    """
 
     scheme: Scheme
     source: Source
     first: int
     R: int
+    resumed: dict[int, RStream] = field(default_factory=dict)
 
     def blocks(self, size: int, live: Source | None = None) -> Iterator[Block]:
         """R's `live` stream is left as the draws leave it. Without it, they are replayed."""
         if isinstance(self.source, RStream):
             stream = live if isinstance(live, RStream) else self.source.copy()
-            return self._cut(self._slabs(size, stream), size)
+            if self.scheme.draws_as_it_goes:
+                draw = self._as_it_goes if stream is live else self._as_it_went
+                return self._cut(draw(size, stream), size)
+            return self._cut(self._slabs(stream), size)
         assert isinstance(self.source, NumpySource)
         if isinstance(self.scheme, Balanced):
             return self._cut(
@@ -78,10 +87,24 @@ class Run:
                 first += len(part)
             del slab, part
 
-    def _slabs(self, size: int, stream: RStream) -> Iterator[Array]:
+    def _as_it_goes(self, size: int, stream: RStream) -> Iterator[Array]:
+        assert isinstance(self.source, RStream)
+        mark = self.source.mark()
+        for done in range(0, self.R, size):
+            with stream.reserved() as own:
+                if own.mark() != mark and self.scheme.resamples_rows:
+                    self.resumed[done] = own.copy()
+                drawn = self.scheme.draw(own, min(size, self.R - done), slice(None))
+                mark = own.mark()
+            yield drawn
+
+    def _as_it_went(self, size: int, stream: RStream) -> Iterator[Array]:
+        for start, stop in pairwise(sorted({*range(0, self.R, size), *self.resumed, self.R})):
+            stream = self.resumed[start].copy() if start in self.resumed else stream
+            yield self.scheme.draw(stream, stop - start, slice(None))
+
+    def _slabs(self, stream: RStream) -> Iterator[Array]:
         scheme, R = self.scheme, self.R
-        if scheme.draws_as_it_goes:
-            return (scheme.draw(stream, min(size, R - i), slice(None)) for i in range(0, R, size))
         rows = max(1, MEMORY_BUDGET // scheme.bytes_each)
         if rows * MAX_REPLAYS < R:
             raise ValueError(

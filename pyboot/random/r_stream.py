@@ -1,6 +1,11 @@
 """R's random stream."""
 
 import copy
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -10,31 +15,66 @@ from pyboot.random.indices import SAMPLE_KINDS
 from pyboot.random.source import Source
 from pyboot.random.twister import CHUNK, Twister, chunks
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _atomic(method: Method) -> Method:
+    """Keep other threads off the stream while a method runs."""
+
+    @wraps(method)
+    def locked(self: "RStream", *args: Any, **kwargs: Any) -> Any:
+        with self._lock:
+            return method(self, *args, **kwargs)
+
+    return cast(Method, locked)
+
 
 class RStream(Source):
     """The draws that R makes after `set.seed(seed, sample.kind=sample_kind)`."""
 
     def __init__(self, seed: int, sample_kind: str = "rejection") -> None:
+        self._lock = threading.RLock()
         self._start(seed, sample_kind, reads=0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     def _start(self, seed: int, sample_kind: str, reads: int) -> None:
         self.seed, self.sample_kind = seed, sample_kind
         self._kind = SAMPLE_KINDS[sample_kind]
         self._twister = Twister.seeded(seed, reads)
+        self._mark_at_seed = reads
 
+    @contextmanager
+    def reserved(self) -> Iterator[Self]:
+        with self._lock:
+            # The same twister under another lock, so that the holder's helper threads can draw.
+            yield copy.copy(self)
+
+    def diverge(self, seed: int) -> None:
+        """In a forked process, leave the parent's draws, and a lock that its threads may hold."""
+        self._lock = threading.RLock()
+        self.jump(seed)
+
+    @_atomic
     def restart(self, seed: int, sample_kind: str) -> None:
         """Reseed in place, for everyone who holds this stream. It counts as a draw."""
         self._start(seed, sample_kind, self.mark() + 1)
 
+    @_atomic
     def jump(self, seed: int) -> None:
         """Go on as from `seed`, under the label of the seed that the caller set."""
-        self._twister = Twister.seeded(seed, self.mark() + 1)
+        self._twister.reseed(seed)
 
     @property
     def label(self) -> str:
         kind = "" if self.sample_kind == "rejection" else f', sample_kind="{self.sample_kind}"'
         return f"set_seed({self.seed}{kind})"
 
+    @_atomic
     def copy(self) -> "RStream":
         """A separate stream that will make the same draws from here on."""
         twin = copy.copy(self)
@@ -45,18 +85,23 @@ class RStream(Source):
         """A value that changes with every draw from this stream, and with nothing else."""
         return self._twister.reads
 
+    @_atomic
     def uniforms(self, size: int) -> Array:
         return self._twister.uniforms(size)
 
+    @_atomic
     def normals(self, size: int) -> Array:
         return normal.many(self._twister, size)
 
+    @_atomic
     def exponentials(self, size: int) -> Array:
         return exponential.many(self._twister, size)
 
+    @_atomic
     def indices(self, n: int, size: int) -> Array:
         return self._kind.below(self._twister, int(n), int(size))
 
+    @_atomic
     def distinct(self, n: int, size: int) -> Array:
         n, size = int(n), int(size)
         if _redraws_repeats(n, size):
@@ -64,6 +109,7 @@ class RStream(Source):
         dealt: Array = dealing.deal(n, self._kind.falling(self._twister, n, size))[0]
         return dealt
 
+    @_atomic
     def skip_distinct(self, n: int, size: int) -> None:
         """Advance as `distinct` would."""
         if _redraws_repeats(n, size):
@@ -78,6 +124,7 @@ class RStream(Source):
             found = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
         return found
 
+    @_atomic
     def permutations(self, n: int, count: int) -> Array:
         n, rows = int(n), np.empty((count, n), np.intp)
         together = 16 * CHUNK // max(n, 1)
@@ -86,20 +133,25 @@ class RStream(Source):
             rows[part] = dealing.deal(n, picks)
         return rows
 
+    @_atomic
     def weighted(self, prob: Array, size: int, replace: bool) -> Array:
         return weighted.draw(self._twister, self._kind, prob, size, replace)
 
+    @_atomic
     def binomials(self, trials: Array, prob: Array) -> Array:
         return binomial.many(self._twister, np.asarray(trials, np.int64), np.asarray(prob, float))
 
+    @_atomic
     def poissons(self, mean: Array) -> Array:
         return poisson.many(self._twister, np.asarray(mean, float))
 
+    @_atomic
     def geometrics(self, prob: float, size: int) -> Array:
         twister, odds = self._twister, (1 - prob) / prob
         counts = [poisson.one(twister, exponential.one(twister) * odds) for _ in range(size)]
         return np.array(counts, np.int64)
 
+    @_atomic
     def gammas(self, shape: Array) -> Array:
         return np.array([gamma.one(self._twister, each) for each in shape.tolist()], float)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.checks import one_of, show, whole
+from pyboot.checks import one_of, show, warn, whole
 from pyboot.random.indices import SAMPLE_KINDS
 from pyboot.random.numpy_source import NumpySource
 from pyboot.random.r_stream import RStream
@@ -21,6 +21,7 @@ _LARGEST_SEED = 2**31 - 1
 
 override: ContextVar[Source | None] = ContextVar("pyboot.random.override", default=None)
 _stream: RStream | None = None
+_lost_stream_in_fork = False
 
 
 @contextmanager
@@ -49,6 +50,7 @@ def set_seed(seed: int | None, sample_kind: str = "rejection") -> None:
     Notes
     -----
     In a statistic that runs under `rng=`, the seed holds for that replicate only.
+    Threads share the stream. Another process, even a forked one, needs a seed of its own.
 
     Examples
     --------
@@ -58,6 +60,7 @@ def set_seed(seed: int | None, sample_kind: str = "rejection") -> None:
     array([0.26550866, 0.3721239 , 0.57285336])
     >>> set_seed(None)
     """
+    global _lost_stream_in_fork
     # R spells the kinds with a capital.
     kind = sample_kind.lower() if isinstance(sample_kind, str) else sample_kind
     one_of("sample_kind", kind, SAMPLE_KINDS)
@@ -65,6 +68,7 @@ def set_seed(seed: int | None, sample_kind: str = "rejection") -> None:
         _end_stream()
     else:
         _start_stream(_checked_seed(seed), kind)
+    _lost_stream_in_fork = False
 
 
 def _checked_seed(seed: object) -> int:
@@ -106,7 +110,7 @@ def resolve(rng: Any) -> Source:
     """The source for one call of a resampling function."""
     if rng is not None:
         return _from_argument(rng)
-    active = _override() or _stream
+    active = _active()
     if isinstance(active, NumpySource):
         return _seeded_by(active.generator)
     return active or _from_entropy()
@@ -116,7 +120,20 @@ def current(rng: Any) -> Source:
     """The source for one plain draw, which needs no seed of its own to record."""
     if rng is not None:
         return _from_argument(rng)
-    return _override() or _stream or _unseeded()
+    return _active() or _unseeded()
+
+
+def _active() -> Source | None:
+    global _lost_stream_in_fork
+    active = _override() or _stream
+    if active is None and _lost_stream_in_fork:
+        _lost_stream_in_fork = False
+        note = (
+            "This process was forked after set_seed. Its draws are unseeded, so that they do not "
+            "repeat those of other processes. Call set_seed in it, or pass rng=."
+        )
+        warn([note])
+    return active
 
 
 def _from_argument(rng: Any) -> Source:
@@ -141,6 +158,18 @@ def _from_entropy() -> NumpySource:
 
 
 _unseeded = cache(_from_entropy)
+
+
+def _after_fork() -> None:
+    """Forked processes would otherwise all make the same draws."""
+    global _stream, _lost_stream_in_fork
+    _unseeded.cache_clear()
+    override.set(None)
+    if _stream is not None:
+        # Earlier results still hold the stream, to be extended from it.
+        _stream.diverge(_from_entropy().seed)
+        _stream, _lost_stream_in_fork = None, True
+
+
 if hasattr(os, "register_at_fork"):
-    # Otherwise forked processes would all make the same draws.
-    os.register_at_fork(after_in_child=_unseeded.cache_clear)
+    os.register_at_fork(after_in_child=_after_fork)

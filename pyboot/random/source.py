@@ -1,7 +1,8 @@
 """What every source of randomness can draw."""
 
 from abc import ABC, abstractmethod
-from typing import NoReturn
+from contextlib import AbstractContextManager, nullcontext
+from typing import NoReturn, Self
 
 from pyboot.checks import Array
 
@@ -15,6 +16,13 @@ class Source(ABC):
     @abstractmethod
     def label(self) -> str:
         """How the caller would ask for this source, for printouts."""
+
+    def reserved(self) -> AbstractContextManager[Self]:
+        """This source, for a series of draws that no other thread may come between.
+
+        Draw from what it gives, and run none of the caller's code meanwhile.
+        """
+        return nullcontext(self)
 
     @abstractmethod
     def uniforms(self, size: int) -> Array:
@@ -62,7 +70,7 @@ class Source(ABC):
 
 
 class NeedsSerial(BaseException):
-    """A worker tried to use R's stream, which only a serial run can keep in order.
+    """A worker used R's stream or another generator, which only a serial run keeps in order.
 
     It is no `Exception`, so that a statistic's own handlers let it through.
     """

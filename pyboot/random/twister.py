@@ -36,6 +36,11 @@ def _seeding_terms() -> tuple[Array, Array]:
     return powers[_DISCARDED:], sums[_DISCARDED:]
 
 
+def _key(seed: int) -> list[int]:
+    powers, sums = _seeding_terms()
+    return (powers * np.uint32(seed % 2**32) + sums).tolist()
+
+
 class _Blank(ISeedSequence):
     """Spares MT19937 the slow hashing of a state that is about to be replaced."""
 
@@ -51,15 +56,22 @@ class Twister:
 
     def __init__(self, key: list[int], position: int = _STATE_SIZE, reads: int = 0) -> None:
         self._bits = np.random.MT19937(_Blank())  # type: ignore[arg-type]
-        state: Any = {"key": key, "pos": position}
-        self._bits.state = {"bit_generator": "MT19937", "state": state}
+        self._load(key, position)
         self._legacy = np.random.RandomState(self._bits)
         self.reads = reads
 
+    def _load(self, key: list[int], position: int) -> None:
+        state: Any = {"key": key, "pos": position}
+        self._bits.state = {"bit_generator": "MT19937", "state": state}
+
     @classmethod
     def seeded(cls, seed: int, reads: int = 0) -> "Twister":
-        powers, sums = _seeding_terms()
-        return cls((powers * np.uint32(seed % 2**32) + sums).tolist(), reads=reads)
+        return cls(_key(seed), reads=reads)
+
+    def reseed(self, seed: int) -> None:
+        """Start again in place. It counts as a read."""
+        self._load(_key(seed), _STATE_SIZE)
+        self.reads += 1
 
     def __reduce__(self) -> tuple[type["Twister"], tuple[list[int], int, int]]:
         state = self._bits.state["state"]
