@@ -7,8 +7,16 @@ from numpy.typing import ArrayLike
 
 from pyboot.checks import Array, must_fit, show, whole
 from pyboot.random.arguments import FINITE, NON_NEGATIVE, flag, numeric, parameter
+from pyboot.random.r_stream import RStream
 from pyboot.random.seeding import current
 from pyboot.spelling import python_spelling
+
+# Correlations that differ by less than this are the same, but for rounding or typing.
+_ASYMMETRY = 1e-6
+# R's draws are kept if their variances and correlations are this close to those asked for.
+_R_IS_RIGHT = 1e-5
+# A variance this far below 0, relative to the largest, is a 0 that was rounded.
+_ROUNDED_ZERO = 16 * np.finfo(float).eps
 
 
 @python_spelling
@@ -32,7 +40,7 @@ def mvrnorm(
     Sigma : array_like
         The p by p covariance matrix. Required.
     tol : float
-        How far below 0 an eigenvalue of `Sigma` may be, relative to the largest.
+        How far below 0 an eigenvalue of the correlations may be, relative to the largest.
     empirical : bool
         Make `mu` and `Sigma` the sample's own mean and covariance. It needs n > p.
     rng : int or numpy.random.Generator, optional
@@ -54,11 +62,15 @@ def mvrnorm(
     """
     size, means = whole("n", n, 0), _means(mu)
     p = len(means)
-    root = _square_root(_covariance(Sigma, p), parameter("tol", tol, 1, NON_NEGATIVE))
+    covariance = _covariance(Sigma, p)
+    root = _square_root(covariance, parameter("tol", tol, 1, NON_NEGATIVE))
     if flag("empirical", empirical) and size <= p:
         raise ValueError(f"n must be above the {p} variables when empirical=True, not {size}.")
     must_fit(f"n={size:,} draws", 8 * size * p, "Draw them in parts.")
-    normals = current(rng).normals(size * p).reshape(p, size).T
+    source = current(rng)
+    if isinstance(source, RStream) and _reproduces(rs_root := _rs_root(covariance), root):
+        root = rs_root
+    normals = source.normals(size * p).reshape(p, size).T
     values: Array = means + (_whitened(normals) if empirical else normals) @ root.T
     return values[0] if size == 1 else values
 
@@ -74,8 +86,13 @@ def _covariance(Sigma: Any, p: int) -> Array:
     matrix = np.atleast_2d(numeric("Sigma", Sigma, FINITE))
     if matrix.shape != (p, p):
         raise ValueError(f"Sigma must be {p} by {p} to match mu, not of shape {matrix.shape}.")
-    gaps = abs(matrix - matrix.T)
-    if gaps.max() > 1e-6 * abs(matrix).max():
+    variances = matrix.diagonal()
+    if variances.min() < -_ROUNDED_ZERO * variances.max():
+        raise ValueError(
+            f"Sigma must be positive semi-definite, but it has the variance {variances.min():.6g}."
+        )
+    gaps = abs(_correlations(matrix - matrix.T, _scales(variances)))
+    if gaps.max() > _ASYMMETRY:
         i, j = divmod(int(gaps.argmax()), p)
         raise ValueError(
             f"Sigma must be symmetric, not {show(matrix[i, j])} at [{i}, {j}] "
@@ -84,17 +101,40 @@ def _covariance(Sigma: Any, p: int) -> Array:
     return matrix
 
 
+def _scales(variances: Array) -> Array:
+    """The standard deviations. A constant has no scale of its own, and takes the largest."""
+    return np.sqrt(np.where(variances > 0, variances, max(variances.max(), 0) or 1))
+
+
+def _correlations(matrix: Array, scales: Array) -> Array:
+    return matrix / scales / scales[:, None]
+
+
 def _square_root(matrix: Array, tol: float) -> Array:
+    """From the symmetric root of the correlations, which is the same in any units."""
+    variances = np.maximum(matrix.diagonal(), 0)
+    values, vectors = np.linalg.eigh(_correlations(matrix, _scales(variances)))
+    if values[0] < -tol * abs(values[-1]):
+        raise ValueError(
+            "Sigma must be positive semi-definite, but its correlations have the eigenvalue "
+            f"{values[0]:.6g}. If that comes from rounding, add a little to its diagonal."
+        )
+    return np.sqrt(variances)[:, None] * (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+
+
+def _rs_root(matrix: Array) -> Array:
     """Scaled eigenvectors, largest first. R's LAPACK routine gives them R's signs."""
     from scipy.linalg import eigh
 
     values, vectors = eigh(matrix, lower=True, driver="evr", check_finite=False)
-    if values[0] < -tol * abs(values[-1]):
-        raise ValueError(
-            f"Sigma must be positive semi-definite, but it has the eigenvalue {values[0]:.6g}."
-        )
-    root: Array = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1]
-    return root
+    return (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1]
+
+
+def _reproduces(root: Array, accurate: Array) -> bool:
+    """Whether two roots give one covariance. In mixed units, R's loses the small variables."""
+    wanted = accurate @ accurate.T
+    errors = _correlations(root @ root.T - wanted, _scales(wanted.diagonal()))
+    return bool(abs(errors).max() <= _R_IS_RIGHT)
 
 
 def _whitened(normals: Array) -> Array:
