@@ -45,15 +45,19 @@ def term_influence(
 
 
 def usual_method(b: Bootstrap, t: Array) -> str:
-    """R's choice for the term with replicates `t`, where its regression is sound."""
-    if b.statistic.stype == "w":
+    """R's choice for the term with replicates `t`, where that is sound."""
+    if b.statistic.stype == "w" and b.remembered("differentiable", lambda: _is_differentiable(b)):
         return "inf"
     return "reg" if can_regress(b, t) else "jack"
+
+
+def _is_differentiable(b: Bootstrap) -> bool:
+    """Whether R's differences work for every term that varies."""
+    varies = ((b.t < b.t0) | (b.t > b.t0)).any(axis=0)
+    return bool(influence.is_rs_step_clean(b.statistic, b.context())[varies].all())
 
 
 def can_regress(b: Bootstrap, t: Array) -> bool:
     """Whether the regression on the frequencies fits in memory and is not mostly noise."""
     is_sound = np.count_nonzero(np.isfinite(t)) >= 1.5 * b.units.size
-    return (
-        bool(is_sound and b.is_replayable) and influence.regression_bytes(b.units) <= LARGEST_ARRAY
-    )
+    return bool(is_sound) and influence.regression_bytes(b.units) <= LARGEST_ARRAY

@@ -30,6 +30,7 @@ def test_a_linear_fit_takes_negative_weights():
     agree(abc_ci(city, "x ~ u", conf=0.99).abc, abc_ci(city, line, conf=0.99).abc, 1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:Resampling only")
 def test_it_approximates_bca_for_clusters():
     b = boot(cars, "mean(mpg)", 19999, cluster="year", rng=1)
     agree(abc_ci(cars, "mean(mpg)", cluster="year").abc, boot_ci(b).bca, 0, 0.1 * b.se[0])

@@ -1,7 +1,6 @@
 """`abc_ci`: approximate bootstrap confidence intervals (DiCiccio and Efron 1992)."""
 
 from collections.abc import Callable
-from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -9,18 +8,26 @@ import numpy as np
 
 from pyboot.bootstrap.arguments import levels_of, positions_of
 from pyboot.bootstrap.estimate import estimated
-from pyboot.bootstrap.influence import by_units, changes, toward
+from pyboot.bootstrap.influence import ACCURACY, UNSTABLE, derivatives, is_constant, respond
 from pyboot.bootstrap.intervals.result import Interval, Intervals
 from pyboot.bootstrap.statistics.base import Context, Statistic
+from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, warn
 from pyboot.display.report import first_few
 from pyboot.engine import Engine
+from pyboot.random import NumpySource
 
-# In frequencies. R's step is ten times smaller, and loses digits of the second differences.
-_STEP = 0.01
+# Along a path, no frequency moves further than this, so that all weights stay positive.
+_SPAN = 0.75
+# Over that span a smooth statistic is a polynomial of this degree. The spare points test that.
+_DEGREE, _POINTS = 12, 41
+# In standard errors, how far a point may lie from the polynomial.
+_ROUGHNESS = 0.002
+# A trimmed mean is smooth on its steepest path, so this many others are tried too.
+_OTHER_PATHS = 4
 
-# How far the statistic moves when the units' frequencies differ from 1 by each row of an array.
-_Response = Callable[[Array], Array]
+# From a tail probability, the distance from the estimate to its confidence limit.
+_Limit = Callable[[float], float]
 
 
 def abc_ci(
@@ -52,6 +59,11 @@ def abc_ci(
     -------
     Intervals
 
+    Raises
+    ------
+    ValueError
+        If the statistic is not smooth in its weights, or rounding would decide the limits.
+
     Examples
     --------
     >>> from pyboot.datasets import load
@@ -66,12 +78,16 @@ def abc_ci(
             "weights, a formula, or an expression without quantiles. Use boot_ci."
         )
     terms, rows = positions_of("index", index, compiled.names), []
-    respond = partial(_respond, compiled, context)
-    derivatives = by_units(partial(_derivatives, respond, context), compiled, context, Engine())
+    varying = [j for j in np.flatnonzero(~is_constant(compiled, context)).tolist() if j in terms]
+    found, errors = derivatives(compiled, context, Engine(), np.array(varying, int), order=2)
+    limits = {
+        j: _limit(compiled, context, j, found[..., k], errors[k]) for k, j in enumerate(varying)
+    }
     for j in terms:
-        t0, reach = float(compiled.t0[j]), _reach(respond, j, *derivatives[:, :, j].T)
+        t0 = float(compiled.t0[j])
+        limit = limits.get(j, lambda _: 0.0) if np.isfinite(t0) else lambda _: np.nan
         for level, *tails in levels:
-            lower, upper = (t0 + reach(tail) for tail in tails)
+            lower, upper = (t0 + _or_open(limit, tail) for tail in tails)
             rows.append(Interval(compiled.names[j], "abc", level, t0, lower, upper))
     notes = (*compiled.notes, *_failures(rows))
     warn(notes)
@@ -79,38 +95,58 @@ def abc_ci(
     return Intervals("APPROXIMATE BOOTSTRAP CONFIDENCE INTERVALS", about, tuple(rows), notes)
 
 
-def _respond(statistic: Statistic, context: Context, shifts: Array) -> Array:
-    return changes(statistic, context.units.weights(1 + shifts), context)
-
-
-def _derivatives(respond: _Response, context: Context, chosen: Array) -> Array:
-    """The first and second derivatives in each chosen unit's frequency, within its stratum."""
-    shifts = _STEP * toward(context.units, chosen) / context.units.stratum_sizes[chosen, None]
-    up, down = respond(shifts), respond(-shifts)
-    with np.errstate(invalid="ignore"):
-        return np.stack([(up - down) / (2 * _STEP), (up + down) / _STEP**2], axis=1)
-
-
-def _reach(
-    respond: _Response, term: int, slopes: Array, curvatures: Array
-) -> Callable[[float], float]:
-    """From a tail level, the way from the estimate to its limit (Davison and Hinkley, 5.4)."""
-    sigma = float(np.sqrt(slopes @ slopes))
-    if not 0 < sigma < np.inf:
-        return partial(_or_open, lambda _: np.nan if sigma else 0.0)
+def _limit(statistic: Statistic, context: Context, term: int, found: Array, error: float) -> _Limit:
+    """The ABC limits of one term, from its derivatives (Davison and Hinkley, section 5.4)."""
+    refusal = ValueError(
+        f"abc_ci finds no stable derivatives of {statistic.names[term]}: {UNSTABLE}. Use boot_ci."
+    )
+    if error > ACCURACY:
+        raise refusal
+    slopes, curvatures = found
+    sigma = float(np.hypot.reduce(slopes))
     direction = slopes / sigma
-    up, down = respond(_STEP * np.array([direction, -direction]))[:, term]
-    a, b, c = (direction**3).sum() / 6, curvatures.sum() / 2, (up + down) / (2 * sigma * _STEP**2)
 
-    def reach(tail: float) -> float:
+    def move(shifts: Array) -> Array:
+        return respond(statistic, context, shifts)[:, term] / sigma
+
+    paths = [direction, *_other_paths(context.units)]
+    curves = [_smooth_curve(move, path, path @ direction) for path in paths]
+    if any(curve is None for curve in curves):
+        raise refusal
+    a, b, c = (direction**3).sum() / 6, curvatures.sum() / 2, curves[0].deriv(2)(0) / 2
+
+    def limit(tail: float) -> float:
         z = a + c - b / sigma + NormalDist().inv_cdf(tail)
-        return float(respond(z / (1 - a * z) ** 2 * direction[None])[0, term])
+        return sigma * float(move(z / (1 - a * z) ** 2 * direction[None])[0])
 
-    return partial(_or_open, reach)
+    return limit
 
 
-def _or_open(reach: Callable[[float], float], tail: float) -> float:
-    return reach(tail) if 0 < tail < 1 else np.inf if tail else -np.inf
+def _other_paths(units: Units) -> Array:
+    """Fixed directions that move every frequency by up to 1, and keep each stratum's total."""
+    paths = NumpySource(0).uniforms(_OTHER_PATHS * units.size).reshape(_OTHER_PATHS, -1)
+    for members in units.by_stratum:
+        paths[:, members] -= paths[:, members].mean(axis=1, keepdims=True)
+    return paths / abs(paths).max(axis=1, keepdims=True)
+
+
+def _smooth_curve(move: Callable[[Array], Array], path: Array, slope: float) -> Any:
+    """The statistic along a path, as a polynomial in standard errors. None if it is not smooth.
+
+    A statistic that jumps can have good derivatives between its jumps. It then strays from any
+    polynomial, or climbs at another `slope` than they foretell.
+    """
+    distances = _SPAN * np.polynomial.chebyshev.chebpts2(_POINTS)
+    moves = move(distances[:, None] * path)
+    if not np.isfinite(moves).all():
+        return None
+    curve = np.polynomial.Chebyshev.fit(distances, moves, _DEGREE)
+    is_close = abs(curve(distances) - moves).max() <= _ROUGHNESS
+    return curve if is_close and abs(curve.deriv()(0) - slope) <= ACCURACY else None
+
+
+def _or_open(limit: _Limit, tail: float) -> float:
+    return limit(tail) if 0 < tail < 1 else np.inf if tail else -np.inf
 
 
 def _failures(rows: list[Interval]) -> list[str]:
