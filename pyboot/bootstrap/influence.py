@@ -118,11 +118,11 @@ def is_rs_step_clean(statistic: Statistic, context: Context) -> Array:
 
 
 def is_constant(statistic: Statistic, context: Context) -> Array:
-    """For each term, whether a fixed set of resamples moves it by no more than a sum's rounding."""
+    """For each term, whether a fixed set of resamples moves it by rounding at most."""
     units = context.units
     frequencies = count(resample(units, NumpySource(0), 32, slice(None)), units.size)
-    moves = respond(statistic, context, frequencies - 1.0)
-    return ~(abs(moves) > np.sqrt(statistic.n) * np.spacing(abs(statistic.t0))).any(axis=0)
+    moves = changes(statistic, units.weights(frequencies.astype(float)), context)
+    return ~(abs(moves) > 0).any(axis=0)
 
 
 def derivatives(

@@ -55,13 +55,13 @@ def test_a_shift_moves_only_the_estimate(statistic, shift):
 
 def test_rounding_never_decides_an_interval():
     x, refused = skewed(4, 100).x.to_numpy(), []
-    for shift in 10.0 ** np.arange(9, 15):
+    for shift in 10.0 ** np.arange(9, 16):
         try:
             found = abc_ci(x + shift, average).abc - shift
         except ValueError as error:
             refused.append(str(error))
         else:
-            agree(found, abc_ci(x, average).abc, 0, 0.005 + 10 * np.spacing(shift))
+            agree(found, abc_ci(x, average).abc, 0, 0.005 + 2 * np.spacing(shift))
     assert refused
     assert all("rounding" in message for message in refused)
 
