@@ -44,8 +44,8 @@ def empinf(
     t : array, optional
         Replicates to regress instead of a term of `b`.
     stype, strata, cluster, family, **kwargs
-        With `data`, as for `boot`. Without `stype`, a function's second argument is weights,
-        as in R, unless it has a name such as `i` or `index`.
+        With `data`, as for `boot`. Without `stype`, a function's second argument is positions
+        or weights, whichever the function treats it as. If that is not clear, it is refused.
 
     Returns
     -------

@@ -6,15 +6,17 @@ from functools import partial
 from typing import Any
 
 from pyboot.bootstrap.result import Bootstrap, bootstrap
+from pyboot.bootstrap.run import aside
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.schemes.choice import kept_rows
-from pyboot.bootstrap.schemes.series import FixedBlocks, GeometricBlocks, ModelBased
-from pyboot.bootstrap.statistics.calling import as_data
+from pyboot.bootstrap.schemes.series import FixedBlocks, GeometricBlocks, ModelBased, calendar_of
+from pyboot.bootstrap.statistics.calling import as_data, snapshot
 from pyboot.bootstrap.statistics.forms import statistic_of
+from pyboot.bootstrap.statistics.function import Function
 from pyboot.bootstrap.units import Units
 from pyboot.checks import one_of, show, whole
 from pyboot.engine import Engine
-from pyboot.random import resolve
+from pyboot.random import RStream, Source, resolve, using
 
 
 def tsboot(
@@ -26,6 +28,7 @@ def tsboot(
     *,
     endcorr: bool = True,
     n_sim: int | None = None,
+    orig_t: bool = True,
     ran_gen: Callable[[Any, int, Any], Any] | None = None,
     ran_args: Any = None,
     family: Any = None,
@@ -39,7 +42,7 @@ def tsboot(
     Parameters
     ----------
     tseries : array, Series or data frame
-        A row for each time, in order.
+        A row for each time, in order. Blocks of rows move, and the index stays in place.
     statistic : callable, str or fitted model
         A function of a series, or an expression or a formula as for `boot`.
     R : int
@@ -52,6 +55,9 @@ def tsboot(
         Let blocks wrap from the end of the series to its start, as geometric ones must.
     n_sim : int, optional
         The length of each simulated series; by default that of `tseries`.
+    orig_t : bool
+        Whether `t0` is the statistic of `tseries`. Pass False if that holds residuals: `t0` is
+        then NaN, and `boot_ci` needs ``t0=``.
     ran_gen, ran_args : optional
         ``ran_gen(series, n_sim, ran_args)`` returns a simulated series. With blocks, it gets
         the resampled series (post-blackening).
@@ -73,9 +79,11 @@ def tsboot(
     one_of("sim", sim, ["model", "fixed", "geom"])
     if ran_gen is None and ran_args is not None:
         raise ValueError("ran_args= is what ran_gen gets, so it needs ran_gen=.")
-    compiled = statistic_of(tsboot, statistic, data, kwargs, family=family)
+    compiled = statistic_of(tsboot, statistic, data, kwargs, family=family, grouped=True)
     units, series = Units(compiled.n), kept_rows(data, compiled)
     size = compiled.n if n_sim is None else whole("n_sim", n_sim)
+    if isinstance(compiled, Function) and ran_gen is None:
+        compiled.calendar = partial(calendar_of, series, size)
     scheme: Scheme
     if sim != "model":
         finish = ran_gen and partial(_generate, ran_gen, size, ran_args)
@@ -88,7 +96,18 @@ def tsboot(
             "sim='model' needs a function ran_gen= and takes no l=. For blocks, pass "
             "sim='fixed' or 'geom'."
         )
-    return bootstrap(compiled, scheme, resolve(rng), engine, R, len(data))
+    source = resolve(rng)
+    if not orig_t:
+        compiled.omit_estimate(partial(_example, series, size, ran_gen, ran_args, source))
+    return bootstrap(compiled, scheme, source, engine, R, len(data))
+
+
+def _example(series: Any, size: int, ran_gen: Any, arguments: Any, source: Source) -> Any:
+    """A series from which to learn the statistic's names. R's stream stays where it is."""
+    if ran_gen is None:
+        return series
+    with using(source.copy() if isinstance(source, RStream) else aside(source, 0)):
+        return ran_gen(snapshot(series), size, arguments)
 
 
 def _generate(

@@ -2,22 +2,35 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array, plural
+from pyboot.formula.columns import column_keys, per_row
 from pyboot.formula.groups import groups_of, members, strata_of_groups
 from pyboot.weights import Weights
 
 
+class Place(NamedTuple):
+    """A column of the data, or a level of its index."""
+
+    position: int
+    is_level: bool = False
+
+
 @dataclass(frozen=True)
 class Units:
-    """`clusters` has each of the `rows` rows' unit, and `strata` each unit's stratum."""
+    """`clusters` has each of the `rows` rows' unit, and `strata` each unit's stratum.
+
+    `places` are where the data holds the clusters' names.
+    """
 
     rows: int
     strata: Array | None = None
     clusters: Array | None = None
+    places: tuple[Place, ...] = ()
 
     @cached_property
     def size(self) -> int:
@@ -88,8 +101,49 @@ def units_of(data: Any, rows: Array | None, strata: Any = None, cluster: Any = N
     layers = None if strata is None else groups_of("strata", strata, data, rows)
     if cluster is None:
         return Units(n, None if layers is None else layers.codes)
+    if isinstance(cluster, str) and _is_level(cluster, data):
+        cluster = data.index.get_level_values(cluster)
     clusters = groups_of("cluster", cluster, data, rows)
     if len(clusters.levels) < 2:
         raise ValueError(f"cluster must have two groups or more, not only {clusters.labels[0]!r}.")
     codes = None if layers is None else strata_of_groups(layers, clusters, "cluster")
-    return Units(n, codes, clusters.codes)
+    return Units(n, codes, clusters.codes, _places(data, cluster))
+
+
+def values_at(data: Any, place: Place) -> pd.Index:
+    if place.is_level:
+        return data.index.get_level_values(place.position)
+    columns = data if isinstance(data, np.ndarray) else data.iloc
+    values = columns[:, place.position]
+    # An index cannot hold half precision.
+    return pd.Index(values, dtype=float if values.dtype == np.float16 else None)
+
+
+def _is_level(name: str, data: Any) -> bool:
+    is_column = isinstance(data, pd.DataFrame) and name in column_keys(data)
+    return not is_column and not isinstance(data, np.ndarray) and name in data.index.names
+
+
+def _places(data: Any, cluster: Any) -> tuple[Place, ...]:
+    """The column or level that `cluster` names, or else all that have its values."""
+    names: dict[Place, Any] = {}
+    if data.ndim == 2:
+        columns = getattr(data, "columns", range(data.shape[1]))
+        names |= {Place(j): name for j, name in enumerate(columns)}
+    if not isinstance(data, np.ndarray):
+        names |= {Place(j, is_level=True): name for j, name in enumerate(data.index.names)}
+    given = pd.Index(per_row("cluster", cluster, data))
+    named = [place for place, name in names.items() if name is not None and name == given.name]
+    for candidates in (named, names):
+        if found := tuple(place for place in candidates if _holds(data, place, given)):
+            return found
+    return ()
+
+
+def _holds(data: Any, place: Place, values: pd.Index) -> bool:
+    # The first row alone rules out most columns.
+    first = data[:1] if isinstance(data, np.ndarray) else data.iloc[:1]
+    return all(
+        values_at(rows, place).astype(object).equals(values[: len(rows)].astype(object))
+        for rows in (first, data)
+    )

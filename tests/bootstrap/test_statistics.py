@@ -112,7 +112,7 @@ def test_a_function_whose_variable_has_changed_is_not_used_again():
 def test_named_values_are_aligned():
     b = boot(Auto[:40], lambda d: d.groupby("cylinders").mpg.mean()[::-1].to_dict(), 10, rng=1)
     assert b.names == ["8", "6", "4"]
-    with pytest.warns(PybootWarning, match="no value for a, b, c"):
+    with pytest.warns(PybootWarning, match=r"17 of 50 .* for c \(2 for a, 1 for b\)"):
         b = boot(pd.Series(list("aaabbbc")), lambda x: x.value_counts(), 50, rng=1)
     agree(np.nan_to_num(b.t), np.add.reduceat(boot_array(b), [0, 3, 6], axis=1))
 
@@ -195,7 +195,6 @@ def test_an_exception_keeps_its_traceback_and_names_the_replicate():
         ("mpg - 1", {}, "Summarize it"),
         ("mean(mpgg)", {}, "Did you mean 'mpg'"),
         ("cor(mpg[year > 75], weight)", {}, "different rows"),
-        ("mean(mpg - mpg.mean())", {}, "cannot be recomputed"),
         ("mean(scale(mpg))", {}, "cannot be recomputed"),
         ("cor(mpg, year, method = 'kendall')", {}, "kendall"),
         ("quantile(mpg, 95)", {}, "probs"),

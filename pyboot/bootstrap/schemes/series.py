@@ -6,15 +6,35 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.bootstrap.schemes.base import Scheme, by_column
 from pyboot.bootstrap.schemes.generated import Generated
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
-from pyboot.bootstrap.statistics.calling import rows_at
+from pyboot.bootstrap.statistics.resamples import has_default_labels, rows_at
 from pyboot.checks import Array, must_fit
 from pyboot.random import NumpySource, Source
 
 _DEPENDENT = "its acceleration assumes independent rows"
+
+
+def calendar_of(series: Any, size: int) -> pd.Index:
+    """The labels of a replicate of `size` rows: the series' own, carried on if need be."""
+    index = series.index
+    if size <= len(index):
+        return index[:size]
+    if isinstance(index, pd.PeriodIndex) and len(steps := np.unique(np.diff(index.asi8))) == 1:
+        return pd.PeriodIndex(
+            index[0] + steps[0] // index.freq.n * np.arange(size), name=index.name
+        )
+    if isinstance(index, pd.DatetimeIndex) and (step := index.freq or index.inferred_freq):
+        return pd.date_range(index[0], periods=size, freq=step, name=index.name, unit=index.unit)
+    if index.dtype.kind in "iufm" and len(steps := np.unique(np.diff(index))) == 1:
+        return pd.Index(index[0] + steps[0] * np.arange(size), name=index.name)
+    raise ValueError(
+        f"n_sim={size:,} runs past the series' {len(index):,} labels, which have no regular "
+        "step to go on by. Give it a regular index, or pass .reset_index(drop=True)."
+    )
 
 
 @dataclass(frozen=True)
@@ -46,7 +66,11 @@ class Blocks(Scheme):
         return statistic.on_datasets([partial(self._finished, rows) for rows in draws], context)
 
     def _finished(self, rows: Array) -> Any:
-        return self.finish and self.finish(rows_at(self.data, rows))
+        return self.finish and self.finish(rows_at(self.data, rows, self._calendar))
+
+    @cached_property
+    def _calendar(self) -> pd.Index | None:
+        return None if has_default_labels(self.data) else calendar_of(self.data, self.size)
 
     @property
     def runs_callers_code(self) -> bool:  # type: ignore[override]

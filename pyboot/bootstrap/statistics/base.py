@@ -65,9 +65,14 @@ class Statistic:
     has_closed_jackknife = False
     is_smooth = True
     has_drawn = False
+    has_estimate = True
 
     def estimate(self, context: Context) -> None:
         """Compute the statistic of the original data."""
+
+    def omit_estimate(self, example: Maker) -> None:
+        """Leave `t0` NaN. `example()` is a data set such as the replicates will be."""
+        self.has_estimate, self.t0 = False, np.full(len(self.t0), np.nan)
 
     def check_unchanged(self, units: Units) -> None:
         """Refuse to go on if the statistic is no longer the one that gave `t0`."""

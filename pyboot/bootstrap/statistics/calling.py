@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, show
+from pyboot.checks import show
 from pyboot.formula.columns import as_frame, from_foreign
 
-_POSITIONS = {"i", "ii", "idx", "ind", "inds", "index", "indices", "indexes", "rows"}
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 # From pandas 3 on, writing to a shallow copy never reaches the original.
 _NEEDS_DEEP_COPY = int(pd.__version__.partition(".")[0]) < 3
@@ -42,30 +41,13 @@ def as_data(data: Any) -> Any:
 
 
 def snapshot(data: Any) -> Any:
-    """A private copy. Numeric row labels are reset, so that [i], .loc and .iloc agree."""
-    data = data.copy()
-    if not isinstance(data, np.ndarray) and _has_numbers(data.index.get_level_values(0)):
-        data.index = pd.RangeIndex(len(data))
-    return data
-
-
-def _has_numbers(labels: pd.Index) -> bool:
-    labels = labels.categories if isinstance(labels, pd.CategoricalIndex) else labels
-    return any(word in labels.inferred_type for word in ("integer", "float", "decimal", "interval"))
+    """A private copy, which no later change to the caller's data reaches."""
+    return data.copy()
 
 
 def scratch(data: Any) -> Any:
     """A copy that a function may write to."""
     return data.copy("K") if isinstance(data, np.ndarray) else data.copy(deep=_NEEDS_DEEP_COPY)
-
-
-def rows_at(data: Any, positions: Array) -> Any:
-    if isinstance(data, np.ndarray):
-        return data.take(positions, axis=0)
-    taken = data.take(positions)
-    if isinstance(data.index, pd.RangeIndex):
-        taken.index = data.index if len(data) == len(taken) else pd.RangeIndex(len(taken))
-    return taken
 
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -82,39 +64,50 @@ def accepts(function: Callable[..., Any], keyword: str) -> bool:
     return any(p.name == keyword or p.kind == p.VAR_KEYWORD for p in parameters(function))
 
 
-def second_argument(function: Callable[..., Any], keywords: Mapping[str, Any]) -> str:
-    """What follows the data: "positions" by its name, some "other", "optional" or "none"."""
-    free = _free(function, keywords)
-    if len(free) < 2:
-        return "none"
-    if free[1].name in _POSITIONS:
-        return "positions"
-    return "other" if free[1].default is free[1].empty else "optional"
+def second_parameter(
+    function: Callable[..., Any], keywords: Mapping[str, Any]
+) -> inspect.Parameter | None:
+    """The parameter that follows the data, among those that `keywords` leave free."""
+    return next(iter(_free(function, keywords)[1:]), None)
 
 
 def _free(function: Callable[..., Any], keywords: Mapping[str, Any]) -> list[inspect.Parameter]:
     return [p for p in parameters(function) if p.kind in _POSITIONAL and p.name not in keywords]
 
 
-def bound(
-    function: Callable[..., Any], keywords: Mapping[str, Any], wants_second: bool
-) -> tuple[Callable[..., Any], int]:
-    """The function of only its one or two leading arguments, and how many those are."""
-    free, second = _free(function, keywords), second_argument(function, keywords)
+def bound(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Callable[..., Any]:
+    """The function of only its one or two leading arguments."""
+    free = _free(function, keywords)
     if len(free) > 2 and free[2].default is free[2].empty:
         raise TypeError(f"The statistic needs {free[2].name!r} as well. Pass it as a keyword.")
-    count = 1 if second == "none" or (second == "optional" and not wants_second) else 2
     if not keywords:
-        return function, count
-    if free[:count] == _free(function, {})[:count]:
-        return partial(function, **keywords), count
-    return partial(_by_name, function, [p.name for p in free[:count]], keywords), count
+        return function
+    if free[:2] == _free(function, {})[: len(free[:2])]:
+        return partial(function, **keywords)
+    return partial(_by_name, function, [p.name for p in free[:2]], keywords)
 
 
 def _by_name(
     function: Callable[..., Any], names: list[str], keywords: Mapping[str, Any], *args: Any
 ) -> Any:
-    return function(**dict(zip(names, args, strict=True)), **keywords)
+    return function(**dict(zip(names, args, strict=False)), **keywords)
+
+
+def add_hint(error: Exception, has_positions: bool) -> None:
+    """Explain pandas' errors for R's ways of picking rows."""
+    key = error.args[0] if error.args else None
+    text = str(error)
+    if "duplicate" in text or "identically-labeled" in text or "Unalignable" in text:
+        error.add_note(
+            "pandas matches rows by label, and a resample repeats labels. Use "
+            "d.iloc[i].reset_index(drop=True), or .to_numpy() to match rows by position."
+        )
+    elif not has_positions or not isinstance(error, KeyError | pd.errors.InvalidIndexError):
+        return
+    elif isinstance(key, tuple) or "are in the [columns]" in text:
+        error.add_note("R's d[i, ] is d.iloc[i] in pandas, where d[i] picks columns.")
+    elif "not in index" in text or "are in the [" in text:
+        error.add_note("i holds positions, but [i] and .loc[i] look up labels. Use .iloc[i].")
 
 
 def named_columns(data: Any) -> dict[str, Any]:

@@ -28,6 +28,7 @@ _EXPRESSIONS = [
     (np.var, "var(x) * (length(x) - 1) / length(x)"),
     (np.std, "sqrt(var(x) * (length(x) - 1) / length(x))"),
 ]
+_EXACT_IN_A_FLOAT = 2**53
 
 
 @one_blas_thread()
@@ -38,8 +39,12 @@ def statistic_of(
     keywords: Mapping[str, Any],
     stype: str = "i",
     family: Any = None,
+    grouped: bool = False,
 ) -> Statistic:
-    """`keywords` are those that the public function `caller` does not know itself."""
+    """`keywords` are those that the public function `caller` does not know itself.
+
+    `grouped` says that the scheme keeps dependent rows together.
+    """
     one_of("stype", stype, ["i", "f", "w"])
     own = [parameter.name for parameter in parameters(caller)] if keywords else []
     if callable(statistic):
@@ -59,7 +64,7 @@ def statistic_of(
         )
     refuse_unknown(caller.__name__, keywords, own)
     if is_model:
-        return Coefficients(model_on(as_frame(data), statistic, family))
+        return Coefficients(model_on(as_frame(data), statistic, family, grouped=grouped))
     if family is not None:
         raise ValueError(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
@@ -84,5 +89,9 @@ def _function(
 
 def _is_plain_column(data: Any) -> bool:
     is_column = data.ndim == 1 and (type(data) is np.ndarray or isinstance(data, pd.Series))
-    is_numeric = is_column and isinstance(data.dtype, np.dtype) and data.dtype.kind in "biuf"
-    return is_numeric and len(data) > 2 and bool(np.isfinite(data).all())
+    if not (is_column and isinstance(data.dtype, np.dtype) and len(data) > 2):
+        return False
+    # NumPy computes in a float's own precision, and adds whole numbers exactly or with overflow.
+    if data.dtype.kind in "biu":
+        return len(data) * max(int(data.max()), -int(data.min())) < _EXACT_IN_A_FLOAT
+    return data.dtype == np.float64 and bool(np.isfinite(data).all())

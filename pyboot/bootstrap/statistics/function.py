@@ -1,17 +1,31 @@
 """A user's Python function as the statistic. It runs once for each replicate."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyboot.bootstrap.statistics import readings
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, locate
-from pyboot.bootstrap.statistics.calling import bound, rows_at, scratch, snapshot
+from pyboot.bootstrap.statistics.calling import (
+    add_hint,
+    as_data,
+    bound,
+    scratch,
+    second_parameter,
+    snapshot,
+)
 from pyboot.bootstrap.statistics.outputs import output_of
+from pyboot.bootstrap.statistics.readings import is_close
+from pyboot.bootstrap.statistics.resamples import Resamples, has_default_labels
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, collected, show
+from pyboot.copies import Draw, current_draw
 from pyboot.formula.columns import per_row
 from pyboot.formula.environment import carried, variables_for
 from pyboot.models.originals import Originals, originals
@@ -21,32 +35,89 @@ from pyboot.weights import Weights
 
 class Function(Statistic):
     is_batched = False
+    # For a time series: the labels of a replicate, whose making may fail if they are needed.
+    calendar: Callable[[], pd.Index] | None = None
 
     def __init__(
         self, function: Callable[..., Any], data: Any, stype: str, keywords: Mapping[str, Any]
     ) -> None:
-        self.function, self.arity = bound(function, keywords, wants_second=stype != "i")
-        if stype != "i" and self.arity == 1:
+        self.function, self.second = bound(function, keywords), second_parameter(function, keywords)
+        if stype != "i" and self.second is None:
             raise TypeError(
                 f"With stype={stype!r}, the statistic must take the data and the weights."
             )
-        self.data, self.n, self.stype = snapshot(data), len(data), stype
+        self.is_optional = stype == "i" and bool(
+            self.second and self.second.default is not self.second.empty
+        )
+        self.resamples = Resamples(snapshot(data), 2 if self.second and not self.is_optional else 1)
+        self.n, self.stype = len(data), stype
         self.takes_positions, self.is_smooth = stype == "i", stype != "i"
         self.variables, self.originals = variables_for(function, keywords.values()), Originals()
         self.name = getattr(function, "__name__", "").replace("<lambda>", "")
         self.description = f"Statistic: {self.name or 'a function'}"
 
+    @property
+    def data(self) -> Any:
+        return self.resamples.data
+
+    @property
+    def arity(self) -> int:
+        return self.resamples.arity
+
+    def omit_estimate(self, example: Maker) -> None:
+        data = as_data(example())
+        self.has_estimate, self.resamples = False, replace(self.resamples, data=data)
+
     def estimate(self, context: Context) -> None:
-        whole = self._whole(context)
-        try:
-            notes = self._each([whole], self._with, context, self._remember)
-        except KeyError:
-            # Text and date labels are kept for the functions that use them, but d.x[i] does not.
-            if isinstance(getattr(self.data, "index", pd.RangeIndex(0)), pd.RangeIndex):
-                raise
-            self.data = self.data.reset_index(drop=True)
-            notes = self._each([whole], self._with, context, self._remember)
+        context = context if self.has_estimate else _off_stream(context)
+        trial, whole, values = partial(self.trial, context), self._whole(context), []
+        if self.second and self.is_optional:
+            arity = readings.arity_with_optional(trial, self.data, self.second.name)
+            self.resamples = replace(self.resamples, arity=arity)
+        second = (whole,) * (self.arity - 1)
+        self._settle_labels(readings.reads_labels(trial, self.resamples, second))
+        self.originals = Originals()
+
+        def remember(_: int, value: Any) -> None:
+            values.append(value)
+            if not output_of(value).numbers.size:
+                raise ValueError("The statistic returned no values")
+
+        notes = self._each([whole], self._with, context, remember)
         self.notes, self.originals.is_recording = tuple(dict.fromkeys(notes)), False
+        by_row = readings.parts_labelled_by_row(trial, self.data, second, values[0])
+        self.output = output_of(values[0], by_row)._replace(by_row=by_row)
+        self.t0, self.names = self.output.numbers, self.output.names(self.name)
+        if not self.has_estimate:
+            self.t0 = np.full(len(self.t0), np.nan)
+        if self.takes_positions:
+            self.resamples = readings.with_clusters(trial, self.resamples, context.units)
+
+    def _settle_labels(self, are_data: bool) -> None:
+        self.resets_labels = not are_data and not has_default_labels(self.data)
+        if self.resets_labels:
+            self.resamples = replace(self.resamples, data=self.data.reset_index(drop=True))
+        elif are_data and self.calendar is not None:
+            if self.arity == 2:
+                raise ValueError(
+                    "Positions cannot put a replicate on the series' calendar, which the "
+                    "statistic uses. Write it as a function of the resampled series alone."
+                )
+            self.resamples = replace(self.resamples, calendar=self.calendar())
+
+    def trial(self, context: Context, data: Any, *second: Array) -> Any:
+        """The function's value, or None if it fails. R's stream stays where it is."""
+        values: list[Any] = []
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            self._each(
+                [(scratch(data), *map(np.copy, second))],
+                lambda arguments: self.function(*arguments),
+                _off_stream(context),
+                lambda _, value: values.append(value),
+            )
+            output_of(values[0])
+            return values[0]
+        return None
 
     def check_unchanged(self, units: Units) -> None:
         context = Context(units, SERIAL_ONLY, noun="")
@@ -55,22 +126,18 @@ class Function(Statistic):
             values = (
                 self._values([self._whole(context)], self._with, context).t[0] for _ in range(3)
             )
-            now = next(values)
-            if not _is_close(now, self.t0) and all(_is_close(now, again) for again in values):
+            now, before = next(values), self.output.numbers
+            if not is_close(now, before) and all(is_close(now, again) for again in values):
                 raise ValueError(
                     f"The statistic now gives {show(now.tolist())} on the original data, not "
-                    f"{show(self.t0.tolist())}: a variable that it uses has changed. Pass that "
+                    f"{show(before.tolist())}: a variable that it uses has changed. Pass that "
                     "variable to boot as a keyword, or bind it as a default argument."
                 )
 
     def _whole(self, context: Context) -> Array:
-        return np.arange(self.n) if self.takes_positions else self._scaled(np.ones(self.n), context)
-
-    def _remember(self, _: int, value: Any) -> None:
-        self.output = output_of(value)
-        self.t0, self.names = self.output.numbers, self.output.names(self.name)
-        if not self.names:
-            raise ValueError("The statistic returned no values")
+        if self.takes_positions:
+            return np.arange(len(self.data))
+        return self._scaled(np.ones(self.n), context)
 
     def block_size(self, count: int) -> int:
         return max(1, min(-(-count // 64), 2**18 // self.n))
@@ -111,11 +178,9 @@ class Function(Statistic):
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         def generated(maker: Maker) -> Any:
             data = maker()
-            return (
-                self.function(data)
-                if self.arity == 1
-                else self.function(data, np.arange(len(data)))
-            )
+            if self.resets_labels and isinstance(data, pd.DataFrame | pd.Series):
+                data = data.reset_index(drop=True)
+            return self.function(*self.resamples.of_dataset(data))
 
         return self._values(list(makers), generated, context)
 
@@ -123,8 +188,12 @@ class Function(Statistic):
         return context.units.proportions(weights) if self.stype == "w" else weights
 
     def _with(self, second: Array) -> Any:
-        if self.arity == 1:
-            return self.function(rows_at(self.data, second))
+        """Call the function for one replicate's positions, frequencies or weights."""
+        if self.takes_positions:
+            current_draw.set(Draw(self.data, second.copy(), self.resamples.renamed_columns))
+            return self.function(*self.resamples.arguments(second))
+        if self.stype == "f":
+            current_draw.set(Draw(self.data, np.repeat(np.arange(self.n), second.astype(int))))
         return self.function(scratch(self.data), second)
 
     def _values(self, inputs: list[Any], compute: Callable[[Any], Any], context: Context) -> Values:
@@ -150,12 +219,14 @@ class Function(Statistic):
             carried.set(self.variables),
             originals.set(self.originals),
             override.set(None),
+            current_draw.set(current_draw.get()),
         ]
         try:
             for i, given in enumerate(inputs):
                 override.set(context.source_for(context.first + i))
                 store(i, compute(given))
         except Exception as error:
+            add_hint(error, self.arity == 2 and self.takes_positions)
             locate(
                 error,
                 f"{context.noun} {context.first + i}" if context.noun else "the original data",
@@ -168,14 +239,9 @@ class Function(Statistic):
         return notes
 
 
-def _is_close(one: Array, other: Array) -> bool:
-    return np.allclose(
-        one,
-        other,
-        rtol=1e-9,
-        atol=1e-12 * np.nan_to_num(abs(other), posinf=0).max(),
-        equal_nan=True,
-    )
+def _off_stream(context: Context) -> Context:
+    source = context.source
+    return replace(context, source=source.copy()) if isinstance(source, RStream) else context
 
 
 def _mark(context: Context) -> int:

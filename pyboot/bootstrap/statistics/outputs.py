@@ -1,6 +1,6 @@
 """What a user's function returns, as one row of numbers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, show
+
+# The keys and positions that lead to a part of a nested value.
+Path = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,14 @@ class _Place:
 
 
 class Output(NamedTuple):
-    """A value's numbers, and their names if any have one."""
+    """A value's numbers, and their names if any have one.
+
+    The parts in `by_row` are labelled by row. Such labels are no names, so they go by position.
+    """
 
     numbers: Array
     keys: list[Any] | None = None
+    by_row: frozenset[Path] = frozenset()
 
     def names(self, own: str) -> tuple[str, ...]:
         """`own` is the function's name, which serves for a single value."""
@@ -38,7 +45,7 @@ class Output(NamedTuple):
         size = self.numbers.size
         if size == 1 and isinstance(value, float):
             return value
-        other = output_of(value)
+        other = output_of(value, self.by_row)
         if other.keys is not None and self.keys is not None:
             return other.numbers if other.keys == self.keys else self._by_name(other)
         if other.numbers.size != size and not (
@@ -65,23 +72,36 @@ class Output(NamedTuple):
         return np.array([found.get(key, np.nan) for key in expected])
 
 
-def output_of(value: Any) -> Output:
+def output_of(value: Any, by_row: frozenset[Path] = frozenset(), path: Path = ()) -> Output:
     if isinstance(value, pd.Series):
-        return Output(_numbers(value.values), _keys(value))
+        return Output(_numbers(value.values), None if path in by_row else _keys(value))
     if isinstance(value, np.ndarray | float):
         return Output(_numbers(value))
     if isinstance(value, pd.DataFrame):
-        return Output(
-            _numbers(value.to_numpy()), [(row, key) for row in value.index for key in value]
-        )
-    if isinstance(value, Mapping):
-        return _joined(value, list(map(output_of, value.values())))
-    if not isinstance(value, list | tuple):
+        rows = range(len(value)) if path in by_row else value.index
+        return Output(_numbers(value.to_numpy()), [(row, key) for row in rows for key in value])
+    if not isinstance(value, Mapping | list | tuple):
         return Output(_numbers(value))
-    parts, fields = list(map(output_of, value)), getattr(value, "_fields", None)
+    parts = [output_of(part, by_row, (*path, key)) for key, part in _items(value)]
+    if isinstance(value, Mapping):
+        return _joined(value, parts)
+    fields = getattr(value, "_fields", None)
     if fields or any(part.keys for part in parts):
         return _joined(fields or [_Place(i, len(parts)) for i in range(len(parts))], parts)
     return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]))
+
+
+def labelled_parts(value: Any, path: Path = ()) -> Iterator[tuple[Path, pd.Index]]:
+    """The index of each Series and frame in a value."""
+    if isinstance(value, pd.Series | pd.DataFrame):
+        yield path, value.index
+    elif isinstance(value, Mapping | list | tuple):
+        for key, part in _items(value):
+            yield from labelled_parts(part, (*path, key))
+
+
+def _items(value: Any) -> Iterable[tuple[Any, Any]]:
+    return value.items() if isinstance(value, Mapping) else enumerate(value)
 
 
 def _joined(prefixes: Iterable[Any], parts: list[Output]) -> Output:
@@ -101,7 +121,7 @@ def _label(key: Any) -> str:
 
 
 def _keys(value: pd.Series) -> list[Any] | None:
-    """Default labels are no names, nor are the repeated ones of a resample's rows."""
+    """Default labels are no names."""
     index = value.index
     if (
         isinstance(index, pd.RangeIndex)
@@ -109,7 +129,7 @@ def _keys(value: pd.Series) -> list[Any] | None:
         and value.name not in ("count", "proportion")
     ):
         return None
-    return index.tolist() if index.dtype.kind != "i" or index.is_unique else None
+    return index.tolist()
 
 
 def _numbers(value: Any) -> Array:

@@ -1,0 +1,323 @@
+"""What a user's function is given, held to resamples that are put together by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from recorded import agree
+
+from pyboot import abc_ci, boot, boot_array, boot_ci, censboot, empinf, lm, rnorm, set_seed, tsboot
+from pyboot.copies import copies_in
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Resampling (only|within)")
+
+RNG = np.random.default_rng(5)
+YEARS = RNG.permutation(np.repeat(np.arange(2001, 2008), [2, 5, 3, 4, 2, 6, 2]))
+N = len(YEARS)
+PANEL = pd.DataFrame({"year": YEARS, "x": RNG.normal(size=N), "y": RNG.normal(size=N)})
+X = PANEL.x.to_numpy()
+LABELS = {
+    "gaps": np.arange(N) * 3,
+    "shuffled": RNG.permutation(N),
+    "repeated": np.arange(N) // 2,
+    "text": [f"row {k}" for k in range(N)],
+    "dates": pd.date_range("2020", periods=N),
+    "two levels": pd.MultiIndex.from_arrays([YEARS, np.arange(N)]),
+}
+
+
+def replicates(data, statistic, **options):
+    return boot(data, statistic, 8, rng=1, **options).t
+
+
+def by_hand(statistic):
+    draws = boot_array(boot(PANEL, "mean(x)", 8, cluster="year", rng=1), indices=True)
+    clusters = [rows for _, rows in PANEL.groupby("year")]
+    return np.array([[statistic([clusters[k] for k in drawn])] for drawn in draws])
+
+
+def spread_of_totals(d):
+    return d.groupby("year", observed=False).x.sum().std()
+
+
+@pytest.mark.parametrize("dtype", [int, "int16", float, str, "category", "Int64", "datetime64[s]"])
+@pytest.mark.parametrize("given", ["name", "series", "array", "level", "levels"])
+def test_a_cluster_drawn_twice_is_two_clusters(dtype, given):
+    data = PANEL.astype({"year": dtype})
+    cluster = {"series": data.year, "array": data.year.to_numpy()}.get(given, "year")
+    data = data.set_index("year", append=given == "levels") if "level" in given else data
+    expected = by_hand(lambda drawn: np.std([rows.x.sum() for rows in drawn], ddof=1))
+    agree(replicates(data, spread_of_totals, cluster=cluster), expected)
+    agree(replicates(data, lambda d, i: spread_of_totals(d.iloc[i]), cluster=cluster), expected)
+
+
+def test_clusters_are_counted_in_a_matrix_and_in_the_jackknives():
+    matrix = PANEL.to_numpy()
+    b = boot(matrix, lambda m: len(set(m[:, 0])) + m[:, 1].mean(), 8, cluster=YEARS, rng=1)
+    agree(b.t - 7, replicates(PANEL, "mean(x)", cluster="year"))
+    for kind, change in {"jack": 6, "pos": 8}.items():
+        found = empinf(data=PANEL, statistic=lambda d: d.year.nunique(), cluster="year", type=kind)
+        agree(found, np.full(7, change))
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda d: d.x.mean(),
+        lambda d: d.year.mean(),
+        lambda d: np.polyfit(d.year, d.y, 1)[0],
+        lambda d: lm("y ~ x + year", d).coef["x"],
+        lambda d: d.x[d.year > 2002].max(),
+    ],
+)
+def test_a_clusters_name_that_is_data_or_unread_stays(statistic):
+    expected = by_hand(lambda drawn: statistic(pd.concat(drawn, ignore_index=True)))
+    agree(replicates(PANEL, statistic, cluster="year"), expected)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda d: np.polyfit(*d.groupby("year").x.sum().reset_index().T.to_numpy(), 1)[0],
+        lambda d: d[d.year > 2002].groupby("year").x.sum().mean(),
+        lambda d, i: PANEL.x.iloc[i].groupby(d.year.to_numpy()[i]).sum().mean(),
+    ],
+)
+def test_a_cluster_that_cannot_be_renamed_is_refused(statistic):
+    with pytest.raises(ValueError, match="cluster that is drawn twice"):
+        replicates(PANEL, statistic, cluster="year")
+
+
+def test_a_copy_of_the_clusters_column_serves_as_data():
+    def trend(d):
+        totals = d.groupby("id").agg({"year": "first", "x": "sum"})
+        return totals.year.cov(totals.x)
+
+    expected = by_hand(
+        lambda drawn: np.cov([(r.year.max(), r.x.sum()) for r in drawn], rowvar=0)[0, 1]
+    )
+    agree(replicates(PANEL.assign(id=YEARS), trend, cluster="id"), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Series.__getitem__")
+@pytest.mark.parametrize("labels", LABELS)
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda d, i: d.x[i].mean(),
+        lambda d, i: d.loc[i, "x"].mean() * X[i].std(),
+        lambda d, i: lm("y ~ x", d, subset=i).coef,
+        lambda d: d.loc[d.x.idxmax(), "y"],
+        lambda d: (d.y - d.x[d.x > 0]).mean(),
+        lambda d: d.x.nlargest(3),
+    ],
+)
+def test_labels_that_are_not_data_change_nothing(labels, statistic):
+    agree(replicates(PANEL.set_axis(LABELS[labels]), statistic), replicates(PANEL, statistic))
+
+
+@pytest.mark.parametrize("years", [1980 + np.arange(N), YEARS, 0.5 * YEARS])
+def test_an_index_that_is_data_travels_with_its_rows(years):
+    def line(s):
+        return np.polyfit(s.index, s, 1)
+
+    series = pd.Series(X, index=years)
+    expected = replicates(np.c_[years, X], lambda m: np.polyfit(*m.T, 1))
+    for statistic in (line, lambda s, i: line(s.iloc[i])):
+        b = boot(series, statistic, 8, rng=1)
+        agree([b.t0, b.t], [line(series), expected])
+
+
+def test_labels_that_could_be_positions_or_data_are_refused():
+    with pytest.raises(ValueError, match="reset_index"):
+        replicates(
+            PANEL.set_axis(LABELS["shuffled"]), lambda d, i: np.cov(d.index[i], d.x[i])[0, 1]
+        )
+
+
+@pytest.mark.parametrize("data", [PANEL.x, PANEL.x.set_axis(LABELS["text"]), X])
+@pytest.mark.parametrize(
+    ("pick", "columns"),
+    [
+        (lambda s: s.sort_values(), slice(None)),
+        (lambda s: s.nsmallest(3), slice(3)),
+        (lambda s: s.to_frame().sort_values(s.name or 0).head(2), slice(2)),
+        (lambda s: {"low": s.nsmallest(2)}, slice(2)),
+    ],
+)
+def test_values_labelled_by_row_go_by_position(data, pick, columns):
+    expected = replicates(X, lambda x: np.sort(x)[columns])
+    agree(replicates(data, lambda x: pick(pd.Series(x))), expected)
+    agree(replicates(data, lambda x, i: pick(pd.Series(x).iloc[i])), expected)
+
+
+def test_groups_that_look_like_row_labels_go_by_name():
+    def means(d):
+        return d.x.groupby(d.year.to_numpy() % 2).mean()
+
+    agree(
+        np.sort(replicates(PANEL, lambda d: means(d).sort_values()).T.tolist(), axis=1),
+        np.sort(replicates(PANEL, means).T[means(PANEL).argsort()], axis=1),
+    )
+
+
+@pytest.mark.parametrize("n_sim", [10, N, 40])
+@pytest.mark.parametrize(
+    "calendar",
+    [
+        lambda n: pd.date_range("2020", periods=n, freq="W"),
+        lambda n: pd.period_range("2020", periods=n, freq="Q"),
+        lambda n: pd.Index(1900 + 5 * np.arange(n)),
+    ],
+)
+@pytest.mark.parametrize("ran_gen", [None, lambda s, n, _: s])
+def test_a_series_lies_on_its_calendar(calendar, n_sim, ran_gen):
+    def statistic(s):
+        assert s.index.equals(calendar(len(s)))
+        return s.iloc[-1]
+
+    options = {"l": 4, "sim": "geom", "n_sim": n_sim, "rng": 1}
+    b = tsboot(pd.Series(X, calendar(N)), statistic, 5, ran_gen=ran_gen, **options)
+    agree(b.t, tsboot(X, lambda x: x[-1], 5, **options).t)
+
+
+def test_a_calendar_that_cannot_be_kept_is_refused():
+    series = pd.Series(X, np.arange(N) ** 2)
+    with pytest.raises(ValueError, match="no regular step"):
+        tsboot(series, lambda s: s @ s.index, 5, l=3, sim="fixed", n_sim=30)
+    with pytest.raises(ValueError, match="calendar"):
+        tsboot(series, lambda s, i: s.iloc[i] @ s.index[i], 5, l=3, sim="fixed")
+
+
+@pytest.mark.filterwarnings("ignore:The statistic is NaN on the original")
+@pytest.mark.parametrize("statistic", [lambda x: np.log(x).mean(), "mean(log(abs(x)))"])
+def test_residuals_have_no_estimate(statistic):
+    def generate(residuals, n, level):
+        return level + residuals + rnorm(n)
+
+    set_seed(1)
+    b = tsboot(X, statistic, 99, l=3, sim="fixed", orig_t=False, ran_gen=generate, ran_args=50)
+    set_seed(1)
+    plain = tsboot(X + 50, statistic, 99, l=3, sim="fixed", ran_gen=generate, ran_args=0)
+    set_seed(None)
+    assert np.isnan(b.t0).all()
+    agree(b.t, plain.t)
+    agree(
+        boot_ci(b, type="norm", t0=plain.t0[0], t=b.t[:, 0]).norm, boot_ci(plain, type="norm").norm
+    )
+
+
+def traced(use, takes_positions=False, run=boot, **options):
+    """The codes of what `use` makes of each replicate, beside its rows' true origins."""
+    found = []
+    data = PANEL.assign(gap=np.where(np.arange(N) % 5, 1.0, np.nan), origin=np.arange(N))
+
+    def statistic(d):
+        rows, given = use(d)
+        found.append((copies_in(given), rows.origin.to_numpy()))
+        return d.x.mean()
+
+    run(
+        data,
+        (lambda d, i: statistic(d.iloc[i])) if takes_positions else statistic,
+        4,
+        rng=1,
+        **options,
+    )
+    return found[-4:]
+
+
+@pytest.mark.parametrize("takes_positions", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"cluster": "year"}, {"run": censboot}, {"run": tsboot, "l": 3, "sim": "fixed"}]
+)
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda d: (d, d.drop(columns="origin")),
+        lambda d: (d, d.x > 0),
+        lambda d: (d, d[["x", "y"]].to_numpy()),
+        lambda d: (d, d[["x"]].assign(row=range(len(d)))),
+        lambda d: (d.dropna(), d.dropna().x > 0),
+        lambda d: (d.dropna(), np.exp(d.dropna().x.to_numpy())),
+        lambda d: (d.sort_values("y"), d.sort_values("y")[["x"]].reset_index(drop=True)),
+    ],
+)
+def test_copies_of_a_row_are_traced(use, options, takes_positions):
+    for codes, origins in traced(use, takes_positions, **options):
+        np.testing.assert_array_equal(codes[:, None] == codes, origins[:, None] == origins)
+
+
+def test_there_are_no_copies_outside_a_replicate_or_in_other_data():
+    assert copies_in(pd.concat([PANEL, PANEL])) is None
+    assert all(codes is None for codes, _ in traced(lambda d: (d, PANEL)))
+    with pytest.raises(ValueError, match="cannot be traced"):
+        traced(lambda d: (d, d.dropna().x.to_numpy() > 0))
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [lambda d, w: d.x.iloc[w].mean(), lambda d, i: (d.x * i).sum(), lambda d, k: d.x[k].mean()],
+)
+def test_a_parameters_name_does_not_choose_the_stype(statistic):
+    found = empinf(data=PANEL, statistic=statistic)
+    agree(found, X - X.mean(), atol=1e-9)
+
+
+def test_a_second_argument_that_could_be_anything_is_refused():
+    with pytest.raises(TypeError, match="stype"):
+        empinf(data=X, statistic=lambda x, i: PANEL.y.to_numpy()[i].mean())
+    with pytest.raises(TypeError, match="Remove the default"):
+        replicates(X, lambda x, rows=slice(None): x[rows] @ YEARS[rows])
+    agree(abc_ci(X, lambda x, i: x @ i).abc, abc_ci(X, "mean(x)").abc, rtol=1e-5)
+
+
+def test_an_optional_argument_keeps_its_default_whatever_its_name():
+    agree(replicates(X, lambda x, i=2: (x**i).mean()), replicates(X, "mean(x^2)"))
+    agree(replicates(PANEL, lambda d, k=None: d.iloc[k].x.mean()), replicates(X, "mean(x)"))
+
+
+@pytest.mark.parametrize(
+    ("statistic", "hint"),
+    [
+        (lambda d, i: d[i].mean(), r"d\.iloc\[i\] in pandas"),
+        (lambda d, i: d[i, :].mean(), r"d\.iloc\[i\] in pandas"),
+        (lambda d, i: d.assign(z=d.x[i]).z.mean(), "repeats labels"),
+    ],
+)
+def test_pandas_errors_gain_a_hint(statistic, hint):
+    with pytest.raises(Exception, match=hint):
+        replicates(PANEL, statistic)
+
+
+@pytest.mark.parametrize("function", [np.mean, np.median, np.sum, np.min, np.var, np.std])
+@pytest.mark.parametrize(
+    "data",
+    [
+        (1e4 + X).astype("float32"),
+        (40 * X).astype("int8"),
+        2**61 + YEARS,
+        pd.Series(YEARS, dtype="uint16"),
+    ],
+)
+def test_numpys_summaries_equal_the_plain_call(function, data):
+    agree(replicates(data, function), replicates(data, lambda x: function(x)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+@pytest.mark.parametrize(
+    ("run", "options"),
+    [
+        (boot, {"cluster": "year"}),
+        (censboot, {}),
+        (tsboot, {"l": 3, "sim": "fixed"}),
+        (tsboot, {"l": 2.5, "sim": "geom"}),
+    ],
+)
+def test_units_and_labels_do_not_matter(run, options, scale):
+    other = PANEL.assign(x=scale * (X + 3), year=YEARS.astype(str)).set_axis(LABELS["gaps"])
+
+    def statistic(d):
+        return d.groupby("year").x.mean().std()
+
+    own, changed = (run(d, statistic, 8, rng=2, **options) for d in (PANEL, other))
+    agree([changed.t0 / scale, changed.t / scale], [own.t0, own.t])
