@@ -20,6 +20,8 @@ class Draw(NamedTuple):
     data: Any
     positions: Array
     renamed: tuple[Any, ...] = ()
+    # Whether the copies of a row reach the statistic under that row's label.
+    keeps_labels: bool = True
 
 
 # Set while a user's statistic runs on a resample.
@@ -73,13 +75,14 @@ def _equal_rows(columns: list[tuple[Any, Array]], draw: Draw) -> Array | None:
 
 
 def _possible_origins(labels: pd.Index, draw: Draw) -> Iterator[Any]:
-    """The rows may be the replicate's in order, be labelled by their place in it, or as at first."""
+    """The rows may be the replicate's in order, or be labelled by their origin or their place."""
     size = len(draw.positions)
     if len(labels) == size:
         yield draw.positions
-    if labels.dtype.kind == "i" and labels.min() >= 0 and labels.max() < size:
+    if draw.keeps_labels and labels.has_duplicates:
+        yield labels.to_flat_index()
+    elif labels.dtype.kind == "i" and labels.min() >= 0 and labels.max() < size:
         yield draw.positions[labels]
-    yield labels.to_flat_index()
 
 
 def _bears_out(columns: list[Array], origins: Array) -> bool:

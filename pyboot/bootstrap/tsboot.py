@@ -83,7 +83,7 @@ def tsboot(
     units, series = Units(compiled.n), kept_rows(data, compiled)
     size = compiled.n if n_sim is None else whole("n_sim", n_sim)
     if isinstance(compiled, Function) and ran_gen is None:
-        compiled.calendar = partial(calendar_of, series, size)
+        compiled.calendar = partial(calendar_of, series, max(size, len(series)))
     scheme: Scheme
     if sim != "model":
         finish = ran_gen and partial(_generate, ran_gen, size, ran_args)

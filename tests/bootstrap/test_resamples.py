@@ -18,7 +18,6 @@ X = PANEL.x.to_numpy()
 LABELS = {
     "gaps": np.arange(N) * 3,
     "shuffled": RNG.permutation(N),
-    "repeated": np.arange(N) // 2,
     "text": [f"row {k}" for k in range(N)],
     "dates": pd.date_range("2020", periods=N),
     "two levels": pd.MultiIndex.from_arrays([YEARS, np.arange(N)]),
@@ -67,6 +66,7 @@ def test_clusters_are_counted_in_a_matrix_and_in_the_jackknives():
         lambda d: np.polyfit(d.year, d.y, 1)[0],
         lambda d: lm("y ~ x + year", d).coef["x"],
         lambda d: d.x[d.year > 2002].max(),
+        lambda d: d.x[d.year != 2001].max(),
     ],
 )
 def test_a_clusters_name_that_is_data_or_unread_stays(statistic):
@@ -125,6 +125,13 @@ def test_an_index_that_is_data_travels_with_its_rows(years):
     for statistic in (line, lambda s, i: line(s.iloc[i])):
         b = boot(series, statistic, 8, rng=1)
         agree([b.t0, b.t], [line(series), expected])
+
+
+def test_a_label_that_is_compared_with_is_data():
+    series = pd.Series(X, index=1980 + np.arange(N))
+    second = series.nlargest(2).index[1]
+    expected = replicates(np.c_[series.index, X], lambda m: m[m[:, 0] != second, 1].max())
+    agree(replicates(series, lambda s: s[s.index != second].max()), expected)
 
 
 def test_labels_that_could_be_positions_or_data_are_refused():

@@ -190,7 +190,7 @@ class Function(Statistic):
     def _with(self, second: Array) -> Any:
         """Call the function for one replicate's positions, frequencies or weights."""
         if self.takes_positions:
-            current_draw.set(Draw(self.data, second.copy(), self.resamples.renamed_columns))
+            current_draw.set(self.resamples.draw(second))
             return self.function(*self.resamples.arguments(second))
         if self.stype == "f":
             current_draw.set(Draw(self.data, np.repeat(np.arange(self.n), second.astype(int))))

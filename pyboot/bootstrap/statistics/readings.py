@@ -30,6 +30,8 @@ Trial = Callable[..., Any]
 _RELATIVE_ERROR, _ERROR_BESIDE_LARGEST = 1e-9, 1e-12
 # Enough to make a cluster's number another label, and too little to move a smooth statistic.
 _NUDGE = 4 * np.finfo(float).eps
+# Each costs a call. Spread over the names in order, they meet both sides of any threshold.
+_NAMES_TRIED = 32
 
 
 def is_close(one: Array, other: Array) -> bool:
@@ -110,14 +112,18 @@ def arity_with_optional(trial: Trial, data: Any, name: str) -> int:
 class _Tag:
     """A row label that a position finds, but that cannot be ordered or computed with."""
 
-    def __init__(self, position: int) -> None:
-        self.position = position
+    def __init__(self, position: int, n: int) -> None:
+        self.position, self.n = position, n
 
     def __hash__(self) -> int:
         return self.position
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, int | np.integer) and self.position == other)
+        if isinstance(other, _Tag):
+            return self is other
+        if isinstance(other, int | np.integer) and 0 <= other < self.n:
+            return bool(self.position == other)
+        raise TypeError("A tag was compared with data.")
 
 
 def reads_labels(trial: Trial, resamples: Resamples, second: tuple[Array, ...]) -> bool:
@@ -125,13 +131,15 @@ def reads_labels(trial: Trial, resamples: Resamples, second: tuple[Array, ...]) 
     data, n = resamples.data, len(resamples.data)
     if has_default_labels(data):
         return False
-    tagged = trial(data.set_axis(pd.Index(map(_Tag, range(n)), dtype=object)), *second)
+    tags = pd.Index([_Tag(position, n) for position in range(n)], dtype=object)
+    tagged = trial(data.set_axis(tags), *second)
     if tagged is not None:
         own = trial(data, *second)
         if own is None or _agree(own, tagged) or not _agree(own, trial(data, *second)):
             return False
     is_positions = bool(second) and second[0].dtype.kind == "i"
-    if is_positions and pd.RangeIndex(n).isin(data.index.get_level_values(0)).all():
+    labels, positions = data.index.get_level_values(0), pd.RangeIndex(n)
+    if is_positions and not labels.equals(positions) and positions.isin(labels).all():
         raise ValueError(
             "The data's row labels are its positions in another order, and the statistic depends "
             "on them, so [i] and .iloc[i] pick different rows. Pass data.reset_index()."
@@ -208,15 +216,27 @@ def _does_without(trial: Trial, resamples: Resamples) -> bool:
 
 
 def _ignores_renaming(trial: Trial, renaming: Resamples, units: Units) -> bool:
-    """Whether clusters can trade names: all of them, all but one, and each half."""
+    """Whether clusters can trade names.
+
+    A maximum or a median over all clusters may not show that the names matter, so they also trade
+    in smaller sets, and the first cluster alone goes under the other names.
+    """
     clusters, everyone = np.asarray(units.clusters), np.arange(units.size)
-    for kept in (everyone, everyone[1:], *np.array_split(everyone, 2)):
+    shuffled = _shuffled(units.size)
+    spread = everyone[np.linspace(0, units.size - 1, min(units.size, _NAMES_TRIED)).astype(int)]
+    trades = [(kept, [shuffled]) for kept in (everyone, everyone[1:])]
+    trades += [
+        (kept, [shuffled, everyone[::-1]])
+        for kept in (*np.array_split(everyone, 2), everyone[:2], everyone[-2:])
+    ]
+    trades += [(everyone[:1], [np.roll(everyone, -name) for name in spread[1:]])]
+    for kept, namings in trades:
         rows = np.flatnonzero(np.isin(clusters, kept))
-        own, traded = (
+        own, *others = (
             trial(*renaming.of_dataset(renaming.renamed(rows, numbers[clusters[rows]])))
-            for numbers in (everyone, _shuffled(units.size))
+            for numbers in (everyone, *namings)
         )
-        if not _agree(own, traded):
+        if not all(_agree(own, other) for other in others):
             return False
     return True
 

@@ -1,6 +1,7 @@
 """What a user's function is given for one replicate. This is the definition of the plain loop."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from pyboot.bootstrap.statistics.calling import scratch
 from pyboot.bootstrap.units import Place, values_at
 from pyboot.checks import Array
+from pyboot.copies import Draw
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,17 @@ class Resamples:
             return scratch(self.data), positions
         return (rows_at(self.data, positions, self.calendar),)
 
-    @property
-    def renamed_columns(self) -> tuple[Any, ...]:
+    def draw(self, positions: Array) -> Draw:
+        """What a split inside the function needs, to tell which rows are copies."""
+        return Draw(self.data, positions.copy(), self._renamed_columns, self._keeps_labels)
+
+    @cached_property
+    def _keeps_labels(self) -> bool:
+        picks_own_rows = self.arity == 2 and self.clusters is None
+        return picks_own_rows or not has_default_labels(self.data)
+
+    @cached_property
+    def _renamed_columns(self) -> tuple[Any, ...]:
         if not self.places or isinstance(self.data, np.ndarray):
             return ()
         return tuple(
