@@ -92,7 +92,9 @@ def boot(
     """
     data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)
     options = Options(sim, strata, cluster, permute, L, ran_gen, mle, simple or None)
-    compiled = statistic_of(boot, statistic, data, kwargs, stype, family)
+    compiled = statistic_of(
+        boot, statistic, data, kwargs, stype, family, grouped=cluster is not None
+    )
     units, source = units_of(data, compiled.rows, strata, cluster), resolve(rng)
     return bootstrap(
         compiled, options.scheme(compiled, data, units, source), source, engine, R, len(data)

@@ -60,7 +60,7 @@ def censboot(
     Examples
     --------
     >>> from pyboot.datasets import load
-    >>> censboot(load("aml"), "sum(time) / sum(cens)", 999, strata="group", rng=1).t0.round(2)
+    >>> censboot(load("aml"), "sum(time) / sum(cens)", 999, rng=1).t0.round(2)
     array([37.67])
     """
     data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)

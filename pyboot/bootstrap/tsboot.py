@@ -57,7 +57,7 @@ def tsboot(
         The length of each simulated series; by default that of `tseries`.
     orig_t : bool
         Whether `t0` is the statistic of `tseries`. Pass False if that holds residuals: `t0` is
-        then NaN, and `boot_ci` needs ``t0=``.
+        then NaN, and `boot_ci` needs ``t0=`` and ``t=``.
     ran_gen, ran_args : optional
         ``ran_gen(series, n_sim, ran_args)`` returns a simulated series. With blocks, it gets
         the resampled series (post-blackening).

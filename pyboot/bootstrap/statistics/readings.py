@@ -70,9 +70,8 @@ def takes_positions(trial: Trial, data: Any) -> bool:
     """Whether picking rows by the second argument is the same as picking them beforehand."""
     data, positions = _untagged(data), _uneven(len(data))
     picked = trial(data, positions)
-    return picked is not None and _agree(
-        picked, trial(rows_at(data, positions), np.arange(len(data)))
-    )
+    has_value = picked is not None and bool(np.isfinite(output_of(picked).numbers).any())
+    return has_value and _agree(picked, trial(rows_at(data, positions), np.arange(len(data))))
 
 
 def takes_weights(trial: Trial, data: Any) -> bool:
@@ -123,7 +122,8 @@ class _Tag:
             return self is other
         if isinstance(other, int | np.integer) and 0 <= other < self.n:
             return bool(self.position == other)
-        raise TypeError("A tag was compared with data.")
+        # pandas would take a TypeError for "not equal".
+        raise RuntimeError("A tag was compared with data.")
 
 
 def reads_labels(trial: Trial, resamples: Resamples, second: tuple[Array, ...]) -> bool:
