@@ -122,7 +122,7 @@ def is_constant(statistic: Statistic, context: Context) -> Array:
     units = context.units
     frequencies = count(resample(units, NumpySource(0), 32, slice(None)), units.size)
     moves = changes(statistic, units.weights(frequencies.astype(float)), context)
-    return ~(abs(moves) > 0).any(axis=0)
+    return np.count_nonzero(abs(moves) > 0, axis=0) == 0
 
 
 def derivatives(

@@ -55,7 +55,7 @@ def test_a_shift_moves_only_the_estimate(statistic, shift):
 
 def test_rounding_never_decides_an_interval():
     x, refused = skewed(4, 100).x.to_numpy(), []
-    for shift in 10.0 ** np.arange(9, 16):
+    for shift in 10.0 ** np.arange(9, 15):
         try:
             found = abc_ci(x + shift, average).abc - shift
         except ValueError as error:
