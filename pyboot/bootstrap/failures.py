@@ -19,13 +19,13 @@ _ENDINGS = {
 
 def count_failed(statistic: Statistic, values: Values) -> int:
     """The replicates that did not converge, or lack a finite value where the data have one."""
-    failed = ~np.isfinite(values.t[:, ~np.isnan(statistic.t0)]).all(axis=1)
+    failed = ~np.isfinite(values.t[:, ~_unknown(statistic)]).all(axis=1)
     return int(np.count_nonzero(failed if values.status is None else failed | (np.isin(values.status, _FAILED))))
 
 
 def value_notes(statistic: Statistic, values: Values) -> list[str]:
     """Notes on the estimates and replicates that are not finite."""
-    unknown, is_fit, notes = np.isnan(statistic.t0), values.status is not None, []
+    unknown, is_fit, notes = _unknown(statistic), values.status is not None, []
     if unknown.any() and not is_fit:
         notes += [f"The statistic is NaN on the original data for {_terms(statistic, unknown)}."]
     if (missing := np.isnan(values.t) & ~unknown).any():
@@ -48,6 +48,11 @@ def fit_notes(values: Values) -> list[str]:
         return _counted(values.notes)
     counts = {what: int((values.status == status).sum()) for status, what in _ENDINGS.items()}
     return [f"{_share(count, len(values.t))} {what}." for what, count in counts.items() if count]
+
+
+def _unknown(statistic: Statistic) -> Array:
+    """The terms that are NaN on the data, unless the caller asked for no estimate."""
+    return np.isnan(statistic.t0) & statistic.has_estimate
 
 
 def _share(count: int, R: int) -> str:

@@ -94,10 +94,6 @@ class Bootstrap(Reported):
         return isinstance(self.statistic, Coefficients)
 
     @property
-    def is_replayable(self) -> bool:
-        return not (self.seed is None and self.scheme.draws_as_it_goes and self.statistic.has_drawn)
-
-    @property
     def seed(self) -> int | None:
         return self.source.seed if isinstance(self.source, NumpySource) else None
 
@@ -221,10 +217,6 @@ class Bootstrap(Reported):
 
     def replay(self) -> Iterator[Array]:
         """The draws again, a block at a time."""
-        if not self.is_replayable:
-            raise ValueError(
-                "With simple=True, the resamples of a statistic that draws cannot be replayed."
-            )
         size = max(1, min(2**22 // self.scheme.width, 2**12))
         return (run.draws(block) for run in self.runs for block in run.blocks(size))
 
