@@ -89,10 +89,11 @@ def cv_glm(
         chosen, response = cost_of(cost, model), model.design.response
         y = response if isinstance(response, Factor | Logical) else model.problem.y
         rows = Rows.of(frame, model.design.positions, y, strata, groups)
-        request = Request(K, whole("repeats", repeats), rows, resolve(rng))
-        drawn = request.draw() if folds is None else request.accept(folds)
+        with resolve(rng).reserved() as source:
+            label, request = source.label, Request(K, whole("repeats", repeats), rows, source)
+            drawn = request.draw() if folds is None else request.accept(folds)
         held = cross_fit(model, drawn.plan, engine, chosen if drawn.are_exchangeable else None)
-        result = _result(model, drawn, chosen, held, rows.needs_pooling(drawn.plan))
+        result = _result(model, drawn, chosen, held, rows.needs_pooling(drawn.plan), label)
     warn(result.notes)
     return result
 
@@ -103,7 +104,12 @@ def _without_weightless(model: Model) -> Model:
 
 
 def _result(
-    model: Model, folds: Folds, cost: Cost | OwnCost, held: HeldOut, is_pooled: bool
+    model: Model,
+    folds: Folds,
+    cost: Cost | OwnCost,
+    held: HeldOut,
+    is_pooled: bool,
+    randomness: str,
 ) -> CrossValidation:
     plan = folds.plan
     if is_pooled and isinstance(cost, OwnCost):
@@ -133,7 +139,7 @@ def _result(
         _predictions=held.predictions,
         _index=model.design.index,
         _description=model.description,
-        _randomness=folds.source.label if folds.source else "",
+        _randomness=randomness if folds.source else "",
     )
 
 

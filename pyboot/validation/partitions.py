@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pyboot.checks import Array, fraction, show, whole
 from pyboot.copies import copies_in
@@ -19,8 +18,6 @@ from pyboot.validation.folds import draw_labels, first_copies
 from pyboot.validation.plans import check_size
 
 _MOST_QUANTILES = 5
-# About 63% of a bootstrap sample's rows are distinct. Far fewer are classes, and not copies.
-_FEWEST_DISTINCT = 0.2
 
 
 @python_spelling
@@ -56,7 +53,8 @@ def create_data_partition(y: Any, times: int = 1, p: float = 0.5, *, rng: Any = 
     outcome, times, p = _outcome(y), whole("times", times), fraction("p", p)
     check_size(len(y), times)
     distinct, owners = _distinct_rows(y)
-    drawn = draw_partitions(resolve(rng), take(outcome, distinct), times, p)
+    with resolve(rng).reserved() as source:
+        drawn = draw_partitions(source, take(outcome, distinct), times, p)
     if len(distinct) < len(y):
         drawn = [np.flatnonzero(np.isin(owners, chosen)) for chosen in drawn]
     return drawn[0] if times == 1 else drawn
@@ -95,23 +93,18 @@ def create_folds(
     if k > len(y):
         raise ValueError(f"k={k} folds need as many rows, but y has {len(y)}.")
     distinct, owners = _distinct_rows(y)
-    labels = draw_folds(resolve(rng), take(outcome, distinct), min(k, len(distinct)))[owners]
+    with resolve(rng).reserved() as source:
+        labels = draw_folds(source, take(outcome, distinct), min(k, len(distinct)))[owners]
     folds = members(np.unique(labels, return_inverse=True)[1])
     return [np.delete(np.arange(len(y)), fold) for fold in folds] if return_train else folds
 
 
 def _distinct_rows(y: Any) -> tuple[Array, Array]:
     """The rows to split, and which of them each row is. Inside `boot`, some are copies."""
-    copies = copies_in(pd.Series(from_foreign(y)).to_frame())
+    copies = copies_in(y)
     if copies is None or (originals := first_copies(copies)) is None:
         return np.arange(len(y)), np.arange(len(y))
-    distinct, owners = np.unique(originals, return_inverse=True)
-    if len(distinct) < max(2, _FEWEST_DISTINCT * len(y)):
-        raise ValueError(
-            "Inside boot, copies of one row must stay together, but y does not show which rows "
-            "those are. Pass a column of the resampled data frame, with its index."
-        )
-    return distinct, owners
+    return np.unique(originals, return_inverse=True)
 
 
 def _outcome(y: Any) -> Value:

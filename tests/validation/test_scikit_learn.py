@@ -161,7 +161,7 @@ def test_each_random_part_has_its_own_seed():
 def test_the_configuration_reaches_the_workers():
     by_name = FunctionTransformer(lambda frame: frame[["year"]])
     pipeline = make_pipeline(StandardScaler(), by_name, Ridge())
-    with config_context(transform_output="pandas"), joblib.parallel_config(backend="threading"):
+    with config_context(transform_output="pandas"):
         close(trained(pipeline, n_jobs=2).results.RMSE, trained(pipeline).results.RMSE)
 
 

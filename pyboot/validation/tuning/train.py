@@ -150,9 +150,10 @@ class _Study:
         return Rows.of(frame, positions, self.metrics.outcome.value, strata, groups)
 
     def run(self, rows: Rows, source: Source) -> Training:
-        randomness, resamples = source.label, draw_resamples(self.control, rows, source)
-        self.check(resamples)
-        jobs = self.jobs(resamples, self.seeds(source, resamples), rows)
+        with source.reserved() as drawing:
+            randomness, resamples = drawing.label, draw_resamples(self.control, rows, drawing)
+            self.check(resamples)
+            jobs = self.jobs(resamples, self.seeds(drawing, resamples), rows)
         trials, scores = self.trials(jobs, resamples)
         signs = simplicity(self.learner, self.grid)
         order = self.grid.order({name: abs(sign) for name, sign in signs.items()})

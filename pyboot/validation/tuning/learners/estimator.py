@@ -54,19 +54,15 @@ class Estimator(Learner):
         is_settled = hasattr(estimator, "predict")
         self.gives_probabilities = hasattr(estimator, "predict_proba") or not is_settled
         self.takes_weights = _weights_keyword(estimator) is not None
-        # scikit-learn keeps this for each thread, so a worker would not have the caller's.
-        self.configuration = optional("sklearn", extra="learn").get_config()
 
     def completed(self, settings: Settings) -> Settings:
         return {**self._with(settings).get_params(), **settings}
 
     def fit(self, sample: Sample, settings: Settings, seed: int) -> FittedEstimator:
-        from sklearn import config_context
-
         estimator, levels = self._with(settings), sample.outcome.levels
         _seed_parts(estimator, _seeds(seed))
         y = np.array(levels)[sample.y] if levels else sample.y.copy()
-        with config_context(**self.configuration), warnings_as_notes() as notes:
+        with warnings_as_notes() as notes:
             metadata = _weights(estimator, sample) | _groups(estimator, sample)
             estimator.fit(_features(sample), y, **metadata)
         return FittedEstimator(estimator, tuple(notes))
@@ -74,10 +70,8 @@ class Estimator(Learner):
     def attempt(
         self, train: Sample, test: Sample, settings: Settings, seed: int
     ) -> tuple[Array, tuple[str, ...]]:
-        from sklearn import config_context
-
         # scikit-learn swaps the warning filters as it predicts too, which threads must not leak.
-        with config_context(**self.configuration), warnings_as_notes() as later:
+        with warnings_as_notes() as later:
             predictions, notes = super().attempt(train, test, settings, seed)
         return predictions, tuple(dict.fromkeys([*notes, *later]))
 
