@@ -20,7 +20,9 @@ _ENDINGS = {
 def count_failed(statistic: Statistic, values: Values) -> int:
     """The replicates that did not converge, or lack a finite value where the data have one."""
     failed = ~np.isfinite(values.t[:, ~_unknown(statistic)]).all(axis=1)
-    return int(np.count_nonzero(failed if values.status is None else failed | (np.isin(values.status, _FAILED))))
+    if values.status is not None:
+        failed |= np.isin(values.status, _FAILED)
+    return int(failed.sum())
 
 
 def value_notes(statistic: Statistic, values: Values) -> list[str]:
