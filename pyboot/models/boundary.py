@@ -26,7 +26,6 @@ _INSIDE = 1e-9  # the same, where derivatives are taken: on the bound they are 0
 _LEAST_CURVATURE = 1e-11  # of that at the start; some rows' deviance is a straight line
 _LAST_STEP = 1e-9  # in standard errors
 _LAST_RUNAWAY_STEP = 1e-4  # the same, along a direction that has no end
-_RANK = 1e-9  # a singular value of the held rows, of the largest
 
 
 def solve_within_bounds(problem: Problem, flat: float, starts_there: bool) -> Solution:
@@ -62,6 +61,7 @@ class _ActiveSet:
         self.length = np.sqrt(self.weights @ (problem.start**2 + self.offset**2))
         self.sizes = np.linalg.norm(self.q, axis=1) * self.length + abs(problem.start)
         self.touching = _TOUCHING * np.tile(self.sizes, len(ends))
+        self.margins = _INSIDE * self.sizes * self.reachable.reshape(len(ends), -1).any(axis=0)
 
         self.sides = self.family.sides(problem.y)
         every = np.ones(len(target), dtype=bool)
@@ -123,10 +123,6 @@ class _ActiveSet:
         eta = self.q @ theta + self.offset
         return np.minimum(np.maximum(eta, first.eta + margin), last.eta - margin)
 
-    def inside(self, theta: Array) -> Array:
-        can_touch = self.reachable.reshape(-1, len(self.q)).any(axis=0)
-        return self.eta(theta, _INSIDE * self.sizes * can_touch)
-
     def deviance(self, theta: Array) -> float:
         mu = self.family.mean(self.eta(theta))
         return float(self.problem.prior @ self.family.deviances(self.problem.y, mu))
@@ -136,21 +132,26 @@ class _ActiveSet:
         from scipy.optimize import nnls
 
         prior = self.problem.prior
-        score, information = self.family.working(self.inside(theta), self.problem.y, observed=True)
-        gradient = (prior * score) @ self.q
-        curvatures, axes = np.linalg.eigh((self.q.T * (prior * information)) @ self.q)
-        roots = np.sqrt(np.maximum(abs(curvatures), _LEAST_CURVATURE))
-        whiten = axes / roots
-        touched = self.normals[self.slack(theta) <= self.touching]
-        pull = gradient @ whiten
-        if len(touched) and len(theta):
+        score, information = self.family.working(
+            self.eta(theta, self.margins), self.problem.y, observed=True
+        )
+        gradient, hessian = (prior * score) @ self.q, (self.q.T * (prior * information)) @ self.q
+        whiten = _whitener(hessian)
+        is_touched = self.slack(theta) <= self.touching
+        if is_touched.any() and len(theta):
             # The multipliers of the bounds solve a non-negative least-squares problem.
-            multipliers = nnls((touched @ whiten).T, -pull, maxiter=_STEPS * len(touched))[0]
-            if multipliers.any():
-                free = _null_space(touched[multipliers > 0])
-                _, values, turn = np.linalg.svd((axes * roots).T @ free, full_matrices=False)
-                whiten = free @ turn.T / values
-                pull = gradient @ whiten
+            touched = self.normals[is_touched]
+            rows, pull = touched @ whiten, gradient @ whiten
+            is_held = nnls(rows.T, -pull, maxiter=_STEPS * len(rows))[0] > 0
+            if is_held.any():
+                free = _null_space(touched[is_held])
+                along = free @ _whitener(free.T @ hessian @ free)
+                # Where the likelihood is not concave, that step may cross a bound that is not held.
+                step = along @ (gradient @ along)
+                if (touched @ step < -self.touching[is_touched]).any():
+                    along = whiten @ _null_space(rows[is_held])
+                whiten = along
+        pull = gradient @ whiten
         return whiten @ pull, float(np.sqrt(pull @ pull))
 
     def descend(self, theta: Array, step: Array, deviance: float) -> tuple[Array, float] | None:
@@ -171,7 +172,9 @@ class _ActiveSet:
         fit = replace(fit, centred_coef=fit.inverse @ theta)
         on_boundary = bool(self.normals[self.slack(theta) <= self.touching].any())
         if not on_boundary:
-            information = problem.prior * self.family.working(self.inside(theta), problem.y)[1]
+            information = (
+                problem.prior * self.family.working(self.eta(theta, self.margins), problem.y)[1]
+            )
             factor = np.linalg.qr(self.q * np.sqrt(information)[:, None], mode="r")
             fit = replace(fit, inverse=fit.inverse @ triangular_inverse(factor))
         if self.runaway.any():
@@ -182,7 +185,12 @@ class _ActiveSet:
         )
 
 
-def _null_space(rows: Array) -> Array:
-    from scipy.linalg import null_space
+def _whitener(hessian: Array) -> Array:
+    """A root of the inverse, once every curvature has been made positive."""
+    curvatures, axes = np.linalg.eigh(hessian)
+    return axes / np.sqrt(np.maximum(abs(curvatures), _LEAST_CURVATURE))
 
-    return null_space(rows / np.linalg.norm(rows, axis=1, keepdims=True), _RANK, check_finite=False)
+
+def _null_space(rows: Array) -> Array:
+    """For rows that are independent, as those with positive multipliers are."""
+    return np.linalg.qr(rows.T, mode="complete").Q[:, len(rows) :]

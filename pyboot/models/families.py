@@ -157,6 +157,11 @@ class Family:
             return power and power * mu ** (power - 1)
         return self.sm.variance.deriv(abs(mu))
 
+    def can_give(self, mu: Array) -> Array:
+        """Whether each mean is in the range of the inverse link."""
+        low, high = self._link.means
+        return (mu > low) & (mu < high)
+
     def is_valid(self, eta: Array, mu: Array) -> Array:
         """Whether each mean is possible, and not on the boundary."""
         (first, last), (low, high) = self.ends, self.bounds

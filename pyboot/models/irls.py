@@ -73,11 +73,11 @@ def _solve_each(problem: Problem, counts: Array, y: Array) -> list[Solution]:
 def _starts(problem: Problem, y: Array, weights: Array) -> tuple[Array, Array]:
     """A possible linear predictor for each row, and the one that predicts the mean response."""
     family, used = problem.family, weights > 0
-    y = np.where(used, y, 0)
+    y = y if used.all() else np.where(used, y, 0)
     mean = (np.vecdot(weights, y) / weights.sum(axis=1))[:, None]
     mu = _near(problem, y, used)
     eta = family.linear(mu)
-    usable = used & family.is_valid(eta, mu) & (np.sign(family.mean(eta)) == np.sign(mu))
+    usable = used & family.can_give(mu) & family.is_valid(eta, mu)
     if not usable.all():
         typical = (np.vecdot(weights, np.where(used, abs(mu), 0)) / weights.sum(axis=1))[:, None]
         eta = np.where(usable, eta, family.linear(typical + (typical == 0)))
@@ -176,7 +176,7 @@ class _Stack:
                 q[i, :rank, rows], change[i, rows] = fit.inverse.T @ x.T, x @ fit.centred_coef
         coef[:, :1], used = flat, weights > 0
         # A row of no weight stays at its start, where its mean is possible.
-        np.copyto(q, 0, where=~used[:, None])
+        q.mT[~used] = 0
         unknown = np.full(count, np.inf)
         return _State(
             ids=np.arange(count),

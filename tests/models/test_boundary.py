@@ -108,6 +108,13 @@ def test_start_chooses_among_optima():
     assert named.coef.item() == pytest.approx(low.coef.item())
 
 
+@pytest.mark.parametrize("start", [-12, 12])
+def test_a_fit_lends_its_start_to_refits(start):
+    d = pd.DataFrame({"y": [1.0, 0] * 15, "o": [-9.0, 9] * 15})
+    fit = glm("y ~ 1", d, "binomial(cauchit)", offset="o", start=[start])
+    assert (np.sign(boot(d, fit, 5, rng=1).t) == np.sign(start)).all()
+
+
 @pytest.mark.parametrize(
     ("start", "message"),
     [([1], "each of"), ({"x": 1, "z": 0}, "each of"), ("a", "each of"), ([-1, 0], "cannot have")],

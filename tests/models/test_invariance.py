@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from pyboot import PybootWarning, glm, glm_diag, lm
+from pyboot import PybootWarning, boot, glm, glm_diag, lm
 
 F, L = sm.families, sm.families.links
 FORMULA = "y ~ x + g"
@@ -91,6 +91,24 @@ def test_a_row_of_weight_zero_has_no_say(family):
     same([a.aic, a.nobs, a.dispersion], [b.aic, b.nobs, b.dispersion])
     assert repr(a.summary()) == repr(b.summary())
     assert glm_diag(a).h.index.equals(d.index)
+
+
+def test_a_row_of_weight_zero_takes_no_draw():
+    d = data("poisson")
+    more = pd.concat([pd.DataFrame({"y": -1.5, "x": 1e9, "g": "b", "w": 0.0}, [60]), d])
+    fits = (fitted("poisson", rows) for rows in (d, more))
+    same(
+        *(
+            boot(rows, f, 5, sim="parametric", rng=1).t
+            for rows, f in zip((d, more), fits, strict=True)
+        )
+    )
+
+
+def test_a_level_of_weight_zero_is_not_the_reference():
+    d = data("lm")
+    more = pd.concat([pd.DataFrame({"y": 1.5, "x": 1, "g": "0", "w": 0.0}, [60]), d])
+    same(fitted("lm", more).coef.dropna(), fitted("lm", d).coef)
 
 
 def test_a_third_label_of_weight_zero():
