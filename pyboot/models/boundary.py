@@ -86,6 +86,8 @@ class _ActiveSet:
                 return self.solution(theta)
             if moved is None:
                 break
+        if self.runaway.any() and moved:  # under a power link, rows run off too slowly to settle
+            return self.solution(theta)
         return Solution(
             replace(self.fit, centred_coef=self.fit.inverse @ theta), Status.UNCONVERGED
         )
@@ -175,7 +177,7 @@ class _ActiveSet:
             information = (
                 problem.prior * self.family.working(self.eta(theta, self.margins), problem.y)[1]
             )
-            factor = np.linalg.qr(self.q * np.sqrt(information)[:, None], mode="r")
+            factor = np.linalg.qr(self.q * np.sqrt(information)[:, None]).R
             fit = replace(fit, inverse=fit.inverse @ triangular_inverse(factor))
         if self.runaway.any():
             signs = drift(problem, fit, self.sides * self.runaway, ~self.runaway)

@@ -224,7 +224,7 @@ class Family:
                 return np.maximum(2 * (y / mu - 1 - np.log(y / mu)), 0)
             if self.base == "inverse.gaussian":
                 return np.square(y / mu - 1) / y
-            return np.square(self.sm.resid_dev(y, mu))
+            return np.where(y == mu, 0, np.square(self.sm.resid_dev(y, mu)))  # theirs has 0 / 0
 
 
 def _entropy(y: Array, mu: Array) -> Array:

@@ -212,7 +212,8 @@ class _Stack:
             for i in np.flatnonzero(converged | is_flat | (iteration >= _PATIENCE)).tolist():
                 self.examine(i, must_stop=converged[i] or iteration >= _LONG_PATIENCE)
             examined = np.array([key in self.done for key in s.ids.tolist()])
-            self.complete(converged & ~examined)
+            if converged.any():
+                self.complete(converged & ~examined)
             self.retire(converged | examined, Status.CONVERGED)
             if not len(self.state.ids):
                 break
@@ -242,7 +243,7 @@ class _Stack:
         s = self.state
         score, information = self.family.working(s.eta, s.y)
         floored = _floored(information, s.sides, s.weights)
-        weights, s.is_floored = s.weights * floored, (floored > information).any(axis=1)
+        weights, s.is_floored = s.weights * floored, (floored - information).max(axis=1) > 0
         gram = self.renewed_gram(weights)
         if not self.family.is_canonical:
             # Where it is safely positive, the observed information converges far faster.

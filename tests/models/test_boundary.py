@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog, minimize
 from scipy.special import expit, xlogy
+from statsmodels.genmod import families
 
 from pyboot import PybootWarning, boot, boot_array, glm, glm_diag
 from pyboot.models.problem import Status
@@ -91,6 +92,14 @@ def test_resamples_reach_the_boundary_too(family):
     plain = [glm("y ~ x + z", d.iloc[i], family).coef for i in boot_array(b, indices=True)]
     np.testing.assert_allclose(b.t, plain, atol=1e-8)
     assert Status.BOUNDARY in b.values.status
+
+
+def test_a_negative_binomial_reaches_zero():
+    d = pd.DataFrame({"g": list("aaabbb"), "y": [0, 0, 0, 1, 2, 6]})
+    family = families.NegativeBinomial(families.links.Identity(), 0.5, check_link=False)
+    fit = glm("y ~ g", d, family)
+    assert fit.coef.tolist() == [0, pytest.approx(3)]
+    assert fit.deviance == pytest.approx(family.deviance(d.y[3:], 3))
 
 
 def test_separated_and_on_the_boundary_at_once():

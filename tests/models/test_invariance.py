@@ -108,7 +108,8 @@ def test_a_row_of_weight_zero_takes_no_draw():
 def test_a_level_of_weight_zero_is_not_the_reference():
     d = data("lm")
     more = pd.concat([pd.DataFrame({"y": 1.5, "x": 1, "g": "0", "w": 0.0}, [60]), d])
-    same(fitted("lm", more).coef.dropna(), fitted("lm", d).coef)
+    with pytest.warns(PybootWarning, match="Dropped 1 row of weight 0"):
+        same(fitted("lm", more).coef, fitted("lm", d).coef)
 
 
 def test_a_third_label_of_weight_zero():
