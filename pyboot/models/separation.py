@@ -42,7 +42,7 @@ def _spread_out(x: Array, intercept: bool) -> Array:
 
 
 def _unit_rows(x: Array) -> Array:
-    lengths = np.linalg.norm(x, axis=1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(x, x))[:, None]
     return x / (lengths + (lengths == 0))
 
 
@@ -101,7 +101,9 @@ def _forced_signs(outward: Array, coefficients: Array) -> Array:
 
     It has one just if it is a sum of those rows under weights of that sign (Farkas' lemma).
     """
-    sizes = np.linalg.norm(outward, axis=0)
+    if outward.shape[1] == 1:
+        return np.sign(coefficients[:, 0]) * np.sign(outward.sum())
+    sizes = np.hypot.reduce(outward, axis=0)
     whiten = np.linalg.pinv(np.linalg.qr(_unit_rows(outward / sizes), mode="r")) / sizes[:, None]
     rows, signs = _unit_rows(outward @ whiten), np.full(len(coefficients), np.nan)
     for j, target in enumerate(_unit_rows(coefficients @ whiten)):

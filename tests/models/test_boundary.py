@@ -61,7 +61,7 @@ def check_optimum(family, seed):
     )
     eta = fit.predict().to_numpy()
     assert fit.model.solution.status != Status.UNCONVERGED
-    assert low <= eta.min() and eta.max() <= high
+    assert low <= eta.min() <= eta.max() <= high
     assert fit.deviance == pytest.approx(w @ deviances(y, eta))
     assert fit.deviance <= best.fun * w.sum() + 1e-6
     touches = np.isin(eta, (low, high)).any()
@@ -112,7 +112,8 @@ def test_separated_and_on_the_boundary_at_once():
 def test_start_chooses_among_optima():
     d = pd.DataFrame({"y": [1.0, 1, 1, 0, 0], "o": [-9.0, -9, -9, 9, 9]})
     low, high = (glm("y ~ 1", d, "binomial(cauchit)", offset="o", start=[s]) for s in (-12, 12))
-    assert low.coef.item() < -5 and high.coef.item() > 5
+    assert low.coef.item() < -5
+    assert high.coef.item() > 5
     named = glm("y ~ 1", d, "binomial(cauchit)", offset="o", start=low.coef)
     assert named.coef.item() == pytest.approx(low.coef.item())
 

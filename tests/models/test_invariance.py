@@ -57,8 +57,8 @@ def same(got, want):
 
 
 @every_family
-def test_units_and_origins(family, seed=0):
-    d = data(family, seed)
+def test_units_and_origins(family):
+    d = data(family, seed=1)
     want = unitless(family, d)
     for unit in (1e-30, 1e30):
         same(unitless(family, d.assign(x=(d.x + 1e3) * unit)), want)
