@@ -16,7 +16,7 @@ import sklearn
 from distributed import Client
 from scipy.stats import norm
 
-from pyboot import boot, cv_glm, rexp, rnorm, runif, set_seed
+from pyboot import boot, boot_array, cv_glm, rexp, rnorm, runif, set_seed, train, train_control
 from pyboot.datasets import load
 
 Auto = load("Auto")
@@ -161,6 +161,10 @@ def in_threads(call):
     "call",
     [
         lambda: rexp(500),
+        lambda: cv_glm(Auto, "mpg ~ weight", 5, repeats=4).delta,
+        lambda: train(
+            "mpg ~ weight", Auto, method="lm", tr_control=train_control("cv", 3)
+        ).results.to_numpy(float),
         lambda: boot(Auto, "mean(mpg)", 200, strata="year").t,
         lambda: boot(Auto, "mean(mpg)", 20, strata="year", simple=True).t,
         lambda: boot(X, lambda x: x.mean(), 50).t,
@@ -177,9 +181,7 @@ def test_threads_take_turns_on_rs_stream(call):
 @pytest.mark.parametrize("simple", [False, True])
 def test_the_resamples_replayed_are_those_used(statistic, simple):
     for b in in_threads(lambda: boot(X, statistic, 50, simple=simple)):
-        (run,) = b.runs
-        used = np.vstack([X[run.draws(block)] for block in run.blocks(7)])
-        np.testing.assert_allclose(used.mean(axis=1), b.t[:, 0])
+        np.testing.assert_allclose(boot_array(b) @ X / len(X), b.t[:, 0])
 
 
 def test_a_statistic_may_wait_for_a_thread_that_draws():
@@ -187,6 +189,14 @@ def test_a_statistic_may_wait_for_a_thread_that_draws():
     with ThreadPoolExecutor(1) as pool:
         b = boot(X, lambda x: pool.submit(runif, 1).result(30), 5, simple=True)
     assert len(set(b.t[:, 0])) == 5
+
+
+def test_the_seed_line_says_when_the_stream_had_advanced():
+    set_seed(1)
+    first, second = (boot(X, "mean(x)", 9) for _ in range(2))
+    assert "Seed: set_seed(1)\n" in repr(first)
+    assert "Seed: set_seed(1), after earlier draws\n" in repr(second)
+    assert (boot_array(first) != boot_array(second)).any()
 
 
 def output_of(code):

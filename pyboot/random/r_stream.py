@@ -72,7 +72,8 @@ class RStream(Source):
     @property
     def label(self) -> str:
         kind = "" if self.sample_kind == "rejection" else f', sample_kind="{self.sample_kind}"'
-        return f"set_seed({self.seed}{kind})"
+        advanced = "" if self.mark() == self._mark_at_seed else ", after earlier draws"
+        return f"set_seed({self.seed}{kind}){advanced}"
 
     @_atomic
     def copy(self) -> "RStream":
