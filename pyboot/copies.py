@@ -1,6 +1,6 @@
 """Which rows of a resample are copies of one row, so that a split can keep them together."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array
-from pyboot.formula.columns import from_foreign
 
 # Equal rows may pass for copies while that leaves this share of the distinct rows to be split.
 _FEWEST_DISTINCT = 0.5
@@ -28,18 +27,15 @@ class Draw(NamedTuple):
 current_draw: ContextVar[Draw | None] = ContextVar("current_draw", default=None)
 
 
-def copies_in(data: Any) -> Array | None:
+def copies_in(frame: pd.DataFrame) -> Array | None:
     """A code for each row, equal for copies of one original row.
 
-    None outside a replicate, or if no row repeats. The statistic may have made `data` in any
+    None outside a replicate, or if no row repeats. The statistic may have made `frame` in any
     way, so its rows are traced by their order or their labels, and the values must bear that out.
     Where they do not, all equal rows count as copies, unless that would lump too many together.
     """
     draw = current_draw.get()
-    if draw is None or not _repeats(draw.positions):
-        return None
-    frame = _as_rows(data)
-    if frame.empty:
+    if draw is None or not _repeats(draw.positions) or frame.empty:
         return None
     columns = [(name, _codes(x)) for name, x in frame.items() if name not in draw.renamed]
     repeating = [codes for _, codes in columns if _repeats(codes)]
@@ -49,13 +45,6 @@ def copies_in(data: Any) -> Array | None:
         if _repeats(origins) and _bears_out(repeating, origins):
             return origins
     return _equal_rows(columns, draw)
-
-
-def _as_rows(data: Any) -> pd.DataFrame:
-    data = from_foreign(data)
-    if isinstance(data, np.ndarray) and data.ndim > 2:
-        data = data.reshape(len(data), -1)
-    return pd.DataFrame(data if isinstance(data, Sized) else None)
 
 
 def _equal_rows(columns: list[tuple[Any, Array]], draw: Draw) -> Array | None:

@@ -5,7 +5,19 @@ import pandas as pd
 import pytest
 from recorded import agree
 
-from pyboot import abc_ci, boot, boot_array, boot_ci, censboot, empinf, lm, rnorm, set_seed, tsboot
+from pyboot import (
+    abc_ci,
+    boot,
+    boot_array,
+    boot_ci,
+    censboot,
+    cv_glm,
+    empinf,
+    lm,
+    rnorm,
+    set_seed,
+    tsboot,
+)
 from pyboot.copies import copies_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Resampling (only|within)")
@@ -78,6 +90,7 @@ def test_a_clusters_name_that_is_data_or_unread_stays(statistic):
     "statistic",
     [
         lambda d: np.polyfit(*d.groupby("year").x.sum().reset_index().T.to_numpy(), 1)[0],
+        lambda d: d.groupby("year").x.mean().sort_values().to_dict(),
         lambda d: d[d.year > 2002].groupby("year").x.sum().mean(),
         lambda d, i: PANEL.x.iloc[i].groupby(d.year.to_numpy()[i]).sum().mean(),
     ],
@@ -85,6 +98,20 @@ def test_a_clusters_name_that_is_data_or_unread_stays(statistic):
 def test_a_cluster_that_cannot_be_renamed_is_refused(statistic):
     with pytest.raises(ValueError, match="cluster that is drawn twice"):
         replicates(PANEL, statistic, cluster="year")
+
+
+def test_ranked_clusters_go_by_position():
+    expected = by_hand(lambda drawn: sorted(rows.x.sum() for rows in drawn)[-2])
+    ranked = replicates(PANEL, lambda d: d.groupby("year").x.sum().nlargest(2), cluster="year")
+    agree(ranked[:, 1:], expected)
+
+
+def test_folds_of_whole_clusters_need_no_other_names():
+    def error(column):
+        return lambda d: cv_glm(d, "y ~ x", 2, groups=column).delta[0]
+
+    data = PANEL.assign(copy=YEARS)
+    agree(*(replicates(data, error(column), cluster="year") for column in ("year", "copy")))
 
 
 def test_a_copy_of_the_clusters_column_serves_as_data():
@@ -195,7 +222,6 @@ def test_a_calendar_that_cannot_be_kept_is_refused():
         tsboot(series, lambda s, i: s.iloc[i] @ s.index[i], 5, l=3, sim="fixed")
 
 
-@pytest.mark.filterwarnings("ignore:The statistic is NaN on the original")
 @pytest.mark.parametrize("statistic", [lambda x: np.log(x).mean(), "mean(log(abs(x)))"])
 def test_residuals_have_no_estimate(statistic):
     def generate(residuals, n, level):
@@ -220,7 +246,7 @@ def traced(use, takes_positions=False, run=boot, **options):
 
     def statistic(d):
         rows, given = use(d)
-        found.append((copies_in(given), rows.origin.to_numpy()))
+        found.append((copies_in(pd.DataFrame(given)), rows.origin.to_numpy()))
         return d.x.mean()
 
     run(

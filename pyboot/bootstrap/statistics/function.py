@@ -86,12 +86,12 @@ class Function(Statistic):
         notes = self._each([whole], self._with, context, remember)
         self.notes, self.originals.is_recording = tuple(dict.fromkeys(notes)), False
         by_row = readings.parts_labelled_by_row(trial, self.data, second, values[0])
-        self.output = output_of(values[0], by_row)._replace(by_row=by_row)
-        self.t0, self.names = self.output.numbers, self.output.names(self.name)
-        if not self.has_estimate:
-            self.t0 = np.full(len(self.t0), np.nan)
         if self.takes_positions:
             self.resamples = readings.with_clusters(trial, self.resamples, context.units)
+            by_row |= readings.parts_labelled_by_cluster(trial, self.resamples, values[0])
+        self.output = output_of(values[0], by_row)._replace(by_row=by_row)
+        self.names = self.output.names(self.name)
+        self.t0 = self.output.numbers if self.has_estimate else np.full(len(self.names), np.nan)
 
     def _settle_labels(self, are_data: bool) -> None:
         self.resets_labels = not are_data and not has_default_labels(self.data)
@@ -105,17 +105,17 @@ class Function(Statistic):
                 )
             self.resamples = replace(self.resamples, calendar=self.calendar())
 
-    def trial(self, context: Context, data: Any, *second: Array) -> Any:
+    def trial(self, context: Context, data: Any, *second: Array, draw: Draw | None = None) -> Any:
         """The function's value, or None if it fails. R's stream stays where it is."""
         values: list[Any] = []
+
+        def call(_: None) -> Any:
+            current_draw.set(draw)
+            return self.function(scratch(data), *map(np.copy, second))
+
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            self._each(
-                [(scratch(data), *map(np.copy, second))],
-                lambda arguments: self.function(*arguments),
-                _off_stream(context),
-                lambda _, value: values.append(value),
-            )
-            output_of(values[0])
+            self._each([None], call, _off_stream(context), lambda _, value: values.append(value))
+            output_of(values[0])  # which refuses what is not numbers
             return values[0]
         return None
 

@@ -202,6 +202,17 @@ def with_clusters(trial: Trial, resamples: Resamples, units: Units) -> Resamples
     return renaming
 
 
+def parts_labelled_by_cluster(trial: Trial, renaming: Resamples, value: Any) -> frozenset[Path]:
+    """The parts of a function's `value` whose index holds clusters' names, which will change."""
+    if (clusters := renaming.clusters) is None:
+        return frozenset()
+    rows = renaming.renamed(np.arange(len(clusters)), _shuffled(clusters.max() + 1)[clusters])
+    traded = dict(labelled_parts(trial(*renaming.of_dataset(rows))))
+    return frozenset(
+        path for path, index in labelled_parts(value) if not index.equals(traded.get(path))
+    )
+
+
 def _does_without(trial: Trial, resamples: Resamples) -> bool:
     data = resamples.data
     if isinstance(data, np.ndarray) or any(place.is_level for place in resamples.places):
@@ -236,9 +247,17 @@ def _ignores_renaming(trial: Trial, renaming: Resamples, units: Units) -> bool:
             trial(*renaming.of_dataset(renaming.renamed(rows, numbers[clusters[rows]])))
             for numbers in (everyone, *namings)
         )
-        if not all(_agree(own, other) for other in others):
+        if not all(_agree(own, other) and _same_keys(own, other) for other in others):
             return False
     return True
+
+
+def _same_keys(one: Any, other: Any) -> bool:
+    """Whether two values have the same names, apart from the labels of their Series and frames."""
+    if one is None:
+        return True
+    parts = frozenset(path for value in (one, other) for path, _ in labelled_parts(value))
+    return output_of(one, parts).keys == output_of(other, parts).keys
 
 
 def _never_groups(trial: Trial, renaming: Resamples, units: Units) -> bool:
@@ -247,7 +266,7 @@ def _never_groups(trial: Trial, renaming: Resamples, units: Units) -> bool:
     if any(values_at(data, place).dtype.kind not in "iuf" for place in renaming.places):
         return False
     rows = units.rows_of(np.append(np.arange(units.size), _uneven(units.size)))
-    draws = draw_numbers(clusters, rows)
+    draw, draws = renaming.draw(rows), draw_numbers(clusters, rows)
     earlier_draws = draws - draws[: len(data)][np.argsort(rows[: len(data)])][rows]
 
     def nudged(step: float) -> Any:
@@ -256,8 +275,8 @@ def _never_groups(trial: Trial, renaming: Resamples, units: Units) -> bool:
             names = values_at(resample, place).to_numpy(float)
             shifts = step * earlier_draws * np.where(names == 0, abs(names).max(), abs(names))
             resample = replaced(resample, place, pd.Index(names + shifts))
-        return trial(*renaming.of_dataset(resample))
+        return trial(*renaming.of_dataset(resample), draw=draw)
 
     # A comparison such as year > 75 notices a nudge one way, and grouping notices both.
-    own = trial(*renaming.of_dataset(rows_at(data, rows)))
+    own = trial(*renaming.of_dataset(rows_at(data, rows)), draw=draw)
     return own is not None and any(_agree(own, nudged(step)) for step in (_NUDGE, -_NUDGE))
