@@ -73,7 +73,7 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
         x, z, weights = x[used], z[used], weights[used]
     centre, level = np.zeros(x.shape[1]), 0.0
     if intercept and len(x):
-        centre, level = centre_of(x, weights), float(_shares(weights, len(z)) @ z)
+        centre, level = _means(x, weights), float(_shares(weights, len(z)) @ z)
     z = z - level
     # A column depends on others if rounding in the original columns could explain what is left.
     limit = 1 / (_ROUNDING + 4e-15 * len(x) ** 0.5)
@@ -84,7 +84,7 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
     return fit
 
 
-def centre_of(x: Array, weights: Array | None) -> Array:
+def _means(x: Array, weights: Array | None) -> Array:
     """The columns' means, but 0 for the intercept, which comes first."""
     centre = _shares(weights, len(x)) @ x
     centre[0] = 0

@@ -17,6 +17,11 @@ from pyboot.models.model import Model
 def as_statsmodels(model: Model, is_glm: bool) -> Any:
     from statsmodels.genmod.generalized_linear_model import GLM
 
+    if model.solution.on_boundary:
+        raise ValueError(
+            "The fit lies on the boundary, where statsmodels' standard errors and tests have "
+            "no meaning. Choose another link."
+        )
     # statsmodels would count rows of no weight among the degrees of freedom.
     problem, family, kept = model.problem, model.family, model.solution.fit.kept
     rows = np.flatnonzero(problem.prior)

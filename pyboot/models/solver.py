@@ -15,7 +15,7 @@ from pyboot.checks import Array
 from pyboot.models.basis import Basis
 from pyboot.models.families import Family
 from pyboot.models.irls import solve_each
-from pyboot.models.least_squares import LeastSquares, centre_of
+from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.problem import Solution, Status
 from pyboot.weights import LeaveOut, Weights, inner, tiles
@@ -64,14 +64,12 @@ class Solver:
         if not len(self.full.fit.kept):
             raise ValueError(f"{model.design.formula.terms.text} has no coefficient to estimate.")
         with np.errstate(all="ignore"):
-            fit = self.full.fit if self.family.is_linear else self._recentred()
-            self.coef = fit.uncentred(fit.centred_coef)
-            self.eta = self.problem.shifted(Solution(fit).linear(self.problem.x))
+            self.eta = model.eta
             score, information = self.family.working(self.eta, self.problem.y)
             if self.family.is_linear:
                 score = self._residuals
             self.score, self.information = self._by_prior(score), self._by_prior(information)
-            self.basis = Basis(self.problem.x, fit, self.information)
+            self.basis = Basis(self.problem.x, self.full.fit, self.information)
 
     @property
     def n(self) -> int:
@@ -105,7 +103,7 @@ class Solver:
 
     def coefficients(self, refits: Refits) -> Array:
         """NaN where a replicate cannot estimate a coefficient, and infinite where it runs off."""
-        coef = self.full.fit.spread(self.coef + refits.moves @ self.basis.to_coef)
+        coef = self.full.coef + self.full.fit.spread(refits.moves @ self.basis.to_coef)
         for i, solution in refits.hard.items():
             coef[i] = np.where(self._confounded(solution.fit), np.nan, solution.limit())
         return coef
@@ -146,18 +144,6 @@ class Solver:
         return self.family.mean(eta)
 
     # The full fit
-
-    def _recentred(self) -> LeastSquares:
-        """The full fit about the rows that inform it, from which a far row cannot draw digits."""
-        fit = self.full.fit
-        if not self.problem.intercept or self.full.status != Status.CONVERGED:
-            return fit
-        information = self._by_prior(self.family.working(self.model.eta, self.problem.y)[1])
-        centre = centre_of(self.problem.x, information)[fit.kept]
-        coef, inverse = fit.centred_coef.copy(), fit.inverse.copy()
-        coef[0] += (centre - fit.centre) @ coef
-        inverse[0] += (centre - fit.centre) @ inverse
-        return replace(fit, centre=centre, inverse=inverse, centred_coef=coef)
 
     def _by_prior(self, values: Array) -> Array:
         """A row of weight 0 gives 0, even if its mean is impossible."""

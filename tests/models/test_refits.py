@@ -269,3 +269,18 @@ def test_among_several_optima_a_refit_ends_where_glm_does(family, like, seed):
     for i in np.flatnonzero(refits.status == Status.CONVERGED):
         cold = glm("y ~ x + z", frame.loc[frame.index.repeat(counts[i])], family)
         np.testing.assert_allclose(coef[i], cold.coef, rtol=1e-7)
+
+
+def test_replicates_on_the_boundary_are_cold_fits_without_variances():
+    rng = np.random.default_rng(45)
+    x = rng.uniform(0, 10, 30)
+    frame = pd.DataFrame({"x": x, "y": rng.poisson(0.3 + 0.3 * x)})
+    counts = resamples(30, 12)
+    refits, coef, se = refitted(glm("y ~ x", frame, "poisson(identity)"), counts)
+    assert set(refits.status) == {Status.CONVERGED, Status.BOUNDARY}
+    for i, each in enumerate(counts):
+        cold = glm("y ~ x", frame.loc[frame.index.repeat(each)], "poisson(identity)")
+        np.testing.assert_allclose([coef[i], se[i]], [cold.coef, cold.se], rtol=1e-7, atol=1e-9)
+        if refits.status[i] == Status.BOUNDARY:
+            with pytest.raises(ValueError, match="boundary"):
+                cold.sm.summary()

@@ -140,7 +140,8 @@ def test_a_clustered_fit_needs_its_clusters(d):
     clustered = theirs.fit(cov_type="cluster", cov_kwds={"groups": d.s})
     with pytest.raises(ValueError, match="cluster="):
         boot(d, clustered, 5)
-    agree(model_on(d, clustered, grouped=True).solution.coef, clustered.params)
+    agree(boot(d, clustered, 5, cluster="y", rng=1).t, boot(d, "y ~ x", 5, cluster="y", rng=1).t)
+    agree(cv_glm(d, clustered, groups="s").delta, cv_glm(d, "y ~ x", groups="s").delta)
     agree(results(d, theirs.fit(cov_type="HC3")), results(d, theirs.fit()))
 
 
