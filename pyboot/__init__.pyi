@@ -9,6 +9,11 @@ from .bootstrap.intervals.boot_pval import boot_pval as boot_pval
 from .bootstrap.jack_after_boot import jack_after_boot as jack_after_boot
 from .bootstrap.tsboot import tsboot as tsboot
 from .checks import PybootWarning as PybootWarning
+from .crossval.control import train_control as train_control
+from .crossval.costs import misclassification as misclassification
+from .crossval.cv_glm import cv_glm as cv_glm
+from .crossval.partitions import create_data_partition as create_data_partition
+from .crossval.partitions import create_folds as create_folds
 from .models.diagnostics import glm_diag as glm_diag
 from .models.fitting import glm as glm
 from .models.fitting import lm as lm
@@ -20,12 +25,7 @@ from .random import rpois as rpois
 from .random import runif as runif
 from .random import sample as sample
 from .random import set_seed as set_seed
-from .validation.control import train_control as train_control
-from .validation.costs import misclassification as misclassification
-from .validation.cv_glm import cv_glm as cv_glm
-from .validation.partitions import create_data_partition as create_data_partition
-from .validation.partitions import create_folds as create_folds
-from .validation.tuning.confusion import confusion_matrix as confusion_matrix
-from .validation.tuning.train import train as train
+from .training.confusion import confusion_matrix as confusion_matrix
+from .training.train import train as train
 
 __version__: str

@@ -7,19 +7,17 @@ import reprlib
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyboot.context import call_context
+
 Array = NDArray[Any]
 
 LARGEST_ARRAY = 2**31
-
-# While a user's statistic runs, the notes of the fits that it makes go here to be counted.
-collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class PybootWarning(UserWarning):
@@ -44,7 +42,7 @@ def _is_ours(frame: FrameType) -> bool:
 
 def warn(notes: Collection[str]) -> None:
     """Give a result's notes as one warning, at the user's line."""
-    if notes and (collector := collected.get()) is not None:
+    if notes and (collector := call_context().notes) is not None:
         collector.extend(notes)
     elif notes:
         depth, _ = next(user_frames())

@@ -11,19 +11,8 @@ import pyboot
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FUNCTIONS = [name for name in pyboot.__all__ if inspect.isfunction(getattr(pyboot, name))]
-LAYERS = [
-    "checks",
-    "spelling",
-    "datasets",
-    "pickling",
-    "progress",
-    "cluster",
-    "engine",
-    "weights",
-    "display",
-    "random",
-]
-LAYERS += ["formula", "models", "validation", "bootstrap"]
+LAYERS = ["context", "checks", "spelling", "datasets", "display", "random", "engine", "data"]
+LAYERS += ["language", "formula", "models", "blockwise", "bootstrap", "crossval", "training"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

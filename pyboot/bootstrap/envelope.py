@@ -10,8 +10,7 @@ from pyboot.bootstrap.arguments import as_bootstrap, listed, positions_of
 from pyboot.bootstrap.intervals.limits import WHOLE, rounding
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, fraction, plural, show, warn
-from pyboot.display.bands import plot_bands
-from pyboot.display.report import Part, Reported, percent
+from pyboot.display import Part, Reported, percent, plot_bands
 from pyboot.spelling import python_spelling
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from pyboot.bootstrap.statistics.base import Statistic, Values
 from pyboot.checks import Array, plural
-from pyboot.display.report import first_few
-from pyboot.models.problem import Status
+from pyboot.display import first_few
+from pyboot.models import Status
 
 _FAILED = (Status.SEPARATED, Status.UNCONVERGED)
 _ENDINGS = {

@@ -12,9 +12,8 @@ from pyboot.bootstrap.schemes.ordinary import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, show
-from pyboot.engine import Engine
+from pyboot.engine import Engine, LeaveOut, Weights, count
 from pyboot.random import NumpySource
-from pyboot.weights import LeaveOut, Weights, count
 
 # Turns some units and their influence values into what is kept of them.
 Reducer = Callable[[Array, Array], Array]

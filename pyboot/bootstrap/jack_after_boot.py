@@ -11,8 +11,7 @@ from pyboot.bootstrap.influence import given_influence
 from pyboot.bootstrap.influence_choice import RESAMPLING, term_influence
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, fraction, must_fit, plural, warn
-from pyboot.display.jackknife import plot_jackknife
-from pyboot.display.report import Part, Reported, numbers, percent
+from pyboot.display import Part, Reported, numbers, percent, plot_jackknife
 from pyboot.spelling import python_spelling
 
 _MOST_SHOWN = 10

@@ -19,10 +19,8 @@ from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, fraction, position_of, warn, whole
-from pyboot.display.replicates import plot_replicates
-from pyboot.display.report import Part, Reported, facts, number
-from pyboot.engine import Engine
-from pyboot.pickling import reduced
+from pyboot.display import Part, Reported, facts, number, plot_replicates
+from pyboot.engine import Engine, reduced
 from pyboot.random import NumpySource, Source
 
 T = TypeVar("T")

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural
-from pyboot.formula.columns import column_keys, per_row
-from pyboot.formula.groups import groups_of, members, strata_of_groups
-from pyboot.weights import Weights
+from pyboot.data import column_keys, groups_of, members, per_row, strata_of_groups
+from pyboot.engine import Weights
 
 
 class Place(NamedTuple):

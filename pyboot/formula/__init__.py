@@ -1,1 +1,14 @@
-"""R's dialect of formulas and expressions, and the checks on a data frame."""
+"""Terms, contrasts and designs."""
+
+from pyboot.formula.design import Design, Formula, build, complete_rows, formula_on, refuse_infinite
+from pyboot.formula.terms import is_formula
+
+__all__ = [
+    "Design",
+    "Formula",
+    "build",
+    "complete_rows",
+    "formula_on",
+    "is_formula",
+    "refuse_infinite",
+]

@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, must_fit, show
-from pyboot.formula.contrasts import R_CONTRASTS
-from pyboot.formula.labels import label
+from pyboot.data import Factor, Logical, Matrix, Value, as_factor, as_numbers, label, numeric
 from pyboot.formula.terms import Terms
-from pyboot.formula.transforms import MAX_COLUMNS
-from pyboot.formula.values import Factor, Logical, Matrix, Value, as_factor, as_numbers, numeric
+from pyboot.language import MAX_COLUMNS, R_CONTRASTS
 
 INTERCEPT = "(Intercept)"
 MAX_FACTORS_IN_TERM = 10

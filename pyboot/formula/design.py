@@ -9,16 +9,33 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, nearest, plural, show
+from pyboot.data import (
+    Factor,
+    Value,
+    as_numbers,
+    cells,
+    column_keys,
+    is_missing,
+    per_row,
+    read,
+    take,
+)
 from pyboot.formula.coding import Coding, code
-from pyboot.formula.columns import column_keys, per_row, read
-from pyboot.formula.evaluator import Evaluator, Memory
-from pyboot.formula.foreign import Opaque
-from pyboot.formula.syntax import Call, Name, Node, name, walk
-from pyboot.formula.table import Table, bind_names
 from pyboot.formula.terms import Terms, expand
-from pyboot.formula.transforms import Reach
-from pyboot.formula.values import Factor, Value, as_numbers, cells, is_missing, take
-from pyboot.formula.vocabulary import LEARNERS
+from pyboot.language import (
+    LEARNERS,
+    Call,
+    Evaluator,
+    Memory,
+    Name,
+    Node,
+    Opaque,
+    Reach,
+    Table,
+    bind_names,
+    name,
+    walk,
+)
 
 
 @dataclass(frozen=True)

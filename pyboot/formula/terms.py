@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
-from pyboot.formula.parser import parse
-from pyboot.formula.syntax import Call, Constant, Mentions, Name, Node, mentions, name, walk
+from pyboot.language import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
 
 MAX_TERMS = 5_000
 

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.engine import inner, tiles
 from pyboot.models.least_squares import LeastSquares, triangular_inverse
-from pyboot.weights import inner, tiles
 
 _MOST_STORED = 2**22  # products of pairs of columns, which take 32 MB
 _WIDEST_PACKED = 40  # with more columns, a symmetric product for each replicate is faster

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, show, warn
-from pyboot.display.diagnostics import plot_diagnostics
-from pyboot.display.report import Part, Reported, facts, number, numbers
+from pyboot.display import Part, Reported, facts, number, numbers, plot_diagnostics
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model
 from pyboot.spelling import python_spelling

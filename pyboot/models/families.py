@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyboot.checks import Array, one_of, show
-from pyboot.formula.parser import parse
-from pyboot.formula.syntax import Call, Constant, Node
+from pyboot.language import Call, Constant, Node, parse
 from pyboot.models.links import LINKS, TAILS, Link, from_statsmodels
 
 _EPSILON = np.finfo(float).eps

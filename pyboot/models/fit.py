@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, fraction, one_of, plural
-from pyboot.display.report import Part, Reported, numbers
+from pyboot.display import Part, Reported, numbers
 from pyboot.models.irls import solve
 from pyboot.models.likelihood import aic
 from pyboot.models.model import Model

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, show, warn
-from pyboot.formula.columns import as_frame, per_row
-from pyboot.formula.design import build, formula_on
+from pyboot.data import as_frame, per_row
+from pyboot.formula import build, formula_on
 from pyboot.models.families import GAUSSIAN, Family, family_of
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model

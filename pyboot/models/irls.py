@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import checkpoint
+from pyboot.engine import checkpoint, tiles
 from pyboot.models.boundary import solve_within_bounds
 from pyboot.models.least_squares import triangular_inverse
 from pyboot.models.problem import Problem, Solution, Status
 from pyboot.models.separation import drift, runaway_rows
-from pyboot.weights import tiles
 
 MAX_ITERATIONS = 100
 _MAX_HALVINGS = 40

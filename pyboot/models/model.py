@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.display.report import facts
-from pyboot.formula.design import Design
+from pyboot.display import facts
+from pyboot.formula import Design
 from pyboot.models.families import Family
 from pyboot.models.irls import solve
 from pyboot.models.problem import Problem, Solution, Status

@@ -4,13 +4,13 @@ A resample that lacks a level has fewer coefficients, and one that lacks the ref
 others under the same names. So each fit is lined up with the same model's on the original data.
 """
 
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.context import call_context
 from pyboot.models.model import Model
 
 # For each coefficient in order, what it is measured against.
@@ -43,12 +43,9 @@ class Originals:
         return tuple(original), np.array([places.get(name, -1) for name in original])
 
 
-originals: ContextVar[Originals | None] = ContextVar("originals", default=None)
-
-
 def lined_up(model: Model, values: Array) -> tuple[tuple[str, ...], Array]:
     """The names and the values of an array with a model's coefficients along each axis."""
-    active = originals.get()
+    active = call_context().original_fits
     if active is None or (found := active.line_up(model)) is None:
         return model.names, values
     names, places = found

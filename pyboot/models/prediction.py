@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, warn
-from pyboot.formula.columns import as_frame
+from pyboot.data import as_frame
 from pyboot.models.model import Model
 
 

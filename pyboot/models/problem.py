@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.engine import tiles
 from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, least_squares
-from pyboot.weights import tiles
 
 _ROUNDING = 1e-13  # of a coefficient, as a share of the largest that it could be
 

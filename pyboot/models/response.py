@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyboot.checks import Array, plural, show
-from pyboot.formula.design import Design
-from pyboot.formula.values import Factor, Matrix, numeric
+from pyboot.data import Factor, Matrix, numeric
+from pyboot.formula import Design
 from pyboot.models.families import Family
 
 _WHOLE = 1e-7  # the rounding allowed in a count, relative to its size

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.engine import LeaveOut, Weights, inner, tiles
 from pyboot.models.basis import Basis
 from pyboot.models.families import Family
 from pyboot.models.irls import solve_each
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.problem import Solution, Status
-from pyboot.weights import LeaveOut, Weights, inner, tiles
 
 _TOLERANCE = 1e-9  # in the replicate's own standard errors
 _ROUNDING = 1e-14  # the relative error of a step, where the information is the identity

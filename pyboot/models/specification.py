@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, show
-from pyboot.formula.columns import as_frame
-from pyboot.formula.design import Formula, build, formula_on
+from pyboot.data import as_frame
+from pyboot.formula import Formula, build, formula_on
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model

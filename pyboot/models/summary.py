@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pyboot.display.report import Part, Reported, number, numbers
+from pyboot.display import Part, Reported, number, numbers
 
 if TYPE_CHECKING:
     from pyboot.models.fit import Fit

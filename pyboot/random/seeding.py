@@ -2,15 +2,14 @@
 
 import numbers
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from pyboot.checks import one_of, show, warn, whole
+from pyboot.context import call_context, change_context, changed_context
 from pyboot.random.indices import SAMPLE_KINDS
 from pyboot.random.numpy_source import NumpySource
 from pyboot.random.r_stream import RStream
@@ -19,19 +18,13 @@ from pyboot.spelling import python_spelling
 
 _LARGEST_SEED = 2**31 - 1
 
-override: ContextVar[Source | None] = ContextVar("pyboot.random.override", default=None)
 _stream: RStream | None = None
 _lost_stream_in_fork = False
 
 
-@contextmanager
-def using(source: Source | None) -> Iterator[None]:
+def using(source: Source | None) -> AbstractContextManager[None]:
     """Make draws without `rng=` come from `source`, in this thread or task."""
-    token = override.set(source)
-    try:
-        yield
-    finally:
-        override.reset(token)
+    return changed_context(source=source)
 
 
 @python_spelling
@@ -87,7 +80,7 @@ def _start_stream(seed: int, kind: str) -> None:
         # The function that installed the stream goes on drawing from this same object.
         _stream.restart(seed, kind)
     else:
-        override.set(RStream(seed, kind))
+        change_context(source=RStream(seed, kind))
 
 
 def _end_stream() -> None:
@@ -96,11 +89,11 @@ def _end_stream() -> None:
     if active is None or active is _stream:
         _stream = None
     if isinstance(active, RStream):
-        override.set(_from_entropy())
+        change_context(source=_from_entropy())
 
 
 def _override() -> Source | None:
-    active = override.get()
+    active = call_context().source
     if active is SERIAL_ONLY:
         raise NeedsSerial
     return active
@@ -164,7 +157,7 @@ def _after_fork() -> None:
     """Forked processes would otherwise all make the same draws."""
     global _stream, _lost_stream_in_fork
     _unseeded.cache_clear()
-    override.set(None)
+    change_context(source=None)
     if _stream is not None:
         # Earlier results still hold the stream, to be extended from it.
         _stream.diverge(_from_entropy().seed)

@@ -18,7 +18,7 @@ from pyboot import (
     set_seed,
     tsboot,
 )
-from pyboot.copies import copies_in
+from pyboot.data.copies import copies_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Resampling (only|within)")
 

@@ -7,8 +7,8 @@ import pytest
 from recorded import agree
 
 from pyboot import PybootWarning, cv_glm, glm, lm
+from pyboot.data.values import same
 from pyboot.formula.design import build, formula_on
-from pyboot.formula.values import same
 
 LEARNED = [
     "poly(x, 4)",

@@ -10,8 +10,8 @@ import pytest
 from statsmodels.datasets import longley
 
 from pyboot import lm
+from pyboot.engine.weights import Weights
 from pyboot.models.solver import Solver
-from pyboot.weights import Weights
 
 
 def numbers(text):

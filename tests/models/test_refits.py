@@ -8,9 +8,9 @@ import pytest
 from scipy.special import expit
 
 from pyboot import boot, boot_array, cv_glm, glm, lm
+from pyboot.engine.weights import LeaveOut, Weights
 from pyboot.models import solver
 from pyboot.models.problem import Status
-from pyboot.weights import LeaveOut, Weights
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
 

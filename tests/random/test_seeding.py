@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from pyboot.context import call_context
 from pyboot.random import (
     SERIAL_ONLY,
     NeedsSerial,
     NumpySource,
     RStream,
-    override,
     resolve,
     rnorm,
     runif,
@@ -58,7 +58,7 @@ def test_the_override_beats_the_seed_until_it_ends():
     set_seed(1)
     with using(NumpySource(2)):
         assert [*runif(1), *runif(1)] == NumpySource(2).uniforms(2).tolist()
-    assert override.get() is None
+    assert call_context().source is None
     assert runif(1) == RStream(1).uniforms(1)
 
 
@@ -73,7 +73,7 @@ def test_nested_calls_differ_from_each_other_but_repeat():
 
 def test_the_override_is_the_threads_own():
     with using(NumpySource(2)), ThreadPoolExecutor(1) as pool:
-        assert pool.submit(override.get).result() is None
+        assert pool.submit(call_context).result().source is None
 
 
 def test_a_seed_under_an_override_replaces_only_the_override():

@@ -13,7 +13,7 @@ from pyboot.bootstrap.intervals.result import Interval, Intervals
 from pyboot.bootstrap.statistics.base import Context, Statistic
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, warn
-from pyboot.display.report import first_few
+from pyboot.display import first_few
 from pyboot.engine import Engine
 from pyboot.random import NumpySource
 
@@ -74,7 +74,8 @@ def abc_ci(
     compiled, context = estimated(abc_ci, data, statistic, kwargs, None, strata, cluster, family)
     if not compiled.is_smooth:
         raise ValueError(
-            "abc_ci needs a statistic that is smooth in its weights: a function of the data and "
+            "abc_ci needs smooth dependence on weights, and this statistic is not smooth. It takes "
+            "a function of the data and "
             "weights, a formula, or an expression without quantiles. Use boot_ci."
         )
     terms, rows = positions_of("index", index, compiled.names), []

@@ -14,7 +14,7 @@ from pyboot.bootstrap.intervals.terms import Term, notes_on
 from pyboot.bootstrap.intervals.variances import Variances
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import one_of, warn
-from pyboot.display.report import facts, first_few, number
+from pyboot.display import facts, first_few, number
 from pyboot.spelling import python_spelling
 
 

@@ -18,9 +18,7 @@ from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.shuffled import Shuffled
 from pyboot.checks import Array
 from pyboot.engine import checkpoint, one_blas_thread
-from pyboot.models.irls import solve
-from pyboot.models.model import Model
-from pyboot.models.problem import Status
+from pyboot.models import Model, Status, solve
 
 if TYPE_CHECKING:
     from pyboot.bootstrap.result import Bootstrap

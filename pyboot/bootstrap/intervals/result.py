@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array
-from pyboot.display.intervals import plot_intervals
-from pyboot.display.report import Part, Reported, numbers, percent
+from pyboot.display import Part, Reported, numbers, percent, plot_intervals
 
 TITLES = {"wild": "Wild t", "norm": "Normal", "basic": "Basic", "stud": "Studentized"}
 TITLES |= {"perc": "Percentile", "bca": "BCa", "abc": "ABC"}

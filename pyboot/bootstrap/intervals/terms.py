@@ -19,7 +19,7 @@ from pyboot.bootstrap.intervals.limits import (
 )
 from pyboot.bootstrap.intervals.scale import Scale
 from pyboot.checks import Array
-from pyboot.display.report import first_few
+from pyboot.display import first_few
 
 # An estimate that comes back from `h` and `hinv` this near to itself is shown as it was.
 _ROUND_TRIP = 1e-13

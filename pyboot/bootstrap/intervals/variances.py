@@ -12,7 +12,7 @@ from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.statistics.base import Statistic
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.checks import Array
-from pyboot.weights import Weights
+from pyboot.engine import Weights
 
 # The share of a value by which two ways to compute it may differ.
 _ROUNDING = 1e-9

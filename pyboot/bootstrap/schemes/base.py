@@ -10,8 +10,8 @@ import numpy as np
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
+from pyboot.engine import Weights, count
 from pyboot.random import NumpySource, Source
-from pyboot.weights import Weights, count
 
 CHUNK = 2**19
 

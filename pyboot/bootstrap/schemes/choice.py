@@ -22,9 +22,8 @@ from pyboot.bootstrap.statistics.calling import snapshot
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, one_of, show
+from pyboot.data import cells, per_row
 from pyboot.engine import Engine
-from pyboot.formula.columns import per_row
-from pyboot.formula.values import cells
 from pyboot.random import NumpySource, Source
 
 _TAKES = {

@@ -10,9 +10,7 @@ from pyboot.bootstrap.schemes.ordinary import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.checks import Array
-from pyboot.models.problem import Status
-from pyboot.models.simulation import Simulator, simulator
-from pyboot.models.solver import Solver
+from pyboot.models import Simulator, Solver, Status, simulator
 from pyboot.random import Source
 
 # A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.

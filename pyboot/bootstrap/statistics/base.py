@@ -8,8 +8,8 @@ import numpy as np
 
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
+from pyboot.engine import Weights
 from pyboot.random import NumpySource, Source, using
-from pyboot.weights import Weights
 
 
 @dataclass(frozen=True)

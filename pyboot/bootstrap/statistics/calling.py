@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import show
-from pyboot.formula.columns import as_frame, from_foreign
+from pyboot.data import as_frame, from_foreign
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 # From pandas 3 on, writing to a shallow copy never reaches the original.

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
 from pyboot.bootstrap.statistics.shuffled import Shuffled, on_table, solved
 from pyboot.checks import Array
-from pyboot.display.report import facts, first_few
-from pyboot.formula.columns import as_frame
-from pyboot.formula.table import Table
-from pyboot.models.model import Model
-from pyboot.models.solver import Solver
-from pyboot.weights import Weights
+from pyboot.data import as_frame
+from pyboot.display import facts, first_few
+from pyboot.engine import Weights
+from pyboot.language import Table
+from pyboot.models import Model, Solver
 
 
 class Coefficients(Statistic):

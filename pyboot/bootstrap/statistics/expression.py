@@ -8,21 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyboot.blockwise.expressions import Blockwise, Fixed, is_python
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.bootstrap.statistics.blockwise import Blockwise, Fixed, is_python
 from pyboot.bootstrap.statistics.calling import named_columns
-from pyboot.bootstrap.statistics.summaries import SUMMARIES
 from pyboot.checks import Array, nearest
-from pyboot.display.report import facts
-from pyboot.formula.columns import read
-from pyboot.formula.design import complete_rows, refuse_infinite
-from pyboot.formula.evaluator import argument_name, within
-from pyboot.formula.parser import parse
-from pyboot.formula.syntax import Call, Constant, Node, walk
-from pyboot.formula.table import Table, bind
-from pyboot.formula.values import Value, cells, take
+from pyboot.data import Value, cells, read, take
+from pyboot.display import facts
+from pyboot.engine import TILE, Weights
+from pyboot.formula import complete_rows, refuse_infinite
+from pyboot.language import (
+    SUMMARIES,
+    Call,
+    Constant,
+    Node,
+    Table,
+    argument_name,
+    bind,
+    parse,
+    walk,
+    within,
+)
 from pyboot.random import using
-from pyboot.weights import TILE, Weights
 
 
 class Expression(Statistic):

@@ -12,10 +12,10 @@ from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.checks import one_of, show
+from pyboot.data import as_frame
 from pyboot.engine import one_blas_thread
-from pyboot.formula.columns import as_frame
-from pyboot.formula.terms import is_formula
-from pyboot.models.specification import is_fit, model_on
+from pyboot.formula import is_formula
+from pyboot.models import is_fit, model_on
 from pyboot.spelling import refuse_unknown
 
 # NumPy's summaries of one column, which run far faster as the expressions that they equal.

@@ -24,13 +24,13 @@ from pyboot.bootstrap.statistics.outputs import output_of
 from pyboot.bootstrap.statistics.readings import is_close
 from pyboot.bootstrap.statistics.resamples import Resamples, has_default_labels
 from pyboot.bootstrap.units import Units
-from pyboot.checks import Array, collected, show
-from pyboot.copies import Draw, current_draw
-from pyboot.formula.columns import per_row
-from pyboot.formula.environment import carried, variables_for
-from pyboot.models.originals import Originals, originals
-from pyboot.random import SERIAL_ONLY, NeedsSerial, RStream, override
-from pyboot.weights import Weights
+from pyboot.checks import Array, show
+from pyboot.context import change_context, changed_context
+from pyboot.data import Draw, per_row
+from pyboot.engine import Weights
+from pyboot.language import variables_for
+from pyboot.models import Originals
+from pyboot.random import SERIAL_ONLY, NeedsSerial, RStream
 
 
 class Function(Statistic):
@@ -110,7 +110,7 @@ class Function(Statistic):
         values: list[Any] = []
 
         def call(_: None) -> Any:
-            current_draw.set(draw)
+            change_context(draw=draw)
             return self.function(scratch(data), *map(np.copy, second))
 
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
@@ -190,10 +190,10 @@ class Function(Statistic):
     def _with(self, second: Array) -> Any:
         """Call the function for one replicate's positions, frequencies or weights."""
         if self.takes_positions:
-            current_draw.set(self.resamples.draw(second))
+            change_context(draw=self.resamples.draw(second))
             return self.function(*self.resamples.arguments(second))
         if self.stype == "f":
-            current_draw.set(Draw(self.data, np.repeat(np.arange(self.n), second.astype(int))))
+            change_context(draw=Draw(self.data, np.repeat(np.arange(self.n), second.astype(int))))
         return self.function(scratch(self.data), second)
 
     def _values(self, inputs: list[Any], compute: Callable[[Any], Any], context: Context) -> Values:
@@ -214,17 +214,13 @@ class Function(Statistic):
         """Run the function on each input, and return the notes of the fits that it made."""
         notes: list[str] = []
         mark = _mark(context)
-        tokens = [
-            collected.set(notes),
-            carried.set(self.variables),
-            originals.set(self.originals),
-            override.set(None),
-            current_draw.set(current_draw.get()),
-        ]
         try:
-            for i, given in enumerate(inputs):
-                override.set(context.source_for(context.first + i))
-                store(i, compute(given))
+            with changed_context(
+                notes=notes, variables=self.variables, original_fits=self.originals
+            ):
+                for i, given in enumerate(inputs):
+                    change_context(source=context.source_for(context.first + i))
+                    store(i, compute(given))
         except Exception as error:
             add_hint(error, self.arity == 2 and self.takes_positions)
             locate(
@@ -232,9 +228,6 @@ class Function(Statistic):
                 f"{context.noun} {context.first + i}" if context.noun else "the original data",
             )
             raise
-        finally:
-            for token in tokens:
-                token.var.reset(token)  # type: ignore[attr-defined]
         self.has_drawn |= mark != _mark(context)
         return notes
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pyboot.bootstrap.statistics.calling import scratch
 from pyboot.bootstrap.units import Place, values_at
 from pyboot.checks import Array
-from pyboot.copies import Draw
+from pyboot.data import Draw
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,11 @@ import pandas as pd
 
 from pyboot.bootstrap.statistics.base import Values
 from pyboot.checks import Array, nearest
-from pyboot.formula.design import build
-from pyboot.formula.table import Table
-from pyboot.formula.values import Value, take
-from pyboot.models.irls import solve
-from pyboot.models.model import Model
-from pyboot.models.problem import Problem, Status
-from pyboot.weights import TILE
+from pyboot.data import Value, take
+from pyboot.engine import TILE
+from pyboot.formula import build
+from pyboot.language import Table
+from pyboot.models import Model, Problem, Status, solve
 
 # Newton's method takes about six steps. A fit that needs more may be separated.
 _MAX_STEPS = 12

@@ -1,0 +1,1 @@
+"""Values that differ between the replicates of a block, and the operations on them."""

@@ -1,0 +1,200 @@
+"""`train_control`: how to resample, what to measure, and how to choose."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from pyboot.checks import fraction, one_of, show, whole
+from pyboot.crossval.given_folds import is_splitter, needs_seed
+from pyboot.crossval.metrics import SUMMARIES
+from pyboot.crossval.selection import RULES
+from pyboot.engine import Portable
+from pyboot.random import flag
+from pyboot.spelling import python_spelling
+
+# Each method's settings, with caret's defaults.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "boot": {"number": 25},
+    "cv": {"number": 10},
+    "repeatedcv": {"number": 10, "repeats": 1},
+    "LGOCV": {"number": 25, "p": 0.75},
+    "LOOCV": {},
+    "none": {},
+}
+_SAVED = {True: "all", False: "none"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TrainControl:
+    """The checked settings of `train_control`. A setting that the method lacks is 0."""
+
+    method: str
+    number: int = 0
+    repeats: int = 0
+    p: float = 0
+    index: list[Any] | None = None
+    index_out: list[Any] | None = None
+    folds: Any = None
+    selection_function: str | Callable[..., Any] = "best"
+    summary_function: str | Callable[..., Any] | None = None
+    class_probs: bool = False
+    save_predictions: str = "final"
+
+    @property
+    def is_given(self) -> bool:
+        return self.index is not None or self.folds is not None
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the splits depend on the seed."""
+        return self.number > 0 or needs_seed(self.folds)
+
+    def __repr__(self) -> str:
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        shown = [f"{f.name}={show(v)}" for f, v in values if repr(v) != repr(f.default)]
+        return f"train_control({', '.join(shown)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: Portable(v) if callable(v) else v for key, v in vars(self).items()}
+
+
+@python_spelling
+def train_control(
+    method: Any = None,
+    number: int | None = None,
+    repeats: int | None = None,
+    p: float | None = None,
+    *,
+    index: Any = None,
+    index_out: Any = None,
+    folds: Any = None,
+    selection_function: Any = "best",
+    summary_function: Any = None,
+    class_probs: bool = False,
+    save_predictions: bool | str = "final",
+) -> TrainControl:
+    """Say how `train` resamples and chooses. `cv_glm` takes the result as `folds`.
+
+    Parameters
+    ----------
+    method : str or scikit-learn splitter
+        "boot" (the default), "cv", "repeatedcv", "LOOCV", "LGOCV" (validation sets) or "none".
+    number : int, optional
+        The number of folds (10), or of bootstrap resamples or validation sets (25).
+    repeats : int, optional
+        For "repeatedcv", how many times to draw the folds (1).
+    p : float, optional
+        For "LGOCV", the share of the rows to train on (0.75).
+    index, index_out : list or dict of arrays, optional
+        Each split's training positions, and its held-out ones (by default, all the others).
+    folds : optional
+        Your own folds in any form that `cv_glm` takes, such as a label for each row.
+    selection_function : str or callable
+        "best"; "oneSE" or "tolerance", for the simplest candidate within one standard error
+        or 1.5% of the best; or a function of the results that returns a row's position.
+    summary_function : str or callable, optional
+        "twoClassSummary", "mnLogLoss", or a function that returns a dict of metrics from a
+        data frame of one split's `obs`, `pred` and, with `class_probs`, probabilities.
+        As in caret it may also take `lev`, the classes, and `model`, the method's name.
+    class_probs : bool
+        Keep each class's held-out probability, for `pred` and for `summary_function`.
+    save_predictions : {"final", "all", "none"} or bool
+        Whose held-out predictions the result keeps: the chosen candidate's, or everyone's.
+
+    Returns
+    -------
+    TrainControl
+
+    Examples
+    --------
+    >>> train_control("repeatedcv", number=5, repeats=3)
+    train_control(method='repeatedcv', number=5, repeats=3)
+    """
+    if is_splitter(method) and folds is None:
+        method, folds = None, method
+    index, index_out = _positions("index", index), _positions("index_out", index_out)
+    given = {"number": number, "repeats": repeats, "p": p}
+    given = {name: value for name, value in given.items() if value is not None}
+    # A single run is what every method makes, so scripts that say so lose nothing.
+    if repeats is not None and whole("repeats", repeats) == 1:
+        del given["repeats"]
+    is_drawn = index is None and index_out is None and folds is None
+    method = one_of("method", method or ("boot" if is_drawn else "cv"), _SETTINGS)
+    if not is_drawn:
+        _check_own_splits(method, given, index, index_out, folds)
+    saved = _SAVED[save_predictions] if isinstance(save_predictions, bool) else save_predictions
+    return TrainControl(
+        method,
+        **(_settings(method, given) if is_drawn else {}),
+        index=index,
+        index_out=index_out,
+        folds=folds,
+        selection_function=_function("selection_function", selection_function, RULES),
+        summary_function=summary_function
+        and _function("summary_function", summary_function, SUMMARIES),
+        class_probs=flag("class_probs", class_probs),
+        save_predictions=one_of("save_predictions", saved, ["final", "all", "none"]),
+    )
+
+
+def as_control(given: Any) -> TrainControl:
+    if isinstance(given, TrainControl):
+        return given
+    if given is None or is_splitter(given):
+        return train_control(given)
+    raise TypeError(
+        f"tr_control must be a train_control(...) or a scikit-learn splitter, not {show(given)}."
+    )
+
+
+def _function(argument: str, given: Any, names: Mapping[str, Any]) -> Any:
+    return given if callable(given) else one_of(argument, given, names)
+
+
+def _settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
+    if name := min(given.keys() - _SETTINGS[method].keys(), default=None):
+        takers = ", ".join(repr(other) for other in _SETTINGS if name in _SETTINGS[other])
+        raise ValueError(
+            f"{name}={show(given[name])} has no meaning for method={method!r}, only for {takers}."
+        )
+    fewest = {"number": 2 if method.endswith("cv") else 1, "repeats": 1}
+    return {
+        name: fraction(name, value) if name == "p" else whole(name, value, fewest[name])
+        for name, value in (_SETTINGS[method] | given).items()
+    }
+
+
+def _positions(argument: str, given: Any) -> list[Any] | None:
+    if given is None:
+        return None
+    splits = given.values() if isinstance(given, Mapping) else given
+    splits = list(splits) if isinstance(splits, Iterable) else []
+    if not splits or not all(isinstance(s, Iterable) and not isinstance(s, str) for s in splits):
+        raise TypeError(
+            f"{argument} must be a list with an array of positions for each split, "
+            f"not {show(given)}."
+        )
+    return splits
+
+
+def _check_own_splits(
+    method: str, given: dict[str, Any], index: Any, index_out: Any, folds: Any
+) -> None:
+    if index_out is not None and len(index_out) != len(index or []):
+        raise ValueError(f"index_out has {len(index_out)} splits, so index needs as many.")
+    if index is not None and folds is not None:
+        raise ValueError("index and folds each settle the splits. Give only one of them.")
+    if method == "none":
+        raise ValueError("method='none' does not resample, so it takes no index or folds.")
+    if name := min(given.keys() - _restated(method, given, index), default=None):
+        raise ValueError(f"{name}={show(given[name])} cannot go with splits of your own.")
+
+
+def _restated(method: str, given: dict[str, Any], index: Any) -> set[str]:
+    """The settings that only say how `index` was made, as R scripts often do."""
+    if index is None:
+        return set()
+    settings = _SETTINGS[method] | given
+    agrees = settings.get("number", 0) * settings.get("repeats", 1) == len(index)
+    counts = {"number", "repeats"} if agrees else set()
+    return counts | (_SETTINGS[method].keys() & {"p"})

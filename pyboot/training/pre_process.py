@@ -1,0 +1,83 @@
+"""caret's `preProcess`: changes to the predictors that are learned from training rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array, one_of, show
+from pyboot.training.samples import Sample
+
+RESCALINGS = frozenset({"center", "scale", "range"})
+
+_STEPS = ("zv", "nzv", "center", "scale", "range", "pca")
+_VARIANCE_KEPT = 0.95
+# A component with less than this share of the first one's variance is rounding error.
+_EMPTY_COMPONENT = 1e-13
+
+
+def steps_of(given: Any) -> tuple[str, ...]:
+    """The steps in the order in which they run, whatever the order given."""
+    names = [] if given is None else [given] if isinstance(given, str) else given
+    if not isinstance(names, Iterable):
+        raise TypeError(f"pre_process must be a list of names, not {show(given)}.")
+    steps = {one_of("pre_process", name, _STEPS) for name in names}
+    if "range" in steps and steps & {"center", "scale", "pca"}:
+        raise ValueError(f"pre_process={show(given)} rescales twice. Leave out 'range'.")
+    steps |= {"center", "scale"} if "pca" in steps else set()
+    return tuple(step for step in _STEPS if step in steps)
+
+
+@dataclass(frozen=True)
+class Processing:
+    """Takes the `kept` columns, less `centre`, over `spread`, and times any `rotation`."""
+
+    kept: Array
+    centre: Array | float
+    spread: Array | float
+    rotation: Array | None = None
+
+    def __call__(self, sample: Sample) -> Sample:
+        x = sample.x if self.kept.all() else sample.x[:, self.kept]
+        x = (x - self.centre) / self.spread
+        names = [name for name, kept in zip(sample.names, self.kept, strict=True) if kept]
+        if self.rotation is not None:
+            x, names = x @ self.rotation, [f"PC{j + 1}" for j in range(self.rotation.shape[1])]
+        return replace(sample, x=x, names=tuple(names), design=None)
+
+
+def learn(steps: tuple[str, ...], x: Array) -> Processing:
+    low, width = x.min(axis=0), np.ptp(x, axis=0)
+    kept = width > 0 if {"zv", "nzv", "pca"} & set(steps) else np.ones(len(low), dtype=bool)
+    if "nzv" in steps:
+        kept &= [not _is_nearly_constant(column) for column in x.T]
+    if not kept.any():
+        raise ValueError("pre_process leaves no predictor.")
+    x, low, width = (x if kept.all() else x[:, kept]), low[kept], width[kept]
+    if "range" in steps:
+        return Processing(kept, low, np.where(width > 0, width, 1))
+    # Measured from each column's least value, a large shift costs the sums no digits.
+    above = x - low
+    centre = low + above.mean(axis=0) if "center" in steps else 0.0
+    spread = np.where(width > 0, above.std(axis=0, ddof=len(x) > 1), 1) if "scale" in steps else 1.0
+    rotation = _components((x - centre) / spread) if "pca" in steps else None
+    return Processing(kept, centre, spread, rotation)
+
+
+def _is_nearly_constant(column: Array) -> bool:
+    """caret's rule: few distinct values, the commonest over 19 times as common as the next."""
+    counts = np.sort(np.unique(column, return_counts=True)[1])
+    return len(counts) < 2 or bool(counts[-1] > 19 * counts[-2] and len(counts) <= len(column) / 10)
+
+
+def _components(x: Array) -> Array:
+    """The directions that hold 95% of the variance and, as in caret, two if there are two."""
+    if len(x) > x.shape[1]:
+        variances, directions = (part[..., ::-1] for part in np.linalg.eigh(x.T @ x))
+    else:
+        _, lengths, rows = np.linalg.svd(x, full_matrices=False)
+        variances, directions = lengths**2, rows.T
+    count = 1 + np.argmax(np.cumsum(variances) > _VARIANCE_KEPT * variances.sum())
+    rank = np.count_nonzero(variances > _EMPTY_COMPONENT * variances[0])
+    return directions[:, : min(max(count, 2), rank)]
