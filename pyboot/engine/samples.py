@@ -34,6 +34,12 @@ class Sample:
         """Whether its moments are weighted sums of fixed, finite features."""
         return self.is_fixed and bool(np.isfinite(self._kept_columns).all())
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the first column has only whole numbers. A look at its start often tells."""
+        x = self.columns[0]
+        return not any((part % 1 > 0).any() for part in (x.ravel()[:_SPACED], x))
+
     def count(self, weights: Weights) -> Array:
         if self.keep is None and weights.total is not None:
             return np.full(len(weights), float(weights.total))
@@ -77,16 +83,50 @@ class Sample:
             products[:, rows] = self._two_pass(weights, rows)
         return products
 
+    def central_moment(self, weights: Weights, order: int) -> Array:
+        """The mean power of the first column's deviations from its mean."""
+        dense = self._dense(weights)
+        deviations = _absent_as_zero(self.columns[0], dense) - self.means(weights)[0][:, None]
+        weighted = dense * deviations
+        for _ in range(order - 2):
+            weighted *= deviations
+        return np.vecdot(weighted, deviations) / self.count(weights)
+
+    def ranks(self, weights: Weights) -> tuple[Array, Array]:
+        """For each replicate and row, how many values are below the row's, and how many equal."""
+        counts = weights.array if self.keep is None else weights.array * self.keep
+        x = np.atleast_2d(self.columns[0])
+        if len(x) == 1:
+            distinct, codes = np.unique(x[0], return_inverse=True)
+            order, sizes = np.argsort(codes), np.bincount(codes, minlength=len(distinct))
+            totals = counts.take(order, 1).cumsum(axis=1, dtype=float).take(sizes.cumsum() - 1, 1)
+            equal = np.diff(totals, axis=1, prepend=0)
+            return (totals - equal).take(codes, 1), equal.take(codes, 1)
+        ordered = np.take_along_axis(counts, self._order, 1)
+        totals, is_tied = ordered.cumsum(axis=1, dtype=float), np.diff(self._sorted, axis=1) == 0
+        through, before = totals.copy(), totals - ordered
+        through[:, :-1][is_tied], before[:, 1:][is_tied] = np.inf, 0
+        found = np.empty((2, *x.shape))
+        np.put_along_axis(found[0], self._order, np.maximum.accumulate(before, axis=1), 1)
+        through = np.minimum.accumulate(through[:, ::-1], axis=1)[:, ::-1]
+        np.put_along_axis(found[1], self._order, through, 1)
+        return found[0], found[1] - found[0]
+
     def quantiles(self, weights: Weights, probabilities: Array) -> Array:
         """Type 7 of Hyndman and Fan for counts; else the inverse of the weights' distribution."""
-        count = self.count(weights)[:, None]
         if not weights.are_counts:
+            count = self.count(weights)[:, None]
             return self.ordered_at(weights, count * np.clip(probabilities, _INSIDE, 1 - _INSIDE))
+        return between(*self.brackets(weights, probabilities))
+
+    def brackets(self, weights: Weights, probabilities: Array) -> tuple[Array, Array, Array]:
+        """The two values between which each quantile lies, and its share of the way."""
+        count = self.count(weights)[:, None]
         rank = 1 + (count - 1) * probabilities
         below = np.floor(rank)
         ranks = np.hstack([below - 1, np.minimum(below, count - 1)])
         low, high = np.hsplit(self.ordered_at(weights, ranks), 2)
-        return between(low, high, rank - below)
+        return low, high, rank - below
 
     def ordered_at(self, weights: Weights, ranks: Array) -> Array:
         """Each replicate's values at its row of `ranks` from 0; NaN if it has none, or a NaN."""

@@ -55,6 +55,11 @@ class Weights:
     def __len__(self) -> int:
         return len(self.array)
 
+    def take(self, replicates: Array) -> "Weights":
+        if self.are_ones:
+            return Weights.ones(len(replicates), self.array.shape[1])
+        return Weights(self.array[replicates], self.total)
+
     def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
         """Part of the block, as floats."""
         return self.array[rows, columns].astype(float, copy=False)
@@ -109,6 +114,9 @@ class LeaveOut(Weights):
     @cached_property
     def array(self) -> Array:  # type: ignore[override]
         return (np.arange(self.n) != self.rows[:, None]).view(np.uint8)
+
+    def take(self, replicates: Array) -> "LeaveOut":
+        return LeaveOut(self.rows[replicates], self.n)
 
     def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
         start, stop, _ = columns.indices(self.n)
