@@ -15,8 +15,8 @@ from .crossval.cv_glm import cv_glm as cv_glm
 from .crossval.partitions import create_data_partition as create_data_partition
 from .crossval.partitions import create_folds as create_folds
 from .models.diagnostics import glm_diag as glm_diag
-from .models.fitting import glm as glm
-from .models.fitting import lm as lm
+from .models.fit import glm as glm
+from .models.fit import lm as lm
 from .random import mvrnorm as mvrnorm
 from .random import rbinom as rbinom
 from .random import rexp as rexp

@@ -13,7 +13,7 @@ from pyboot.models.model import Model
 from pyboot.spelling import python_spelling
 
 _COLUMNS = ("res", "rd", "rp", "cook", "h")
-_MOST_SHOWN = 10
+_MOST_SHOWN = 10  # rows in the printout
 _EXACT = 1e-10  # a row whose leverage is this near 1 has a residual of rounding alone
 
 
@@ -38,8 +38,8 @@ class Diagnostics(Reported):
     cook: pd.Series
     h: pd.Series
     sd: float
-    fit: Fit
     notes: tuple[str, ...]
+    _model: Model
 
     def __getitem__(self, name: str) -> Any:
         if name not in (*_COLUMNS, "sd"):
@@ -75,14 +75,14 @@ class Diagnostics(Reported):
         >>> from pyboot.datasets import load
         >>> axes = glm_diag(lm("mpg ~ horsepower", load("Auto"))).plot()
         """
-        rank = self.fit.nobs - self.fit.df_residual
-        return plot_diagnostics(self.to_frame(), self.fit.model.eta[self.fit.model.used], rank, ax)
+        model = self._model
+        return plot_diagnostics(self.to_frame(), model.eta[model.used], model.rank, ax)
 
     def _report(self) -> list[Part]:
         largest = self.to_frame().sort_values("cook", ascending=False, kind="stable")[:_MOST_SHOWN]
         table = pd.DataFrame({name: numbers(largest[name], 4) for name in _COLUMNS}, largest.index)
         lines = {"Rows": f"{len(self.h):,}", "Standardized by": f"sd = {number(self.sd)}"}
-        about = f"{self.fit.model.description}\n{facts(lines)}"
+        about = f"{self._model.description}\n{facts(lines)}"
         return ["GLM DIAGNOSTICS", about, "The rows with the largest Cook's distance:", table]
 
 
@@ -117,10 +117,11 @@ def glm_diag(fit: Fit) -> Diagnostics:
         notes = [f"{plural(lost, 'row')} got NaN for being fitted exactly."]
     warn(notes)
     res, rd, rp, cook, h = (pd.Series(values, model.design.index[model.used]) for values in columns)
-    return Diagnostics(res, rd, rp, cook, h, sd, fit, (*fit.notes, *notes))
+    return Diagnostics(res, rd, rp, cook, h, sd, (*fit.notes, *notes), model)
 
 
 def _leverages(model: Model) -> Array:
+    """By QR. statsmodels' come from a pseudo-inverse, which depends on the columns' units."""
     problem, fit = model.problem.take(np.flatnonzero(model.used)), model.solution.fit
     if model.solution.on_boundary:
         return np.full(len(problem.y), np.nan)
@@ -131,7 +132,7 @@ def _leverages(model: Model) -> Array:
 
 
 def _columns(model: Model, h: Array, sd: float) -> tuple[Array, ...]:
-    room, rank = np.where(h < 1 - _EXACT, 1 - h, np.nan), len(model.solution.fit.kept)
+    room, rank = np.where(h < 1 - _EXACT, 1 - h, np.nan), model.rank
     with np.errstate(all="ignore"):
         rd = model.deviance_residuals[model.used] / (sd * np.sqrt(room))
         rp = model.pearson_residuals[model.used] / (sd * np.sqrt(room))

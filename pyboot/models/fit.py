@@ -1,5 +1,6 @@
-"""The result of `lm` and `glm`. What a fit costs beyond its coefficients is paid on first use."""
+"""`lm` and `glm`, and their result, `Fit`, with its predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -7,16 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, fraction, one_of, plural
+from pyboot.checks import Array, fraction, one_of, plural, show, warn
+from pyboot.data import as_frame, per_row
 from pyboot.display import Part, Reported, numbers
-from pyboot.models.irls import solve
-from pyboot.models.likelihood import aic
+from pyboot.formula import build, formula_on
+from pyboot.models.bridge import aic, as_statsmodels, model_from_statsmodels
+from pyboot.models.families import GAUSSIAN, Family, family_of
 from pyboot.models.model import Model
 from pyboot.models.originals import lined_up
-from pyboot.models.prediction import Prediction, t_quantile
-from pyboot.models.reference import as_statsmodels
-from pyboot.models.summary import Summary
+from pyboot.models.summary import FitSummary, title
 from pyboot.spelling import python_spelling
+
+# The coefficients of a fit on the boundary, given as `start`, may overstep it by rounding: by this
+# share of the largest linear predictor.
+_OVERSTEP = 1e-10
+_CACHED_INDEXES = 64  # more models than any one statistic fits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,16 +60,16 @@ class Fit(Reported):
 
     @property
     def vcov(self) -> pd.DataFrame:
-        root = self._root
+        root = self._covariance_root
         names, values = lined_up(self.model, root.T @ root)
         return pd.DataFrame(values, list(names), list(names))
 
     @property
     def se(self) -> pd.Series:
-        return self._by_term(np.hypot.reduce(self._root, axis=0, initial=0))
+        return self._by_term(np.hypot.reduce(self._covariance_root, axis=0, initial=0))
 
     @property
-    def _root(self) -> Array:
+    def _covariance_root(self) -> Array:
         solution = self.model.solution
         return solution.fit.spread(np.sqrt(self.dispersion) * solution.root)
 
@@ -79,7 +85,7 @@ class Fit(Reported):
 
     @property
     def nobs(self) -> int:
-        return int(np.count_nonzero(self.model.problem.prior))
+        return self.model.nobs
 
     @property
     def dropped(self) -> int:
@@ -89,25 +95,17 @@ class Fit(Reported):
     def df_residual(self) -> int:
         return self.model.df_residual
 
-    @cached_property
+    @property
     def deviance(self) -> float:
-        return float(self.model.deviances(self.model.mu).sum())
+        return self.model.deviance
 
-    @cached_property
+    @property
     def null_deviance(self) -> float:
-        problem = self.model.problem
-        x = np.ones((len(problem.y), int(problem.intercept)))
-        null = replace(problem, x=x, start=None)
-        eta = problem.shifted(solve(null).linear(x) if problem.intercept else x.sum(axis=1))
-        first, last = problem.family.ends
-        mu = problem.family.mean(np.clip(eta, first.eta, last.eta))
-        return float(self.model.deviances(mu).sum())
+        return self.model.null_deviance
 
     @property
     def r_squared(self) -> float:
-        if len(self.model.solution.fit.kept) == self.model.problem.intercept:
-            return 0.0
-        return 1 - self.deviance / self.null_deviance if self.null_deviance else np.nan
+        return self.model.r_squared
 
     @property
     def dispersion(self) -> float:
@@ -115,7 +113,7 @@ class Fit(Reported):
 
     @property
     def aic(self) -> float:
-        return aic(self.model, self.deviance)
+        return aic(self.model)
 
     @cached_property
     def sm(self) -> Any:
@@ -163,10 +161,19 @@ class Fit(Reported):
         """
         on_link = one_of("type", type, ["link", "response"]) == "link"
         one_of("interval", interval, ["none", "confidence", "prediction"])
-        found = Prediction(self.model, newdata)
-        if se_fit or interval != "none":
-            return found.table(on_link, se_fit, interval, fraction("level", level))
-        return pd.Series(found.values(on_link), found.index, copy=True)
+        model = self.model
+        x, eta, index = _own_rows(model) if newdata is None else _new_rows(model, newdata)
+        predicted = eta if on_link else model.family.mean(eta)
+        if not se_fit and interval == "none":
+            return pd.Series(predicted, index, copy=True)
+        level, se = fraction("level", level), _link_errors(model, x, eta)
+        columns = {"fit": predicted}
+        if interval != "none":
+            half = _half_widths(model, se, interval, level)
+            columns |= {"lwr": eta - half, "upr": eta + half}
+        if se_fit:  # on the scale of the mean, by the delta method
+            columns["se_fit"] = se if on_link else se * abs(model.family.slope(eta))
+        return pd.DataFrame(columns, index)
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """The t intervals of a linear model's coefficients.
@@ -180,11 +187,11 @@ class Fit(Reported):
         (Intercept)  38.525212  41.346510
         horsepower   -0.170517  -0.145172
         """
-        half = t_quantile(self.model, fraction("level", level), "confint") * self.se
+        half = _t_quantile(self.model, fraction("level", level), "confint") * self.se
         lower, upper = (f"{50 + sign * 50 * level:.6g} %" for sign in (-1, 1))
         return pd.DataFrame({lower: self.coef - half, upper: self.coef + half})
 
-    def summary(self) -> Summary:
+    def summary(self) -> FitSummary:
         """R's summary: the coefficients with their errors and tests, and the fit's measures.
 
         Examples
@@ -196,7 +203,7 @@ class Fit(Reported):
         (Intercept)  39.935861    0.717499  55.659841
         horsepower   -0.157845    0.006446 -24.489135
         """
-        return Summary(self)
+        return FitSummary(self.model, self.is_glm, self.coef, self.se, self.notes)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficient table, with the columns `term, estimate, se, statistic, p_value`."""
@@ -210,13 +217,248 @@ class Fit(Reported):
         table = pd.DataFrame(
             {"Coefficient": numbers(self.model.solution.limit())}, self.model.names
         )
-        kind = "Generalized linear model" if self.is_glm else "Linear model"
-        return [f"{kind} on {plural(self.nobs, 'row')}", self.model.description, table]
+        return [title(self.model, self.is_glm), self.model.description, table]
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "sm"}
 
 
-@lru_cache(maxsize=64)
+@python_spelling
+def lm(formula: str, data: Any, subset: Any = None, weights: Any = None, offset: Any = None) -> Fit:
+    """Fit a linear model.
+
+    Parameters
+    ----------
+    formula : str
+        In R's dialect or patsy's. It sees the columns of `data`, then the caller's variables.
+    data : data frame
+        Of pandas, polars or pyarrow, or a dict of columns. Rows with a missing value in the
+        model's variables are dropped and counted.
+    subset : array, optional
+        Positions from 0 (repeats are allowed) or a mask. As in R, it applies after the terms
+        are built on all rows.
+    weights, offset : str or array, optional
+        A column's name, or a value for each row.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> from pyboot.datasets import load
+    >>> lm("mpg ~ horsepower + I(horsepower^2)", load("Auto")).coef
+    (Intercept)        56.900100
+    horsepower         -0.466190
+    I(horsepower^2)     0.001231
+    dtype: float64
+    """
+    return _fit(formula, data, GAUSSIAN, subset, weights, offset, is_glm=False)
+
+
+@python_spelling
+def glm(
+    formula: str,
+    data: Any,
+    family: Any = "gaussian",
+    link: str | None = None,
+    subset: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+    *,
+    start: Any = None,
+) -> Fit:
+    """Fit a generalized linear model.
+
+    Parameters
+    ----------
+    formula, data, subset, weights, offset
+        As for `lm`. A binomial response is 0 and 1, logical, two labels (the second is the
+        success), ``cbind(successes, failures)``, or proportions with the trials as `weights`.
+    family : str or statsmodels family
+        "gaussian", "binomial", "poisson", "Gamma", "inverse.gaussian", "quasibinomial",
+        "quasipoisson", or R's call as text: ``'quasi(link = "log", variance = "mu^2")'``.
+    link : str, optional
+        "identity", "log", "inverse", "sqrt", "1/mu^2", "logit", "probit", "cloglog" or "cauchit".
+    start : array, pandas.Series or dict, optional
+        Coefficients to begin from, in order or by name. They matter only where the likelihood
+        has several optima. Refits by `boot` and `cv_glm` begin there too.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> from pyboot.datasets import load
+    >>> glm("default ~ balance", load("Default"), family="binomial").coef
+    (Intercept)   -10.651331
+    balance         0.005499
+    dtype: float64
+    """
+    family = family_of(family, link)
+    return _fit(formula, data, family, subset, weights, offset, is_glm=True, start=start)
+
+
+def is_fit(value: Any) -> bool:
+    """Whether it is a fit of ours or a statsmodels result."""
+    return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
+
+
+def model_on(
+    frame: pd.DataFrame, specification: Any, family: Any = None, grouped: bool = False
+) -> Model:
+    """The model that a formula or a fit specifies, on the rows of `frame`.
+
+    A fit lends its formula, family, weights and offset. `grouped` says that the caller keeps
+    dependent rows together, as in clusters.
+    """
+    if not is_fit(specification):
+        return Model(build(formula_on(specification, frame)), family_of(family))
+    if family is not None:
+        raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
+    if not isinstance(specification, Fit):
+        return model_from_statsmodels(specification, frame, grouped)
+    if specification.is_subset:
+        raise ValueError(
+            "The fit was made with subset=, so it is unclear which rows to resample. "
+            "Fit it without, and pass those rows as the data."
+        )
+    model = specification.model
+    return replace(model, design=build(model.design.formula.on(frame)))
+
+
+# The arguments of `lm` and `glm`
+
+
+def _fit(
+    formula: str,
+    data: Any,
+    family: Family,
+    subset: Any,
+    weights: Any,
+    offset: Any,
+    is_glm: bool,
+    start: Any = None,
+) -> Fit:
+    frame = as_frame(data)
+    rows = None if subset is None else _positions(subset, frame)
+    model = Model(build(formula_on(formula, frame, weights, offset), rows), family)
+    if start is not None:
+        model = replace(model, start=_named_start(start, list(model.names)))
+        _check_start(model)
+    warn(model.notes)
+    return Fit(model, is_glm, is_subset=subset is not None)
+
+
+def _named_start(start: Any, names: list[str]) -> dict[str, float]:
+    """Starting values. NaN counts as 0, so that a fit's `coef` will do."""
+    is_named = isinstance(start, Mapping) or (
+        isinstance(start, pd.Series) and not pd.api.types.is_integer_dtype(start.index)
+    )
+    if is_named and set(start.keys()) == set(names):
+        start, is_named = [start[name] for name in names], False
+    values = np.atleast_1d(np.asarray(None if is_named else start))
+    if values.dtype.kind not in "iuf" or values.shape != (len(names),) or np.isinf(values).any():
+        raise ValueError(
+            f"start must have a finite number for each of {show(names)}, not {show(start)}."
+        )
+    return dict(zip(names, np.nan_to_num(values).tolist(), strict=True))
+
+
+def _check_start(model: Model) -> None:
+    eta, (first, last) = model.problem.start, model.family.ends
+    assert eta is not None
+    slack = _OVERSTEP * abs(eta[model.used]).max()
+    if (wrong := model.used & ((eta < first.eta - slack) | (eta > last.eta + slack))).any():
+        raise ValueError(
+            f"start gives row {show(model.design.index[wrong.argmax()])} a mean that "
+            f"{model.family} cannot have. Leave it out, and a possible start is found."
+        )
+
+
+def _positions(subset: Any, frame: pd.DataFrame) -> Array:
+    rows = subset if isinstance(subset, np.ndarray) else _subset_array(subset)
+    if rows.dtype.kind == "b":
+        per_row("subset", subset, frame)
+        return np.flatnonzero(rows)
+    if rows.dtype.kind not in "iu" or rows.ndim != 1 or not len(rows):
+        raise ValueError(f"subset must be positions or a mask of the rows, not {show(subset)}.")
+    if rows.min() < 0 or rows.max() >= len(frame):
+        wrong = rows.min() if rows.min() < 0 else rows.max()
+        raise ValueError(
+            f"subset has {wrong}, but positions run from 0 to {len(frame) - 1}. "
+            "To leave rows out, as R's negative positions do, pass a mask."
+        )
+    if isinstance(subset, pd.Index) and not frame.index[rows].equals(subset):
+        raise ValueError(
+            "subset takes positions, not row labels. Pass data.index.get_indexer(labels)."
+        )
+    return rows.astype(np.intp)
+
+
+def _subset_array(subset: Any) -> Array:
+    if pd.api.types.is_bool_dtype(getattr(subset, "dtype", None)):
+        return pd.Series(subset).fillna(False).to_numpy(dtype=bool)
+    return np.asarray(subset)
+
+
+# Predictions and labels
+
+
+def _own_rows(model: Model) -> tuple[Array, Array, pd.Index]:
+    """The design, linear predictor and labels of the model's rows."""
+    x, eta = model.design.x, model.eta
+    if model.aliased and not model.used.all():  # a row of weight 0 is as good as new
+        eta = np.where(_can_predict(model, x), eta, np.nan)
+    return x, eta, model.design.index
+
+
+def _new_rows(model: Model, newdata: Any) -> tuple[Array, Array, pd.Index]:
+    frame = as_frame(newdata, "newdata")
+    x, offset = model.design.new_rows(frame)
+    eta = np.where(_can_predict(model, x), model.solution.linear(x) + offset, np.nan)
+    return x, model.onto_boundary(eta), frame.index
+
+
+def _can_predict(model: Model, x: Array) -> Array:
+    """Whether each row's prediction is estimable, with a warning if not."""
+    known = model.solution.fit.can_predict(x)
+    if not known.all():
+        rows, lost = plural(int((~known).sum()), "row"), ", ".join(model.aliased)
+        warn([f"{rows} got NaN for needing {lost}, which the fit could not estimate."])
+    return known
+
+
+def _link_errors(model: Model, x: Array, eta: Array) -> Array:
+    """The standard errors of a linear predictor; NaN where it uses a coefficient that has none."""
+    fit, lacks_error = model.solution.fit, np.isnan(model.solution.root).any(axis=0)
+    lengths = np.linalg.norm(fit.centred(x) @ fit.inverse, axis=1)
+    unknown = np.isnan(eta) | x[:, fit.kept[lacks_error]].any(axis=1)
+    return np.where(unknown, np.nan, lengths * np.sqrt(model.dispersion))
+
+
+def _half_widths(model: Model, se: Array, interval: str, level: float) -> Array:
+    if interval == "prediction":
+        if model.problem.weights is not None:
+            raise ValueError("A prediction interval needs the new rows' weights. Use fit.sm.")
+        se = np.sqrt(se**2 + model.dispersion)
+    return _t_quantile(model, level, "interval=") * se
+
+
+def _t_quantile(model: Model, level: float, purpose: str) -> float:
+    """The half-width of an interval in standard errors, which is exact for a linear model only."""
+    from scipy import stats
+
+    if not model.family.is_linear:
+        raise ValueError(
+            f"{purpose} is for linear models. For the {model.family} family, use boot_ci, "
+            "or Wald's intervals from fit.sm."
+        )
+    return float(stats.t.ppf((1 + level) / 2, model.df_residual))
+
+
+@lru_cache(maxsize=_CACHED_INDEXES)
 def _index(names: tuple[str, ...]) -> pd.Index:
+    """Making an index costs a good part of a small fit, which a statistic repeats many times."""
     return pd.Index(names, dtype=object)

@@ -1,4 +1,8 @@
-"""A design with a family: the thing that is fitted, once or many times."""
+"""The model: a design with a family, its checked response, and its fit to all rows.
+
+`lm`, `glm`, `boot`, `cv_glm` and `train` all work on a `Model`. Everything in it is a plain array,
+computed on first use, so a fit inside a statistic pays only for what is read from it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,20 +10,39 @@ from functools import cached_property
 
 import numpy as np
 
-from pyboot.checks import Array
+from pyboot.checks import Array, plural, show
+from pyboot.data import Factor, Matrix, numeric
 from pyboot.display import facts
 from pyboot.formula import Design
+from pyboot.models.cold_fit import solve
 from pyboot.models.families import Family
-from pyboot.models.irls import solve
 from pyboot.models.problem import Problem, Solution, Status
-from pyboot.models.response import Response, response_of
 
-_TOUCHING = 1e-11  # a distance from the boundary, as a share of the largest linear predictor
+# A row this near the boundary, as a share of the largest linear predictor, is off it by rounding.
+_TOUCHING = 1e-11
+
+
+_WHOLE = 1e-7  # the rounding allowed in a count, relative to its size
+_WHOLE_SUCCESSES = 1e-3  # and in a proportion times its trials
+
+
+@dataclass(frozen=True)
+class Response:
+    """`weights` are the prior weights times any binomial `trials`; `labels` name 0 and 1."""
+
+    y: Array
+    weights: Array | None
+    trials: Array | None = None
+    labels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Model:
-    """`start` has the user's starting coefficients, by name."""
+    """`eta` and `mu` are the fit's linear predictor and means.
+
+    `start` has the user's starting coefficients, by name.
+    """
 
     design: Design
     family: Family
@@ -34,7 +57,7 @@ class Model:
 
     @cached_property
     def response(self) -> Response:
-        return response_of(self.design, self.family)
+        return _response_of(self.design, self.family)
 
     @cached_property
     def problem(self) -> Problem:
@@ -70,7 +93,7 @@ class Model:
 
     @cached_property
     def used(self) -> Array:
-        """The rows that have a say: those whose weight is not 0."""
+        """Whether each row counts in the fit, as it does unless its weight is 0."""
         return self.problem.prior > 0
 
     @cached_property
@@ -78,8 +101,20 @@ class Model:
         return self.family.mean(self.eta)
 
     @property
+    def nobs(self) -> int:
+        return int(np.count_nonzero(self.used))
+
+    @property
+    def rank(self) -> int:
+        return len(self.solution.fit.kept)
+
+    @property
     def df_residual(self) -> int:
-        return int(np.count_nonzero(self.problem.prior)) - len(self.solution.fit.kept)
+        return self.nobs - self.rank
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs - self.problem.intercept
 
     @cached_property
     def pearson_residuals(self) -> Array:
@@ -92,6 +127,27 @@ class Model:
         with np.errstate(all="ignore"):
             shares = self.problem.prior * self.family.deviances(self.problem.y, mu)
         return np.where(self.used, shares, 0)
+
+    @cached_property
+    def deviance(self) -> float:
+        return float(self.deviances(self.mu).sum())
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance with only the offset and any intercept."""
+        problem = self.problem
+        x = np.ones((len(problem.y), int(problem.intercept)))
+        null = replace(problem, x=x, start=None)
+        eta = problem.shifted(solve(null).linear(x) if problem.intercept else np.zeros(len(x)))
+        first, last = self.family.ends
+        return float(self.deviances(self.family.mean(np.clip(eta, first.eta, last.eta))).sum())
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the null deviance that is explained."""
+        if self.rank == self.problem.intercept:
+            return 0.0
+        return 1 - self.deviance / self.null_deviance if self.null_deviance else np.nan
 
     @property
     def deviance_residuals(self) -> Array:
@@ -107,6 +163,7 @@ class Model:
 
     @property
     def aliased(self) -> list[str]:
+        """The columns that depend on earlier ones, and so have no coefficient."""
         kept = set(self.solution.fit.kept.tolist())
         return [name for j, name in enumerate(self.names) if j not in kept]
 
@@ -140,4 +197,118 @@ class Model:
                 "Offset": formula.offset and formula.offset.name.replace("(offset)", "given"),
                 "Not estimable (they depend on earlier terms)": ", ".join(self.aliased),
             }
+        )
+
+
+# The response, as numbers that its family can have
+
+
+def _response_of(design: Design, family: Family) -> Response:
+    value, weights = design.response, design.weights
+    if weights is not None:
+        _refuse(design, weights, weights < 0, "weights cannot be negative", "weights")
+        if not weights.any():
+            raise ValueError("weights are all zero.")
+    if isinstance(value, Matrix):
+        return _counts(design, value.values, family)
+    if isinstance(value, Factor):
+        response = _two_labels(design, value, family)
+    else:
+        response = Response(_in_range(design, numeric(value), family), weights)
+    if family.name == "binomial" and weights is not None:
+        return replace(response, notes=_fractional_successes(response.y * weights))
+    return response
+
+
+def _fractional_successes(successes: Array) -> tuple[str, ...]:
+    if not (count := np.count_nonzero(abs(successes - np.round(successes)) > _WHOLE_SUCCESSES)):
+        return ()
+    return (
+        f"The successes are not a whole number in {plural(int(count), 'row')}. Binomial weights "
+        "count trials; for other weights, use family='quasibinomial'.",
+    )
+
+
+def _two_labels(design: Design, value: Factor, family: Family) -> Response:
+    name = design.formula.terms.response.text
+    if design.weights is not None and len(value.levels) > 2:
+        unseen = ~np.isin(value.codes, value.codes[design.weights > 0])
+        value = value.recoded(_with_placeholder(design, value.codes, unseen), value.levels)
+    used = value.used()
+    value.check(as_numbers=family.base != "binomial" or len(used.levels) > 2)
+    if family.base != "binomial":
+        raise ValueError(
+            f"The response {name} has labels such as {used.labels[0]!r}, but the {family.name} "
+            "family needs numbers. For two labels, use family='binomial'."
+        )
+    value = value if len(value.levels) == 2 else used
+    if len(value.levels) != 2:
+        raise ValueError(
+            f"A binomial response needs two labels, but {name} has {len(value.levels)}: "
+            f"{show(value.labels)}."
+        )
+    return Response(value.codes.astype(float), design.weights, labels=tuple(value.labels))
+
+
+def _counts(design: Design, counts: Array, family: Family) -> Response:
+    if family.base != "binomial" or counts.shape[1] != 2:
+        raise ValueError(
+            f"The response {design.formula.terms.response.text} has {counts.shape[1]} columns. "
+            "Only family='binomial' takes two: cbind(successes, failures)."
+        )
+    for column in counts.T:
+        _refuse(design, column, column < 0, "counts cannot be negative")
+        if not family.is_quasi:
+            _refuse(design, column, _is_fractional(column), "counts must be whole numbers")
+    counts = np.maximum(counts, 0)
+    trials = counts.sum(axis=1)
+    weights = trials if design.weights is None else trials * design.weights
+    if not weights.any():
+        raise ValueError(f"The response {design.formula.terms.response.text} has no trials.")
+    y = np.divide(counts[:, 0], trials, out=np.zeros(len(trials)), where=trials > 0)
+    return Response(y, weights, trials)
+
+
+def _in_range(design: Design, y: Array, family: Family) -> Array:
+    """A checked copy. In a row of weight 0, a response that is out of range is replaced."""
+    low, high = family.bounds
+    must_be_positive = family.base in {"Gamma", "inverse.gaussian"}
+    if high == 1:
+        _refuse(design, y, (y < 0) | (y > 1), "a binomial response must be between 0 and 1")
+    elif low == 0:
+        _refuse(design, y, y < 0, f"a {family.name} response cannot be negative")
+    if must_be_positive:
+        _refuse(design, y, y == 0, f"a {family.name} response must be positive")
+    if family.name == "poisson":
+        advice = "use family='quasipoisson', or model counts with an offset"
+        _refuse(
+            design, y, _is_fractional(y), f"a poisson response must be a whole number ({advice})"
+        )
+    if family.name == "binomial" and design.weights is None:
+        advice = "give the numbers of trials as weights=, or use family='quasibinomial'"
+        _refuse(design, y, _is_fractional(y), f"a binomial response must be 0 or 1 ({advice})")
+    if design.weights is None:
+        return y.copy()
+    return _with_placeholder(design, y, (y < low) | (y > high) | ((y == 0) & must_be_positive))
+
+
+def _with_placeholder(design: Design, values: Array, unused: Array) -> Array:
+    """The values, with the heaviest row's in place of the `unused` ones, which have weight 0."""
+    assert design.weights is not None
+    return np.where(unused, values[design.weights.argmax()], values)
+
+
+def _is_fractional(values: Array) -> Array:
+    return abs(values - np.round(values)) > _WHOLE * np.maximum(1, abs(values))
+
+
+def _refuse(design: Design, values: Array, wrong: Array, rule: str, name: str = "") -> None:
+    """Raise for the first `wrong` row that has weight."""
+    if design.weights is not None:
+        wrong = wrong & (design.weights != 0)
+    if wrong.any():
+        row = wrong.argmax()
+        raise ValueError(
+            f"{name or design.formula.terms.response.text} is {values[row]:g} in row "
+            f"{show(design.index[row])}, but {rule}."
         )

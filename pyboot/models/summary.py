@@ -1,23 +1,23 @@
-"""R's summary of a fit."""
+"""R's summary of a fit: the table of coefficients with their tests, and the measures of fit."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from pyboot.checks import plural
 from pyboot.display import Part, Reported, number, numbers
-
-if TYPE_CHECKING:
-    from pyboot.models.fit import Fit
+from pyboot.models.bridge import aic
+from pyboot.models.model import Model
 
 _PERFECT = 1e-28  # a share of the sum of squares that rounding alone leaves
+_LEAST_P = 2e-16  # R prints no smaller p-value
 _STARS = {0.001: "***", 0.01: "**", 0.05: "*", 0.1: "."}
 _CODES = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary(Reported):
+class FitSummary(Reported):
     """A fit's tests and measures.
 
     Attributes
@@ -27,27 +27,32 @@ class Summary(Reported):
     sigma, r_squared, adj_r_squared, f_statistic : float
     """
 
-    fit: "Fit"
+    _model: Model
+    _is_glm: bool
+    _coef: pd.Series
+    _se: pd.Series
+    _fit_notes: tuple[str, ...]
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        fit = self.fit
-        is_exact = fit.model.family.is_linear and fit.deviance <= _PERFECT * self._total
-        return fit.notes + ("The fit is perfect, so its errors and tests mean nothing.",) * is_exact
+        model = self._model
+        if model.family.is_linear and model.deviance <= _PERFECT * self._sum_of_squares:
+            return (*self._fit_notes, "The fit is perfect, so its errors and tests mean nothing.")
+        return self._fit_notes
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        from scipy.special import ndtr, stdtr
+        from scipy import stats
 
-        fit = self.fit
-        estimate, se = fit.coef, fit.se
-        ratio, is_t = estimate / se, fit.model.family.has_dispersion
-        tail = stdtr(fit.df_residual, -abs(ratio)) if is_t else ndtr(-abs(ratio))
+        ratio, is_t = self._coef / self._se, self._model.family.has_dispersion
+        tail = (
+            stats.t.sf(abs(ratio), self._model.df_residual) if is_t else stats.norm.sf(abs(ratio))
+        )
         letter = "t" if is_t else "z"
         return pd.DataFrame(
             {
-                "Estimate": estimate,
-                "Std. Error": se,
+                "Estimate": self._coef,
+                "Std. Error": self._se,
                 f"{letter} value": ratio,
                 f"Pr(>|{letter}|)": 2 * tail,
             }
@@ -55,30 +60,26 @@ class Summary(Reported):
 
     @property
     def sigma(self) -> float:
-        return float(np.sqrt(self.fit.dispersion))
+        return float(np.sqrt(self._model.dispersion))
 
     @property
     def r_squared(self) -> float:
-        return self.fit.r_squared
+        return self._model.r_squared
 
     @property
     def adj_r_squared(self) -> float:
-        return 1 - (1 - self.r_squared) * self._df_null / (self.fit.df_residual or np.nan)
+        return 1 - (1 - self.r_squared) * self._model.df_null / (self._model.df_residual or np.nan)
 
     @property
     def f_statistic(self) -> float:
-        explained = self.fit.null_deviance - self.fit.deviance
-        df = self._df_null - self.fit.df_residual
-        return explained / (df * self.fit.dispersion or np.nan)
+        explained = self._model.null_deviance - self._model.deviance
+        df = self._model.df_null - self._model.df_residual
+        return explained / (df * self._model.dispersion or np.nan)
 
     @property
-    def _total(self) -> float:
-        problem, used = self.fit.model.problem, self.fit.model.used
+    def _sum_of_squares(self) -> float:
+        problem, used = self._model.problem, self._model.used
         return float(problem.prior[used] @ problem.y[used] ** 2)
-
-    @property
-    def _df_null(self) -> int:
-        return self.fit.nobs - self.fit.model.problem.intercept
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficient table, with the columns `term, estimate, se, statistic, p_value`."""
@@ -86,21 +87,21 @@ class Summary(Reported):
         return table.reset_index(names="term")
 
     def _report(self) -> list[Part]:
-        title, description, _ = self.fit._report()
         table = self._table()
         codes = _CODES if table[""].any() else ""
-        measures = self._glm_measures() if self.fit.is_glm else self._lm_measures()
-        return [title, description, self._residuals(), table, codes, measures]
+        measures = self._glm_measures() if self._is_glm else self._lm_measures()
+        heading = title(self._model, self._is_glm), self._model.description
+        return [*heading, self._residuals(), table, codes, measures]
 
     def _residuals(self) -> pd.DataFrame:
-        model = self.fit.model
+        model = self._model
         weighted = "Weighted residuals" if model.problem.weights is not None else "Residuals"
         points = np.quantile(model.deviance_residuals[model.used], np.arange(5) / 4)
         # Five digits of the largest, so that a median near zero does not stretch the row.
         largest = abs(points).max()
         decimals = round(5 - np.log10(largest)) if 0 < largest < np.inf else 0
         row = numbers(np.round(points, decimals) + 0.0, 4)
-        label = "Deviance residuals" if self.fit.is_glm else weighted
+        label = "Deviance residuals" if self._is_glm else weighted
         return pd.DataFrame([row], [label], ["Min", "1Q", "Median", "3Q", "Max"])
 
     def _table(self) -> pd.DataFrame:
@@ -112,12 +113,12 @@ class Summary(Reported):
         return pd.DataFrame(zip(*columns, strict=True), table.index, [*table.columns, ""])
 
     def _lm_measures(self) -> str:
-        from scipy.special import fdtrc
+        from scipy import stats
 
-        df, df_model = self.fit.df_residual, self._df_null - self.fit.df_residual
+        df, df_model = self._model.df_residual, self._model.df_null - self._model.df_residual
         lines = [f"Residual standard error: {number(self.sigma, 4)} on {df} degrees of freedom"]
         if df_model:
-            tail = _p_value(fdtrc(df_model, df, self.f_statistic))
+            tail = _p_value(stats.f.sf(self.f_statistic, df_model, df))
             lines += [
                 f"Multiple R-squared: {number(self.r_squared, 4)}, Adjusted R-squared: "
                 f"{number(self.adj_r_squared, 4)}",
@@ -127,20 +128,24 @@ class Summary(Reported):
         return "\n".join(lines)
 
     def _glm_measures(self) -> str:
-        fit = self.fit
+        model = self._model
+        null, residual = number(model.null_deviance, 5), number(model.deviance, 5)
         return (
-            f"Dispersion: {number(fit.dispersion)}\n"
-            f"Null deviance: {number(fit.null_deviance, 5)} on {self._df_null} degrees of freedom\n"
-            f"Residual deviance: {number(fit.deviance, 5)} on {fit.df_residual} "
-            "degrees of freedom\n"
-            f"AIC: {number(fit.aic, 5)}"
+            f"Dispersion: {number(model.dispersion)}\n"
+            f"Null deviance: {null} on {model.df_null} degrees of freedom\n"
+            f"Residual deviance: {residual} on {model.df_residual} degrees of freedom\n"
+            f"AIC: {number(aic(model), 5)}"
         )
 
 
+def title(model: Model, is_glm: bool) -> str:
+    kind = "Generalized linear model" if is_glm else "Linear model"
+    return f"{kind} on {plural(model.nobs, 'row')}"
+
+
 def _stars(p: float) -> str:
-    marks = (mark for limit, mark in _STARS.items() if p < limit)
-    return next(marks, "").ljust(3 * (p < 0.1))
+    return next((mark.ljust(3) for limit, mark in _STARS.items() if p < limit), "")
 
 
 def _p_value(p: float) -> str:
-    return "<2e-16" if p < 2e-16 else number(p, 3)
+    return f"<{_LEAST_P}" if p < _LEAST_P else number(p, 3)

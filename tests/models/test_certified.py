@@ -11,7 +11,7 @@ from statsmodels.datasets import longley
 
 from pyboot import lm
 from pyboot.engine.weights import Weights
-from pyboot.models.solver import Solver
+from pyboot.models.refits import Solver
 
 
 def numbers(text):

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.genmod import families
 
-from pyboot.models.families import family_of
-from pyboot.models.links import LINKS
+from pyboot.models.families import LINKS, family_of
 
 ETA = np.linspace(0.2, 0.9, 8)
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from pyboot import boot, boot_array, cv_glm, glm, lm
 from pyboot.engine.weights import LeaveOut, Weights
-from pyboot.models import solver
+from pyboot.models import refits as solver
 from pyboot.models.problem import Status
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")

@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from recorded import agree
 
 from pyboot import boot, cv_glm, glm, lm
-from pyboot.models.specification import model_on
+from pyboot.models.fit import model_on
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Dropped")
 families = sm.families

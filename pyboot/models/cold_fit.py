@@ -6,10 +6,9 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.engine import checkpoint, tiles
-from pyboot.models.boundary import solve_within_bounds
+from pyboot.models.boundaries import drift, runaway_rows, solve_within_bounds
 from pyboot.models.least_squares import triangular_inverse
 from pyboot.models.problem import Problem, Solution, Status
-from pyboot.models.separation import drift, runaway_rows
 
 MAX_ITERATIONS = 100
 _MAX_HALVINGS = 40

@@ -1,8 +1,8 @@
-"""The batched solver: one model refitted under a whole block of weights or responses.
+"""Warm refits: one model refitted under a whole block of weights or responses.
 
 Every replicate starts at the fit to all rows and takes Newton steps in a basis where its
-information is near the identity. A replicate for which that is not safe is hard: `irls` fits
-it from a cold start, and nothing about it is then taken from the full fit or its basis.
+information is near the identity. A replicate for which that is not safe is called hard. It gets a
+cold fit, and nothing about it is then taken from the full fit or its basis.
 """
 
 from dataclasses import dataclass, field, replace
@@ -13,10 +13,9 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.engine import LeaveOut, Weights, inner, tiles
-from pyboot.models.basis import Basis
+from pyboot.models.cold_fit import solve_each
 from pyboot.models.families import Family
-from pyboot.models.irls import solve_each
-from pyboot.models.least_squares import LeastSquares
+from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.models.model import Model
 from pyboot.models.problem import Solution, Status
 
@@ -25,6 +24,10 @@ _ROUNDING = 1e-14  # the relative error of a step, where the information is the 
 _WORST_CONDITION = 1e4  # a replicate with less information than 1 in this may have lost rank
 _MAX_STEPS = 10  # Newton's method needs about 4 from a good start
 _BLOCK_CELLS = 2**20  # of a block's weights or Gram matrices, and twice a cold stack's designs
+
+
+_MOST_STORED = 2**22  # products of pairs of columns, which take 32 MB
+_WIDEST_PACKED = 40  # with more columns, a symmetric product for each replicate is faster
 
 
 @dataclass
@@ -381,3 +384,73 @@ def _solve(matrices: Array, right: Array) -> Array:
         singular = ~np.isfinite(np.linalg.slogdet(matrices).logabsdet)
         matrices[singular] = np.eye(matrices.shape[1])
         return np.where(singular[:, None, None], np.nan, np.linalg.solve(matrices, right))
+
+
+class Basis:
+    """`q` has a row for each kept column. The rows are orthonormal under the fit's weights."""
+
+    def __init__(self, x: Array, fit: LeastSquares, weights: Array) -> None:
+        self.rank = len(fit.kept)
+        self.q = np.empty((self.rank, len(x)))
+        gram, parts = np.zeros((self.rank, self.rank)), list(tiles(self.rank, len(x)))
+        for columns in parts:
+            part = self.q[:, columns] = fit.inverse.T @ fit.centred(x[columns]).T
+            gram += (part * weights[columns]) @ part.T
+        self.to_coef = fit.to_coef
+        # A second pass removes what an ill-conditioned design left (Yamamoto et al. 2015).
+        if _is_near_identity(gram):
+            polish = triangular_inverse(np.linalg.cholesky(gram).T).T
+            for columns in parts:
+                self.q[:, columns] = polish @ self.q[:, columns]
+            self.to_coef = polish @ fit.to_coef
+
+    @cached_property
+    def _pairs(self) -> tuple[Array, Array, Array]:
+        """The two rows in each product, and each cell's place among the products."""
+        first, second = np.triu_indices(self.rank)
+        place = np.empty((self.rank, self.rank), dtype=np.intp)
+        place[first, second] = place[second, first] = np.arange(len(first))
+        return first, second, place
+
+    @cached_property
+    def _stored(self) -> Array | None:
+        fits = len(self._pairs[0]) * self.q.shape[1] <= _MOST_STORED
+        return self._products(slice(None)) if fits else None
+
+    def _products(self, columns: slice) -> Array:
+        q = self.q[:, columns]
+        products, start = np.empty((len(self._pairs[0]), q.shape[1])), 0
+        for i, row in enumerate(q):
+            np.multiply(row, q[i:], out=products[start : start + self.rank - i])
+            start += self.rank - i
+        return products
+
+    def packed_grams(self, weights: Array, columns: slice) -> Array:
+        """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""
+        if self.rank <= _WIDEST_PACKED and self._stored is not None:
+            return inner(weights, self._stored[:, columns])
+        if self.rank <= min(_WIDEST_PACKED, 2 * len(weights)):
+            start, parts = columns.start, tiles(len(self._pairs[0]) // 2 + 1, weights.shape[1])
+            shifted = ((part, slice(start + part.start, start + part.stop)) for part in parts)
+            return np.sum([inner(weights[:, a], self._products(b)) for a, b in shifted], axis=0)
+        first, second, _ = self._pairs
+        q = np.ascontiguousarray(self.q[:, columns])
+        return np.array([_gram(q, row)[first, second] for row in weights])
+
+    def no_grams(self, count: int) -> Array:
+        return np.zeros((count, len(self._pairs[0])))
+
+    def unpack(self, packed: Array) -> Array:
+        return packed[:, self._pairs[2]]
+
+
+def _gram(q: Array, weights: Array) -> Array:
+    if weights.min() < 0:
+        return np.dot(q * weights, q.T)
+    scaled = q * np.sqrt(weights)  # a symmetric product takes half the work
+    return np.dot(scaled, scaled.T)
+
+
+def _is_near_identity(gram: Array) -> bool:
+    """Near enough to be positive definite, by Gershgorin's theorem."""
+    return bool(abs(gram - np.eye(len(gram))).sum(axis=1).max(initial=0) < 0.9)

@@ -1,4 +1,4 @@
-"""The model that a formula, a fit of ours or a statsmodels fit specifies on some rows."""
+"""The bridge to statsmodels: a fit of ours as its result, and its result as a model of ours."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, show
+from pyboot.checks import Array
 from pyboot.data import as_frame
 from pyboot.formula import Formula, build, formula_on
 from pyboot.models.families import Family, family_of
-from pyboot.models.fit import Fit
 from pyboot.models.model import Model
+from pyboot.models.refits import Basis
 
 # statsmodels' models, each with its family unless it has one of its own.
 _SUPPORTED = {"OLS": "gaussian", "WLS": "gaussian", "GLM": None}
@@ -19,36 +19,116 @@ _SUPPORTED |= {"Logit": "binomial", "Probit": "binomial(probit)", "Poisson": "po
 _FOR_INDEPENDENT_ROWS = {"nonrobust", "hc0", "hc1", "hc2", "hc3", "eim", "oim"}
 # statsmodels stops sooner than we do. The fits may differ by this share of the means' spread.
 _AGREEMENT = 1e-3
+_CONSTANT_AGREEMENT = 1e-8  # or by this share of their size, for means that have no spread
 
 
-def is_fit(value: Any) -> bool:
-    return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
+# To statsmodels
 
 
-def model_on(
-    frame: pd.DataFrame, specification: Any, family: Any = None, grouped: bool = False
-) -> Model:
-    """A fit lends its formula, family, weights and offset; `frame` gives the rows.
+def as_statsmodels(model: Model, is_glm: bool) -> Any:
+    """The fit as a statsmodels result, for the inference that statsmodels offers.
 
-    `grouped` says that the caller keeps dependent rows together, as in clusters.
+    statsmodels finds a rank and a pseudo-inverse by cutting off small singular values, which
+    depend on the columns' units. So it is given ours.
     """
-    if not is_fit(specification):
-        return Model(build(formula_on(specification, frame)), family_of(family))
-    if family is not None:
-        raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
-    if not isinstance(specification, Fit):
-        formula, family = _from_statsmodels(specification)
-        _check_covariance(specification, grouped)
-        model = Model(build(formula.on(frame)), family)
-        _refuse_subset(formula.table.index, model.design.index)
-        return model
-    if specification.is_subset:
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    if model.solution.on_boundary:
         raise ValueError(
-            "The fit was made with subset=, so it is unclear which rows to resample. "
-            "Fit it without, and pass those rows as the data."
+            "The fit lies on the boundary, where statsmodels' standard errors and tests have "
+            "no meaning. Choose another link."
         )
-    model = specification.model
-    return replace(model, design=build(model.design.formula.on(frame)))
+    # statsmodels would count rows of no weight among the degrees of freedom.
+    problem, family, kept = model.problem, model.family, model.solution.fit.kept
+    rows = np.flatnonzero(problem.prior)
+    index = model.design.index[rows]
+    weights, offset = (None if v is None else v[rows] for v in (problem.weights, problem.offset))
+    x = pd.DataFrame(problem.x[np.ix_(rows, kept)], index, np.array(model.names)[kept])
+    y = pd.Series(problem.y[rows], index, name=model.design.formula.terms.response.text)
+    if not is_glm:
+        return _linear_result(model, rows, x, y if offset is None else y - offset)
+    theirs = GLM(y, x, family.sm, offset=offset, var_weights=weights)
+    theirs.df_model, theirs.df_resid = len(kept) - 1, model.df_residual
+    scale = "X2" if family.has_dispersion else None
+    start = model.solution.coef[kept]
+    return theirs.fit(start, scale=scale, use_t=family.has_dispersion, wls_method="qr")
+
+
+def _linear_result(model: Model, rows: Array, x: pd.DataFrame, y: pd.Series) -> Any:
+    from statsmodels.regression import linear_model as linear
+
+    fit, weights = model.solution.fit, model.problem.prior[rows]
+    if model.problem.weights is None:
+        theirs, results = linear.OLS(y, x), linear.OLSResults
+    else:
+        theirs, results = linear.WLS(y, x, weights), linear.RegressionResults
+    basis = Basis(model.problem.x[rows], fit, weights)
+    theirs.rank = basis.rank
+    theirs.pinv_wexog = basis.to_coef.T @ (basis.q * np.sqrt(weights))
+    theirs.normalized_cov_params = basis.to_coef.T @ basis.to_coef
+    result = results(theirs, model.solution.coef[fit.kept], theirs.normalized_cov_params)
+    return linear.RegressionResultsWrapper(result)
+
+
+def aic(model: Model) -> float:
+    """Akaike's criterion. As in R, an estimated dispersion counts as a parameter."""
+    family = model.family
+    # A Tweedie family with eql=True has only an extended quasi-likelihood.
+    if family.is_quasi or getattr(family.given, "eql", False):
+        return np.nan
+    with np.errstate(all="ignore"):
+        return float(2 * (model.rank + family.has_dispersion - _log_likelihood(model)))
+
+
+def _log_likelihood(model: Model) -> float:
+    """Under R's conventions for weights, with the dispersion that the deviance gives."""
+    from scipy.stats import binom
+
+    family, used, deviance = model.family, model.used, np.float64(model.deviance)
+    y, mu, weights = model.problem.y[used], model.mu[used], model.problem.prior[used]
+    if family.base == "gaussian":  # weights are precisions
+        if not deviance:
+            return np.inf
+        return family.sm.loglike_obs(y, mu, weights, deviance / len(y)).sum()
+    if family.base == "binomial":  # weights are trials, unless the response has its own
+        trials = model.response.trials
+        trials = weights if trials is None or trials.max() <= 1 else trials[used]
+        return (weights / trials) @ binom.logpmf(np.round(trials * y), np.round(trials), mu)
+    # Weights are frequencies. statsmodels gives one NaN for a Tweedie likelihood that it lacks.
+    dispersion = deviance / weights.sum() if family.has_dispersion else 1.0
+    return np.sum(weights * family.sm.loglike_obs(y, mu, scale=dispersion))
+
+
+# From statsmodels
+
+
+def model_from_statsmodels(result: Any, frame: pd.DataFrame, grouped: bool) -> Model:
+    """The same model on the rows of `frame`. An option that refits could not follow is refused."""
+    formula, family = _formula_and_family(result)
+    _check_covariance(result, grouped)
+    model = Model(build(formula.on(frame)), family)
+    _refuse_subset(formula.table.index, model.design.index)
+    return model
+
+
+def _formula_and_family(result: Any) -> tuple[Formula, Family]:
+    theirs, kind = result.model, _kind(result.model)
+    _check_repeatable(result)
+    weights = theirs.weights if kind == "WLS" else getattr(theirs, "var_weights", 1)
+    offsets = [getattr(theirs, key, None) for key in ("offset", "exposure")]
+    offsets = [part for part in offsets if part is not None]
+    formula = formula_on(
+        _with_counts(theirs),
+        as_frame(theirs.data.frame),
+        weights=None if np.all(weights == 1) else _on_all_rows(weights, theirs.data),
+        offset=_on_all_rows(sum(offsets), theirs.data) if offsets else None,
+    )
+    family = family_of(_SUPPORTED[kind] or theirs.family)
+    if kind == "GLM":
+        family = _with_scale(family, result)
+    model = Model(build(formula, _used_rows(theirs.data)), family)
+    _check_same_fit(model, np.asarray(result.predict()), theirs.formula)
+    return formula, family
 
 
 def _check_covariance(result: Any, grouped: bool) -> None:
@@ -76,26 +156,6 @@ def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
             f"{len(complete):,} rows, as "
             "if made with subset=. Pass its rows as the data, or to use all, pass the formula."
         )
-
-
-def _from_statsmodels(result: Any) -> tuple[Formula, Family]:
-    theirs, kind = result.model, _kind(result.model)
-    _check_repeatable(result)
-    weights = theirs.weights if kind == "WLS" else getattr(theirs, "var_weights", 1)
-    offsets = [getattr(theirs, key, None) for key in ("offset", "exposure")]
-    offsets = [part for part in offsets if part is not None]
-    formula = formula_on(
-        _with_counts(theirs),
-        as_frame(theirs.data.frame),
-        weights=None if np.all(weights == 1) else _on_all_rows(weights, theirs.data),
-        offset=_on_all_rows(sum(offsets), theirs.data) if offsets else None,
-    )
-    family = family_of(_SUPPORTED[kind] or theirs.family)
-    if kind == "GLM":
-        family = _with_scale(family, result)
-    model = Model(build(formula, _used_rows(theirs.data)), family)
-    _check_same_fit(model, np.asarray(result.predict()), theirs.formula)
-    return formula, family
 
 
 def _kind(theirs: Any) -> str:
@@ -174,7 +234,7 @@ def _with_counts(theirs: Any) -> str:
 def _check_same_fit(model: Model, fitted: Any, formula: str) -> None:
     # statsmodels takes the first of two labels as the success, and R the second.
     candidates = [model.mu, 1 - model.mu][: 1 + (model.family.base == "binomial")]
-    tolerance = _AGREEMENT * np.std(fitted) + 1e-8 * abs(fitted).max()
+    tolerance = _AGREEMENT * np.std(fitted) + _CONSTANT_AGREEMENT * abs(fitted).max()
     if not any(len(mu) == len(fitted) and abs(mu - fitted).max() < tolerance for mu in candidates):
         raise ValueError(
             f"Refitting {formula!r} does not give the statsmodels fit: it is "
