@@ -19,8 +19,7 @@ import numpy as np
 from pyboot.checks import show
 from pyboot.context import call_context, changed_context
 from pyboot.engine.progress import Bar
-from pyboot.engine.workers import Guarded
-from pyboot.random import NeedsSerial
+from pyboot.engine.workers import Guarded, NeedsSerial
 
 B = TypeVar("B", bound=Sized)
 T = TypeVar("T")
@@ -168,7 +167,10 @@ def _unpacked(name: str, pickled: Any) -> Any:
 def _in_worker(find: Callable[[], Any], block: Sized, threads: bool) -> tuple[bool, Any]:
     """Whether the block could be done here, and its result."""
     try:
-        with changed_context(is_in_worker=True), one_blas_thread() if threads else nullcontext():
+        with (
+            changed_context(is_in_worker=True, source=None),
+            one_blas_thread() if threads else nullcontext(),
+        ):
             return True, find()(block)
     except NeedsSerial:
         return False, None

@@ -21,14 +21,19 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from pyboot.random import SERIAL_ONLY, NeedsSerial, using
-
 _GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator)
 _PYTHONS_GENERATOR: Any = random.random.__self__  # type: ignore[attr-defined]
 _INTERPRETER = uuid.uuid4()
 
 # Generators and warning filters belong to a whole process, so its threads take turns.
 _turn = threading.Lock()
+
+
+class NeedsSerial(BaseException):
+    """A worker used R's stream or another generator, which only a serial run keeps in order.
+
+    It is no `Exception`, so that a statistic's own handlers let it through.
+    """
 
 
 class Guarded:
@@ -43,7 +48,7 @@ class Guarded:
         # The caller's own threads would draw from the real generators, in no fixed order.
         if _process() == self.caller:
             raise NeedsSerial
-        with _turn, self.settings.applied(), using(SERIAL_ONLY):
+        with _turn, self.settings.applied():
             if self.generators is None:
                 self.generators = _live_generators()
             result = self._without_draws(block, self.generators)

@@ -49,12 +49,6 @@ def draw_count(n: Any) -> int:
     return how_many("n", n)
 
 
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {show(value)}.")
-    return bool(value)
-
-
 def numeric(name: str, value: Any, domain: Domain) -> Array:
     """`value` as an array of floats, all in the domain."""
     values = _floats(value)

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyboot.checks import Array, must_fit, show, whole
-from pyboot.random.arguments import FINITE, NON_NEGATIVE, flag, numeric, parameter
-from pyboot.random.r_stream import RStream
+from pyboot.checks import Array, flag, must_fit, show, whole
+from pyboot.random.arguments import FINITE, NON_NEGATIVE, numeric, parameter
 from pyboot.random.seeding import current
 from pyboot.spelling import python_spelling
 
@@ -68,7 +67,7 @@ def mvrnorm(
         raise ValueError(f"n must be above the {p} variables when empirical=True, not {size}.")
     must_fit(f"n={size:,} draws", 8 * size * p, "Draw them in parts.")
     source = current(rng)
-    if isinstance(source, RStream) and _reproduces(rs_root := _rs_root(covariance), root):
+    if source.follows_r and _reproduces(rs_root := _rs_root(covariance), root):
         root = rs_root
     normals = source.normals(size * p).reshape(p, size).T
     values: Array = means + (_whitened(normals) if empirical else normals) @ root.T

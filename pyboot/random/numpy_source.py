@@ -1,20 +1,29 @@
 """NumPy's draws, in independent substreams of one seed."""
 
+import copy
+
 import numpy as np
 
 from pyboot.checks import Array
 from pyboot.random.source import Source
 
+# Up to here, 16 random bits are seldom rejected, and so give a position fastest.
+_SHORT_INDICES = 2**11
+
 
 class NumpySource(Source):
     """The substream `key` of `seed`. Making one costs almost nothing until it draws."""
 
-    __slots__ = ("_generator", "key", "seed")
+    __slots__ = ("_generator", "_seed", "key")
 
     def __init__(self, seed: int, key: tuple[int, ...] = ()) -> None:
-        self.seed = seed
+        self._seed = seed
         self.key = key
         self._generator: np.random.Generator | None = None
+
+    @property
+    def seed(self) -> int:
+        return self._seed
 
     @property
     def generator(self) -> np.random.Generator:
@@ -27,9 +36,19 @@ class NumpySource(Source):
     def label(self) -> str:
         return f"rng={self.seed}"
 
-    def child(self, *key: int) -> "NumpySource":
-        """An independent source, the same whatever this one has drawn."""
+    def substream(self, *key: int) -> "NumpySource":
         return NumpySource(self.seed, self.key + key)
+
+    child = substream
+
+    def bookmark(self) -> "NumpySource":
+        twin = NumpySource(self.seed, self.key)
+        if self._generator is not None:
+            twin._generator = copy.deepcopy(self._generator)
+        return twin
+
+    def reseeded(self, seed: int) -> "NumpySource":
+        return NumpySource(int(seed))
 
     def fresh(self) -> "NumpySource":
         """This source as it was before its first draw."""
@@ -46,6 +65,10 @@ class NumpySource(Source):
 
     def indices(self, n: int, size: int) -> Array:
         return self.generator.integers(n, size=size, dtype=np.intp)
+
+    def index_matrix(self, n: int, rows: int, columns: int, keep: slice) -> Array:
+        dtype = np.uint16 if n <= _SHORT_INDICES else np.intp
+        return self.generator.integers(n, size=(rows, columns), dtype=dtype)[keep]
 
     def distinct(self, n: int, size: int) -> Array:
         if size == n:

@@ -12,8 +12,11 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.random import binomial, dealing, exponential, gamma, normal, poisson, weighted
 from pyboot.random.indices import SAMPLE_KINDS
-from pyboot.random.source import Source
+from pyboot.random.source import SERIAL_ONLY, Source
 from pyboot.random.twister import CHUNK, Twister, chunks
+
+# Bounds the memory that the unwanted rows of a matrix take.
+_INDICES_AT_ONCE = 2**20
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -32,6 +35,8 @@ def _atomic(method: Method) -> Method:
 class RStream(Source):
     """The draws that R makes after `set.seed(seed, sample.kind=sample_kind)`."""
 
+    follows_r = True
+
     def __init__(self, seed: int, sample_kind: str = "rejection") -> None:
         self._lock = threading.RLock()
         self._start(seed, sample_kind, reads=0)
@@ -43,7 +48,7 @@ class RStream(Source):
         vars(self).update(state, _lock=threading.RLock())
 
     def _start(self, seed: int, sample_kind: str, reads: int) -> None:
-        self.seed, self.sample_kind = seed, sample_kind
+        self._seed, self.sample_kind = seed, sample_kind
         self._kind = SAMPLE_KINDS[sample_kind]
         self._twister = Twister.seeded(seed, reads)
         self._mark_at_seed = reads
@@ -73,17 +78,24 @@ class RStream(Source):
     def label(self) -> str:
         kind = "" if self.sample_kind == "rejection" else f', sample_kind="{self.sample_kind}"'
         advanced = "" if self.mark() == self._mark_at_seed else ", after earlier draws"
-        return f"set_seed({self.seed}{kind}){advanced}"
+        return f"set_seed({self._seed}{kind}){advanced}"
 
     @_atomic
-    def copy(self) -> "RStream":
-        """A separate stream that will make the same draws from here on."""
+    def bookmark(self) -> "RStream":
         twin = copy.copy(self)
         twin._twister = copy.copy(self._twister)
         return twin
 
+    def copy(self) -> "RStream":
+        return self.bookmark()
+
+    def reseeded(self, seed: int) -> "RStream":
+        return RStream(int(seed), self.sample_kind)
+
+    def for_worker(self) -> Source:
+        return SERIAL_ONLY
+
     def mark(self) -> int:
-        """A value that changes with every draw from this stream, and with nothing else."""
         return self._twister.reads
 
     @_atomic
@@ -101,6 +113,16 @@ class RStream(Source):
     @_atomic
     def indices(self, n: int, size: int) -> Array:
         return self._kind.below(self._twister, int(n), int(size))
+
+    @_atomic
+    def index_matrix(self, n: int, rows: int, columns: int, keep: slice) -> Array:
+        wanted = len(range(rows)[keep])
+        if wanted == rows:
+            return self.indices(n, rows * columns).reshape(columns, rows).T
+        kept = np.empty((columns, wanted), np.min_scalar_type(n - 1))
+        for part in chunks(columns, _INDICES_AT_ONCE // rows + 1):
+            kept[part] = self.indices(n, rows * (part.stop - part.start)).reshape(-1, rows)[:, keep]
+        return kept.T
 
     @_atomic
     def distinct(self, n: int, size: int) -> Array:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyboot.checks import Array, plural, show, whole
-from pyboot.random.arguments import NON_NEGATIVE, flag, how_many, numeric
+from pyboot.checks import Array, flag, plural, show, whole
+from pyboot.random.arguments import NON_NEGATIVE, how_many, numeric
 from pyboot.random.seeding import current
 from pyboot.spelling import python_spelling
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from pyboot.checks import one_of, show, warn, whole
 from pyboot.context import call_context, change_context, changed_context
+from pyboot.engine import NeedsSerial
 from pyboot.random.indices import SAMPLE_KINDS
 from pyboot.random.numpy_source import NumpySource
 from pyboot.random.r_stream import RStream
-from pyboot.random.source import SERIAL_ONLY, NeedsSerial, Source
+from pyboot.random.source import SERIAL_ONLY, Source
 from pyboot.spelling import python_spelling
 
 _LARGEST_SEED = 2**31 - 1
@@ -93,8 +94,10 @@ def _end_stream() -> None:
 
 
 def _override() -> Source | None:
-    active = call_context().source
-    if active is SERIAL_ONLY:
+    context = call_context()
+    active: Source | None = context.source
+    # A worker may draw only from a source that its task was given.
+    if active is SERIAL_ONLY or (active is None and context.is_in_worker):
         raise NeedsSerial
     return active
 
@@ -157,7 +160,7 @@ def _after_fork() -> None:
     """Forked processes would otherwise all make the same draws."""
     global _stream, _lost_stream_in_fork
     _unseeded.cache_clear()
-    change_context(source=None)
+    change_context(source=None, is_in_worker=False)
     if _stream is not None:
         # Earlier results still hold the stream, to be extended from it.
         _stream.diverge(_from_entropy().seed)

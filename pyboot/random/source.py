@@ -4,13 +4,33 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn, Self
 
+import numpy as np
+
 from pyboot.checks import Array
+from pyboot.engine import NeedsSerial
 
 
 class Source(ABC):
-    """A stream of draws. Its methods trust their arguments: public functions check them."""
+    """A stream of draws. Its methods trust their arguments: public functions check them.
+
+    R's stream is one sequence, which everything draws from in R's order. NumPy's draws come from
+    independent substreams of a seed, in any order. Code that uses these methods suits both.
+    """
 
     __slots__ = ()
+
+    # Whether draws must be R's, in R's order. Ask only where the algorithm itself differs.
+    follows_r = False
+
+    @property
+    def seed(self) -> int | None:
+        """The `rng=` that repeats these draws, or None after `set_seed`."""
+        return None
+
+    @property
+    def generator(self) -> np.random.Generator:
+        """NumPy's own generator, for algorithms that run only where `follows_r` is false."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
@@ -23,6 +43,32 @@ class Source(ABC):
         Draw from what it gives, and run none of the caller's code meanwhile.
         """
         return nullcontext(self)
+
+    def substream(self, *key: int) -> "Source":
+        """An independent source, whatever this one has drawn. R's stream gives itself."""
+        return self
+
+    @abstractmethod
+    def bookmark(self) -> "Source":
+        """A separate source that will make the same draws from here on."""
+
+    @abstractmethod
+    def reseeded(self, seed: int) -> "Source":
+        """A new source of this kind, at the start of `seed`."""
+
+    def for_worker(self) -> "Source":
+        """What another process gets in place of this source. R's stream stays with the caller."""
+        return self
+
+    def mark(self) -> int:
+        """A value that changes with each draw whose order matters, and with nothing else."""
+        return 0
+
+    def jump(self, seed: int) -> None:  # noqa: B027
+        """Follow R where one of its functions calls `set.seed`. Other sources go on as they are."""
+
+    def skip_distinct(self, n: int, size: int) -> None:  # noqa: B027
+        """Follow R where it calls `distinct` and uses none of it. Other sources draw nothing."""
 
     @abstractmethod
     def uniforms(self, size: int) -> Array:
@@ -39,6 +85,10 @@ class Source(ABC):
     @abstractmethod
     def indices(self, n: int, size: int) -> Array:
         """Positions below `n`, with replacement, in any integer dtype."""
+
+    @abstractmethod
+    def index_matrix(self, n: int, rows: int, columns: int, keep: slice) -> Array:
+        """Rows `keep` of a matrix of positions below `n`. R's stream fills it by column."""
 
     @abstractmethod
     def distinct(self, n: int, size: int) -> Array:
@@ -69,13 +119,6 @@ class Source(ABC):
         """One gamma draw of scale 1 for each element."""
 
 
-class NeedsSerial(BaseException):
-    """A worker used R's stream or another generator, which only a serial run keeps in order.
-
-    It is no `Exception`, so that a statistic's own handlers let it through.
-    """
-
-
 class _SerialOnly(Source):
     __slots__ = ()
 
@@ -87,7 +130,10 @@ class _SerialOnly(Source):
         raise NeedsSerial
 
     uniforms = normals = exponentials = indices = distinct = permutations = _refuse
-    weighted = binomials = poissons = geometrics = gammas = _refuse
+    weighted = binomials = poissons = geometrics = gammas = index_matrix = reseeded = _refuse
+
+    def bookmark(self) -> Source:
+        return self
 
     def __reduce__(self) -> str:
         return "SERIAL_ONLY"
