@@ -20,23 +20,24 @@ from pyboot.engine import checkpoint
 from pyboot.models.least_squares import LeastSquares, least_squares, triangular_inverse
 from pyboot.models.problem import Problem, Solution, Status, largest_possible
 
+# Separation is decided on rows scaled to length 1.
 _RANK = 1e-11  # a singular value below this share of the largest is rounding
-_MARGIN = 1e-9  # so is a distance below this, among rows of length 1
-_STILL = 1e-6  # a coefficient's step, as a share of the largest that it could be
+_MARGIN = 1e-9  # so is a distance below this
+_STILL = 1e-6  # a coefficient whose step is below this share of the largest possible is not moving
 _PIVOTS = 100  # for each unknown: far more than non-negative least squares needs
 
-
+# The active-set method may need a step for each bound that it meets, on top of Newton's own.
 _STEPS, _STEPS_PER_COLUMN = 100, 20
-_MAX_HALVINGS = 40
-_APPROACH = 0.9  # of its way to the bound, for a row whose deviance would be infinite there
-
-# Each tolerance is a share of something in the same units.
-_ROUNDING = 1e-14
-_TOUCHING = 1e-12  # a row's distance from its bound, of the size that its predictor could have
-_INSIDE = 1e-9  # the same, where derivatives are taken: on the bound they are 0 / 0
-_LEAST_CURVATURE = 1e-11  # of that at the start; some rows' deviance is a straight line
-_LAST_STEP = 1e-9  # in standard errors
-_LAST_RUNAWAY_STEP = 1e-4  # the same, along a direction that has no end
+_MAX_HALVINGS = 40  # by then a step is 1e-12 of what it was
+_APPROACH = 0.9  # a row whose deviance is infinite at its bound goes this share of the way there
+_ROUNDING = 1e-14  # the relative error of a sum over the rows
+# Distances from a bound, as shares of the size that the row's linear predictor could have:
+_TOUCHING = 1e-12  # a nearer row is on its bound
+_INSIDE = 1e-9  # derivatives are taken this far inside, since on the bound they are 0 / 0
+# Some rows' deviance is a straight line, so curvature has a floor: this share of the first.
+_LEAST_CURVATURE = 1e-11
+_LAST_STEP = 1e-9  # a fit has converged when its step is below this many standard errors,
+_LAST_RUNAWAY_STEP = 1e-4  # or this many if it is separated, as its steps then never end
 
 
 # Separation
@@ -47,14 +48,14 @@ def runaway_rows(problem: Problem, kept: Array, sides: Array, used: Array) -> Ar
     stays = used.copy()
     while sides[stays].any():
         rows = np.flatnonzero(stays)
-        moved = _movable(_spread_out(problem.x[rows][:, kept], problem.intercept), sides[rows])
+        moved = _movable(_normalised(problem.x[rows][:, kept], problem.intercept), sides[rows])
         if not moved.any():
             break
         stays[rows[moved]] = False
     return used & ~stays
 
 
-def _spread_out(x: Array, intercept: bool) -> Array:
+def _normalised(x: Array, intercept: bool) -> Array:
     """The rows at length 1, in coordinates on which neither units nor outliers have much effect."""
     if intercept:
         x[:, 1:] -= np.sort(x[:, 1:], axis=0)[len(x) // 2]
@@ -144,16 +145,16 @@ def _forced_signs(outward: Array, coefficients: Array) -> Array:
 # Boundaries
 
 
-def solve_within_bounds(problem: Problem, flat: float, starts_there: bool) -> Solution:
+def solve_within_bounds(problem: Problem, null_eta: float, starts_there: bool) -> Solution:
     """The fit from near `problem.start`, or with `starts_there` from that very point.
 
-    `flat` is the linear predictor of the mean response.
+    `null_eta` is the linear predictor of the mean response.
     """
-    return _ActiveSet(problem.take(np.flatnonzero(problem.prior)), starts_there).solve(flat)
+    return _ActiveSet(problem.take(np.flatnonzero(problem.prior)), starts_there).solve(null_eta)
 
 
 class _ActiveSet:
-    """`theta` has the coefficients in the basis `q`, which is orthonormal at the start.
+    """One fit within bounds. `theta` is its coefficients in `q`, a basis orthonormal at the start.
 
     There is a bound for each row and finite end: `normals @ theta + gaps` cannot be negative.
     """
@@ -186,8 +187,8 @@ class _ActiveSet:
     def coordinates(self, eta: Array) -> Array:
         return (self.weights * (eta - self.offset)) @ self.q
 
-    def solve(self, flat: float) -> Solution:
-        theta = self.feasible_point(flat)
+    def solve(self, null_eta: float) -> Solution:
+        theta = self.feasible_point(null_eta)
         if theta is None:
             return Solution(self.fit, Status.UNCONVERGED)
         deviance = first = self.deviance(theta)
@@ -215,16 +216,17 @@ class _ActiveSet:
         return bool(is_settled and size <= _LAST_RUNAWAY_STEP * spread)
 
     def slack(self, theta: Array) -> Array:
+        """The distance to each bound."""
         return self.normals @ theta + self.gaps
 
     def is_feasible(self, theta: Array) -> bool:
         return bool((self.slack(theta) > np.where(self.reachable, -1, 1) * self.touching).all())
 
-    def feasible_point(self, flat: float) -> Array | None:
-        """The first fit, or else a flat one, or else one as far inside as can be."""
+    def feasible_point(self, null_eta: float) -> Array | None:
+        """A start within the bounds: the first least-squares fit, a constant, or by `linprog`."""
         from scipy.optimize import linprog
 
-        levels = (flat - self.offset.min(), flat - self.offset.max())
+        levels = (null_eta - self.offset.min(), null_eta - self.offset.max())
         for theta in (self.first, *(self.coordinates(self.offset + level) for level in levels)):
             if self.is_feasible(theta):
                 return theta
@@ -247,8 +249,6 @@ class _ActiveSet:
 
     def newton_step(self, theta: Array) -> tuple[Array, float]:
         """The best step that takes no row through a bound that it touches, and its size."""
-        from scipy.optimize import nnls
-
         prior = self.problem.prior
         score, information = self.family.working(
             self.eta(theta, self.margins), self.problem.y, observed=True
@@ -260,7 +260,7 @@ class _ActiveSet:
             # The multipliers of the bounds solve a non-negative least-squares problem.
             touched = self.normals[is_touched]
             rows, pull = touched @ whiten, gradient @ whiten
-            is_held = nnls(rows.T, -pull, maxiter=_STEPS * len(rows))[0] > 0
+            is_held = _nearest_in_cone(rows, -pull) > 0
             if is_held.any():
                 free = _null_space(touched[is_held])
                 along = free @ _whitener(free.T @ hessian @ free)
@@ -310,5 +310,5 @@ def _whitener(hessian: Array) -> Array:
 
 
 def _null_space(rows: Array) -> Array:
-    """For rows that are independent, as those with positive multipliers are."""
+    """The rows are independent, as they have positive multipliers, so no rank need be guessed."""
     return np.linalg.qr(rows.T, mode="complete").Q[:, len(rows) :]

@@ -1,4 +1,8 @@
-"""GLMs by iteratively reweighted least squares from a cold start: sure, for any data."""
+"""The cold fit: a GLM by iteratively reweighted least squares, from no earlier fit.
+
+It makes the fit to all rows, and refits the replicates that are hard for `refits`. It finds the
+rank afresh, halves a step that does harm, and watches for rows that run off to infinity.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -10,26 +14,36 @@ from pyboot.models.boundaries import drift, runaway_rows, solve_within_bounds
 from pyboot.models.least_squares import triangular_inverse
 from pyboot.models.problem import Problem, Solution, Status
 
-MAX_ITERATIONS = 100
-_MAX_HALVINGS = 40
-_PATIENCE = 24  # steps after which a fit is examined for separation, even if it is still improving
-_LONG_PATIENCE = 60  # steps after which a separated fit stops, even if it has not settled
+_MAX_ITERATIONS = 100  # four times R's limit
+_MAX_HALVINGS = 40  # by then a step is 1e-12 of what it was
+# R stops after 25 steps. From then on a fit is checked for separation even if it still improves,
+_CHECK_FROM = 24
+# and from this step on a separated fit stops even if its finite coefficients still move.
+_STOP_SEPARATED_FROM = 60
 _MOST_TRIALS = 1e3  # a start nearer to 0 or 1 than so many trials give makes the first step wild
 
-# Each tolerance is a share of something in the same units.
-_ROUNDING = 1e-14
-_FLAT = 1e-8  # R's: a change in deviance, of the deviance
-_SLACK = 1e-9  # the rise in deviance that a step may cause, of the deviance
-_LAST_STEP = 1e-10  # in standard errors
-_LAST_NEWTON_STEP = 1e-8  # the same, where the error left is about the square of the step
-_STALLED_STEP = 1e-6  # the same, where rounding keeps steps from shrinking
-_RECEDING, _SLOW, _SETTLED = 1e-3, 1e-4, 1e-8  # a row's step, of its linear predictor
-_STALE = 1e-9  # the same, beyond which the last step changes the standard errors
-_LEAST_INFORMATION = 1e-16  # of the best informed row's
-_CURVATURE = 0.05  # the least observed information for a Newton step, of Fisher's
-_LATE_CURVATURE = 1e-9  # the same, once Fisher scoring has proved slow
-_LEAST_PIVOT = 1e-3  # of its diagonal entry, before a basis is renewed
-_RIDGE = 1e-13  # of each diagonal entry
+# Each tolerance is a share of something in the same units, so that units do not matter.
+_ROUNDING = 1e-14  # the relative error of a sum over the rows
+_STEADY = 1e-8  # a deviance that changes by less than this share has stopped, by R's rule
+_ALLOWED_RISE = 1e-9  # a step may raise the deviance by this share, which rounding can explain
+
+# A fit has converged when its step, in standard errors, is below:
+_LAST_STEP = 1e-10  # in general
+_LAST_NEWTON_STEP = 1e-8  # where the error left is about the square of the step
+_STALLED_STEP = 1e-6  # where rounding keeps the steps from shrinking
+
+# A row's speed is its step as a share of its linear predictor.
+_RECEDING = 1e-3  # a row that moves outward faster than this may be running off
+_SLOW = 1e-4  # when the others are slower than this, the fit is tried without the receding rows
+_SETTLED = 1e-8  # a slower row has stopped
+_STALE = 1e-9  # a faster last step changes the standard errors, so the information is renewed
+
+_LEAST_INFORMATION = 1e-16  # a smaller share of the largest row's is lost in their sum
+# A step uses the observed information if it is at least this share of Fisher's in every direction,
+_CURVATURE = 0.05
+_LATE_CURVATURE = 1e-9  # or this share, once Fisher scoring has proved slow
+_LEAST_PIVOT = 1e-3  # a smaller share of its diagonal entry costs digits, so the basis is renewed
+_RIDGE = 1e-13  # this share of each diagonal entry keeps a Gram matrix invertible
 
 
 def solve(problem: Problem) -> Solution:
@@ -46,25 +60,28 @@ def solve_each(problem: Problem, counts: Array, y: Array | None = None) -> list[
         each = zip(y, counts * problem.prior, strict=True)
         return [Solution(problem.least_squares(z, weights)) for z, weights in each]
     with np.errstate(all="ignore"):
-        return _solve_each(problem, counts, y)
+        return _solve_glms(problem, counts, y)
 
 
-def _solve_each(problem: Problem, counts: Array, y: Array) -> list[Solution]:
-    """Newton's method serves a fit that cannot end on the boundary, unless it finds no way in."""
+def _solve_glms(problem: Problem, counts: Array, y: Array) -> list[Solution]:
+    """By Newton's method, or by the active-set method if the optimum may be on a boundary.
+
+    The latter also takes over where Newton's method finds no possible means to start from.
+    """
     family, weights = problem.family, counts * problem.prior
-    start, flat = _starts(problem, y, weights)
+    start, null_eta = _starts(problem, y, weights)
     ends = [end for end in family.ends if np.isfinite(end.eta) and problem.x.shape[1]]
     if not ends:
-        return _Stack(problem, counts, y, start, flat).solutions()
+        return _Newton(problem, counts, y, start, null_eta).solutions()
     reach = np.any([family.can_reach(end, y) & (weights > 0) for end in ends], axis=(0, 2))
     free, found = np.flatnonzero(~reach), {}
     if len(free):
-        solutions = _Stack(problem, counts[free], y[free], start[free], flat[free]).solutions()
+        solutions = _Newton(problem, counts[free], y[free], start[free], null_eta[free]).solutions()
         found = dict(zip(free.tolist(), solutions, strict=True))
     for i in range(len(counts)):
         if i not in found or found[i].status == Status.UNCONVERGED:
             own = replace(problem, y=y[i], weights=weights[i], start=start[i])
-            found[i] = solve_within_bounds(own, flat[i, 0], problem.start is not None)
+            found[i] = solve_within_bounds(own, null_eta[i, 0], problem.start is not None)
     return [found[i] for i in range(len(counts))]
 
 
@@ -73,7 +90,7 @@ def _starts(problem: Problem, y: Array, weights: Array) -> tuple[Array, Array]:
     family, used = problem.family, weights > 0
     y = y if used.all() else np.where(used, y, 0)
     mean = (np.vecdot(weights, y) / weights.sum(axis=1))[:, None]
-    mu = _near(problem, y, used)
+    mu = _starting_means(problem, y, used)
     eta = family.linear(mu)
     usable = used & family.can_give(mu) & family.is_valid(eta, mu)
     if not usable.all():
@@ -84,8 +101,8 @@ def _starts(problem: Problem, y: Array, weights: Array) -> tuple[Array, Array]:
     return eta, family.linear(mean)
 
 
-def _near(problem: Problem, y: Array, used: Array) -> Array:
-    """Means near the responses. R's, but in units of the least weight or the least count."""
+def _starting_means(problem: Problem, y: Array, used: Array) -> Array:
+    """R's starting means, near the responses, but in units of the least weight or count."""
     low, high = problem.family.bounds
     if high == 1:
         if problem.weights is None:
@@ -100,37 +117,39 @@ def _near(problem: Problem, y: Array, used: Array) -> Array:
 
 
 @dataclass
-class _State:
+class _Running:
     """The fits that are still running, along the first axis of each array.
 
     The rows of `q` span a fit's columns, and `to_coef` maps them to its centred coefficients.
     `direction` is the next step of those, and `change` that of the linear predictor.
-    `unit` is a row's share of the first deviance, and `noise` the rounding in a deviance.
+    `sides` has the way in which each row could run off. `mean_deviance` is the first deviance for
+    each row, and `rounding` the error in a deviance. `cholesky` factors the information.
     """
 
     ids: Array
     y: Array
     weights: Array
     sides: Array
-    sizes: Array
+    nobs: Array
     q: Array
     to_coef: Array
     coef: Array
     eta: Array
+    mu: Array
     direction: Array
     change: Array
     deviance: Array
-    unit: Array
-    noise: Array
+    mean_deviance: Array
+    rounding: Array
     step_size: Array
     is_floored: Array
-    lower: Array
+    cholesky: Array
 
-    def only(self, rows: Array) -> "_State":
-        return _State(*(values[rows] for values in vars(self).values()))
+    def only(self, rows: Array) -> "_Running":
+        return _Running(*(values[rows] for values in vars(self).values()))
 
 
-class _Stack:
+class _Newton:
     """Newton's method with step halving, for many fits at once.
 
     One least-squares fit settles the rank of each and gives it an orthonormal basis. The steps
@@ -138,10 +157,11 @@ class _Stack:
     """
 
     def __init__(
-        self, problem: Problem, counts: Array, y: Array, start: Array, flat: Array
+        self, problem: Problem, counts: Array, y: Array, start: Array, null_eta: Array
     ) -> None:
         self.problem, self.family, self.counts = problem, problem.family, counts
-        # Under a power link the linear predictor has units, which come from the response.
+        # A linear predictor's changes are measured against its size plus `eta_unit`. That is 0
+        # under a power link, where the predictor has the response's units, and otherwise 1.
         is_open = all(np.isinf(end.eta) for end in self.family.ends)
         self.eta_unit = float(is_open and self.family.link not in {"identity", "inverse"})
         weights = counts * problem.prior
@@ -149,79 +169,88 @@ class _Stack:
             y = np.where(weights > 0, y, np.take_along_axis(y, weights.argmax(1)[:, None], 1))
         score, information = self.family.working(start, y)
         sides = self.family.sides(y) * (weights > 0)
-        information = _floored(information, sides, weights)
+        information, _ = _floored(information, sides, weights)
         targets = start + score / information if problem.start is None else start
         each = zip(targets, weights * information, strict=True)
         self.fits = [problem.least_squares(z, w) for z, w in each]
         self.done: dict[int, Solution] = {}
         self.runaways: dict[int, Array] = {}
-        self.far_tried: set[tuple[int, int]] = set()
-        self.state = self.first_state(y, weights, sides, start, flat)
+        self.tried_without: set[tuple[int, int]] = set()
+        self.state = self.first_state(y, weights, sides, start, null_eta)
 
     def first_state(
-        self, y: Array, weights: Array, sides: Array, start: Array, flat: Array
-    ) -> _State:
+        self, y: Array, weights: Array, sides: Array, start: Array, null_eta: Array
+    ) -> _Running:
         """At the fit that predicts the mean, and heading for the first least-squares fit."""
         problem, (count, n), p = self.problem, y.shape, self.problem.x.shape[1]
         q, to_coef = np.zeros((count, p, n)), np.zeros((count, p, p))
         coef, target, change = np.zeros((count, p)), np.zeros((count, p)), np.empty((count, n))
-        flat = np.where(np.isfinite(flat), flat, 0) * problem.intercept
+        null_eta = np.where(np.isfinite(null_eta), null_eta, 0) * problem.intercept
         for i, fit in enumerate(self.fits):
             rank = len(fit.kept)
             to_coef[i, :rank, :rank], target[i, :rank] = fit.inverse.T, fit.centred_coef
             for rows in tiles(p + 1, n):
                 x = fit.centred(problem.x[rows])
                 q[i, :rank, rows], change[i, rows] = fit.inverse.T @ x.T, x @ fit.centred_coef
-        coef[:, :1], used = flat, weights > 0
+        coef[:, :1], used = null_eta, weights > 0
         # A row of no weight stays at its start, where its mean is possible.
         q.mT[~used] = 0
         unknown = np.full(count, np.inf)
-        return _State(
+        return _Running(
             ids=np.arange(count),
             y=y,
             weights=weights,
             sides=sides,
-            sizes=(self.counts * used).sum(axis=1),
+            nobs=(self.counts * used).sum(axis=1),
             q=q,
             to_coef=to_coef,
             coef=coef,
-            eta=np.where(used, problem.shifted(flat), start),
+            eta=np.where(used, problem.shifted(null_eta), start),
+            mu=np.empty((count, n)),
             direction=target - coef,
-            change=np.where(used, change - flat, 0),
+            change=np.where(used, change - null_eta, 0),
             deviance=unknown,
-            unit=unknown,
-            noise=np.zeros(count),
+            mean_deviance=unknown,
+            rounding=np.zeros(count),
             step_size=unknown,
             is_floored=np.zeros(count, dtype=bool),
-            lower=np.tile(np.eye(p), (count, 1, 1)),
+            cholesky=np.tile(np.eye(p), (count, 1, 1)),
         )
 
     def solutions(self) -> list[Solution]:
-        for iteration in range(MAX_ITERATIONS):
+        for iteration in range(_MAX_ITERATIONS):
             checkpoint()
             before = self.state.deviance
             stuck = self.descend()
-            self.retire(stuck, Status.UNCONVERGED)
+            self.finish(stuck, Status.UNCONVERGED)
             if not len((s := self.state).ids):
                 break
-            s.unit = s.unit if iteration else s.deviance / s.sizes
-            is_flat = abs(s.deviance - before[~stuck]) <= _FLAT * (s.deviance + s.unit) + s.noise
-            converged = self.aim(is_flat, _CURVATURE if iteration < _PATIENCE else _LATE_CURVATURE)
-            for i in np.flatnonzero(converged | is_flat | (iteration >= _PATIENCE)).tolist():
-                self.examine(i, must_stop=converged[i] or iteration >= _LONG_PATIENCE)
-            examined = np.array([key in self.done for key in s.ids.tolist()])
+            if not iteration:
+                s.mean_deviance = s.deviance / s.nobs
+            is_steady = (
+                abs(s.deviance - before[~stuck])
+                <= _STEADY * (s.deviance + s.mean_deviance) + s.rounding
+            )
+            converged = self.find_step(
+                is_steady, _CURVATURE if iteration < _CHECK_FROM else _LATE_CURVATURE
+            )
+            for i in np.flatnonzero(converged | is_steady | (iteration >= _CHECK_FROM)).tolist():
+                self.check_separation(
+                    i, must_stop=converged[i] or iteration >= _STOP_SEPARATED_FROM
+                )
+            ended = np.array([key in self.done for key in s.ids.tolist()])
             if converged.any():
-                self.complete(converged & ~examined)
-            self.retire(converged | examined, Status.CONVERGED)
+                self.take_last_step(converged & ~ended)
+            self.finish(converged | ended, Status.CONVERGED)
             if not len(self.state.ids):
                 break
-        self.retire(np.ones(len(self.state.ids), dtype=bool), Status.UNCONVERGED)
+        self.finish(np.ones(len(self.state.ids), dtype=bool), Status.UNCONVERGED)
         return [self.done[i] for i in range(len(self.fits))]
 
     def descend(self) -> Array:
-        """Step, halving until the deviance is possible and no worse. Say which fits cannot."""
+        """Take the step, halved until the deviance is no worse. Return which fits are stuck."""
         s, family = self.state, self.family
-        ceiling = s.deviance * (1 + _SLACK) + s.noise
+        ceiling = s.deviance * (1 + _ALLOWED_RISE) + s.rounding
         for _ in range(_MAX_HALVINGS):
             eta = s.eta + s.change
             mu = family.mean(eta)
@@ -232,20 +261,20 @@ class _Stack:
                 break
             s.change[worse] /= 2
             s.direction[worse] /= 2
-        s.eta, s.deviance = eta, deviance
-        s.coef[~worse] += s.direction[~worse]
+        s.eta, s.mu, s.deviance = eta, mu, deviance
+        np.add(s.coef, s.direction, out=s.coef, where=~worse[:, None])
         return worse
 
-    def aim(self, is_flat: Array, least_curvature: float) -> Array:
-        """Find the next step. Say which fits it completes."""
+    def find_step(self, is_steady: Array, least_curvature: float) -> Array:
+        """Find the next step, and return whether it is each fit's last."""
         s = self.state
-        score, information = self.family.working(s.eta, s.y)
-        floored = _floored(information, s.sides, s.weights)
-        weights, s.is_floored = s.weights * floored, (floored - information).max(axis=1) > 0
+        score, information = self.family.working(s.eta, s.y, mu=s.mu)
+        floored, s.is_floored = _floored(information, s.sides, s.weights)
+        weights = s.weights * floored
         gram = self.renewed_gram(weights)
         if not self.family.is_canonical:
             # Where it is safely positive, the observed information converges far faster.
-            excess = self.family.working(s.eta, s.y, observed=True)[1] - information
+            excess = self.family.working(s.eta, s.y, observed=True, mu=s.mu)[1] - information
             observed = _grams(s.q, weights + s.weights * excess)
             margin = np.nan_to_num(observed - least_curvature * gram)
             safe = np.linalg.eigvalsh(margin).min(axis=1, initial=np.inf) > 0
@@ -255,45 +284,48 @@ class _Stack:
         s.direction, s.change = (step @ s.to_coef)[:, 0], (step @ s.q)[:, 0]
         before, s.step_size = s.step_size, np.sqrt(abs(step @ gradient))[:, 0, 0]
         magnitude = np.vecdot(weights, s.eta * s.eta + self.eta_unit)
-        s.noise, spread = _ROUNDING * magnitude, np.sqrt(s.deviance / s.sizes)
-        stalled = is_flat & (before <= s.step_size) & (s.step_size < _STALLED_STEP * spread)
-        last = _LAST_NEWTON_STEP if self.family.is_exponential else _LAST_STEP
+        s.rounding, spread = _ROUNDING * magnitude, np.sqrt(s.deviance / s.nobs)
+        stalled = is_steady & (before <= s.step_size) & (s.step_size < _STALLED_STEP * spread)
+        last = _LAST_NEWTON_STEP if self.family.is_logistic_or_log_linear else _LAST_STEP
         return stalled | (s.step_size <= last * spread + _ROUNDING * np.sqrt(magnitude))
 
-    def complete(self, converged: Array) -> None:
+    def take_last_step(self, converged: Array) -> None:
         """Take the last step. Renew the information where that, or the floor, has changed it."""
         s = self.state
         s.coef[converged] += s.direction[converged]
         has_moved = (abs(s.change) > _STALE * (self.eta_unit or abs(s.eta))).any(axis=1)
         if (fits := converged & (s.is_floored | has_moved)).any():
             information = self.family.working((s.eta + s.change)[fits], s.y[fits])[1]
-            s.lower[fits] = np.linalg.cholesky(_grams(s.q[fits], s.weights[fits] * information))
+            s.cholesky[fits] = np.linalg.cholesky(_grams(s.q[fits], s.weights[fits] * information))
 
     def renewed_gram(self, weights: Array) -> Array:
         """The information in each basis, which is renewed where that is far from the identity."""
         s, gram = self.state, _grams(self.state.q, weights)
-        s.lower = np.linalg.cholesky(gram)
-        far = (np.square(s.lower.diagonal(0, 1, 2)) < _LEAST_PIVOT * gram.diagonal(0, 1, 2)).any(1)
+        s.cholesky = np.linalg.cholesky(gram)
+        far = (np.square(s.cholesky.diagonal(0, 1, 2)) < _LEAST_PIVOT * gram.diagonal(0, 1, 2)).any(
+            1
+        )
         if far.any():
-            inverse = np.array([triangular_inverse(lower.T).T for lower in s.lower[far]])
+            inverse = np.array([triangular_inverse(cholesky.T).T for cholesky in s.cholesky[far]])
             s.q[far], s.to_coef[far] = inverse @ s.q[far], inverse @ s.to_coef[far]
-            gram[far] = s.lower[far] = np.eye(gram.shape[1])
+            gram[far] = s.cholesky[far] = np.eye(gram.shape[1])
         return gram
 
-    def examine(self, i: int, must_stop: bool) -> None:
-        """Finish a fit in which rows head for infinity, if that can be done yet."""
+    def check_separation(self, i: int, must_stop: bool) -> None:
+        """If rows of this fit head for infinity, finish it once the others have settled."""
         s, key = self.state, self.state.ids[i]
         speed = s.change[i] / (abs(s.eta[i]) + self.eta_unit)
-        receding = s.sides[i] * speed > _RECEDING
+        outward = s.sides[i] * speed
+        receding = outward > _RECEDING
         if key not in self.runaways:
             if not receding.any():
                 return
-            self.runaways[key] = self.runaway(i, speed)
+            self.runaways[key] = self.runaway(i, outward)
         runaway = self.runaways[key]
         far, stays = receding & ~runaway, (s.weights[i] > 0) & ~runaway
-        if far.any() and (abs(speed[stays & ~far]) < _SLOW).all() and self.set_aside(i, far):
+        if far.any() and (abs(speed[stays & ~far]) < _SLOW).all() and self.finish_without(i, far):
             return
-        is_outward = bool((s.sides[i] * speed > 0)[runaway].all())
+        is_outward = bool((outward[runaway] > 0).all())
         is_settled = (abs(speed[stays]) < _SETTLED).all() if stays.any() else is_outward
         if runaway.any() and (is_settled or must_stop):
             fit = self.fits[key]
@@ -301,32 +333,34 @@ class _Stack:
             signs = drift(self.problem, fit, s.sides[i] * runaway, stays, step)
             self.done[key] = replace(self.solution(i, Status.SEPARATED), drift=signs)
 
-    def runaway(self, i: int, speed: Array) -> Array:
+    def runaway(self, i: int, outward: Array) -> Array:
+        """The rows of a fit that run off to infinity, given each one's outward speed."""
         s = self.state
         used = s.weights[i] > 0
-        if (s.sides[i] * speed > _SETTLED)[used].all():  # the step itself shows the way
+        if (outward[used] > _SETTLED).all():  # the step itself proves complete separation
             return used
         return runaway_rows(self.problem, self.fits[s.ids[i]].kept, s.sides[i], used)
 
-    def set_aside(self, i: int, far: Array) -> bool:
+    def finish_without(self, i: int, far: Array) -> bool:
         """Finish a fit without some rows, if the others' fit predicts them with certainty.
 
         A far outlier on its own side has no pull on the optimum, but it shortens every step.
         """
         s, problem, key = self.state, self.problem, self.state.ids[i]
         attempt, counts = (key, int(far.sum())), self.counts[key] * ~far
-        if attempt in self.far_tried or not (counts * problem.prior).any():
+        if attempt in self.tried_without or not (counts * problem.prior).any():
             return False
-        self.far_tried.add(attempt)
+        self.tried_without.add(attempt)
         rest = solve_each(problem, counts[None], s.y[i : i + 1])[0]
         eta = problem.shifted(rest.linear(problem.x))[far]
         pull = abs(self.family.working(eta, s.y[i, far])[0]) * (abs(eta) + self.eta_unit)
         is_whole = rest.status != Status.UNCONVERGED and rest.fit.can_predict(problem.x[far]).all()
-        if is_whole and s.weights[i, far] @ pull <= _LAST_NEWTON_STEP * s.unit[i]:
+        if is_whole and s.weights[i, far] @ pull <= _LAST_NEWTON_STEP * s.mean_deviance[i]:
             self.done[key] = rest
         return key in self.done
 
-    def retire(self, finished: Array, status: Status) -> None:
+    def finish(self, finished: Array, status: Status) -> None:
+        """Stop running these fits. Those that have no solution yet get one with this status."""
         if finished.any():
             for i in np.flatnonzero(finished).tolist():
                 if self.state.ids[i] not in self.done:
@@ -337,18 +371,24 @@ class _Stack:
         s = self.state
         fit = self.fits[s.ids[i]]
         kept = slice(len(fit.kept))
-        inverse = s.to_coef[i, kept, kept].T @ triangular_inverse(s.lower[i, kept, kept].T)
+        inverse = s.to_coef[i, kept, kept].T @ triangular_inverse(s.cholesky[i, kept, kept].T)
         return Solution(replace(fit, inverse=inverse, centred_coef=s.coef[i, kept].copy()), status)
 
 
-def _floored(information: Array, sides: Array, weights: Array) -> Array:
-    """Without a floor, rounding alone would steer along a direction in which rows have run off."""
+def _floored(information: Array, sides: Array, weights: Array) -> tuple[Array, Array]:
+    """The information with a floor under the rows that can run off, and the fits that it changed.
+
+    Without it, rounding alone would steer along a direction in which rows have run off.
+    """
+    if information.min() >= _LEAST_INFORMATION * information.max():
+        return information, np.zeros(len(information), dtype=bool)
     most = (information * (weights > 0)).max(axis=1, keepdims=True)
-    return np.maximum(information, _LEAST_INFORMATION * most * (sides != 0))
+    floored = np.maximum(information, _LEAST_INFORMATION * most * (sides != 0))
+    return floored, (floored > information).any(axis=1)
 
 
 def _grams(q: Array, weights: Array) -> Array:
-    """q diag(weights) q' for each fit. A ridge at the level of rounding keeps it invertible."""
+    """q diag(weights) q' for each fit, made invertible."""
     count, p, n = q.shape
     grams = np.zeros((count, p, p))
     for rows in tiles(count * p + 1, n):

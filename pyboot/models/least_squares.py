@@ -1,4 +1,8 @@
-"""One weighted least-squares fit, which finds the columns that depend on earlier ones."""
+"""One weighted least-squares fit, which finds the columns that depend on earlier ones.
+
+As in R, of columns that depend on each other the later ones are left out. SciPy's solvers choose by
+pivoting or by singular values instead, and so by the columns' units.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +13,10 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
 
-_CELLS = 2**17  # in one pass over the rows: few enough to stay in the cache
+_PASS_CELLS = 2**17  # in one pass over the rows: few enough to stay in the cache
+_LEAST_ROWS_PER_COLUMN = (
+    8  # in a pass, or refactoring the triangle so far would be most of the work
+)
 # The normal equations lose as many digits as the largest variance inflation factor has.
 _WORST_INFLATION = 1e3
 # Sums of squares within this factor of 1 have lost nothing to overflow or underflow.
@@ -18,6 +25,10 @@ _SAFE_RANGE = 1e150
 _NEGLIGIBLE = 1e-8
 # The relative error of a cell, after the arithmetic that made it.
 _ROUNDING = 1e-13
+# What a factorisation adds to that, times the root of the number of rows.
+_ROUNDING_PER_ROW = 4e-15
+# The relative error of the constant in a combination of columns that vanishes.
+_CONSTANT_ERROR = 1e-10
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,7 @@ class LeastSquares:
         return spread
 
     def centred(self, x: Array) -> Array:
+        """The kept columns of `x`, less their centres."""
         return (x[:, self.kept] if len(self.null) else x) - self.centre
 
     @cached_property
@@ -76,9 +88,9 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
         centre, level = _means(x, weights), float(_shares(weights, len(z)) @ z)
     z = z - level
     # A column depends on others if rounding in the original columns could explain what is left.
-    limit = 1 / (_ROUNDING + 4e-15 * len(x) ** 0.5)
-    fit = _by_cholesky(_stacks(x, centre, z, weights), centre, limit) or _by_qr(
-        _stacks(x, centre, z, weights), centre, limit
+    limit = 1 / (_ROUNDING + _ROUNDING_PER_ROW * len(x) ** 0.5)
+    fit = _by_cholesky(_chunks(x, centre, z, weights), centre, limit) or _by_qr(
+        _chunks(x, centre, z, weights), centre, limit
     )
     fit.centred_coef[:1] += level
     return fit
@@ -102,28 +114,28 @@ def triangular_inverse(upper: Array) -> Array:
     return dtrtri(upper)[0] if upper.size else upper
 
 
-def _stacks(x: Array, centre: Array, z: Array, weights: Array | None) -> Iterator[Array]:
+def _chunks(x: Array, centre: Array, z: Array, weights: Array | None) -> Iterator[Array]:
     """The weighted [x - centre, z], a few rows at a time."""
     p = x.shape[1]
-    step = max(_CELLS // (p + 1), 8 * p)
+    step = max(_PASS_CELLS // (p + 1), _LEAST_ROWS_PER_COLUMN * p)
     for start in range(0, len(x), step):
         checkpoint()
         rows = slice(start, start + step)
-        stack = np.empty((len(z[rows]), p + 1), order="F")
-        stack[:, p] = z[rows]
-        np.subtract(x[rows], centre, out=stack[:, :p])
+        chunk = np.empty((len(z[rows]), p + 1), order="F")
+        chunk[:, p] = z[rows]
+        np.subtract(x[rows], centre, out=chunk[:, :p])
         if weights is not None:
-            stack *= np.sqrt(weights[rows])[:, None]
-        yield stack
+            chunk *= np.sqrt(weights[rows])[:, None]
+        yield chunk
 
 
-def _by_cholesky(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares | None:
+def _by_cholesky(chunks: Iterator[Array], centre: Array, limit: float) -> LeastSquares | None:
     """The normal equations, where they are so well conditioned that they lose no needed digit."""
     from scipy.linalg.lapack import dpotrf
 
     p = len(centre)
     with np.errstate(all="ignore"):
-        gram = sum((np.dot(part.T, part) for part in stacks), np.zeros((p + 1, p + 1)))
+        gram = sum((np.dot(part.T, part) for part in chunks), np.zeros((p + 1, p + 1)))
         squares = gram.diagonal()
         if not (squares.min() > 1 / _SAFE_RANGE and squares.max() < _SAFE_RANGE):
             return None
@@ -138,11 +150,13 @@ def _by_cholesky(stacks: Iterator[Array], centre: Array, limit: float) -> LeastS
     return LeastSquares(np.arange(p), centre, inverse, coef, np.empty((0, p)))
 
 
-def _by_qr(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares:
+def _by_qr(chunks: Iterator[Array], centre: Array, limit: float) -> LeastSquares:
     """Householder's method, then the rank in units that make every column about 1 long."""
     p = len(centre)
     triangle = reduce(
-        lambda done, stack: _r(np.vstack([done, stack])), stacks, np.empty((0, p + 1))
+        lambda done, chunk: _triangular_factor(np.vstack([done, chunk])),
+        chunks,
+        np.empty((0, p + 1)),
     )
     if not len(triangle):
         triangle = np.zeros((1, p + 1))
@@ -163,6 +177,7 @@ def _by_qr(stacks: Iterator[Array], centre: Array, limit: float) -> LeastSquares
 
 
 def _from_triangle(triangle: Array, centre: Array, limit: float) -> LeastSquares:
+    """The fit from the triangular factor of [x, z]. Most designs plainly have full rank."""
     p = len(centre)
     factor = triangle[:p, :p]
     sizes = np.hypot(np.linalg.norm(factor, axis=0), centre * triangle[0, 0])
@@ -172,31 +187,32 @@ def _from_triangle(triangle: Array, centre: Array, limit: float) -> LeastSquares
     return _on_kept(triangle, centre, _independent(factor, sizes, limit))
 
 
-def _r(matrix: Array) -> Array:
+def _triangular_factor(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _independent(factor: Array, sizes: Array, limit: float) -> Array:
     """Whether each column adds to the earlier ones, by Gram-Schmidt applied twice."""
     rows, p = factor.shape
-    basis, recipes = np.zeros((rows, rows)), np.zeros((rows, p))
+    basis, combinations = np.zeros((rows, rows)), np.zeros((rows, p))
     kept, rank = np.zeros(p, dtype=bool), 0
     for j, column in enumerate(factor.T):
         shares = basis[:rank] @ column
         rest = column - shares @ basis[:rank]
         rest -= (basis[:rank] @ rest) @ basis[:rank]
-        recipe = -shares @ recipes[:rank]
-        recipe[j] = 1
+        combination = -shares @ combinations[:rank]
+        combination[j] = 1
         length = np.sqrt(rest @ rest)
-        if rank < rows and length * limit > abs(recipe) @ sizes:
-            basis[rank], recipes[rank], kept[j] = rest / length, recipe / length, True
+        if rank < rows and length * limit > abs(combination) @ sizes:
+            basis[rank], combinations[rank], kept[j] = rest / length, combination / length, True
             rank += 1
     return kept
 
 
 def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
+    """The fit on the kept columns, with each other column as a combination of them."""
     kept, lost, p = np.flatnonzero(is_kept), np.flatnonzero(~is_kept), len(centre)
-    reordered = _r(triangle[:, [*kept, *lost, p]])[: len(kept)]
+    reordered = _triangular_factor(triangle[:, [*kept, *lost, p]])[: len(kept)]
     factor = reordered[:, : len(kept)]
     inverse = triangular_inverse(factor)
     solved = inverse @ reordered[:, len(kept) :]
@@ -214,6 +230,6 @@ def _restore_constant(null: Array, centre: Array, spreads: Array) -> Array:
 
     A constant that does not stand out from rounding is taken to be 0.
     """
-    constant, noise = null[:, 0] - null @ centre, _NEGLIGIBLE / 100 * abs(null)
+    constant, noise = null[:, 0] - null @ centre, _CONSTANT_ERROR * abs(null)
     null[:, 0] = np.where(abs(constant) > noise @ (abs(centre) + spreads), constant, 0)
     return abs(constant - null[:, 0]) + noise @ spreads

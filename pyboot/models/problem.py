@@ -1,4 +1,4 @@
-"""The numbers of a GLM to be fitted, and what fitting them gives."""
+"""What goes into a solver and what comes out: a `Problem` of plain arrays, and its `Solution`."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,7 +11,7 @@ from pyboot.engine import tiles
 from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, least_squares
 
-_ROUNDING = 1e-13  # of a coefficient, as a share of the largest that it could be
+_ROUNDING = 1e-13  # a coefficient below this share of the largest that it could be is 0
 
 
 class Status(IntEnum):
@@ -37,6 +37,7 @@ class Problem:
 
     @cached_property
     def prior(self) -> Array:
+        """The weights, which are 1 if none were given."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def take(self, rows: Array) -> "Problem":
@@ -51,15 +52,16 @@ class Problem:
         z = eta if self.offset is None else eta - self.offset
         return least_squares(self.x, z, weights, self.intercept)
 
-    def shifted(self, eta: Array, columns: Array | slice = slice(None)) -> Array:
-        return eta if self.offset is None else eta + self.offset[columns]
+    def shifted(self, eta: Array, rows: Array | slice = slice(None)) -> Array:
+        """A linear predictor of these rows, plus their offset."""
+        return eta if self.offset is None else eta + self.offset[rows]
 
 
 @dataclass(frozen=True)
 class Solution:
     """In a separated fit, `drift` has the sign in which each kept coefficient runs off.
 
-    It is 0 for one that stays finite, and NaN for one of which the likelihood says nothing.
+    It is 0 for one that stays finite, and NaN for one whose sign the likelihood leaves open.
     A separated fit can be `on_boundary` as well.
     """
 
@@ -70,6 +72,7 @@ class Solution:
 
     @property
     def coef(self) -> Array:
+        """The last iteration's coefficients, with NaN for the columns that were left out."""
         coef = self.fit.uncentred(self.fit.centred_coef)
         if self.on_boundary:  # a mean of 0 often pins a coefficient at exactly 0
             coef[abs(coef) < _ROUNDING * largest_possible(self.fit, self.fit.centred_coef)] = 0
@@ -79,7 +82,7 @@ class Solution:
     def root(self) -> Array:
         """`root.T @ root` is the kept coefficients' covariance at a dispersion of 1.
 
-        It is NaN where the curvature of the likelihood says nothing of the error.
+        It is NaN on the boundary, and for coefficients that run off.
         """
         if self.on_boundary:
             return np.full_like(self.fit.to_coef, np.nan)
@@ -95,7 +98,7 @@ class Solution:
         return eta
 
     def limit(self) -> Array:
-        """The coefficients as the likelihood has them: infinite where they run off."""
+        """The coefficients to report: infinite where they run off, NaN if their sign is open."""
         coef = self.coef.copy()
         if self.drift is not None:
             drift = self.fit.spread(self.drift, 0)

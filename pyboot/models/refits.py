@@ -14,7 +14,6 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.engine import LeaveOut, Weights, inner, tiles
 from pyboot.models.cold_fit import solve_each
-from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.models.model import Model
 from pyboot.models.problem import Solution, Status
@@ -92,7 +91,7 @@ class Solver:
         """The fits under each row of `weights`, or to each row of `y` under unit weights."""
         moves, easy = np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), dtype=bool)
         # Where there can be several optima, only the cold start is sure to end where `glm` does.
-        if self.full.status == Status.CONVERGED and _is_concave(self.family):
+        if self.full.status == Status.CONVERGED and self.family.is_concave:
             with np.errstate(all="ignore"):
                 moves, easy = self._newton(weights, y)
         moves[~easy] = 0
@@ -256,7 +255,7 @@ class Solver:
     @cached_property
     def _score_per_unit(self) -> Array | float:
         """How fast each row's score at the full fit grows with its response."""
-        if self.family.is_linear or self.family.is_exponential:
+        if self.family.is_linear or self.family.is_logistic_or_log_linear:
             return 1.0
         mu = self.family.mean(self.eta)
         unit = np.maximum(abs(mu), 1)  # adding just 1 to a large mean would not change it
@@ -307,7 +306,7 @@ class Solver:
         return _Steps(step, np.where(climbs, growth, np.inf))
 
     def _error_left(self, size: Array, before: Array) -> Array:
-        if self.family.is_exponential:
+        if self.family.is_logistic_or_log_linear:
             # A step that moves no linear predictor by more than d leaves d/2 of itself (Bach 2010).
             return size * size * self._longest / 2
         # The rest of a geometric series, whose rate is trusted only within these bounds.
@@ -358,18 +357,6 @@ class Solver:
         """The columns that a replicate cannot tell apart, although the full fit can."""
         lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
         return np.asarray(fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0))
-
-
-def _is_concave(family: Family) -> bool:
-    """Whether the log-likelihood is known to be concave, and so to have one optimum."""
-    links = {
-        "binomial": {"probit", "cloglog", "log", "identity"},
-        "poisson": {"identity", "sqrt"},
-        "Gamma": {"log"},
-        "NegativeBinomial": {"log"},
-        "Tweedie": {"log"} if 1 <= getattr(family.given, "var_power", 0) <= 2 else set(),
-    }
-    return family.is_canonical or family.link in links.get(family.base, ())
 
 
 def _pearson_terms(score: Array, information: Array) -> Array:

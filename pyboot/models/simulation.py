@@ -10,43 +10,9 @@ from pyboot.models.model import Model
 from pyboot.models.problem import Status
 from pyboot.random import Source
 
+_LEAST_GAMMA = 1e-300  # a draw of tiny shape underflows to 0, which no Gamma fit accepts
+
 Simulator = Callable[[Source, int], Array]
-
-
-def _gaussian(source: Source, mu: Array, precision: Array) -> Array:
-    return mu + source.normals(len(mu)) / np.sqrt(precision)
-
-
-def _binomial(source: Source, mu: Array, trials: Array) -> Array:
-    return source.binomials(np.round(trials).astype(np.int64), mu) / trials
-
-
-def _poisson(source: Source, mu: Array, precision: Array) -> Array:
-    return source.poissons(mu * precision) / precision
-
-
-def _gamma(source: Source, mu: Array, precision: Array) -> Array:
-    return np.maximum(source.gammas(precision) * mu / precision, 1e-300)
-
-
-def _inverse_gaussian(source: Source, mu: Array, precision: Array) -> Array:
-    """By the two roots of a chi-squared draw (Michael, Schucany and Haas 1976)."""
-    half = mu * source.normals(len(mu)) ** 2 / (2 * precision)
-    ratio = 1 + half + np.sqrt(half * (half + 2))
-    return np.where(source.uniforms(len(mu)) * (1 + ratio) <= ratio, mu / ratio, mu * ratio)
-
-
-def _negative_binomial(alpha: float, source: Source, mu: Array, precision: Array) -> Array:
-    return _poisson(source, _gamma(source, mu, precision / alpha), precision)
-
-
-_DRAWS: dict[str, Callable[[Source, Array, Array], Array]] = {
-    "gaussian": _gaussian,
-    "binomial": _binomial,
-    "poisson": _poisson,
-    "Gamma": _gamma,
-    "inverse.gaussian": _inverse_gaussian,
-}
 
 
 def simulator(model: Model) -> Simulator:
@@ -88,3 +54,42 @@ def _rows(
     y = np.tile(model.problem.y, (count, 1))
     y[:, used] = drawn
     return y
+
+
+# One draw for each mean. `precision` is the row's weight over the dispersion.
+
+
+def _gaussian(source: Source, mu: Array, precision: Array) -> Array:
+    return mu + source.normals(len(mu)) / np.sqrt(precision)
+
+
+def _binomial(source: Source, mu: Array, trials: Array) -> Array:
+    return source.binomials(np.round(trials).astype(np.int64), mu) / trials
+
+
+def _poisson(source: Source, mu: Array, precision: Array) -> Array:
+    return source.poissons(mu * precision) / precision
+
+
+def _gamma(source: Source, mu: Array, precision: Array) -> Array:
+    return np.maximum(source.gammas(precision) * mu / precision, _LEAST_GAMMA)
+
+
+def _inverse_gaussian(source: Source, mu: Array, precision: Array) -> Array:
+    """By the two roots of a chi-squared draw (Michael, Schucany and Haas 1976)."""
+    half = mu * source.normals(len(mu)) ** 2 / (2 * precision)
+    ratio = 1 + half + np.sqrt(half * (half + 2))
+    return np.where(source.uniforms(len(mu)) * (1 + ratio) <= ratio, mu / ratio, mu * ratio)
+
+
+def _negative_binomial(alpha: float, source: Source, mu: Array, precision: Array) -> Array:
+    return _poisson(source, _gamma(source, mu, precision / alpha), precision)
+
+
+_DRAWS: dict[str, Callable[[Source, Array, Array], Array]] = {
+    "gaussian": _gaussian,
+    "binomial": _binomial,
+    "poisson": _poisson,
+    "Gamma": _gamma,
+    "inverse.gaussian": _inverse_gaussian,
+}

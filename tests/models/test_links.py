@@ -13,7 +13,9 @@ def test_closed_forms_are_statsmodels_own(link):
     np.testing.assert_allclose(mu, theirs.inverse(ETA))
     np.testing.assert_allclose(link.slope(ETA, mu), theirs.inverse_deriv(ETA))
     np.testing.assert_allclose(
-        link.bend(ETA, mu), theirs.inverse_deriv2(ETA) / theirs.inverse_deriv(ETA), rtol=1e-6
+        link.log_slope_rate(ETA, mu),
+        theirs.inverse_deriv2(ETA) / theirs.inverse_deriv(ETA),
+        rtol=1e-6,
     )
 
 
