@@ -5,7 +5,7 @@ information is near the identity. A replicate for which that is not safe is call
 cold fit, and nothing about it is then taken from the full fit or its basis.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,23 +18,32 @@ from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.models.model import Model
 from pyboot.models.problem import Solution, Status
 
-_TOLERANCE = 1e-9  # in the replicate's own standard errors
+_TOLERANCE = 1e-9  # the error allowed in a refit, in the replicate's own standard errors
 _ROUNDING = 1e-14  # the relative error of a step, where the information is the identity
 _WORST_CONDITION = 1e4  # a replicate with less information than 1 in this may have lost rank
 _MAX_STEPS = 10  # Newton's method needs about 4 from a good start
-_BLOCK_CELLS = 2**20  # of a block's weights or Gram matrices, and twice a cold stack's designs
+# The ratio of two steps estimates the rate of convergence. It is noisy, so it is kept within these.
+_FASTEST_RATE, _SLOWEST_RATE = 1e-3, 0.99
 
-
-_MOST_STORED = 2**22  # products of pairs of columns, which take 32 MB
+_BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or for its Gram matrices
+_LEAST_BLOCK = 32  # fewer replicates spend their time reading the design, not multiplying by it
+_MOST_BLOCK_CELLS = 2**25  # but even to reach that many, a block has no more weights than this
+_COLD_CELLS = 2**19  # 4 MB, for the bases of the hard replicates that are fitted together
+_MOST_STORED = 2**22  # 32 MB, for the products of pairs of columns
 _WIDEST_PACKED = 40  # with more columns, a symmetric product for each replicate is faster
+_NEAR_IDENTITY = 0.9  # under 1, as Gershgorin's theorem needs, by a margin for rounding
 
 
-@dataclass
+@dataclass(frozen=True)
 class Refits:
-    """How far each replicate moved from the full fit in the basis, or else its cold solution."""
+    """A block of refitted models. The `Solver` that made them gives their numbers.
+
+    `moves` has each replicate's change from the full fit, in the solver's basis. `hard` has, by
+    position in the block, the cold fits of the hard replicates, whose moves are 0.
+    """
 
     moves: Array
-    hard: dict[int, Solution] = field(default_factory=dict)
+    hard: dict[int, Solution]
 
     def __len__(self) -> int:
         return len(self.moves)
@@ -58,7 +67,10 @@ class _Steps(NamedTuple):
 
 
 class Solver:
-    """`eta`, `score` and `information` are each row's at the full fit."""
+    """Refits one model, and reads coefficients, variances and predictions from the refits.
+
+    `full` is the fit to all rows. `eta`, `score` and `information` are each row's at that fit.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -79,8 +91,8 @@ class Solver:
 
     @property
     def block_size(self) -> int:
-        """Replicates enough to spread the cost of each pass over the design."""
-        by_rows = max(_BLOCK_CELLS // self.n, min(32, 32 * _BLOCK_CELLS // self.n), 1)
+        """How many replicates to refit at once."""
+        by_rows = max(_BLOCK_CELLS // self.n, min(_LEAST_BLOCK, _MOST_BLOCK_CELLS // self.n), 1)
         return max(1, min(by_rows, _BLOCK_CELLS // self.basis.rank**2))
 
     @cached_property
@@ -95,13 +107,7 @@ class Solver:
             with np.errstate(all="ignore"):
                 moves, easy = self._newton(weights, y)
         moves[~easy] = 0
-        refits = Refits(moves)
-        hard, size = np.flatnonzero(~easy), _BLOCK_CELLS // (2 * self.problem.x.size) + 1
-        for rows in (hard[i : i + size] for i in range(0, len(hard), size)):
-            counts = weights.tile(slice(None), rows)
-            solutions = solve_each(self.problem, counts, None if y is None else y[rows])
-            refits.hard.update(zip(rows.tolist(), solutions, strict=True))
-        return refits
+        return Refits(moves, self._cold_fits(np.flatnonzero(~easy), weights, y))
 
     def coefficients(self, refits: Refits) -> Array:
         """NaN where a replicate cannot estimate a coefficient, and infinite where it runs off."""
@@ -148,7 +154,7 @@ class Solver:
     # The full fit
 
     def _by_prior(self, values: Array) -> Array:
-        """A row of weight 0 gives 0, even if its mean is impossible."""
+        """The values times the prior weights. A row of weight 0 gives 0, even for a NaN."""
         weights = self.problem.weights
         return values if weights is None else np.where(weights > 0, values * weights, 0)
 
@@ -186,11 +192,11 @@ class Solver:
     # Warm refits
 
     def _newton(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
-        """The moves to the solutions, and which of them were reached."""
+        """The moves to the solutions, and whether each was safely reached."""
         first, spread = self._first_step(weights) if y is None else self._first_step_to(y)
         moves, tolerance = first.step, _TOLERANCE * spread
         size = np.linalg.norm(moves, axis=1)
-        # A replicate without some huge response must undo the full fit, and keeps only rounding.
+        # A replicate that lacks one huge response moves so far that rounding hides its solution.
         sound = first.sound & (_ROUNDING * first.growth * size <= tolerance)
         if self.family.is_linear:
             return moves, sound
@@ -214,22 +220,22 @@ class Solver:
         There, the rows' scores and information are the same for every replicate.
         """
         if isinstance(weights, LeaveOut):
-            steps, gradient, pearson = self._without(weights.rows)
+            steps, gradient, pearson = self._leave_out_step(weights.rows)
         else:
             sums = np.zeros((len(weights), self.basis.rank + 1))
-            grams = self.basis.no_grams(len(weights))
+            grams = self.basis.zero_grams(len(weights))
             for columns in tiles(len(weights), self.n):
                 tile, q = weights.tile(columns), self.basis.q[:, columns]
                 sums += inner(tile, np.vstack([q * self.score[columns], self._pearson[columns]]))
-                grams += self.basis.packed_grams(self._informed(tile, columns), columns)
+                grams += self.basis.packed_grams(self._times_information(tile, columns), columns)
             gradient, pearson = sums[:, :-1], sums[:, -1]
             steps = self._solve_step(grams, gradient)
         left = abs(pearson - np.vecdot(steps.step, gradient))  # `abc_ci` has negative weights
         # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
         return steps, np.fmin(np.sqrt(left / self._rows_used), self._spread)
 
-    def _without(self, rows: Array) -> tuple[_Steps, Array, Array]:
-        """Steps, gradients and Pearson's statistics less each row, by Sherman and Morrison."""
+    def _leave_out_step(self, rows: Array) -> tuple[_Steps, Array, Array]:
+        """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
         q, (total, pearson) = self.basis.q[:, rows].T, self._totals
         room = np.maximum(1 - self.leverages[rows], 0)
         pull = (self.information[rows] * (q @ total) - self.score[rows]) / room
@@ -248,7 +254,7 @@ class Solver:
         # A linear model's step is a projection, which loses no more than a cold fit would.
         return _Steps(step, np.zeros(len(y))), np.full(len(y), self._spread)
 
-    def _informed(self, tile: Array, columns: slice) -> Array:
+    def _times_information(self, tile: Array, columns: slice) -> Array:
         is_unit = self.family.is_linear and self.problem.weights is None
         return tile if is_unit else tile * self.information[columns]
 
@@ -262,11 +268,12 @@ class Solver:
         return self.family.working(self.eta, mu + unit)[0] / unit
 
     def _step(self, moves: Array, weights: Weights, rows: Array | slice, y: Array | None) -> _Steps:
-        gradient, grams = np.zeros(moves.shape), self.basis.no_grams(len(moves))
+        """The next Newton step of the replicates `rows`, which have made these moves."""
+        gradient, grams = np.zeros(moves.shape), self.basis.zero_grams(len(moves))
         y = None if y is None else y[rows]
         for columns in tiles(2 * len(moves), self.n):
             score, information = self._working(moves, columns, y, observed=True)
-            tile = self._weighted(weights.tile(columns, rows), columns)
+            tile = self._times_prior(weights.tile(columns, rows), columns)
             score *= tile
             information *= tile
             part = inner(score, self.basis.q[:, columns])
@@ -294,11 +301,11 @@ class Solver:
         eta = self._eta(moves, columns)
         return self.family.working(eta, own if y is None else y[:, columns], observed)
 
-    def _weighted(self, tile: Array, columns: slice) -> Array:
+    def _times_prior(self, tile: Array, columns: slice) -> Array:
         return tile if self.problem.weights is None else tile * self.problem.weights[columns]
 
     def _solve_step(self, grams: Array, gradient: Array) -> _Steps:
-        """Solving for a fixed, irregular vector as well estimates the norm of each inverse."""
+        """Solve for the steps, and for a fixed irregular vector to gauge each inverse's norm."""
         irregular = np.broadcast_to(np.sin(np.arange(1, self.basis.rank + 1) ** 2), gradient.shape)
         solved = _solve(self.basis.unpack(grams), np.stack([gradient, irregular], axis=2))
         step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
@@ -306,11 +313,12 @@ class Solver:
         return _Steps(step, np.where(climbs, growth, np.inf))
 
     def _error_left(self, size: Array, before: Array) -> Array:
+        """How far from its solution a replicate can be, given the sizes of its last two steps."""
         if self.family.is_logistic_or_log_linear:
             # A step that moves no linear predictor by more than d leaves d/2 of itself (Bach 2010).
-            return size * size * self._longest / 2
-        # The rest of a geometric series, whose rate is trusted only within these bounds.
-        rate = np.fmin(np.fmax(size / before, 1e-3), 0.99)
+            return size * size * self._longest_row / 2
+        # The rest of a geometric series.
+        rate = np.fmin(np.fmax(size / before, _FASTEST_RATE), _SLOWEST_RATE)
         return size * rate / (1 - rate)
 
     @cached_property
@@ -320,17 +328,17 @@ class Solver:
         return _ROUNDING * np.sqrt(lengths.sum())
 
     @cached_property
-    def _longest(self) -> float:
+    def _longest_row(self) -> float:
         return np.sqrt(self._squared_lengths.max())
 
     def _warm_variances(
         self, moves: Array, weights: Weights, y: Array | None
     ) -> tuple[Array, Array]:
         """The variances at unit dispersion, and Pearson's statistics."""
-        pearson, grams = np.zeros(len(weights)), self.basis.no_grams(len(weights))
+        pearson, grams = np.zeros(len(weights)), self.basis.zero_grams(len(weights))
         for columns in tiles(len(weights), self.n):
             score, information = self._working(moves, columns, y)
-            tile = self._weighted(weights.tile(columns), columns)
+            tile = self._times_prior(weights.tile(columns), columns)
             information = np.where(tile > 0, tile * information, 0)
             if self.family.has_dispersion:
                 pearson += _pearson_terms(tile * score, information).sum(axis=1)
@@ -340,6 +348,14 @@ class Solver:
         return self.full.fit.spread(variances), pearson
 
     # Cold refits
+
+    def _cold_fits(self, hard: Array, weights: Weights, y: Array | None) -> dict[int, Solution]:
+        solutions, size = [], _COLD_CELLS // self.problem.x.size + 1
+        for start in range(0, len(hard), size):
+            rows = hard[start : start + size]
+            counts = weights.tile(slice(None), rows)
+            solutions += solve_each(self.problem, counts, None if y is None else y[rows])
+        return dict(zip(hard.tolist(), solutions, strict=True))
 
     def _cold_eta(self, solution: Solution, rows: Array | slice) -> Array:
         return self.problem.shifted(solution.linear(self.problem.x[rows]), rows)
@@ -374,7 +390,11 @@ def _solve(matrices: Array, right: Array) -> Array:
 
 
 class Basis:
-    """`q` has a row for each kept column. The rows are orthonormal under the fit's weights."""
+    """An orthonormal basis of a design, in which a block's Gram matrices come from one product.
+
+    `q` has a row for each kept column, and the rows are orthonormal under the fit's weights.
+    `to_coef` maps a move in the basis to a change in the coefficients.
+    """
 
     def __init__(self, x: Array, fit: LeastSquares, weights: Array) -> None:
         self.rank = len(fit.kept)
@@ -424,7 +444,7 @@ class Basis:
         q = np.ascontiguousarray(self.q[:, columns])
         return np.array([_gram(q, row)[first, second] for row in weights])
 
-    def no_grams(self, count: int) -> Array:
+    def zero_grams(self, count: int) -> Array:
         return np.zeros((count, len(self._pairs[0])))
 
     def unpack(self, packed: Array) -> Array:
@@ -440,4 +460,4 @@ def _gram(q: Array, weights: Array) -> Array:
 
 def _is_near_identity(gram: Array) -> bool:
     """Near enough to be positive definite, by Gershgorin's theorem."""
-    return bool(abs(gram - np.eye(len(gram))).sum(axis=1).max(initial=0) < 0.9)
+    return bool(abs(gram - np.eye(len(gram))).sum(axis=1).max(initial=0) < _NEAR_IDENTITY)

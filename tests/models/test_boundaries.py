@@ -8,6 +8,7 @@ from scipy.special import expit, xlogy
 from statsmodels.genmod import families
 
 from pyboot import PybootWarning, boot, boot_array, glm, glm_diag
+from pyboot.datasets import load
 from pyboot.models.problem import Status
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
@@ -188,3 +189,71 @@ def test_a_far_row_on_its_own_side_changes_nothing(link, far):
     with_it, without = (glm("y ~ x", rows, "binomial", link) for rows in (d, d[:50]))
     assert not with_it.notes
     np.testing.assert_allclose([with_it.coef, with_it.se], [without.coef, without.se], rtol=1e-7)
+
+
+def is_separated(x, y):
+    """By linear programming (Konis 2007)."""
+    signed = x * (2 * y - 1)[:, None]
+    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(y)), bounds=(-1, 1)).fun > 1e-7
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("name", ["nodal", "iris"])
+def test_separated_resamples_are_just_those_with_infinite_coefficients(name, link):
+    if name == "iris":
+        frame, formula = load("iris")[50::2], "Species ~ Petal.Length + Sepal.Width"
+    else:
+        frame, formula = load("nodal")[::2], "r ~ xray + acid"
+    fit = glm(formula, frame, "binomial", link)
+    with pytest.warns(PybootWarning, match="separated"):
+        b = boot(frame, fit, 60, rng=3)
+    x, y = fit.model.problem.x, fit.model.problem.y
+    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
+    np.testing.assert_array_equal(np.isinf(b.t).any(axis=1), separated)
+    assert b.failed == sum(separated)
+    assert np.isnan(b.se[np.isinf(b.t).any(axis=0)]).all()
+
+
+def test_a_cell_of_zero_counts_spoils_only_its_own_coefficient():
+    frame = pd.DataFrame({"g": list("a" * 30 + "b" * 10), "y": [2, 3, 4] * 10 + [0] * 9 + [5]})
+    with pytest.warns(PybootWarning, match="separated"):
+        b = boot(frame, "y ~ g", 100, family="poisson", rng=1)
+    counts = boot_array(b)
+    np.testing.assert_array_equal(b.t[:, 1] == -np.inf, counts[:, -1] == 0)
+    np.testing.assert_allclose(
+        np.exp(b.t[:, 0]), counts[:, :30] @ frame.y[:30] / counts[:, :30].sum(1)
+    )
+    assert np.isfinite(b.se[0])
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+@pytest.mark.parametrize("seed", range(3))
+def test_small_heavy_tailed_designs_converge_unless_separated(link, seed):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([np.ones(25), rng.random(25) < 0.2, rng.standard_t(2, (25, 2)).round(seed)])
+    y = 1 * (rng.logistic(size=25) < x[:, -1])
+    frame = pd.DataFrame(x[:, 1:]).add_prefix("x").assign(y=y)
+    b = boot(frame, "y ~ .", 20, family=f"binomial({link})", rng=1)
+    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
+    np.testing.assert_array_equal(b.values.status, separated)
+
+
+def test_a_far_row_on_its_own_side_is_no_separation():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=50)
+    frame = pd.DataFrame({"x": [*x, 1e9], "y": [*(rng.logistic(size=50) < x), True]})
+    with_it, without = (glm("y ~ x", rows, "binomial").coef for rows in (frame, frame[:50]))
+    # Centring on a mean of 2e7 leaves the other rows about 2e7 eps = 4e-9 of rounding.
+    np.testing.assert_allclose(with_it, without, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_level_that_runs_off_far_faster_than_the_rest(link):
+    rng = np.random.default_rng(13)
+    frame = pd.DataFrame({"x": rng.normal(size=22).round(3), "g": rng.choice(list("abc"), 22)})
+    frame["y"] = rng.random(22) < expit(frame.x / frame.x.std())
+    with pytest.warns(PybootWarning, match="separated"):
+        b = boot(frame, "y ~ x + g", 60, family=f"binomial({link})", rng=1)
+    x, y = glm("y ~ x + g", frame, "binomial").model.problem.x, frame.y.to_numpy()
+    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
+    np.testing.assert_array_equal(b.values.status, separated)

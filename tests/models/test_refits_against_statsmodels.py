@@ -1,4 +1,4 @@
-"""The batched paths against plain refitting."""
+"""Resamples and folds against plain refitting by statsmodels and NumPy."""
 
 import warnings
 
@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import special
-from scipy.optimize import linprog
 
 from pyboot import PybootWarning, boot, boot_array, cv_glm, glm, lm
-from pyboot.bootstrap.evaluation import evaluate
 from pyboot.datasets import load
+from pyboot.engine import Weights
+from pyboot.models import Solver
 
 F, L = sm.families, sm.families.links
 FAMILIES = [
@@ -74,7 +74,8 @@ def test_resamples_and_folds_agree_with_statsmodels(seed):
     frame, formula = simulated(seed, family)
     fit = glm(formula, frame, name, link, weights="w")
     b = boot(frame, fit, 4, rng=seed)
-    variances = evaluate(b.runs[0], b.statistic.variances(), b.engine).t
+    solver, weights = Solver(fit.model), Weights(boot_array(b))
+    variances = solver.variances(solver.refit(weights), weights)
     for rows, t, variance in zip(boot_array(b, indices=True), b.t, variances, strict=True):
         plain = reference(frame.iloc[rows], family)
         np.testing.assert_allclose((t - plain.params) / plain.bse, 0, atol=1e-8)
@@ -145,63 +146,6 @@ def test_only_what_a_resample_cannot_estimate_is_nan(formula):
         np.testing.assert_allclose(t[estimable], coef[estimable], rtol=1e-6)
 
 
-def is_separated(x, y):
-    """By linear programming (Konis 2007)."""
-    signed = x * (2 * y - 1)[:, None]
-    return -linprog(-signed.sum(axis=0), -signed, np.zeros(len(y)), bounds=(-1, 1)).fun > 1e-7
-
-
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-@pytest.mark.parametrize("name", ["nodal", "iris"])
-def test_separated_resamples_are_just_those_with_infinite_coefficients(name, link):
-    if name == "iris":
-        frame, formula = load("iris")[50::2], "Species ~ Petal.Length + Sepal.Width"
-    else:
-        frame, formula = load("nodal")[::2], "r ~ xray + acid"
-    fit = glm(formula, frame, "binomial", link)
-    with pytest.warns(PybootWarning, match="separated"):
-        b = boot(frame, fit, 60, rng=3)
-    x, y = fit.model.problem.x, fit.model.problem.y
-    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
-    np.testing.assert_array_equal(np.isinf(b.t).any(axis=1), separated)
-    assert b.failed == sum(separated)
-    assert np.isnan(b.se[np.isinf(b.t).any(axis=0)]).all()
-
-
-def test_a_cell_of_zero_counts_spoils_only_its_own_coefficient():
-    frame = pd.DataFrame({"g": list("a" * 30 + "b" * 10), "y": [2, 3, 4] * 10 + [0] * 9 + [5]})
-    with pytest.warns(PybootWarning, match="separated"):
-        b = boot(frame, "y ~ g", 100, family="poisson", rng=1)
-    counts = boot_array(b)
-    np.testing.assert_array_equal(b.t[:, 1] == -np.inf, counts[:, -1] == 0)
-    np.testing.assert_allclose(
-        np.exp(b.t[:, 0]), counts[:, :30] @ frame.y[:30] / counts[:, :30].sum(1)
-    )
-    assert np.isfinite(b.se[0])
-
-
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
-@pytest.mark.parametrize("seed", range(3))
-def test_small_heavy_tailed_designs_converge_unless_separated(link, seed):
-    rng = np.random.default_rng(seed)
-    x = np.column_stack([np.ones(25), rng.random(25) < 0.2, rng.standard_t(2, (25, 2)).round(seed)])
-    y = 1 * (rng.logistic(size=25) < x[:, -1])
-    frame = pd.DataFrame(x[:, 1:]).add_prefix("x").assign(y=y)
-    with warnings.catch_warnings(action="ignore", category=PybootWarning):
-        b = boot(frame, "y ~ .", 20, family=f"binomial({link})", rng=1)
-    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
-    np.testing.assert_array_equal(b.values.status, separated)
-
-
-def test_a_far_row_on_its_own_side_is_no_separation():
-    rng = np.random.default_rng(1)
-    x = rng.normal(size=50)
-    frame = pd.DataFrame({"x": [*x, 1e9], "y": [*(rng.logistic(size=50) < x), True]})
-    with_it, without = (glm("y ~ x", rows, "binomial").coef for rows in (frame, frame[:50]))
-    # Centring on a mean of 2e7 leaves the other rows about 2e7 eps = 4e-9 of rounding.
-    np.testing.assert_allclose(with_it, without, rtol=0, atol=1e-8)
-
-
 LOG_LIKELIHOODS = {
     "logit": lambda eta, y: special.log_expit(np.where(y, eta, -eta)),
     "probit": lambda eta, y: special.log_ndtr(np.where(y, eta, -eta)),
@@ -224,15 +168,3 @@ def test_a_badly_mispredicted_row_still_counts(link, x, y):
         )
         scores = counts[used] * (up - down) / 2e-5
         np.testing.assert_allclose([scores.sum(), scores @ xs[used]], 0, atol=1e-5)
-
-
-@pytest.mark.parametrize("link", ["logit", "probit"])
-def test_a_level_that_runs_off_far_faster_than_the_rest(link):
-    rng = np.random.default_rng(13)
-    frame = pd.DataFrame({"x": rng.normal(size=22).round(3), "g": rng.choice(list("abc"), 22)})
-    frame["y"] = rng.random(22) < special.expit(frame.x / frame.x.std())
-    with pytest.warns(PybootWarning, match="separated"):
-        b = boot(frame, "y ~ x + g", 60, family=f"binomial({link})", rng=1)
-    x, y = b.statistic.model.problem.x, b.statistic.model.problem.y
-    separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
-    np.testing.assert_array_equal(b.values.status, separated)
