@@ -1,20 +1,9 @@
 """The caller's data, read and checked once, at the door."""
 
-from pyboot.data.columns import (
-    as_frame,
-    column_hint,
-    column_keys,
-    dates,
-    from_foreign,
-    from_python,
-    per_row,
-    read,
-    read_column,
-    to_python,
-)
+from pyboot.data.columns import as_frame, column_hint, column_keys, groups_of, per_row, read_column
 from pyboot.data.copies import Draw, copies_in
-from pyboot.data.groups import groups_of, members, strata_of_groups
 from pyboot.data.labels import collation_key, folded_label, label, to_number
+from pyboot.data.table import Table, from_foreign
 from pyboot.data.values import (
     Dates,
     Factor,
@@ -25,15 +14,21 @@ from pyboot.data.values import (
     as_numbers,
     blank,
     cells,
+    dates,
+    from_python,
     has_rows,
     is_missing,
     is_number,
     joined,
     listed,
+    members,
     numeric,
+    read,
     same,
+    strata_of_groups,
     take,
     text_factor,
+    to_python,
 )
 
 __all__ = [
@@ -42,6 +37,7 @@ __all__ = [
     "Factor",
     "Logical",
     "Matrix",
+    "Table",
     "Value",
     "as_factor",
     "as_frame",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyboot.checks import Array
 from pyboot.context import call_context
+from pyboot.data.table import Table
 
 # Equal rows may pass for copies while that leaves this share of the distinct rows to be split.
 _FEWEST_DISTINCT = 0.5
@@ -23,7 +24,7 @@ class Draw(NamedTuple):
     keeps_labels: bool = True
 
 
-def copies_in(frame: pd.DataFrame) -> Array | None:
+def copies_in(frame: Any) -> Array | None:
     """A code for each row, equal for copies of one original row.
 
     None outside a replicate, or if no row repeats. The statistic may have made `frame` in any
@@ -31,6 +32,7 @@ def copies_in(frame: pd.DataFrame) -> Array | None:
     Where they do not, all equal rows count as copies, unless that would lump too many together.
     """
     draw = call_context().draw
+    frame = frame.data if isinstance(frame, Table) else frame
     if draw is None or not _repeats(draw.positions) or frame.empty:
         return None
     columns = [(name, _codes(x)) for name, x in frame.items() if name not in draw.renamed]

@@ -1,5 +1,9 @@
-"""What an expression evaluates to. Numbers are float arrays, in which NaN is missing."""
+"""Checked values: what a column is read into, and what an R expression evaluates to.
 
+Numbers are plain float arrays, in which NaN is missing. Other kinds have a class each.
+"""
+
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -7,6 +11,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.checks import Array, show
 from pyboot.data.labels import check_labels, collation_key, label
@@ -17,6 +22,8 @@ Value = Any
 # cancel, by a small share of the column's typical distance from its middle.
 _LAST_PLACES = 4 * np.finfo(float).eps
 _SHARE_OF_SPREAD = 1e-12
+# What pandas' `infer_dtype` calls a column of numbers.
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,120 @@ class Factor:
             check_labels(self.column, labels, as_numbers, self.is_text)
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """Fills a column that pandas cannot hold, which is an error only if the column is used."""
+
+    reason: str
+
+
+# From pandas and Python, and back
+
+
+def read(values: Any, name: str | None = None) -> Value:
+    """The value of a column, or of an array with a row for each row of the data."""
+    if not isinstance(values, pd.Series):
+        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fiu":
+            return np.ma.filled(values.astype(float, copy=False), np.nan)
+        if np.ndim(values) == 2:
+            return _read_matrix(values)
+        values = pd.Series(values)
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return values.values.astype(float, copy=False)
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = tuple(dtype.categories.tolist())
+        return Factor(values.array.codes.astype(np.intp), levels, dtype.ordered, column=name)
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):
+        return read(values.array.__arrow_array__().to_pandas(), name)
+    return _read_by_content(values, name)
+
+
+def _read_by_content(values: pd.Series, name: str | None) -> Value:
+    kind = _kind(values)
+    if kind == "boolean" or kind in _NUMBERS:
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        return Logical(numbers) if kind == "boolean" else numbers
+    if kind in {"datetime", "datetime64", "date", "period"}:
+        times = pd.PeriodIndex(values).to_timestamp() if kind == "period" else values
+        return dates(pd.DatetimeIndex(times))
+    if kind in {"timedelta", "timedelta64"}:
+        return (pd.TimedeltaIndex(values) / pd.Timedelta(days=1)).to_numpy()
+    if kind != "string":
+        _refuse_containers(values, name)
+    codes, distinct = values.array.factorize()
+    return text_factor(codes, [label(level) for level in distinct.tolist()], name)
+
+
+def _refuse_containers(values: pd.Series, name: str | None) -> None:
+    what = "a column" if name is None else f"Column {name!r}"
+    for cell in values.tolist():
+        if isinstance(cell, Unreadable):
+            raise TypeError(f"{what} cannot be converted to pandas: {cell.reason}")
+        if isinstance(cell, complex) or pd.api.types.is_list_like(cell):
+            raise TypeError(f"{what} must hold numbers or labels, not {show(cell)}.")
+
+
+def _kind(values: pd.Series) -> str:
+    by_dtype = {"b": "boolean", "f": "floating", "i": "integer", "u": "integer", "M": "datetime"}
+    if values.dtype.kind in by_dtype:
+        return by_dtype[values.dtype.kind]
+    if isinstance(values.dtype, pd.StringDtype):
+        return "string"
+    return pd.api.types.infer_dtype(values.dropna().astype(object))
+
+
+def _read_matrix(values: Any) -> Value:
+    numbers = np.asarray(values, dtype=float)
+    suffixes = getattr(values, "columns", range(1, numbers.shape[1] + 1))
+    return numbers[:, 0] if len(suffixes) == 1 else Matrix(numbers, tuple(map(str, suffixes)))
+
+
+def dates(times: pd.DatetimeIndex) -> Dates:
+    elapsed = (times if times.tz is None else times.tz_convert(None)).to_numpy()
+    return Dates((elapsed - np.datetime64("1970-01-01")) / np.timedelta64(1, "D"), times)
+
+
+def from_python(value: Any) -> Value:
+    """The value of a caller's variable or of what a Python function returned."""
+    if isinstance(value, datetime.date | np.datetime64):
+        return float(dates(pd.DatetimeIndex([value])).values[0])
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value) / pd.Timedelta(days=1)
+    if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
+        return value.item()
+    containers = list | tuple | range | set | np.ndarray | pd.Series | pd.Index | pd.DataFrame
+    if isinstance(value, containers | pd.api.extensions.ExtensionArray):
+        return read(list(value) if isinstance(value, set) else value)
+    return value
+
+
+def to_python(value: Value) -> Any:
+    """A value as the Python functions of a patsy formula expect it."""
+    if isinstance(value, list):
+        return list(map(to_python, value))
+    if isinstance(value, Factor):
+        labels = pd.Series(pd.Categorical.from_codes(value.codes, value.levels, value.ordered))
+        return labels.astype(object) if value.is_text else labels
+    if isinstance(value, Logical):
+        return _truths(value.values) if value.values.ndim else bool(value.values == 1)
+    if isinstance(value, Dates):
+        return pd.Series(value.original)
+    if isinstance(value, Matrix):
+        return value.values.copy()
+    if isinstance(value, np.ndarray):
+        return pd.Series(value, copy=True) if value.ndim else value.item()
+    return value
+
+
+def _truths(values: Array) -> pd.Series:
+    unknown = np.isnan(values)
+    return pd.Series(pd.arrays.BooleanArray(values == 1, unknown) if unknown.any() else values == 1)
+
+
+# One kind as another
+
+
 def is_number(level: Any) -> bool:
     return isinstance(level, Real | Decimal) and not isinstance(level, bool)
 
@@ -159,6 +280,9 @@ def listed(value: Value) -> tuple[Any, ...]:
     if (found.codes < 0).any():
         raise ValueError("a level or label cannot be missing or blank.")
     return tuple(found.levels[code] for code in np.ravel(found.codes))
+
+
+# The rows of a value
 
 
 def cells(value: Value) -> Array | None:
@@ -237,3 +361,25 @@ def same(one: Value, other: Value) -> bool:
     finite = a[np.isfinite(a).reshape(len(a), -1).all(axis=1)]
     spread = np.median(abs(finite - np.median(finite, axis=0)), axis=0) if len(finite) else 0
     return np.allclose(a, b, rtol=_LAST_PLACES, atol=_SHARE_OF_SPREAD * spread, equal_nan=True)
+
+
+# Groups of rows
+
+
+def members(codes: Array) -> list[Array]:
+    """The positions in each group, for codes from 0 of which none is unused."""
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes))[:-1])
+
+
+def strata_of_groups(strata: Factor, groups: Factor, noun: str) -> Array:
+    """The stratum of each group, which must lie in only one."""
+    codes = np.empty(len(groups.levels), dtype=np.intp)
+    codes[groups.codes] = strata.codes
+    astride = codes[groups.codes] != strata.codes
+    if astride.any():
+        raise ValueError(
+            f"The {noun} {groups.labels[groups.codes[astride.argmax()]]!r} lies in more than one "
+            f"of the strata. Each {noun} needs a label of its own, within one stratum."
+        )
+    return codes

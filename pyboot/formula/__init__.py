@@ -1,11 +1,13 @@
 """Terms, contrasts and designs."""
 
 from pyboot.formula.design import Design, Formula, build, complete_rows, formula_on, refuse_infinite
+from pyboot.formula.relearning import Relearning
 from pyboot.formula.terms import is_formula
 
 __all__ = [
     "Design",
     "Formula",
+    "Relearning",
     "build",
     "complete_rows",
     "formula_on",

@@ -11,13 +11,12 @@ import pandas as pd
 from pyboot.checks import Array, nearest, plural, show
 from pyboot.data import (
     Factor,
+    Table,
     Value,
     as_numbers,
     cells,
     column_keys,
     is_missing,
-    per_row,
-    read,
     take,
 )
 from pyboot.formula.coding import Coding, code
@@ -31,11 +30,11 @@ from pyboot.language import (
     Node,
     Opaque,
     Reach,
-    Table,
     bind_names,
     name,
     walk,
 )
+from pyboot.language import Table as Bound
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Formula:
     """An expanded formula, bound to its columns and the caller's variables."""
 
     terms: Terms
-    table: Table
+    table: Bound
     weights: Name | None = None
     offset: Name | None = None
 
@@ -68,14 +67,15 @@ class Formula:
             mask = has_trials if mask is None else mask & has_trials
         return mask if mask is not None and mask.any() and not mask.all() else None
 
-    def on(self, frame: pd.DataFrame) -> "Formula":
+    def on(self, data: Table) -> "Formula":
         """The same formula on other rows."""
+        frame = Table.of_frame(data).data
         return replace(self, table=self.table.rebind(frame, self.table.columns))
 
 
 def formula_on(
     source: Any,
-    frame: pd.DataFrame,
+    data: Table,
     weights: Any = None,
     offset: Any = None,
     variables: Mapping[str, Any] = {},
@@ -83,7 +83,8 @@ def formula_on(
     """Bind a formula's text to a frame. `variables` come before the caller's own."""
     if not isinstance(source, str):
         raise TypeError(f"formula must be text such as 'y ~ x', not {show(source)}.")
-    keys = column_keys(frame)
+    data = Table.of_frame(data)
+    frame, keys = data.data, column_keys(data)
     terms = expand(source, tuple(keys) if "." in source else ())
     for node in terms.removed:
         if isinstance(node, Name) and node.name not in keys:
@@ -93,7 +94,7 @@ def formula_on(
         if given is not None:
             is_array = not isinstance(given, str)
             key = f"({argument})" if is_array else given
-            values = read(per_row(argument, given, frame), key)
+            values = data.value(argument, given)
             table = (
                 table.with_array(key, values, frame) if is_array else table.with_column(key, values)
             )
@@ -129,9 +130,9 @@ class Design:
         index = self.formula.table.index
         return index if self.rows is None else index[self.rows]
 
-    def new_rows(self, frame: pd.DataFrame) -> tuple[Array, Array]:
+    def new_rows(self, data: Table) -> tuple[Array, Array]:
         """The design matrix and offset of other rows. Incomplete ones are NaN."""
-        formula = self.formula
+        formula, frame = self.formula, Table.of_frame(data).data
         nodes = (*formula.terms.predictors.values(), *formula.offsets)
         table = formula.table.rebind(frame, formula.table.used_by(nodes))
         values = _evaluate(nodes, table, dict(self.memory))
@@ -164,11 +165,11 @@ class Design:
         return self.memory[node.text].reach if node.text in self.memory else Reach.NOTHING
 
     @cached_property
-    def learning_table(self) -> Table:
+    def learning_table(self) -> Bound:
         """The columns that the learners read, in the design's rows."""
         table = self.formula.table
         columns = {key: table.columns[key] for key in table.used_by(self.learners)}
-        return Table(columns, table.variables, pd.RangeIndex(len(table.index))).take(self.positions)
+        return Bound(columns, table.variables, pd.RangeIndex(len(table.index))).take(self.positions)
 
     def learn_from(self, rows: Array) -> Memory:
         """What the learners make of some of the design's rows."""
@@ -288,7 +289,7 @@ def complete_rows(values: Mapping[str, Value]) -> tuple[Array, tuple[str, ...]]:
     return np.flatnonzero(~incomplete), (note,) if where else ()
 
 
-def _evaluate(nodes: Iterable[Node], table: Table, memory: Memory) -> dict[str, Value]:
+def _evaluate(nodes: Iterable[Node], table: Bound, memory: Memory) -> dict[str, Value]:
     evaluator, values = Evaluator(table, memory), {}
     for node in nodes:
         values[node.text] = value = evaluator.variable(node)

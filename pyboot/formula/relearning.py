@@ -1,0 +1,120 @@
+"""Learning a design's transforms again from a fold's training rows.
+
+A transform is a call that learns from data, such as `scale(x)` or `ns(x, 4)`. If it learned from
+all rows, the held-out ones would leak into the fit.
+"""
+
+import hashlib
+import pickle
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pyboot.checks import Array
+from pyboot.data import cells
+from pyboot.formula.design import Design, build
+from pyboot.language import LEARNERS, Call, Evaluator, Memory, Node, Opaque, Reach, Stateful, walk
+from pyboot.language import Table as Bound
+
+
+class Relearning:
+    """The `transforms` of a design that each fold must learn again, innermost first.
+
+    A regression predicts the same from any basis of the same columns, so it need not relearn
+    `poly(x, 2)` or `scale(x)`. Say that the `basis_matters` to a method that measures distances
+    or penalises coefficients.
+    """
+
+    def __init__(self, design: Design, basis_matters: bool = False) -> None:
+        self.design = design
+        self.transforms = _transforms(design, basis_matters)
+
+    @property
+    def is_needed(self) -> bool:
+        """If not, the design serves every fold as it is."""
+        return bool(self.transforms)
+
+    def on(self, training_rows: Array) -> Design:
+        """All the design's rows, with the transforms learned from these positions among them."""
+        if not self.is_needed:
+            return self.design
+        design = build(self.design.formula, self.design.rows, self._learn(training_rows))
+        if design.dropped:
+            raise ValueError(
+                "Terms that learn from a training set leave some rows without a value. "
+                f"{design.notes[0]} A cut() at quantiles needs include.lowest = TRUE."
+            )
+        return design
+
+    def leave_one_out_groups(self, rows: Array) -> Array:
+        """A code for each of `rows`, equal where leaving them out gives the same design."""
+        if any(isinstance(self.design.memory[node.text], Stateful) for node in self.transforms):
+            return np.arange(len(rows))
+        everyone = np.arange(len(self.design.x))
+        inputs = [np.asarray(cells(value)) for value in self._inputs.columns.values()]
+        # Of rows with equal inputs, only the first needs to be tried.
+        matrix = np.column_stack(inputs or [np.zeros(len(everyone))])[rows]
+        _, firsts, equal_to = np.unique(matrix, axis=0, return_index=True, return_inverse=True)
+        digests = [self._digest(np.delete(everyone, row)) for row in rows[firsts]]
+        return np.unique(digests, return_inverse=True)[1][equal_to.ravel()]
+
+    def _digest(self, training_rows: Array) -> str:
+        memory = self._learn(training_rows)
+        learned = [vars(memory[node.text]) for node in self.transforms]
+        return hashlib.sha256(pickle.dumps(learned)).hexdigest()
+
+    def _learn(self, rows: Array) -> Memory:
+        design, has_weight = self.design, self.design.formula.has_weight
+        stale = {node.text for node in self.transforms if self._is_relearned(node)}
+        memory = {text: learned for text, learned in design.memory.items() if text not in stale}
+        if has_weight is not None:
+            rows = rows[has_weight[design.positions[rows]]]
+        evaluator = Evaluator(self._inputs.take(rows), memory)
+        for node in self.transforms:
+            if node.text not in stale:
+                evaluator.check_on(node, self._positions_among_weighted[rows])
+            elif node.function in LEARNERS and node.function not in evaluator.table.variables:
+                evaluator.study(node)
+            else:
+                evaluator.variable(node)
+        return memory
+
+    def _is_relearned(self, node: Node) -> bool:
+        """A Python call on plain columns cannot be: it keeps its values, or is refused."""
+        return not isinstance(self.design.memory[node.text], Opaque) or self.design.learns(node)
+
+    @cached_property
+    def _inputs(self) -> Bound:
+        """The columns that the transforms read, in the design's rows."""
+        table = self.design.formula.table
+        columns = {key: table.columns[key] for key in table.used_by(self.transforms)}
+        unlabelled = Bound(columns, table.variables, pd.RangeIndex(len(table.index)))
+        return unlabelled.take(self.design.positions)
+
+    @cached_property
+    def _positions_among_weighted(self) -> Array:
+        """Each row's position among those that the transforms first learned from."""
+        mask, positions = self.design.formula.has_weight, self.design.positions
+        return positions if mask is None else (np.cumsum(mask) - 1)[positions]
+
+
+def _transforms(design: Design, basis_matters: bool) -> tuple[Call, ...]:
+    terms, memory = design.formula.terms, design.memory
+
+    def reach(node: Node) -> Reach:
+        return memory[node.text].reach if node.text in memory else Reach.NOTHING
+
+    found: dict[str, Call] = {}
+    for variable in design.formula.variables if memory else ():
+        calls = [n for n in walk(variable) if isinstance(n, Call) and n.text in memory]
+        calls = [call for call in calls if any(map(reach, walk(call)))]
+        changes_only_basis = (
+            calls == [variable]
+            and reach(variable) == Reach.BASIS
+            and variable != terms.response
+            and terms.has_margins(variable.text)
+        )
+        if basis_matters or not changes_only_basis:
+            found |= {call.text: call for call in calls}
+    return tuple(found.values())
