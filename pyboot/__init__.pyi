@@ -10,7 +10,7 @@ from .bootstrap.jack_after_boot import jack_after_boot as jack_after_boot
 from .bootstrap.tsboot import tsboot as tsboot
 from .checks import PybootWarning as PybootWarning
 from .crossval.control import train_control as train_control
-from .crossval.costs import misclassification as misclassification
+from .crossval.losses import misclassification as misclassification
 from .crossval.cv_glm import cv_glm as cv_glm
 from .crossval.partitions import create_data_partition as create_data_partition
 from .crossval.partitions import create_folds as create_folds

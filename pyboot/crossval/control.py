@@ -1,17 +1,23 @@
-"""`train_control`: how to resample, what to measure, and how to choose."""
+"""`train_control`: how to resample, what to measure, and how to choose; and the splits it makes."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+import copy
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from pyboot.checks import fraction, one_of, show, whole
-from pyboot.crossval.given_folds import is_splitter, needs_seed
-from pyboot.crossval.metrics import SUMMARIES
-from pyboot.crossval.selection import RULES
+import numpy as np
+
+from pyboot.checks import Array, flag, fraction, one_of, show, whole
+from pyboot.crossval.given import given_splits, indexed_splits, is_splitter, needs_seed
+from pyboot.crossval.partitions import draw_folds, draw_partitions
+from pyboot.crossval.splits import Observations, Splits, check_size
+from pyboot.data import members
 from pyboot.engine import Portable
-from pyboot.random import flag
+from pyboot.random import Source
 from pyboot.spelling import python_spelling
 
+# R's largest integer, which bounds the seeds that caret draws.
+LARGEST_INTEGER = 2**31 - 1
 # Each method's settings, with caret's defaults.
 _SETTINGS: dict[str, dict[str, Any]] = {
     "boot": {"number": 25},
@@ -21,6 +27,8 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "LOOCV": {},
     "none": {},
 }
+_SELECTION_RULES = ("best", "oneSE", "tolerance")
+_SUMMARIES = ("defaultSummary", "twoClassSummary", "mnLogLoss")
 _SAVED = {True: "all", False: "none"}
 
 
@@ -129,9 +137,9 @@ def train_control(
         index=index,
         index_out=index_out,
         folds=folds,
-        selection_function=_function("selection_function", selection_function, RULES),
+        selection_function=_function("selection_function", selection_function, _SELECTION_RULES),
         summary_function=summary_function
-        and _function("summary_function", summary_function, SUMMARIES),
+        and _function("summary_function", summary_function, _SUMMARIES),
         class_probs=flag("class_probs", class_probs),
         save_predictions=one_of("save_predictions", saved, ["final", "all", "none"]),
     )
@@ -147,7 +155,7 @@ def as_control(given: Any) -> TrainControl:
     )
 
 
-def _function(argument: str, given: Any, names: Mapping[str, Any]) -> Any:
+def _function(argument: str, given: Any, names: Collection[str]) -> Any:
     return given if callable(given) else one_of(argument, given, names)
 
 
@@ -198,3 +206,81 @@ def _restated(method: str, given: dict[str, Any], index: Any) -> set[str]:
     agrees = settings.get("number", 0) * settings.get("repeats", 1) == len(index)
     counts = {"number", "repeats"} if agrees else set()
     return counts | (_SETTINGS[method].keys() & {"p"})
+
+
+# The splits of a control
+
+
+def splits_of(control: TrainControl, rows: Observations, source: Source) -> Splits:
+    """The splits that `train` uses. After `set_seed` they are caret's."""
+    _refuse_unused(control, rows)
+    if source.follows_r:
+        # caret draws a seed, and then its splits from that seed.
+        source = source.reseeded(int(source.indices(LARGEST_INTEGER, 1)[0]) + 1)
+    if control.is_given:
+        splits = _own_splits(control, rows, source)
+    elif control.method == "none":
+        splits = Splits.none(rows)
+    elif control.method in ("boot", "LGOCV"):
+        splits = _training_sets(control, rows, source)
+    else:
+        splits = _folds(control, rows, source)
+    return replace(splits, is_always_pooled=control.method == "LOOCV")
+
+
+def _refuse_unused(control: TrainControl, rows: Observations) -> None:
+    if is_splitter(control.folds):
+        return
+    settled = control.is_given or control.method == "none"
+    what = "splits of your own" if control.is_given else f"method={control.method!r}"
+    if rows.strata is not None and (settled or control.method == "LOOCV"):
+        raise ValueError(f"strata cannot go with {what}.")
+    if rows.given_groups is not None and settled:
+        raise ValueError(f"groups cannot go with {what}.")
+
+
+def _own_splits(control: TrainControl, rows: Observations, source: Source) -> Splits:
+    if control.index is not None:
+        return indexed_splits(control.index, control.index_out, rows)
+    if not needs_seed(control.folds):
+        return given_splits(control.folds, rows)
+    splitter = copy.copy(control.folds)
+    splitter.random_state = int(source.indices(LARGEST_INTEGER, 1)[0])
+    return replace(given_splits(splitter, rows), is_seeded=True)
+
+
+def _folds(control: TrainControl, rows: Observations, source: Source) -> Splits:
+    k = rows.fold_count("number", control.number or None)
+    if control.method == "LOOCV":
+        return Splits.leave_each_out(rows)
+    check_size(len(rows), control.repeats)
+    classes = rows.unit_classes
+    by_unit = [draw_folds(source, classes, k) for _ in range(control.repeats or 1)]
+    by_row = by_unit if rows.groups is None else [run[rows.groups.codes] for run in by_unit]
+    return Splits.k_fold(rows, by_row, k, is_stratified=rows.given_groups is None)
+
+
+def _training_sets(control: TrainControl, rows: Observations, source: Source) -> Splits:
+    n, number = len(rows), control.number
+    check_size(n, number)
+    if control.method == "LGOCV":
+        trains = draw_partitions(source, rows.unit_classes, number, control.p)
+        label = f"validation set, training on {100 * control.p:g}%"
+    else:
+        trains, label = _bootstraps(source, rows, number), "bootstrap"
+    if rows.groups is not None:
+        within, label = members(rows.groups.codes), f"grouped {label}"
+        trains = [np.concatenate([within[group] for group in train]) for train in trains]
+    tests = [np.flatnonzero(np.bincount(train, minlength=n) == 0) for train in trains]
+    if not any(map(len, tests)):
+        raise ValueError(f"{control!r} holds out none of the {n} rows.")
+    splits = Splits.from_positions(rows, tests, trains, label, are_independent=True)
+    return replace(splits, is_seeded=True, is_shuffled=True)
+
+
+def _bootstraps(source: Source, rows: Observations, number: int) -> list[Array]:
+    strata = [np.arange(rows.units)] if rows.strata is None else members(rows.unit_classes.codes)
+    return [
+        np.sort(np.concatenate([units[source.indices(len(units), len(units))] for units in strata]))
+        for _ in range(number)
+    ]

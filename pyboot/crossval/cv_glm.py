@@ -1,21 +1,25 @@
-"""`cv_glm`."""
+"""`cv_glm` and its result."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pyboot.checks import Array, warn, whole
-from pyboot.crossval.costs import Cost, OwnCost, cost_of
-from pyboot.crossval.cv_result import CrossValidation
-from pyboot.crossval.fold_request import Folds, Request
-from pyboot.crossval.plans import Plan
-from pyboot.crossval.refits import HeldOut, cross_fit, relearned
-from pyboot.crossval.rows import Rows, without_weightless
+from pyboot.checks import Array, plural, show, warn, whole
+from pyboot.crossval.control import TrainControl, as_control, splits_of
+from pyboot.crossval.given import given_splits, is_splitter, needs_seed
+from pyboot.crossval.losses import Loss, cost_of
+from pyboot.crossval.partitions import cv_glm_splits
+from pyboot.crossval.refits import GlmPredictor, relearned, without_weightless
+from pyboot.crossval.runner import HeldOut, run_folds
+from pyboot.crossval.scores import score_cost
+from pyboot.crossval.splits import Observations, Splits
 from pyboot.data import Factor, Logical, as_frame
+from pyboot.display import Part, Reported, facts
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.models import Model, Status, model_on
-from pyboot.random import NumpySource, resolve
+from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
 
 
@@ -34,7 +38,7 @@ def cv_glm(
     rng: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> CrossValidation:
+) -> "CrossValidation":
     """Estimate the prediction error of a linear or generalized linear model.
 
     Parameters
@@ -83,16 +87,102 @@ def cv_glm(
     with one_blas_thread():
         model = model_on(frame, formula, family, grouped=groups is not None or folds is not None)
         model = _without_weightless(model)
-        chosen, response = cost_of(cost, model), model.design.response
+        loss, response = cost_of(cost, model.family, model.problem.y), model.design.response
         y = response if isinstance(response, Factor | Logical) else model.problem.y
-        rows = Rows.of(frame, model.design.positions, y, strata, groups)
+        rows = Observations.of(frame, model.design.positions, y, strata, groups)
         with resolve(rng).reserved() as source:
-            label, request = source.label, Request(K, whole("repeats", repeats), rows, source)
-            drawn = request.draw() if folds is None else request.accept(folds)
-        held = cross_fit(model, drawn.plan, engine, chosen if drawn.are_exchangeable else None)
-        result = _result(model, drawn, chosen, held, rows.needs_pooling(drawn.plan), label)
+            randomness = source.label
+            splits = _splits(rows, K, whole("repeats", repeats), folds, source)
+        adjusting = loss if splits.are_exchangeable else None
+        held = run_folds(GlmPredictor(model, splits, adjusting, strict=True), engine)
+        result = _result(model, splits, loss, held, source.seed, randomness)
     warn(result.notes)
     return result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CrossValidation(Reported):
+    """The cross-validated error of one model.
+
+    Attributes
+    ----------
+    delta : numpy.ndarray
+        The estimate of prediction error, raw and adjusted for the smaller training sets.
+        The adjusted one is NaN unless the folds are known to be exchangeable.
+    se : float
+        The standard deviation of the fold costs over √K, averaged over repeats.
+    K, repeats : int
+    fold_costs : numpy.ndarray
+        The cost of each fold that is not empty. Of a pooled cost, its pseudo-value.
+    folds, predictions : pandas.Series
+        Each row's fold (from 0) and its held-out predicted mean; with repeats, a data frame
+        with a column for each. A row that is not held out has -1 and NaN.
+    seed : int or None
+        Passed as `rng`, it repeats folds that NumPy drew.
+    dropped, failed : int
+        Rows with a missing value or a weight of 0, and training fits that were separated or
+        unconverged.
+    notes : tuple of str
+    """
+
+    delta: Array
+    se: float
+    K: int
+    fold_costs: Array
+    formula: str
+    cost: str
+    method: str
+    seed: int | None
+    dropped: int
+    failed: int
+    notes: tuple[str, ...]
+    _splits: Splits
+    _is_pooled: bool
+    _predictions: Array
+    _index: pd.Index
+    _description: str
+    _randomness: str
+
+    @property
+    def repeats(self) -> int:
+        return self._splits.repeats
+
+    @property
+    def folds(self) -> pd.Series | pd.DataFrame:
+        return self._by_row(np.repeat(self._splits.fold, self._splits.sizes), -1, "fold")
+
+    @property
+    def predictions(self) -> pd.Series | pd.DataFrame:
+        return self._by_row(self._predictions, np.nan, "prediction")
+
+    def _by_row(self, values: Array, fill: float, name: str) -> pd.Series | pd.DataFrame:
+        splits = self._splits
+        table = np.full((splits.n, splits.repeats), fill)
+        table[splits.test, np.repeat(splits.repeat, splits.sizes)] = values
+        if splits.repeats == 1:
+            return pd.Series(table[:, 0], self._index, name=name)
+        return pd.DataFrame(table, self._index).rename_axis(columns="repeat")
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row, with the columns `formula, cost, K, repeats, delta, adjusted, se`."""
+        row = {"formula": self.formula, "cost": self.cost, "K": self.K, "repeats": self.repeats}
+        return pd.DataFrame(
+            [row | {"delta": self.delta[0], "adjusted": self.delta[1], "se": self.se}]
+        )
+
+    def _report(self) -> list[Part]:
+        splits = self._splits
+        unadjusted = "no, as the folds may not be exchangeable"
+        repeated = f", {self.repeats} repeats" if self.repeats > 1 else ""
+        about = {
+            "Folds": f"{splits.label}{repeated}, on {splits.n:,} rows",
+            "Seed": self._randomness,
+            "Cost": self.cost + (", pooled over the folds" if self._is_pooled else ""),
+            "Adjusted": "" if splits.are_exchangeable else unadjusted,
+            "Computed": self.method,
+        }
+        table = pd.DataFrame([[*self.delta, self.se]], [""], ["delta", "adjusted", "std. error"])
+        return ["CROSS-VALIDATION", f"{self._description}\n{facts(about)}", table]
 
 
 def _without_weightless(model: Model) -> Model:
@@ -100,74 +190,75 @@ def _without_weightless(model: Model) -> Model:
     return model if design is model.design else replace(model, design=design)
 
 
+def _splits(rows: Observations, K: Any, repeats: int, folds: Any, source: Source) -> Splits:
+    if folds is None:
+        return cv_glm_splits(rows, None if K is None else whole("K", K, minimum=2), repeats, source)
+    _refuse_unused(rows, K, repeats, folds)
+    if not isinstance(folds, TrainControl) and not needs_seed(folds):
+        return given_splits(folds, rows)
+    control = as_control(folds)
+    if control.method == "none":
+        raise ValueError("folds=train_control('none') has no splits.")
+    return splits_of(control, rows, source)
+
+
+def _refuse_unused(rows: Observations, K: Any, repeats: int, folds: Any) -> None:
+    unused = {"K": K, "repeats": None if repeats == 1 else repeats}
+    if not is_splitter(folds) and not isinstance(folds, TrainControl):
+        unused |= {"strata": rows.strata and "...", "groups": rows.given_groups and "..."}
+    for name, value in unused.items():
+        if value is not None:
+            raise ValueError(
+                f"{name}={show(value)} cannot go with folds=, which settles the splits."
+            )
+
+
 def _result(
-    model: Model,
-    folds: Folds,
-    cost: Cost | OwnCost,
-    held: HeldOut,
-    is_pooled: bool,
-    randomness: str,
+    model: Model, splits: Splits, cost: Loss, held: HeldOut, seed: int | None, randomness: str
 ) -> CrossValidation:
-    plan = folds.plan
-    if is_pooled and isinstance(cost, OwnCost):
-        raw, costs = _pooled_costs(cost, held, plan)
-    else:
-        costs = _fold_costs(cost, held, plan)
-        raw = np.average(costs, weights=plan.sizes)
-    adjusted = raw + _adjustment(model, cost, held, plan) if folds.are_exchangeable else np.nan
-    delta, notes = np.array([raw, adjusted]), (*model.notes, *folds.notes, *held.notes)
-    if not np.isfinite(adjusted if folds.are_exchangeable else raw):
+    score = score_cost(cost, model.problem.y[splits.test], held.predictions, splits)
+    delta = score.mean[0] + np.array([0, _adjustment(model, cost, held, splits)])
+    notes = (*model.notes, *splits.notes, *_troubles(held, splits))
+    if not np.isfinite(delta[1] if splits.are_exchangeable else delta[0]):
         notes += ("The cost is not finite for some predictions.",)
+    failures = (GlmPredictor.troubles[s] for s in (Status.SEPARATED, Status.UNCONVERGED))
     return CrossValidation(
         delta=delta,
-        se=plan.standard_error(costs),
-        K=folds.K,
-        fold_costs=costs,
+        se=float(score.se[0]),
+        K=splits.K,
+        fold_costs=np.asarray(score.by_split)[0],
         formula=model.design.formula.terms.text,
-        cost=cost.name,
-        method=_method(model, plan),
-        seed=folds.source.seed if isinstance(folds.source, NumpySource) else None,
+        cost=cost.title,
+        method=_method(model, splits),
+        seed=seed if splits.is_seeded else None,
         dropped=model.design.dropped,
-        failed=int(np.isin(held.status, (Status.SEPARATED, Status.UNCONVERGED)).sum()),
+        failed=sum(held.notes[note] for note in failures),
         notes=notes,
-        _plan=plan,
-        _is_pooled=is_pooled and isinstance(cost, OwnCost),
-        _is_adjusted=folds.are_exchangeable,
-        _predictions=held.predictions,
+        _splits=splits,
+        _is_pooled=score.is_pooled,
+        _predictions=held.predictions.ravel(),
         _index=model.design.index,
         _description=model.description,
-        _randomness=randomness if folds.source else "",
+        _randomness=randomness if splits.is_seeded else "",
     )
 
 
-def _adjustment(model: Model, cost: Cost | OwnCost, held: HeldOut, plan: Plan) -> float:
+def _adjustment(model: Model, cost: Loss, held: HeldOut, splits: Splits) -> float:
     """Burman (1989): the full fit's apparent error, less that of the fits to fewer rows."""
+    if held.overall is None:
+        return np.nan
     full = relearned(model, np.arange(len(model))) if model.design.dropped else model
-    return cost(full.problem.y, full.mu) - float(np.average(held.overall, weights=plan.sizes))
+    return cost(full.problem.y, full.mu) - float(np.average(held.overall[0], weights=splits.sizes))
 
 
-def _pooled_costs(cost: OwnCost, held: HeldOut, plan: Plan) -> tuple[float, Array]:
-    """The cost of each repeat's predictions together, averaged, and each fold's pseudo-value."""
-    total, values = 0.0, np.empty(len(plan))
-    for splits in plan.pools:
-        places = plan.places(splits)
-        pool = held.y[places], held.predictions[places]
-        total += cost(*pool) * len(places)
-        values[splits] = cost.pseudo_values(*pool, plan.sizes[splits])
-    return total / len(plan.test), values
+def _troubles(held: HeldOut, splits: Splits) -> list[str]:
+    fits, notes = plural(len(splits), "training fit"), GlmPredictor.troubles.values()
+    return [f"{held.notes[note]:,} of {fits} {note}." for note in notes if held.notes[note]]
 
 
-def _fold_costs(cost: Cost | OwnCost, held: HeldOut, plan: Plan) -> Array:
-    if isinstance(cost, Cost):
-        losses = cost.losses(held.y, held.predictions.copy())
-        return np.add.reduceat(losses, plan.bounds[:-1]) / plan.sizes
-    parts = (np.split(values, plan.bounds[1:-1]) for values in (held.y, held.predictions))
-    return np.array(list(map(cost, *parts)))
-
-
-def _method(model: Model, plan: Plan) -> str:
+def _method(model: Model, splits: Splits) -> str:
     if model.design.learners:
         return "by refits, with terms learned from each training set"
-    if plan.leaves_one_out and model.family.is_linear:
+    if splits.leaves_one_out and model.family.is_linear:
         return "from one fit, through its leverages"
     return "by refits"

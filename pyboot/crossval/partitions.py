@@ -1,14 +1,14 @@
-"""caret's stratified splits: `create_data_partition` and `create_folds`."""
+"""Folds and training sets drawn at random: caret's stratified ones, and those of R's cv.glm."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, fraction, show, whole
-from pyboot.crossval.folds import draw_labels, first_copies
-from pyboot.crossval.plans import check_size
+from pyboot.crossval.splits import Observations, Splits, check_size, first_copies
 from pyboot.data import (
     Factor,
     Logical,
@@ -21,12 +21,14 @@ from pyboot.data import (
     members,
     numeric,
     read,
+    strata_of_groups,
     take,
 )
 from pyboot.language import interval_labels, quantiles
-from pyboot.random import RStream, Source, resolve
+from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
 
+# caret cuts a numeric response into classes at this many quantiles at most, the ends included.
 _MOST_QUANTILES = 5
 
 
@@ -129,6 +131,7 @@ def _outcome(y: Any) -> Value:
 
 
 def draw_partitions(source: Source, y: Value, times: int, p: float) -> list[Array]:
+    """Training sets with the share `p` of each class, rounded up."""
     classes = members(_classes(y, _MOST_QUANTILES).codes)
 
     def share(rows: Array) -> Array:
@@ -138,13 +141,13 @@ def draw_partitions(source: Source, y: Value, times: int, p: float) -> list[Arra
 
 
 def draw_folds(source: Source, y: Value, k: int) -> Array:
-    """Each row's fold, from 0."""
+    """Each row's fold, from 0, with each class spread evenly."""
     n = len(is_missing(y))
     if k == n:
         return np.arange(n)
     classes = _classes(y, min(max(n // k, 2), _MOST_QUANTILES))
-    if not isinstance(source, RStream):
-        return draw_labels(source, n, k, classes)
+    if not source.follows_r:
+        return _dealt(source, n, k, classes.codes)
     labels = np.empty(n, dtype=np.intp)
     for rows in members(classes.with_levels(sorted(classes.labels, key=collation_key)).codes):
         labels[rows] = _folds_of_class(source, len(rows), k)
@@ -166,3 +169,56 @@ def _classes(y: Value, cuts: int) -> Factor:
     edges = np.unique(quantiles(np.sort(values), np.linspace(0, 1, min(cuts, len(values)))))
     labels = interval_labels(edges, right=True, closed=True) if len(edges) > 1 else ("all",)
     return Factor(np.searchsorted(edges[1:-1], values), labels).used()
+
+
+# The folds of `cv_glm`
+
+
+def cv_glm_splits(rows: Observations, K: int | None, repeats: int, source: Source) -> Splits:
+    """R's folds after `set_seed`, and otherwise even ones. Without `K`, each unit is left out."""
+    n, K = len(rows), rows.fold_count("K", K)
+    if rows.units == K:
+        return _leave_each_out(rows, repeats, source)
+    check_size(n, repeats)
+    if rows.strata is not None or rows.groups is not None or not source.follows_r:
+        labels = [_even_folds(rows, K, source) for _ in range(repeats)]
+        return Splits.k_fold(rows, labels, K, is_stratified=rows.strata is not None)
+    moved = _nearest_even_split(n, K)
+    labels = [source.distinct(moved * math.ceil(n / moved), n) % moved for _ in range(repeats)]
+    note = f"As in R, K has moved from {K} to {moved}, to suit {n} rows."
+    splits = Splits.k_fold(rows, labels, moved, is_stratified=False)
+    return splits if moved == K else replace(splits, notes=(note,))
+
+
+def _leave_each_out(rows: Observations, repeats: int, source: Source) -> Splits:
+    if repeats > 1 or rows.strata is not None:
+        option = "repeats" if repeats > 1 else "strata"
+        raise ValueError(f"{option} cannot change leave-one-out. Give a smaller K.")
+    if rows.groups is None:
+        # R shuffles the rows even so, which moves its stream.
+        source.skip_distinct(len(rows), len(rows))
+    return Splits.leave_each_out(rows)
+
+
+def _nearest_even_split(n: int, K: int) -> int:
+    """The K to which R's cv.glm moves: the nearest rounded n / j, and the larger on a tie."""
+    choices = np.round(n / np.arange(1, n // 2 + 1))
+    return int(choices[np.argmin(abs(choices - K))])
+
+
+def _even_folds(rows: Observations, K: int, source: Source) -> Array:
+    strata, groups = rows.strata, rows.groups
+    if groups is None:
+        return _dealt(source, len(rows), K, None if strata is None else strata.codes)
+    within = None if strata is None else strata_of_groups(strata, groups, "group")
+    return _dealt(source, rows.units, K, within)[groups.codes]
+
+
+def _dealt(source: Source, n: int, K: int, strata: Array | None) -> Array:
+    """Shuffle, and deal round the folds one stratum after another."""
+    order = source.distinct(n, n)
+    if strata is not None:
+        order = order[np.argsort(strata[order], kind="stable")]
+    labels = np.empty(n, dtype=np.intp)
+    labels[order] = np.arange(n) % K
+    return labels

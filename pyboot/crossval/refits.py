@@ -1,82 +1,119 @@
-"""A model refitted on every split of a plan, on the batched solver."""
+"""The fold predictor for linear and generalized linear models, on the batched solver."""
 
 import hashlib
 import pickle
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from pyboot.checks import Array, plural, show
-from pyboot.crossval.costs import Cost, OwnCost, squared_error
-from pyboot.crossval.plans import Plan
+from pyboot.crossval.losses import Loss
+from pyboot.crossval.runner import FoldPredictor, HeldOut
+from pyboot.crossval.splits import Splits
 from pyboot.data import Factor, Logical, as_factor, cells, members
-from pyboot.engine import Engine, tiles
-from pyboot.formula import Design
+from pyboot.engine import TILE, tiles
+from pyboot.formula import Design, build
 from pyboot.language import Stateful
 from pyboot.models import LeastSquares, Model, Refits, Solver, Status
 
-_NOTES = {
-    Status.SEPARATED: "were separated; their predictions are those of the last iteration",
-    Status.UNCONVERGED: "were unconverged; their predictions are those of the last iteration",
-    Status.BOUNDARY: "lie on the boundary, with some means at the end of their range",
-}
+# The multiplications in a block of closed-form deletions: a few milliseconds' work, so that
+# threads share a wide design's blocks.
+_CLOSED_FORM_WORK = 2**22
+# Each block whose terms relearn builds a design and a solver, so there are few and large ones.
+_RELEARNED_BLOCKS = 4
+_SMALLEST_RELEARNED_BLOCK = 256
 
 
-@dataclass
-class HeldOut:
-    """`y` and `predictions` follow `plan.test`. The rest has an entry for each split.
+class GlmPredictor(FoldPredictor):
+    """Refits one model to each split's training rows, and predicts the held-out means.
 
-    `overall` is the cost of the split's model on all rows. A split in `failures` has NaN.
+    With a `cost`, it also scores each refit on all rows. If `strict`, a split that cannot be
+    predicted is an error, and otherwise a failure.
     """
 
-    y: Array
-    predictions: Array
-    status: Array
-    overall: Array
-    failures: dict[int, str] = field(default_factory=dict)
+    # The notes on refits that did not simply converge.
+    troubles: ClassVar[Mapping[Status, str]] = {
+        Status.SEPARATED: "were separated; their predictions are those of the last iteration",
+        Status.UNCONVERGED: "were unconverged; their predictions are those of the last iteration",
+        Status.BOUNDARY: "lie on the boundary, with some means at the end of their range",
+    }
 
-    @classmethod
-    def blank(cls, rows: int, splits: int) -> "HeldOut":
-        y, predictions, overall = (np.full(size, np.nan) for size in (rows, rows, splits))
-        return cls(y, predictions, np.zeros(splits, dtype=np.int8), overall)
-
-    @classmethod
-    def join(cls, parts: list["HeldOut"]) -> "HeldOut":
-        columns = zip(*((p.y, p.predictions, p.status, p.overall) for p in parts), strict=True)
-        y, predictions, status, overall = map(np.concatenate, columns)
-        failures = {split: why for part in parts for split, why in part.failures.items()}
-        return cls(y, predictions, status, overall, failures)
+    def __init__(
+        self, model: Model, splits: Splits, cost: Loss | None = None, *, strict: bool = False
+    ) -> None:
+        super().__init__(splits)
+        self.model, self.cost, self.strict = model, cost, strict
+        # Unless terms learn from the training rows, one design serves every split.
+        self._shared = None if model.design.learners else _Refitter(model)
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        counts, total = np.bincount(self.status, minlength=len(Status)), len(self.status)
-        return tuple(
-            f"{counts[status]:,} of {plural(total, 'training fit')} {note}."
-            for status, note in _NOTES.items()
-            if counts[status]
+    def threads(self) -> bool:
+        return self.cost is None or not self.cost.is_own
+
+    def blocks(self) -> Iterator[Array]:
+        """Blocks of splits whose terms learn the same, and which can so share a design."""
+        if self._shared:
+            groups, size = [np.arange(len(self.splits))], self._batch_size(self._shared.solver)
+        else:
+            groups = members(_design_numbers(self.model.design, self.splits))
+            size = max(len(self.splits) // _RELEARNED_BLOCKS, _SMALLEST_RELEARNED_BLOCK)
+        for group in groups:
+            yield from np.array_split(group, -(-len(group) // size))
+
+    def predict(self, block: Array) -> HeldOut:
+        splits = self.splits
+        try:
+            refitter = self._shared or _Refitter(relearned(self.model, splits.train_rows(block[0])))
+        except ValueError as error:
+            if self.strict:
+                raise
+            return self._failed(block, str(error))
+        size = self._batch_size(refitter.solver)
+        batches = (block[start : start + size] for start in range(0, len(block), size))
+        return HeldOut.join([self._refit(refitter, batch) for batch in batches])
+
+    def _batch_size(self, solver: Solver) -> int:
+        is_closed_form = self.splits.leaves_one_out and solver.family.is_linear
+        if is_closed_form and (self.cost is None or self.cost.is_mean_square):
+            return min(TILE // solver.basis.rank, _CLOSED_FORM_WORK // solver.basis.rank**2) + 1
+        return solver.block_size
+
+    def _failed(self, block: Array, why: str) -> HeldOut:
+        return replace(
+            HeldOut.blank(1, self.splits.sizes[block].sum(), 1),
+            failures={(split, 0): why for split in block.tolist()},
+            overall=None if self.cost is None else np.full((1, len(block)), np.nan),
         )
 
+    def _refit(self, refitter: "_Refitter", block: Array) -> HeldOut:
+        splits, solver = self.splits, refitter.solver
+        refits = solver.refit(splits.weights(block))
+        failures = self._failures(refitter.model, refits, block)
+        if splits.leaves_one_out:
+            means = solver.predict_each(refits, splits.test[block])
+        else:
+            tests = enumerate(map(splits.test_rows, block))
+            means = np.concatenate([solver.predict_one(refits, *test) for test in tests])
+        overall = None if self.cost is None else refitter.overall(refits, self.cost)[None]
+        if failures:
+            failed = np.isin(block, [split for split, _ in failures])
+            means[np.repeat(failed, splits.sizes[block])] = np.nan
+        counts = np.bincount(refits.status, minlength=len(Status))
+        notes = Counter({note: int(counts[status]) for status, note in self.troubles.items()})
+        return HeldOut(means[None, :, None], failures, +notes, overall)
 
-def cross_fit(
-    model: Model,
-    plan: Plan,
-    engine: Engine,
-    cost: Cost | OwnCost | None = None,
-    strict: bool = True,
-) -> HeldOut:
-    """Predict each split's held-out rows. One that cannot be is an error, if `strict`."""
-    task = _Task(model, plan, cost, strict)
-    blocks = list(task.blocks())
-    parts = engine.run(task, blocks, len(plan), threads=not isinstance(cost, OwnCost))
-    whole = HeldOut.blank(len(plan.test), len(plan))
-    for splits, part in zip(blocks, parts, strict=True):
-        places = plan.places(splits)
-        whole.y[places], whole.predictions[places] = part.y, part.predictions
-        whole.status[splits], whole.overall[splits] = part.status, part.overall
-        whole.failures |= part.failures
-    return whole
+    def _failures(self, model: Model, refits: Refits, block: Array) -> dict[tuple[int, int], str]:
+        failures = {}
+        for i, solution in refits.hard.items():
+            if why := _why_unpredictable(model, solution.fit, self.splits, block[i]):
+                if self.strict:
+                    raise ValueError(why)
+                failures[int(block[i]), 0] = why
+        return failures
 
 
 def relearned(model: Model, rows: Array) -> Model:
@@ -87,94 +124,44 @@ def relearned(model: Model, rows: Array) -> Model:
     return replace(model, design=design.with_memory(design.learn_from(rows)))
 
 
-class _Task:
-    def __init__(self, model: Model, plan: Plan, cost: Cost | OwnCost | None, strict: bool) -> None:
-        self.model, self.plan, self.cost, self.strict = model, plan, cost, strict
-        self.shared = None if model.design.learners else _Refitter(model)
-
-    def blocks(self) -> Iterator[Array]:
-        """Groups of splits whose terms learn the same, and which can so share a design."""
-        if self.shared:
-            groups, size = [np.arange(len(self.plan))], self.block_size(self.shared.solver)
-        else:
-            groups = members(_lessons(self.model.design, self.plan))
-            size = max(len(self.plan) // 4, 256)
-        for group in groups:
-            yield from np.array_split(group, -(-len(group) // size))
-
-    def block_size(self, solver: Solver) -> int:
-        is_closed_form = self.plan.leaves_one_out and solver.family.is_linear
-        if is_closed_form and (self.cost is None or _is_squared_error(self.cost)):
-            return min(2**18 // solver.basis.rank, 2**22 // solver.basis.rank**2) + 1
-        return solver.block_size
-
-    def __call__(self, splits: Array) -> HeldOut:
-        try:
-            refitter = self.shared or _Refitter(
-                relearned(self.model, self.plan.train_rows(splits[0]))
-            )
-        except ValueError as error:
-            if self.strict:
-                raise
-            part = HeldOut.blank(self.plan.sizes[splits].sum(), len(splits))
-            part.failures = dict.fromkeys(splits.tolist(), str(error))
-            return part
-        size = self.block_size(refitter.solver)
-        parts = [self.refit(refitter, splits[i : i + size]) for i in range(0, len(splits), size)]
-        return HeldOut.join(parts)
-
-    def refit(self, refitter: "_Refitter", splits: Array) -> HeldOut:
-        plan, solver = self.plan, refitter.solver
-        refits, failures = solver.refit(plan.weights(splits)), {}
-        for i, solution in refits.hard.items():
-            if why := refitter.obstacle(solution.fit, plan, splits[i]):
-                if self.strict:
-                    raise ValueError(why)
-                failures[int(splits[i])] = why
-        rows = plan.test[plan.places(splits)]
-        if plan.leaves_one_out:
-            predictions = solver.predict_each(refits, rows)
-        else:
-            tests = enumerate(map(plan.test_rows, splits))
-            predictions = np.concatenate([solver.predict_one(refits, *test) for test in tests])
-        overall = refitter.overall(refits, self.cost)
-        if failures:
-            failed = np.isin(splits, list(failures))
-            overall[failed] = predictions[np.repeat(failed, plan.sizes[splits])] = np.nan
-        return HeldOut(solver.problem.y[rows], predictions, refits.status, overall, failures)
+def without_weightless(design: Design, weights: Array | None) -> Design:
+    """The design less its rows of weight 0, which then reach no term, fold or score."""
+    if weights is None or weights.all():
+        return design
+    if not weights.any():
+        raise ValueError("Every row has a weight of 0.")
+    formula, weightless = design.formula, design.positions[weights == 0]
+    others = formula.table.take(np.delete(np.arange(len(formula.table.index)), weightless))
+    memory = build(replace(formula, table=others)).memory
+    kept = build(formula, design.positions[weights != 0], memory)
+    notes = (*design.notes, f"Dropped {plural(len(weightless), 'row')} of weight 0.")
+    return replace(kept, dropped=design.dropped + kept.dropped + len(weightless), notes=notes)
 
 
 class _Refitter:
-    """One design's solver, with what cross-validation asks of its refits."""
+    """The solver of one design, which can score its refits on all rows."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.solver = model, Solver(model)
-        if not model.aliased:
-            return
-        known = model.solution.fit.can_predict(model.design.x) | (model.problem.prior > 0)
-        if not known.all():
-            raise ValueError(
-                f"Row {show(model.design.index[known.argmin()])} cannot be predicted: only rows "
-                f"of weight 0 tell of {', '.join(model.aliased)}. Leave them out of the data."
-            )
 
-    def overall(self, refits: Refits, cost: Cost | OwnCost | None) -> Array:
-        """The cost of each refit on all rows."""
+    def overall(self, refits: Refits, cost: Loss) -> Array:
         solver, y = self.solver, self.model.problem.y
-        if cost is None:
-            return np.full(len(refits), np.nan)
-        if isinstance(cost, OwnCost):
-            return np.array([cost(y, solver.predict_one(refits, i)) for i in range(len(refits))])
-        if solver.family.is_linear and _is_squared_error(cost):
+
+        def of_refit(i: int) -> float:
+            return cost(y, solver.predict_one(refits, i))
+
+        if cost.form == "whole":
+            return np.array(list(map(of_refit, range(len(refits)))))
+        if cost.is_mean_square and solver.family.is_linear:
             (total, gradient, gram), moves = self._quadratic, refits.moves
             costs = (total + np.vecdot(moves @ gram - 2 * gradient, moves)) / len(y)
-            costs[list(refits.hard)] = [cost(y, solver.predict_one(refits, i)) for i in refits.hard]
+            costs[list(refits.hard)] = list(map(of_refit, refits.hard))
             return costs
-        sums = (
-            cost.losses(y[c], solver.predict(refits, c)).sum(axis=1)
-            for c in tiles(len(refits), len(y))
+        totals = sum(
+            cost.measure(y[rows], solver.predict(refits, rows)[..., None]).sum(axis=1)
+            for rows in tiles(len(refits), len(y))
         )
-        return np.sum(list(sums), axis=0) / len(y)
+        return cost.from_mean(np.asarray(totals) / len(y))
 
     @cached_property
     def _quadratic(self) -> tuple[float, Array, Array]:
@@ -182,44 +169,42 @@ class _Refitter:
         q, residuals = self.solver.basis.q, self.model.problem.y - self.model.mu
         return residuals @ residuals, q @ residuals, q @ q.T
 
-    def obstacle(self, fit: LeastSquares, plan: Plan, split: int) -> str | None:
-        """Why a training fit cannot predict one of its held-out rows, if so."""
-        design, test = self.model.design, plan.test_rows(split)
-        known = fit.can_predict(design.x[test])
-        if known.all():
-            return None
-        row, train = test[known.argmin()], plan.train_rows(split)
-        start = f"Held-out row {show(design.index[row])} cannot be predicted: its training rows"
-        for text in design.formula.terms.predictors:
-            if isinstance(design.values[text], Factor | Logical):
-                factor = as_factor(design.values[text])
-                if factor.codes[row] not in factor.codes[train]:
-                    return (
-                        f"{start} lack the level {factor.labels[factor.codes[row]]!r} of {text}. "
-                        "Merge rare levels, or stratify the folds by it."
-                    )
-        needed = fit.null[np.argmax(abs(fit.null @ design.x[row]))]
-        return f"{start} cannot estimate {self.model.names[np.flatnonzero(needed)[-1]]}."
+
+def _why_unpredictable(model: Model, fit: LeastSquares, splits: Splits, split: int) -> str | None:
+    """Why a split's training fit cannot predict one of its held-out rows, if so."""
+    design, test = model.design, splits.test_rows(split)
+    known = fit.can_predict(design.x[test])
+    if known.all():
+        return None
+    row, train = test[known.argmin()], splits.train_rows(split)
+    start = f"Held-out row {show(design.index[row])} cannot be predicted: its training rows"
+    for text in design.formula.terms.predictors:
+        if isinstance(design.values[text], Factor | Logical):
+            factor = as_factor(design.values[text])
+            if factor.codes[row] not in factor.codes[train]:
+                return (
+                    f"{start} lack the level {factor.labels[factor.codes[row]]!r} of {text}. "
+                    "Merge rare levels, or stratify the folds by it."
+                )
+    needed = fit.null[np.argmax(abs(fit.null @ design.x[row]))]
+    return f"{start} cannot estimate {model.names[np.flatnonzero(needed)[-1]]}."
 
 
-def _is_squared_error(cost: Cost | OwnCost) -> bool:
-    return isinstance(cost, Cost) and cost.losses is squared_error
-
-
-def _lessons(design: Design, plan: Plan) -> Array:
-    """A number for each split, which is the same where the terms learn the same."""
+def _design_numbers(design: Design, splits: Splits) -> Array:
+    """A number for each split, shared by splits from whose training rows terms learn the same."""
     learned = [design.memory[node.text] for node in design.learners]
-    if not plan.leaves_one_out or any(isinstance(lesson, Stateful) for lesson in learned):
-        return np.arange(len(plan))
-    # Leaving out one or another of two equal rows teaches the same.
+    if not splits.leaves_one_out or any(isinstance(state, Stateful) for state in learned):
+        return np.arange(len(splits))
+    # Leaving out either of two equal rows leaves the same data, so only one is tried.
     columns = np.column_stack(
         [np.asarray(cells(value)) for value in design.learning_table.columns.values()]
-        or [np.zeros(plan.n)]
+        or [np.zeros(splits.n)]
     )
-    _, firsts, twins = np.unique(columns[plan.test], axis=0, return_index=True, return_inverse=True)
+    held = columns[splits.test]
+    _, firsts, equals = np.unique(held, axis=0, return_index=True, return_inverse=True)
     digests = []
     for split in firsts:
-        memory = design.learn_from(plan.train_rows(split))
-        lesson = [vars(memory[node.text]) for node in design.learners]
-        digests.append(hashlib.sha256(pickle.dumps(lesson)).hexdigest())
-    return np.unique(digests, return_inverse=True)[1][twins.ravel()]
+        memory = design.learn_from(splits.train_rows(split))
+        states = [vars(memory[node.text]) for node in design.learners]
+        digests.append(hashlib.sha256(pickle.dumps(states)).hexdigest())
+    return np.unique(digests, return_inverse=True)[1][equals.ravel()]

@@ -1,16 +1,15 @@
-"""The caller's own folds, in any of their usual forms, as a plan."""
+"""The caller's own folds, in any of their usual forms, as `Splits`."""
 
-import copy
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, show
-from pyboot.crossval.plans import Plan, from_labels, from_splits
-from pyboot.crossval.rows import Rows
+from pyboot.crossval.splits import Observations, Splits
 from pyboot.data import Factor, groups_of, numeric, take
 
 
@@ -18,7 +17,7 @@ def is_splitter(folds: Any) -> bool:
     return hasattr(folds, "split") and not isinstance(folds, str)
 
 
-def shuffles(folds: Any) -> bool:
+def _shuffles(folds: Any) -> bool:
     """Whether it is a splitter that draws its splits at random."""
     is_random = is_splitter(folds) and hasattr(folds, "random_state")
     return is_random and bool(getattr(folds, "shuffle", True))
@@ -26,17 +25,11 @@ def shuffles(folds: Any) -> bool:
 
 def needs_seed(folds: Any) -> bool:
     """Whether it is a splitter that would shuffle from NumPy's global state."""
-    return shuffles(folds) and folds.random_state is None
+    return _shuffles(folds) and folds.random_state is None
 
 
-def seeded(splitter: Any, seed: int) -> Any:
-    twin = copy.copy(splitter)
-    twin.random_state = seed
-    return twin
-
-
-def given_plan(folds: Any, rows: Rows) -> tuple[Plan, Array]:
-    """A plan on the complete rows, and a mark on each of the given splits that it keeps.
+def given_splits(folds: Any, rows: Observations) -> Splits:
+    """The splits of the rows that are used, from folds that speak of all the data's rows.
 
     `folds` is a scikit-learn splitter; a label for each row, or a column's name; or a sequence
     of held-out positions, or of (training, held-out) pairs.
@@ -54,26 +47,26 @@ def given_plan(folds: Any, rows: Rows) -> tuple[Plan, Array]:
     return _from_columns([folds], rows)
 
 
-def indexed_plan(index: list[Any], index_out: list[Any] | None, rows: Rows) -> tuple[Plan, Array]:
-    """As `given_plan`, for the `index` and `index_out` of `train_control`."""
+def indexed_splits(index: list[Any], index_out: list[Any] | None, rows: Observations) -> Splits:
+    """As `given_splits`, for the `index` and `index_out` of `train_control`."""
     size = len(rows.frame)
     trains = [_positions("index", train, size) for train in index]
     if index_out is None:
         tests = [np.delete(np.arange(size), train) for train in trains]
     else:
         tests = [_positions("index_out", test, size) for test in index_out]
-    return _on_complete_rows("index", trains, tests, rows, "given splits")
+    return _on_used_rows("index", trains, tests, rows, "given splits")
 
 
-def _from_sequence(splits: list[Any], rows: Rows) -> tuple[Plan, Array]:
+def _from_sequence(splits: list[Any], rows: Observations) -> Splits:
     size, first = len(rows.frame), splits[0]
     paired = len(first) == 2 and np.ndim(next(iter(first))) == 1
     tests = [_positions("folds", split[1] if paired else split, size) for split in splits]
     trains = [_positions("folds", split[0], size) for split in splits] if paired else None
-    return _on_complete_rows("folds", trains, tests, rows, "given splits")
+    return _on_used_rows("folds", trains, tests, rows, "given splits")
 
 
-def _from_splitter(splitter: Any, rows: Rows) -> tuple[Plan, Array]:
+def _from_splitter(splitter: Any, rows: Observations) -> Splits:
     name, size = type(splitter).__name__, len(rows.frame)
     places = rows.positions[rows.distinct]
     # A PredefinedSplit ignores the rows that it is handed, and has a label for each of its own.
@@ -88,13 +81,13 @@ def _from_splitter(splitter: Any, rows: Rows) -> tuple[Plan, Array]:
         [places[_positions(name, pair[side], len(places), advice)] for pair in pairs]
         for side in (0, 1)
     )
-    plan, usable = _on_complete_rows(name, trains, tests, rows, name)
+    splits = _on_used_rows(name, trains, tests, rows, name)
     if rows.given_groups is not None:
-        _refuse_split_groups(name, plan, rows.given_groups)
-    return plan, usable
+        _refuse_split_groups(name, splits, rows.given_groups)
+    return replace(splits, is_shuffled=_shuffles(splitter))
 
 
-def _pairs(splitter: Any, rows: Rows) -> list[Any]:
+def _pairs(splitter: Any, rows: Observations) -> list[Any]:
     """A splitter's training and held-out positions among the distinct rows."""
     value = rows.y if rows.strata is None else rows.strata
     y = (value.codes if isinstance(value, Factor) else numeric(value))[rows.distinct]
@@ -107,10 +100,10 @@ def _pairs(splitter: Any, rows: Rows) -> list[Any]:
         return list(splitter.split(x, y, rows.groups.codes[rows.distinct]))
 
 
-def _refuse_split_groups(name: str, plan: Plan, groups: Factor) -> None:
-    for split in range(len(plan)):
-        held = groups.codes[plan.test_rows(split)]
-        if (astride := np.isin(held, groups.codes[plan.train_rows(split)])).any():
+def _refuse_split_groups(name: str, splits: Splits, groups: Factor) -> None:
+    for split in range(len(splits)):
+        held = groups.codes[splits.test_rows(split)]
+        if (astride := np.isin(held, groups.codes[splits.train_rows(split)])).any():
             raise ValueError(
                 f"{name} puts the group {groups.labels[held[astride.argmax()]]!r} on both sides "
                 f"of split {split}. With groups=, use a splitter that keeps each group whole, "
@@ -128,12 +121,11 @@ def _after_dropping(dropped: int) -> str:
     )
 
 
-def _from_columns(columns: list[Any], rows: Rows) -> tuple[Plan, Array]:
-    plan = from_labels([_labels(column, rows) for column in columns], "given folds")
-    return plan, np.ones(len(plan), dtype=bool)
+def _from_columns(columns: list[Any], rows: Observations) -> Splits:
+    return Splits.from_labels(rows, [_labels(column, rows) for column in columns], "given folds")
 
 
-def _labels(column: Any, rows: Rows) -> Array:
+def _labels(column: Any, rows: Observations) -> Array:
     """Each row's fold, from 0. A copy goes where its first copy goes."""
     data, used = rows.frame, rows.positions
     # The folds of an earlier result cover only the rows that it kept.
@@ -159,15 +151,19 @@ def _positions(argument: str, given: Any, size: int, advice: str = "") -> Array:
     return found
 
 
-def _on_complete_rows(
-    argument: str, trains: list[Array] | None, tests: list[Array], rows: Rows, label: str
-) -> tuple[Plan, Array]:
-    """The plan of positions in the data, less the splits that hold out only dropped rows.
+def _on_used_rows(
+    argument: str, trains: list[Array] | None, tests: list[Array], rows: Observations, label: str
+) -> Splits:
+    """Splits from positions in the data, less those that hold out only dropped rows.
 
     A copy goes where its first copy goes.
     """
-    for split, (train, test) in enumerate(zip(trains or [], tests, strict=False)):
-        if np.isin(test, train).any():
+    if not tests:
+        raise ValueError(f"{argument} has no splits.")
+    for split, test in enumerate(tests):
+        if not len(test):
+            raise ValueError(f"Split {split} needs both training rows and held-out rows.")
+        if trains and np.isin(test, trains[split]).any():
             raise ValueError(f"Split {split} of {argument} trains on a row that it also holds out.")
     place = np.full(len(rows.frame), -1)
     place[rows.positions] = np.arange(len(rows))
@@ -182,12 +178,9 @@ def _on_complete_rows(
         )
 
     held = list(map(placed, tests))
-    usable = np.array([len(h) > 0 or not len(t) for h, t in zip(held, tests, strict=True)], bool)
-    if tests and not usable.any():
+    if not any(map(len, held)):
         raise ValueError(
             f"{argument} holds out only rows that are dropped for a missing value or a weight "
             "of 0, or that are copies of its training rows."
         )
-    kept = np.flatnonzero(usable)
-    training = [placed(trains[i]) for i in kept] if trains else None
-    return from_splits(len(rows), [held[i] for i in kept], training, label), usable
+    return Splits.from_positions(rows, held, trains and list(map(placed, trains)), label)

@@ -1,0 +1,331 @@
+"""The table of losses: every measure of predictions that `cv_glm` and `train` know by name."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from pyboot.checks import Array, fraction, one_of, show
+from pyboot.models import Family
+from pyboot.spelling import python_spelling
+
+# A probability within this share of the threshold is on it, and rounding must not move it off.
+_ON_THRESHOLD = 2e-9
+# Probabilities are kept this far from 0 and 1, so that a log loss is finite: caret's bound for
+# classes, and R's bound on a binomial mean.
+_SMALLEST_PROBABILITY = 1e-15
+_SMALLEST_MEAN = float(np.finfo(float).eps)
+# Values whose spread is below this share of their size differ only by rounding.
+_CONSTANT = 1e-14
+# Odds within this share of each other differ only by rounding, and are ties.
+_TIED_ODDS = 1e-12
+
+# Takes the response and, for each candidate, a prediction of each row, as `runner` defines it.
+Measure = Callable[[Array, Array], Array]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A measure of predictions.
+
+    Attributes
+    ----------
+    title, metric, cost
+        Its names in a printout, to `train` and to `cv_glm`. Either of the two may not offer it.
+    measure, form
+        For the form "mean" or "root mean", `measure` gives each candidate's term for each row.
+        For "whole", it gives each candidate's score.
+    response, needs_probabilities
+        What it needs of the response and of the predictions.
+    of_means
+        For a loss of classes, the `measure` of a GLM's means, whose response may be a share.
+    """
+
+    title: str
+    metric: str | None
+    cost: str | None
+    measure: Measure
+    form: Literal["mean", "root mean", "whole"] = "whole"
+    response: Literal["numbers", "classes", "two classes"] = "numbers"
+    maximize: bool = False
+    needs_probabilities: bool = False
+    of_means: Measure | None = None
+
+    def __call__(self, y: Any, predicted: Any) -> float:
+        """The loss of one model's predicted means."""
+        found = self.measure(np.asarray(y, float), np.asarray(predicted, float)[None, ..., None])
+        return float(self.from_mean(found.mean()))
+
+    def from_mean(self, mean: Array) -> Array:
+        """The loss, from the mean of its terms."""
+        return np.sqrt(mean) if self.form == "root mean" else mean
+
+    def suits(self, classes: int) -> bool:
+        """Whether it can score a response of this many classes. Numbers have 0."""
+        suited = {"numbers": classes == 0, "classes": classes > 0, "two classes": classes == 2}
+        return suited[self.response]
+
+    @property
+    def has_pooled_error(self) -> bool:
+        return self.form != "whole"
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it runs the caller's code."""
+        return isinstance(self.measure, _OwnCost)
+
+    @property
+    def is_mean_square(self) -> bool:
+        return self.measure is _squared_errors and self.form == "mean"
+
+
+@python_spelling
+def misclassification(
+    y: Any = None,
+    predicted: Any = None,
+    *,
+    threshold: float = 0.5,
+    false_positive: float = 1,
+    false_negative: float = 1,
+) -> Any:
+    """The share of wrong classifications, as a cost for `cv_glm`.
+
+    Parameters
+    ----------
+    y, predicted : array, optional
+        Outcomes of 0 and 1, and predicted probabilities. Without them, the result is a
+        cost with these settings.
+    threshold : float
+        A probability above it predicts a success.
+    false_positive, false_negative : float
+        What each kind of error costs.
+
+    Returns
+    -------
+    float or cost
+
+    Examples
+    --------
+    >>> misclassification([0, 1, 1, 0], [0.2, 0.4, 0.9, 0.1])
+    0.25
+    >>> cautious = misclassification(threshold=0.15, false_negative=5)
+    >>> cautious([0, 1, 1, 0], [0.2, 0.1, 0.9, 0.1])
+    1.5
+    """
+    prices = {"false_positive": false_positive, "false_negative": false_negative}
+    for name, value in prices.items():
+        if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
+            raise ValueError(f"{name} must be a cost of 0 or more, not {show(value)}.")
+    measure = partial(_errors_of_means, threshold=fraction("threshold", threshold), **prices)
+    changed = [f", {name} {value:g}" for name, value in prices.items() if value != 1]
+    title = f"misclassification (threshold {threshold:g}{''.join(changed)})"
+    cost = replace(_COSTS["misclassification"], title=title, measure=measure)
+    if y is None and predicted is None:
+        return cost
+    _check_shares("misclassification", np.asarray(y, float))
+    return cost(y, predicted)
+
+
+def cost_of(cost: Any, family: Family, y: Array) -> Loss:
+    """The loss that `cv_glm`'s argument `cost` asks for, as a measure of the family's means."""
+    refuse_scorer("cost", cost)
+    if cost is misclassification:
+        cost = "misclassification"
+    if not callable(cost):
+        cost = _named_cost(one_of("cost", "mse" if cost is None else cost, _COSTS), family, y)
+    if not isinstance(cost, Loss):
+        return Loss(getattr(cost, "__name__", "own function"), None, None, _OwnCost(cost))
+    if cost.response != "numbers":
+        _check_shares(cost.title, y)
+    return cost
+
+
+def refuse_scorer(argument: str, function: Any) -> None:
+    if type(function).__module__ == "sklearn.metrics._scorer":
+        raise TypeError(
+            f"{argument} cannot be a scikit-learn scorer, which needs an estimator and x. Pass a "
+            "function of the observed and predicted values, or a name; train has 'ROC', "
+            "'logLoss' and summary_function for probabilities."
+        )
+
+
+def _named_cost(name: str, family: Family, y: Array) -> Loss:
+    loss = _COSTS[name]
+    if name == "mse" and family.base == "binomial" and ((y == 0) | (y == 1)).all():
+        return replace(loss, title="Brier score")
+    if name == "deviance" and family.base != "gaussian":
+        return replace(loss, measure=partial(_deviances, family))
+    return loss
+
+
+def _check_shares(title: str, y: Array) -> None:
+    outside = y[(y < 0) | (y > 1)]
+    if len(outside):
+        raise ValueError(f"The cost {title} needs a response between 0 and 1, not {outside[0]:g}.")
+
+
+@dataclass(frozen=True)
+class _OwnCost:
+    """The caller's ``cost(y, predicted)`` as a measure. It gets copies, which it may change."""
+
+    function: Callable[[Array, Array], Any]
+
+    def __call__(self, y: Array, predictions: Array) -> Array:
+        return np.array([self._score(y, own[:, 0]) for own in predictions])
+
+    def _score(self, y: Array, predicted: Array) -> float:
+        value = self.function(y.copy(), predicted.copy())
+        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+            raise TypeError(f"cost must return one number, not {show(value)}.")
+        return float(np.asarray(value).item())
+
+
+# Measures of numbers
+
+
+def _squared_errors(y: Array, predictions: Array) -> Array:
+    errors = predictions[..., 0] - y
+    return np.square(errors, out=errors)
+
+
+def _absolute_errors(y: Array, predictions: Array) -> Array:
+    errors = predictions[..., 0] - y
+    return np.abs(errors, out=errors)
+
+
+def _deviances(family: Family, y: Array, predictions: Array) -> Array:
+    return family.deviances(y, predictions[..., 0])
+
+
+def _squared_correlation(y: Array, predictions: Array) -> Array:
+    def standardized(values: Array) -> Array:
+        centred = values - values.mean(axis=-1, keepdims=True)
+        length = np.linalg.norm(centred, axis=-1, keepdims=True)
+        varies = length > _CONSTANT * np.linalg.norm(values, axis=-1, keepdims=True)
+        return centred / np.where(varies, length, np.nan)
+
+    return np.square((standardized(predictions[..., 0]) * standardized(y)).sum(axis=-1))
+
+
+# Measures of classes
+
+
+def _hits(y: Array, predictions: Array) -> Array:
+    return predictions[..., 0] == y
+
+
+def _errors(y: Array, predictions: Array) -> Array:
+    return predictions[..., 0] != y
+
+
+def _errors_of_means(
+    y: Array,
+    predictions: Array,
+    threshold: float = 0.5,
+    false_positive: float = 1,
+    false_negative: float = 1,
+) -> Array:
+    means, if_failure = predictions[..., 0], y * false_negative
+    is_success = means > threshold + _ON_THRESHOLD * min(threshold, 1 - threshold)
+    errors = is_success * ((1 - y) * false_positive - if_failure)
+    errors += if_failure
+    errors[~np.isfinite(means)] = np.nan
+    return errors
+
+
+def _log_losses(y: Array, predictions: Array) -> Array:
+    of_observed = predictions[:, np.arange(len(y)), 1 + y]
+    return -np.log(np.clip(of_observed, _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY))
+
+
+def _log_losses_of_means(y: Array, predictions: Array) -> Array:
+    p = np.clip(predictions[..., 0], _SMALLEST_MEAN, 1 - _SMALLEST_MEAN)
+    return -y * np.log(p) - (1 - y) * np.log(1 - p)
+
+
+def kappa(counts: Array) -> Array:
+    """Cohen (1960), for the square tables on the last two axes."""
+    counts = counts.astype(float)
+    n, hits = counts.sum(axis=(-2, -1)), np.trace(counts, axis1=-2, axis2=-1)
+    by_chance = (counts.sum(axis=-2) * counts.sum(axis=-1)).sum(axis=-1)
+    return (n * hits - by_chance) / np.where(by_chance < n**2, n**2 - by_chance, np.nan)
+
+
+def _kappa(y: Array, predictions: Array) -> Array:
+    chosen = predictions[..., 0].astype(np.intp)
+    size = max(chosen.max(), y.max()) + 1
+    tables = (np.bincount(row * size + y, minlength=size**2) for row in chosen)
+    return np.array([kappa(table.reshape(size, size)) for table in tables])
+
+
+def _sensitivity(y: Array, predictions: Array) -> Array:
+    """As in caret, the first class is the event."""
+    return _hits(y, predictions)[:, y == 0].sum(axis=-1) / np.sum(y == 0)
+
+
+def _specificity(y: Array, predictions: Array) -> Array:
+    return _hits(y, predictions)[:, y == 1].sum(axis=-1) / np.sum(y == 1)
+
+
+def _area_under_roc(y: Array, predictions: Array) -> Array:
+    """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
+
+    def ordered_pairs(odds: Array) -> float:
+        low, high = np.sort(odds[y == 0]), odds[y == 1]
+        below = np.searchsorted(low, high * (1 - _TIED_ODDS))
+        return (below + np.searchsorted(low, high * (1 + _TIED_ODDS), side="right")).sum() / 2
+
+    pairs = np.sum(y == 0) * np.sum(y == 1)
+    return np.array(list(map(ordered_pairs, predictions[..., 2] / predictions[..., 1]))) / pairs
+
+
+_TABLE = (
+    Loss("root mean squared error", "RMSE", None, _squared_errors, "root mean"),
+    Loss("squared correlation", "Rsquared", None, _squared_correlation, maximize=True),
+    Loss("mean absolute error", "MAE", "mae", _absolute_errors, "mean"),
+    Loss("mean squared error", "MSE", "mse", _squared_errors, "mean"),
+    # This is the gaussian deviance. `_named_cost` puts in another family's.
+    Loss("mean deviance", None, "deviance", _squared_errors, "mean"),
+    Loss("accuracy", "Accuracy", None, _hits, "mean", "classes", maximize=True),
+    Loss("Cohen's kappa", "Kappa", None, _kappa, "whole", "classes", maximize=True),
+    Loss(
+        "misclassification (threshold 0.5)",
+        "Error",
+        "misclassification",
+        _errors,
+        "mean",
+        "classes",
+        of_means=_errors_of_means,
+    ),
+    Loss(
+        "log loss",
+        "logLoss",
+        "log_loss",
+        _log_losses,
+        "mean",
+        "classes",
+        needs_probabilities=True,
+        of_means=_log_losses_of_means,
+    ),
+    Loss(
+        "area under the ROC curve",
+        "ROC",
+        None,
+        _area_under_roc,
+        "whole",
+        "two classes",
+        maximize=True,
+        needs_probabilities=True,
+    ),
+    Loss("sensitivity", "Sens", None, _sensitivity, "whole", "two classes", maximize=True),
+    Loss("specificity", "Spec", None, _specificity, "whole", "two classes", maximize=True),
+)
+METRICS = {loss.metric: loss for loss in _TABLE if loss.metric}
+_COSTS = {
+    loss.cost: replace(loss, measure=loss.of_means or loss.measure, needs_probabilities=False)
+    for loss in _TABLE
+    if loss.cost
+}

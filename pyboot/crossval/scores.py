@@ -1,0 +1,236 @@
+"""From held-out predictions to scores and their standard errors.
+
+A loss is computed on each split and averaged. Where splits are too small to have it, it is
+*pooled*: computed on each repeat's predictions together. `score_metrics` averages as caret
+does, and `score_cost` as R's cv.glm does.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.crossval.losses import Loss
+from pyboot.crossval.splits import Splits, bounds_of
+
+# Two points always lie on a line.
+_FEWEST_FOR_CORRELATION = 3
+
+
+@dataclass(frozen=True)
+class Score:
+    """One loss over all the splits, with an entry or a row for each candidate.
+
+    `undefined` counts the fits that worked but have no score, such as an AUC on one class.
+    """
+
+    mean: Array
+    se: Array
+    sd: Array | None = None
+    by_split: Array | None = None
+    undefined: int = 0
+    is_pooled: bool = False
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Computes `losses`, and whatever `summary` makes of the response and one candidate's rows.
+
+    A metric of `summary` replaces a loss of the same name. A candidate that failed scores NaN.
+    """
+
+    losses: Mapping[str, Loss]
+    summary: Callable[[Array, Array], Mapping[str, float]] | None = None
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return any(loss.needs_probabilities for loss in self.losses.values())
+
+    def __call__(self, y: Array, predictions: Array) -> dict[str, Array]:
+        """Each candidate's scores on all these rows."""
+        tables = self.by_part(y, predictions, np.array([0, len(y)]))
+        return {name: table[:, 0] for name, table in tables.items()}
+
+    def by_part(self, y: Array, predictions: Array, bounds: Array) -> dict[str, Array]:
+        """The scores, by candidate and part, on the parts of the rows between `bounds`."""
+        worked = self.worked(predictions, bounds)
+        with np.errstate(all="ignore"):
+            tables = {
+                name: _by_part(loss, y, predictions, bounds, worked)
+                for name, loss in self.losses.items()
+            }
+        return tables | self._summaries(y, predictions, bounds, worked)
+
+    def worked(self, predictions: Array, bounds: Array) -> Array:
+        """Whether each candidate has predicted all the rows of each part."""
+        is_missing = np.isnan(predictions[..., int(self.needs_probabilities)])
+        return ~np.logical_or.reduceat(is_missing, bounds[:-1], axis=1)
+
+    def _summaries(
+        self, y: Array, predictions: Array, bounds: Array, worked: Array
+    ) -> dict[str, Array]:
+        if self.summary is None:
+            return {}
+        tables: dict[str, Array] = {}
+        for part, candidate in np.argwhere(worked.T):
+            rows = slice(bounds[part], bounds[part + 1])
+            for name, value in self.summary(y[rows], predictions[candidate, rows]).items():
+                if name not in tables:
+                    tables[name] = np.full(worked.shape, np.nan)
+                tables[name][candidate, part] = value
+        return tables
+
+
+def score_metrics(scorer: Scorer, y: Array, predictions: Array, splits: Splits) -> dict[str, Score]:
+    """caret's scores: every split counts the same, and those without a score are left out.
+
+    `y` and `predictions` follow `splits.test`.
+    """
+    if splits.is_pooled:
+        return _pooled(scorer, y, predictions, splits)
+    worked = scorer.worked(predictions, splits.bounds)
+    tables = scorer.by_part(y, predictions, splits.bounds)
+    scores = {name: _averaged(table, worked, splits) for name, table in tables.items()}
+    if "Rsquared" in scorer.losses and splits.distinct_sizes.min() < _FEWEST_FOR_CORRELATION:
+        pooled, blank = _pooled(scorer, y, predictions, splits), np.full(worked.shape, np.nan)
+        scores["Rsquared"] = replace(pooled["Rsquared"], sd=blank[:, 0], by_split=blank)
+    return scores
+
+
+def score_cost(cost: Loss, y: Array, predictions: Array, splits: Splits) -> Score:
+    """cv.glm's score of one model: splits count by their size, and none is left out.
+
+    Of a pooled cost, `by_split` has the pseudo-values.
+    """
+    scorer, is_pooled = Scorer({"cost": cost}), cost.form != "mean" and splits.has_single_rows
+    if is_pooled:
+        means, sizes = predictions[0, :, 0], splits.sizes
+        pools = [(splits.places(pool), sizes[pool]) for pool in splits.pools]
+        bounds = bounds_of(np.array([len(rows) for rows, _ in pools]))
+        parts = scorer.by_part(y, predictions, bounds)["cost"]
+        values = np.concatenate([_pseudo_values(cost, y[i], means[i], own) for i, own in pools])
+    else:
+        bounds = splits.bounds
+        parts = scorer.by_part(y, predictions, bounds)["cost"]
+        values = parts[0]
+    mean, se = np.average(parts, 1, np.diff(bounds)), _standard_errors(values[None], splits)
+    return Score(mean, se, by_split=values[None], is_pooled=is_pooled)
+
+
+def _by_part(loss: Loss, y: Array, predictions: Array, bounds: Array, worked: Array) -> Array:
+    if loss.form != "whole":
+        totals = np.add.reduceat(loss.measure(y, predictions), bounds[:-1], axis=1, dtype=float)
+        return np.where(worked, loss.from_mean(totals / np.diff(bounds)), np.nan)
+    table = np.full(worked.shape, np.nan)
+    for part in np.flatnonzero(worked.any(axis=0)):
+        rows, usable = slice(bounds[part], bounds[part + 1]), worked[:, part]
+        table[usable, part] = loss.measure(y[rows], predictions[usable, rows])
+    return table
+
+
+# Scores that are averaged over the splits
+
+
+def _averaged(table: Array, worked: Array, splits: Splits) -> Score:
+    undefined = int((np.isnan(table) & worked).sum())
+    se = _standard_errors(table, splits)
+    return Score(known_mean(table), se, _deviations(table), table, undefined)
+
+
+def _standard_errors(table: Array, splits: Splits) -> Array:
+    """Each candidate's standard deviation over √K, averaged over the repeats.
+
+    For independent splits, 1 / K is the share of the rows that one holds out.
+    """
+    table = np.where(np.isfinite(table), table, np.nan)
+    if splits.are_independent:
+        return _deviations(table) * np.sqrt(splits.sizes.mean() / splits.n)
+    repeats = (table[:, pool] for pool in splits.pools)
+    errors = [_deviations(part) / np.sqrt((~np.isnan(part)).sum(axis=1)) for part in repeats]
+    return known_mean(np.column_stack(errors))
+
+
+def known_mean(table: Array, ddof: int = 0) -> Array:
+    """Each row's mean without its NaNs. Unlike NumPy's, it does not warn of an empty row."""
+    counts = (~np.isnan(table)).sum(axis=1) - ddof
+    return np.nansum(table, axis=1) / np.where(counts > 0, counts, np.nan)
+
+
+def _deviations(table: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(known_mean(np.square(table - known_mean(table)[:, None]), ddof=1))
+
+
+# Pooled scores
+
+
+def _pooled(scorer: Scorer, y: Array, predictions: Array, splits: Splits) -> dict[str, Score]:
+    """The scores of each pool, less the splits where a candidate failed, averaged."""
+    pools, worked = splits.pools, ~np.isnan(predictions[:, splits.bounds[:-1], 0])
+    tables: dict[str, Array] = {}
+    for candidate, i in np.ndindex(len(predictions), len(pools)):
+        if not len(pool := pools[i][worked[candidate, pools[i]]]):
+            continue
+        rows = splits.places(pool)
+        held = y[rows], predictions[candidate, rows][None]
+        for name, (score,) in scorer(*held).items():
+            if name not in tables:
+                tables[name] = np.full((2, len(predictions), len(pools)), np.nan)
+            error = _pooled_error(scorer.losses.get(name), score, *held, splits.sizes[pool])
+            tables[name][:, candidate, i] = score, error
+    return {
+        name: Score(known_mean(scores), known_mean(errors), is_pooled=True)
+        for name, (scores, errors) in tables.items()
+    }
+
+
+def _pooled_error(
+    loss: Loss | None, score: float, y: Array, predictions: Array, sizes: Array
+) -> float:
+    """The standard error of one candidate's mean over the rows, or of its root.
+
+    The rows come fold by fold, in folds of these `sizes`. Those of one fold may be dependent.
+    """
+    if loss is None or not loss.has_pooled_error or len(sizes) < 2:
+        return np.nan
+    terms = loss.measure(y, predictions)[0]
+    # The score may be the caller's own metric, under the name of this loss.
+    if not np.isclose(loss.from_mean(terms.mean()), score, atol=0):
+        return np.nan
+    totals = np.add.reduceat(terms - terms.mean(), bounds_of(sizes)[:-1])
+    error = float(totals.std(ddof=1) * len(sizes) ** 0.5 / len(y))
+    return error / (2 * score) if loss.form == "root mean" and score else error
+
+
+def _pseudo_values(cost: Loss, y: Array, means: Array, sizes: Array) -> Array:
+    """Each fold's part in the cost of all these rows. For a mean, it is the fold's own cost.
+
+    It is the effect of the fold on the costs of balanced half samples (McCarthy 1969),
+    which unlike the jackknife's suits a median too. All are NaN if a half has no cost.
+    """
+    whole, effects, halves = cost(y, means), np.zeros(len(sizes)), 0
+    # Ranked by their values, the folds fall in the same halves in any order of the rows.
+    starts = bounds_of(sizes)[:-1]
+    ranks = np.lexsort([np.add.reduceat(v, starts) / sizes for v in (means, y)]).argsort()
+    for signs in _balanced_signs(ranks):
+        rows, halves = np.repeat(signs > 0, sizes), halves + 1
+        try:
+            change = cost(y[rows], means[rows]) - whole if rows.any() else 0
+        except (ValueError, ZeroDivisionError):
+            change = np.nan
+        effects += signs * (2 * rows.sum() * change)
+    return whole + effects / (halves * sizes)
+
+
+def _balanced_signs(ranks: Array) -> Iterator[Array]:
+    """The rows of a Hadamard matrix, at a column for each rank.
+
+    SciPy would build the whole matrix, which for leave-one-out has more than n² cells.
+    """
+    signs = np.ones(1)
+    while len(signs) <= len(ranks):
+        signs = np.append(signs, -signs)
+    # In their own order, the columns would make some halves the upper and the lower ranks.
+    columns = 1 + np.random.RandomState(0).permutation(len(signs) - 1)[ranks]
+    return (signs[row & columns] for row in range(len(signs)))
