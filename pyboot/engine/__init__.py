@@ -1,10 +1,10 @@
 """Blocks of weights, and running them in threads, in workers or on Dask."""
 
-from pyboot.engine.pickling import Portable, reduced
-from pyboot.engine.running import Engine, checkpoint, one_blas_thread
+from pyboot.engine.running import Engine
 from pyboot.engine.samples import Sample, between
+from pyboot.engine.threads import checkpoint, one_blas_thread, reusing_scratch, scratch_array
 from pyboot.engine.weights import TILE, LeaveOut, Weights, count, inner, tiles
-from pyboot.engine.workers import NeedsSerial
+from pyboot.engine.workers import NeedsSerial, Portable, reduced
 
 __all__ = [
     "TILE",
@@ -20,5 +20,7 @@ __all__ = [
     "inner",
     "one_blas_thread",
     "reduced",
+    "reusing_scratch",
+    "scratch_array",
     "tiles",
 ]

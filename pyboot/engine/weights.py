@@ -7,16 +7,27 @@ from functools import cached_property
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine.running import checkpoint
+from pyboot.engine.threads import checkpoint, scratch_array
 
 # The cells that one pass works on: few enough to stay in the cache, and enough that threads
 # seldom wait for the GIL.
 TILE = 2**18
+# A narrower tile would spend its time in Python, however many rows it has.
+_NARROWEST_TILE = 256
+# OpenBLAS is three times as fast on a product with at most this many columns and multiplications,
+# which it does not pack. Parts of fewer rows would lose that gain to the calls.
+_THIN_COLUMNS, _UNPACKED_PRODUCT, _FEWEST_ROWS = 16, 10**6, 4
+# For a result of up to this many cells matmul keeps the GIL, however long the rows.
+_KEEPS_GIL = 500
+# Taking a term that is this share of a sum away from it would lose three digits or more.
+_DOMINANT_SHARE = 0.999
+# The cells that are counted together, which stay in the cache.
+_COUNTED_AT_ONCE = 2**16
 
 
 def tiles(rows: int, n: int) -> Iterator[slice]:
     """Slices of `n` columns, each of which makes about a tile of an array with `rows` rows."""
-    width = max(1, -(-n // max(1, round(n / max(TILE // rows, 256)))))
+    width = max(1, -(-n // max(1, round(n / max(TILE // rows, _NARROWEST_TILE)))))
     for start in range(0, n, width):
         checkpoint()
         yield slice(start, min(start + width, n))
@@ -24,13 +35,13 @@ def tiles(rows: int, n: int) -> Iterator[slice]:
 
 def inner(left: Array, right: Array) -> Array:
     """The inner product of each row of `left` with each row of `right`."""
-    # OpenBLAS is three times as fast on a thin product that is small enough to need no packing.
-    step = 10**6 // (right.size or 1)
-    if len(right) <= 16 and 4 <= step < len(left):
+    step = _UNPACKED_PRODUCT // (right.size or 1)
+    if len(right) <= _THIN_COLUMNS and _FEWEST_ROWS <= step < len(left):
         parts = np.array_split(left, -(-len(left) // step))
         return np.concatenate([inner(part, right) for part in parts])
-    # matmul keeps the GIL when its result is small, however long the rows; dot copies slices.
-    return np.dot(left, right.T) if len(left) * len(right) <= 500 else left @ right.T
+    if len(left) * len(right) > _KEEPS_GIL:
+        return left @ right.T
+    return np.dot(_contiguous_floats(left), _contiguous_floats(right).T)
 
 
 class Weights:
@@ -62,7 +73,8 @@ class Weights:
 
     def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
         """Part of the block, as floats."""
-        return self.array[rows, columns].astype(float, copy=False)
+        part = self.array[rows, columns]
+        return part if part.dtype == float else _contiguous_floats(part)
 
     def sums(self, features: Array) -> Array:
         """Each replicate's weighted sum of each row of `features`."""
@@ -84,9 +96,11 @@ class Weights:
         )
         # Find the group of places first, so that only its weights need a running sum.
         span = math.isqrt(width) + 1
-        padded = np.zeros((size, -(-width // span), span), ordered.dtype)
-        padded.reshape(size, -1)[:, :width] = ordered
-        totals = np.dot(padded.reshape(-1, span).astype(float), np.ones(span)).reshape(size, 1, -1)
+        padded = scratch_array((size, -(-width // span), span), ordered.dtype)
+        flat = padded.reshape(size, -1)
+        flat[:, :width], flat[:, width:] = ordered, 0
+        totals = np.dot(_contiguous_floats(padded.reshape(-1, span)), np.ones(span))
+        totals = totals.reshape(size, 1, -1)
         passed = totals.cumsum(axis=2) <= ranks[..., None]
         group = np.minimum(passed.sum(axis=2), padded.shape[1] - 1)
         rest = ranks - (totals * passed).sum(axis=2)
@@ -122,15 +136,16 @@ class LeaveOut(Weights):
         start, stop, _ = columns.indices(self.n)
         gaps = self.rows[rows] - start
         inside = np.flatnonzero((gaps >= 0) & (gaps < stop - start))
-        part = np.ones((len(gaps), stop - start))
+        part = scratch_array((len(gaps), stop - start))
+        part.fill(1)
         part[inside, gaps[inside]] = 0
         return part
 
     def sums(self, features: Array) -> Array:
         own = features[:, self.rows].T
         rest = features.sum(axis=1) - own
-        # Subtraction would lose the digits of a sum that one row dominates.
-        for i in np.flatnonzero((abs(own) > 0.999 * abs(features).sum(axis=1)).any(axis=1)):
+        dominates = abs(own) > _DOMINANT_SHARE * abs(features).sum(axis=1)
+        for i in np.flatnonzero(dominates.any(axis=1)):
             rest[i] = np.delete(features, self.rows[i], axis=1).sum(axis=1)
         return rest
 
@@ -144,11 +159,24 @@ class LeaveOut(Weights):
 
 def count(indices: Array, n: int) -> Array:
     """How often each of `n` positions occurs in each row of `indices`."""
-    rows = max(1, 2**16 // max(n, indices.shape[1]))
-    offsets = np.arange(0, rows * n, n).astype(np.uint16)[:, None]
-    counts = np.empty((len(indices), n), np.min_scalar_type(indices.shape[1]))
+    rows = max(1, _COUNTED_AT_ONCE // max(n, indices.shape[1]))
+    offsets = np.arange(0, rows * n, n)[:, None]
+    counts = scratch_array((len(indices), n), np.min_scalar_type(indices.shape[1]))
+    counts.fill(0)
+    cells = scratch_array((min(rows, len(indices)), indices.shape[1]), np.intp)
     for start in range(0, len(indices), rows):
         part = indices[start : start + rows]
-        cells = (part + offsets[: len(part)]).ravel("K").astype(np.intp, copy=False)
-        counts[start : start + rows] = np.bincount(cells, minlength=len(part) * n).reshape(-1, n)
+        own = cells[: len(part)]
+        own[...] = part
+        own += offsets[: len(part)]
+        # add.at is fast only for flat arrays, and an increment of their own dtype.
+        np.add.at(counts[start : start + rows].ravel(), own.ravel(), counts.dtype.type(1))
     return counts
+
+
+def _contiguous_floats(array: Array) -> Array:
+    if array.dtype == float and array.flags.forc:
+        return array
+    floats = scratch_array(array.shape)
+    floats[...] = array
+    return floats

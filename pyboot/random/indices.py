@@ -39,11 +39,11 @@ class Rejection:
         looped = 0 if n > _ONE_WORD else size if n > 0.95 * 2**bits else _FEW
         while size - done > looped:
             # An index takes at least one attempt, so this never reads too far.
-            values = _attempts(twister, bits, min(size - done, 2 * CHUNK))
+            values = _attempts(twister, bits, min(size - done, CHUNK))
             values = values.compress(values < n)
             found[done : done + len(values)] = values
             done += len(values)
-        for part in chunks(size - done, 4 * CHUNK):
+        for part in chunks(size - done, 2 * CHUNK):
             words = twister.words_below(n << 16, part.stop - part.start)
             words >>= 16
             found[done:][part] = words

@@ -9,8 +9,9 @@ from numpy.random.bit_generator import ISeedSequence
 
 from pyboot.checks import Array
 
-# Outputs handled at a time: their temporaries stay in the cache and cause no page faults.
-CHUNK = 2**14
+# Outputs handled at a time: their temporaries stay in the cache, and under the 128 KiB from which
+# allocators may fetch fresh pages for each.
+CHUNK = 16_000
 
 _STATE_SIZE = 624
 _DISCARDED = 51

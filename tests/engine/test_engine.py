@@ -102,7 +102,7 @@ def test_a_failure_in_a_thread_ends_the_run_and_restores_blas():
 
 
 def test_the_bar_shows_on_request_or_in_a_terminal_only(capsys, monkeypatch):
-    monkeypatch.setattr("pyboot.engine.progress._SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr("pyboot.engine.running._SECONDS_BEFORE_BAR", 0)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
 
     def shown(**options):

@@ -223,7 +223,7 @@ print(runif(1)[0])
 def test_scipys_blas_is_held_though_it_loads_late():
     done = output_of("""
 from threadpoolctl import threadpool_info
-from pyboot.engine.running import one_blas_thread
+from pyboot.engine import one_blas_thread
 with one_blas_thread():
     import scipy.linalg
     print(*{pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"})

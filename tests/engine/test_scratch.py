@@ -1,0 +1,82 @@
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from pyboot.engine import Engine, Weights, count, reusing_scratch, scratch_array
+
+SHAPE = (100, 1000)
+
+
+def address(array):
+    return array.ctypes.data
+
+
+def test_a_run_gives_each_block_the_memory_of_the_one_before():
+    def task(block):
+        array = scratch_array(SHAPE)
+        was_reused = (array == 12.5).all()
+        array.fill(12.5)
+        return was_reused
+
+    assert all(Engine(n_jobs=1).run(task, [[0]] * 5, 5)[1:])
+
+
+@pytest.mark.parametrize(
+    "view", [lambda a: a, lambda a: a[3].T[::2], lambda a: a.view(np.uint8), memoryview]
+)
+def test_memory_is_not_lent_again_while_any_view_of_it_lives(view):
+    with reusing_scratch():
+        array = scratch_array(SHAPE)
+        first, kept = address(array), view(array)
+        del array
+        assert not np.shares_memory(scratch_array(SHAPE), np.asarray(kept))
+        del kept
+        assert address(scratch_array(SHAPE)) == first
+
+
+def test_results_that_are_scratch_arrays_outlive_their_run():
+    def task(block):
+        array = scratch_array(SHAPE, np.int32)
+        array.fill(block[0])
+        return array
+
+    results = Engine(n_jobs=2).run(task, [[i] for i in range(60)], 60)
+    assert all((array == i).all() for i, array in enumerate(results))
+
+
+def test_threads_do_not_share_scratch_memory():
+    found = []
+    with reusing_scratch():
+        mine = address(scratch_array(SHAPE))
+        thread = threading.Thread(target=lambda: found.append(address(scratch_array(SHAPE))))
+        thread.start()
+        thread.join()
+    assert found != [mine]
+
+
+def test_scratch_memory_is_freed_when_the_run_ends():
+    def run():
+        Engine(n_jobs=1).run(lambda block: scratch_array((2**20,)).size, [[0]] * 3, 3)
+
+    run()
+    tracemalloc.start()
+    run()
+    left, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert left < 2**20 < peak < 2 * 8 * 2**20
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(("n", "drawn"), [(1, 300), (255, 255), (700, 30), (70_000, 70_000)])
+def test_counts_and_sums_are_right_in_used_memory(n, drawn, order):
+    generator = np.random.default_rng(n)
+    with reusing_scratch():
+        for size in (2**18 // max(n, drawn), 2**17 // max(n, drawn)):
+            indices = np.asarray(generator.integers(n, size=(size, drawn)), order=order)
+            expected = np.array([np.bincount(row, minlength=n) for row in indices])
+            features = generator.normal(size=(2, n))
+            weights = Weights(count(indices, n))
+            assert (weights.array == expected).all()
+            assert np.allclose(weights.sums(features), expected @ features.T)
