@@ -11,11 +11,11 @@ from pyboot.crossval.control import TrainControl, as_control, splits_of
 from pyboot.crossval.given import given_splits, is_splitter, needs_seed
 from pyboot.crossval.losses import Loss, cost_of
 from pyboot.crossval.partitions import cv_glm_splits
-from pyboot.crossval.refits import GlmPredictor, relearned, without_weightless
+from pyboot.crossval.refits import GlmPredictor, without_weightless
 from pyboot.crossval.runner import HeldOut, run_folds
 from pyboot.crossval.scores import score_cost
 from pyboot.crossval.splits import Observations, Splits
-from pyboot.data import Factor, Logical, as_frame
+from pyboot.data import Factor, Logical, Table
 from pyboot.display import Part, Reported, facts
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.models import Model, Status, model_on
@@ -81,21 +81,23 @@ def cv_glm(
     >>> cv_glm(load("Auto"), "mpg ~ poly(horsepower, 2)").delta.round(5)
     array([19.24821, 19.24787])
     """
-    frame, engine = as_frame(data), Engine(n_jobs, progress)
+    table, engine = Table.of_frame(data), Engine(n_jobs, progress)
     if callable(K):
         raise TypeError("The third argument is K. Pass the cost function as cost=.")
     with one_blas_thread():
-        model = model_on(frame, formula, family, grouped=groups is not None or folds is not None)
+        model = model_on(
+            table.data, formula, family, grouped=groups is not None or folds is not None
+        )
         model = _without_weightless(model)
         loss, response = cost_of(cost, model.family, model.problem.y), model.design.response
         y = response if isinstance(response, Factor | Logical) else model.problem.y
-        rows = Observations.of(frame, model.design.positions, y, strata, groups)
+        rows = Observations.of(table, model.design.positions, y, strata, groups)
         with resolve(rng).reserved() as source:
             randomness = source.label
             splits = _splits(rows, K, whole("repeats", repeats), folds, source)
         adjusting = loss if splits.are_exchangeable else None
-        held = run_folds(GlmPredictor(model, splits, adjusting, strict=True), engine)
-        result = _result(model, splits, loss, held, source.seed, randomness)
+        predictor = GlmPredictor(model, splits, adjusting, strict=True)
+        result = _result(predictor, run_folds(predictor, engine), loss, source.seed, randomness)
     warn(result.notes)
     return result
 
@@ -214,10 +216,11 @@ def _refuse_unused(rows: Observations, K: Any, repeats: int, folds: Any) -> None
 
 
 def _result(
-    model: Model, splits: Splits, cost: Loss, held: HeldOut, seed: int | None, randomness: str
+    predictor: GlmPredictor, held: HeldOut, cost: Loss, seed: int | None, randomness: str
 ) -> CrossValidation:
-    score = score_cost(cost, model.problem.y[splits.test], held.predictions, splits)
-    delta = score.mean[0] + np.array([0, _adjustment(model, cost, held, splits)])
+    model, splits = predictor.model, predictor.splits
+    score = score_cost(cost, np.asarray(held.observed), held.predictions, splits)
+    delta = score.mean[0] + np.array([0, _adjustment(predictor, held, cost)])
     notes = (*model.notes, *splits.notes, *_troubles(held, splits))
     if not np.isfinite(delta[1] if splits.are_exchangeable else delta[0]):
         notes += ("The cost is not finite for some predictions.",)
@@ -229,7 +232,7 @@ def _result(
         fold_costs=np.asarray(score.by_split)[0],
         formula=model.design.formula.terms.text,
         cost=cost.title,
-        method=_method(model, splits),
+        method=_method(predictor),
         seed=seed if splits.is_seeded else None,
         dropped=model.design.dropped,
         failed=sum(held.notes[note] for note in failures),
@@ -243,11 +246,12 @@ def _result(
     )
 
 
-def _adjustment(model: Model, cost: Loss, held: HeldOut, splits: Splits) -> float:
+def _adjustment(predictor: GlmPredictor, held: HeldOut, cost: Loss) -> float:
     """Burman (1989): the full fit's apparent error, less that of the fits to fewer rows."""
     if held.overall is None:
         return np.nan
-    full = relearned(model, np.arange(len(model))) if model.design.dropped else model
+    model, splits = predictor.model, predictor.splits
+    full = predictor.relearned(np.arange(len(model))) if model.design.dropped else model
     return cost(full.problem.y, full.mu) - float(np.average(held.overall[0], weights=splits.sizes))
 
 
@@ -256,9 +260,9 @@ def _troubles(held: HeldOut, splits: Splits) -> list[str]:
     return [f"{held.notes[note]:,} of {fits} {note}." for note in notes if held.notes[note]]
 
 
-def _method(model: Model, splits: Splits) -> str:
-    if model.design.learners:
+def _method(predictor: GlmPredictor) -> str:
+    if predictor.relearning.is_needed:
         return "by refits, with terms learned from each training set"
-    if splits.leaves_one_out and model.family.is_linear:
+    if predictor.splits.leaves_one_out and predictor.model.family.is_linear:
         return "from one fit, through its leverages"
     return "by refits"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyboot.checks import Array, plural, show
 from pyboot.crossval.splits import Observations, Splits
-from pyboot.data import Factor, groups_of, numeric, take
+from pyboot.data import Factor, numeric, take
 
 
 def is_splitter(folds: Any) -> bool:
@@ -49,7 +49,7 @@ def given_splits(folds: Any, rows: Observations) -> Splits:
 
 def indexed_splits(index: list[Any], index_out: list[Any] | None, rows: Observations) -> Splits:
     """As `given_splits`, for the `index` and `index_out` of `train_control`."""
-    size = len(rows.frame)
+    size = len(rows.table)
     trains = [_positions("index", train, size) for train in index]
     if index_out is None:
         tests = [np.delete(np.arange(size), train) for train in trains]
@@ -59,7 +59,7 @@ def indexed_splits(index: list[Any], index_out: list[Any] | None, rows: Observat
 
 
 def _from_sequence(splits: list[Any], rows: Observations) -> Splits:
-    size, first = len(rows.frame), splits[0]
+    size, first = len(rows.table), splits[0]
     paired = len(first) == 2 and np.ndim(next(iter(first))) == 1
     tests = [_positions("folds", split[1] if paired else split, size) for split in splits]
     trains = [_positions("folds", split[0], size) for split in splits] if paired else None
@@ -67,7 +67,7 @@ def _from_sequence(splits: list[Any], rows: Observations) -> Splits:
 
 
 def _from_splitter(splitter: Any, rows: Observations) -> Splits:
-    name, size = type(splitter).__name__, len(rows.frame)
+    name, size = type(splitter).__name__, len(rows.table)
     places = rows.positions[rows.distinct]
     # A PredefinedSplit ignores the rows that it is handed, and has a label for each of its own.
     if hasattr(splitter, "test_fold"):
@@ -127,10 +127,14 @@ def _from_columns(columns: list[Any], rows: Observations) -> Splits:
 
 def _labels(column: Any, rows: Observations) -> Array:
     """Each row's fold, from 0. A copy goes where its first copy goes."""
-    data, used = rows.frame, rows.positions
+    table, used = rows.table, rows.positions
     # The folds of an earlier result cover only the rows that it kept.
-    kept_only = isinstance(column, pd.Series) and len(column) == len(used) < len(data)
-    found = groups_of("folds", column, *((data.iloc[used],) if kept_only else (data, used)))
+    kept_only = isinstance(column, pd.Series) and len(column) == len(used) < len(table)
+    found = (
+        table.take(used).groups("folds", column)
+        if kept_only
+        else table.groups("folds", column, used)
+    )
     if rows.originals is not None:
         found = take(found, rows.originals).used()
     if len(found.levels) < 2:
@@ -165,7 +169,7 @@ def _on_used_rows(
             raise ValueError(f"Split {split} needs both training rows and held-out rows.")
         if trains and np.isin(test, trains[split]).any():
             raise ValueError(f"Split {split} of {argument} trains on a row that it also holds out.")
-    place = np.full(len(rows.frame), -1)
+    place = np.full(len(rows.table), -1)
     place[rows.positions] = np.arange(len(rows))
 
     def placed(positions: Array) -> Array:

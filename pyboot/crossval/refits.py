@@ -1,7 +1,5 @@
 """The fold predictor for linear and generalized linear models, on the batched solver."""
 
-import hashlib
-import pickle
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -14,10 +12,9 @@ from pyboot.checks import Array, plural, show
 from pyboot.crossval.losses import Loss
 from pyboot.crossval.runner import FoldPredictor, HeldOut
 from pyboot.crossval.splits import Splits
-from pyboot.data import Factor, Logical, as_factor, cells, members
+from pyboot.data import Factor, Logical, as_factor, members
 from pyboot.engine import TILE, tiles
-from pyboot.formula import Design, build
-from pyboot.language import Stateful
+from pyboot.formula import Design, Relearning, build
 from pyboot.models import LeastSquares, Model, Refits, Solver, Status
 
 # The multiplications in a block of closed-form deletions: a few milliseconds' work, so that
@@ -47,8 +44,9 @@ class GlmPredictor(FoldPredictor):
     ) -> None:
         super().__init__(splits)
         self.model, self.cost, self.strict = model, cost, strict
+        self.relearning = Relearning(model.design)
         # Unless terms learn from the training rows, one design serves every split.
-        self._shared = None if model.design.learners else _Refitter(model)
+        self._shared = None if self.relearning.is_needed else _Refitter(model)
 
     @property
     def threads(self) -> bool:
@@ -56,18 +54,21 @@ class GlmPredictor(FoldPredictor):
 
     def blocks(self) -> Iterator[Array]:
         """Blocks of splits whose terms learn the same, and which can so share a design."""
+        splits = self.splits
         if self._shared:
-            groups, size = [np.arange(len(self.splits))], self._batch_size(self._shared.solver)
+            groups, size = [np.arange(len(splits))], self._batch_size(self._shared.solver)
+        elif splits.leaves_one_out:
+            groups = members(self.relearning.leave_one_out_groups(splits.test))
+            size = max(len(splits) // _RELEARNED_BLOCKS, _SMALLEST_RELEARNED_BLOCK)
         else:
-            groups = members(_design_numbers(self.model.design, self.splits))
-            size = max(len(self.splits) // _RELEARNED_BLOCKS, _SMALLEST_RELEARNED_BLOCK)
+            groups, size = [np.arange(len(splits))], 1
         for group in groups:
             yield from np.array_split(group, -(-len(group) // size))
 
     def predict(self, block: Array) -> HeldOut:
         splits = self.splits
         try:
-            refitter = self._shared or _Refitter(relearned(self.model, splits.train_rows(block[0])))
+            refitter = self._shared or _Refitter(self.relearned(splits.train_rows(block[0])))
         except ValueError as error:
             if self.strict:
                 raise
@@ -76,6 +77,12 @@ class GlmPredictor(FoldPredictor):
         batches = (block[start : start + size] for start in range(0, len(block), size))
         return HeldOut.join([self._refit(refitter, batch) for batch in batches])
 
+    def relearned(self, rows: Array) -> Model:
+        """The model on all its rows, with terms that have learned from `rows` alone."""
+        if not self.relearning.is_needed:
+            return self.model
+        return replace(self.model, design=self.relearning.on(rows))
+
     def _batch_size(self, solver: Solver) -> int:
         is_closed_form = self.splits.leaves_one_out and solver.family.is_linear
         if is_closed_form and (self.cost is None or self.cost.is_mean_square):
@@ -83,8 +90,10 @@ class GlmPredictor(FoldPredictor):
         return solver.block_size
 
     def _failed(self, block: Array, why: str) -> HeldOut:
+        rows = self.splits.sizes[block].sum()
         return replace(
-            HeldOut.blank(1, self.splits.sizes[block].sum(), 1),
+            HeldOut.blank(1, rows, 1),
+            observed=np.full(rows, np.nan),
             failures={(split, 0): why for split in block.tolist()},
             overall=None if self.cost is None else np.full((1, len(block)), np.nan),
         )
@@ -93,8 +102,9 @@ class GlmPredictor(FoldPredictor):
         splits, solver = self.splits, refitter.solver
         refits = solver.refit(splits.weights(block))
         failures = self._failures(refitter.model, refits, block)
+        rows = splits.test[splits.places(block)]
         if splits.leaves_one_out:
-            means = solver.predict_each(refits, splits.test[block])
+            means = solver.predict_each(refits, rows)
         else:
             tests = enumerate(map(splits.test_rows, block))
             means = np.concatenate([solver.predict_one(refits, *test) for test in tests])
@@ -104,7 +114,7 @@ class GlmPredictor(FoldPredictor):
             means[np.repeat(failed, splits.sizes[block])] = np.nan
         counts = np.bincount(refits.status, minlength=len(Status))
         notes = Counter({note: int(counts[status]) for status, note in self.troubles.items()})
-        return HeldOut(means[None, :, None], failures, +notes, overall)
+        return HeldOut(means[None, :, None], failures, +notes, solver.problem.y[rows], overall)
 
     def _failures(self, model: Model, refits: Refits, block: Array) -> dict[tuple[int, int], str]:
         failures = {}
@@ -114,14 +124,6 @@ class GlmPredictor(FoldPredictor):
                     raise ValueError(why)
                 failures[int(block[i]), 0] = why
         return failures
-
-
-def relearned(model: Model, rows: Array) -> Model:
-    """The model on all its rows, with terms that have learned from `rows` alone."""
-    design = model.design
-    if not design.learners:
-        return model
-    return replace(model, design=design.with_memory(design.learn_from(rows)))
 
 
 def without_weightless(design: Design, weights: Array | None) -> Design:
@@ -188,23 +190,3 @@ def _why_unpredictable(model: Model, fit: LeastSquares, splits: Splits, split: i
                 )
     needed = fit.null[np.argmax(abs(fit.null @ design.x[row]))]
     return f"{start} cannot estimate {model.names[np.flatnonzero(needed)[-1]]}."
-
-
-def _design_numbers(design: Design, splits: Splits) -> Array:
-    """A number for each split, shared by splits from whose training rows terms learn the same."""
-    learned = [design.memory[node.text] for node in design.learners]
-    if not splits.leaves_one_out or any(isinstance(state, Stateful) for state in learned):
-        return np.arange(len(splits))
-    # Leaving out either of two equal rows leaves the same data, so only one is tried.
-    columns = np.column_stack(
-        [np.asarray(cells(value)) for value in design.learning_table.columns.values()]
-        or [np.zeros(splits.n)]
-    )
-    held = columns[splits.test]
-    _, firsts, equals = np.unique(held, axis=0, return_index=True, return_inverse=True)
-    digests = []
-    for split in firsts:
-        memory = design.learn_from(splits.train_rows(split))
-        states = [vars(memory[node.text]) for node in design.learners]
-        digests.append(hashlib.sha256(pickle.dumps(states)).hexdigest())
-    return np.unique(digests, return_inverse=True)[1][equals.ravel()]

@@ -28,6 +28,8 @@ class HeldOut:
         Why a fit failed, under its split and candidate.
     notes
         How many fits each remark concerns.
+    observed
+        Each row's response, if that can differ between splits, as `y > median(y)` does.
     overall
         If it was asked for, each fit's loss on all the rows, by candidate and split.
     """
@@ -35,6 +37,7 @@ class HeldOut:
     predictions: Array
     failures: dict[tuple[int, int], str] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
+    observed: Array | None = None
     overall: Array | None = None
 
     @classmethod
@@ -44,7 +47,6 @@ class HeldOut:
     @classmethod
     def join(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
         """The parts' splits, one after another."""
-        overall = [part.overall for part in parts if part.overall is not None]
         notes: Counter[str] = Counter()
         for part in parts:
             notes.update(part.notes)
@@ -52,7 +54,8 @@ class HeldOut:
             np.concatenate([part.predictions for part in parts], axis=1),
             {fit: why for part in parts for fit, why in part.failures.items()},
             notes,
-            np.concatenate(overall, axis=1) if overall else None,
+            _side_by_side([part.observed for part in parts]),
+            _side_by_side([part.overall for part in parts]),
         )
 
 
@@ -87,6 +90,13 @@ def run_folds(predictor: FoldPredictor, engine: Engine) -> HeldOut:
     parts = engine.run(predictor.predict, blocks, len(splits), threads=predictor.threads)
     held, order = HeldOut.join(parts), np.concatenate(blocks)
     if (np.diff(order) < 0).any():
-        held.predictions = held.predictions[:, np.argsort(splits.places(order))]
+        rows = np.argsort(splits.places(order))
+        held.predictions = held.predictions[:, rows]
+        held.observed = None if held.observed is None else held.observed[rows]
         held.overall = None if held.overall is None else held.overall[:, np.argsort(order)]
     return held
+
+
+def _side_by_side(parts: list[Array | None]) -> Array | None:
+    arrays = [part for part in parts if part is not None]
+    return np.concatenate(arrays, axis=-1) if arrays else None

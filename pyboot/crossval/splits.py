@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pyboot.checks import Array, must_fit, plural
-from pyboot.data import Factor, Value, as_factor, copies_in, groups_of, strata_of_groups, take
+from pyboot.data import Factor, Table, Value, as_factor, copies_in, strata_of_groups, take
 from pyboot.engine import LeaveOut, Weights
 
 
@@ -213,12 +212,12 @@ class Splits:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """What is split: the `positions` of the rows of `frame` that are used, with their response.
+    """What is split: the `positions` of the rows of `table` that are used, with their response.
 
     Inside `boot`, a row can have copies, and `originals` then has the first copy of each row.
     """
 
-    frame: pd.DataFrame
+    table: Table
     positions: Array
     y: Value
     strata: Factor | None = None
@@ -227,16 +226,17 @@ class Observations:
 
     @classmethod
     def of(
-        cls, frame: pd.DataFrame, positions: Array, y: Value, strata: Any, groups: Any
+        cls, table: Table, positions: Array, y: Value, strata: Any, groups: Any
     ) -> "Observations":
         """`strata` and `groups` are as the caller gave them."""
 
         def read(argument: str, given: Any) -> Factor | None:
-            return None if given is None else groups_of(argument, given, frame, positions)
+            return None if given is None else table.groups(argument, given, positions)
 
-        copies = copies_in(frame)
+        table = Table.of_frame(table)
+        copies = copies_in(table)
         originals = None if copies is None else first_copies(copies[positions])
-        return cls(frame, positions, y, read("strata", strata), read("groups", groups), originals)
+        return cls(table, positions, y, read("strata", strata), read("groups", groups), originals)
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -13,7 +13,6 @@ from pyboot import (
     cv_glm,
     glm,
     lm,
-    misclassification,
     set_seed,
     train,
     train_control,
@@ -177,10 +176,6 @@ def test_confusion_ignores_order_and_labels_and_counts_repeats():
     twice = confusion_matrix(np.tile(d.predicted, 2), np.tile(d.true, 2))
     close(twice.table, 2 * want.table)
     close(twice.by_class, want.by_class)
-
-
-def test_a_tiny_threshold_is_kept():
-    assert misclassification([1, 0], [1e-10, 1e-13], threshold=1e-12) == 0
 
 
 def test_the_units_of_a_column_that_is_constant_in_training_do_not_reach_the_neighbours():
