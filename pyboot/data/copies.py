@@ -1,4 +1,8 @@
-"""Which rows of a resample are copies of one row, so that a split can keep them together."""
+"""Which rows of a resample are copies of one original row.
+
+A statistic may cross-validate its resample. A row that is held out while its copy is trained on
+makes the error too small, so every split keeps copies together.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,12 +14,16 @@ from pyboot.checks import Array
 from pyboot.context import call_context
 from pyboot.data.table import Table
 
-# Equal rows may pass for copies while that leaves this share of the distinct rows to be split.
+# Where rows cannot be traced, equal rows are kept together, which keeps all copies together.
+# That is refused if it leaves under this share of the groups that the true copies would make.
 _FEWEST_DISTINCT = 0.5
 
 
 class Draw(NamedTuple):
-    """The `positions` in `data` of a replicate's rows. Copies differ in the `renamed` columns."""
+    """The replicate being computed: the `positions` of its rows in the original `data`.
+
+    The `renamed` columns give each copy of a cluster its own name, so copies differ in them.
+    """
 
     data: Any
     positions: Array
@@ -28,8 +36,8 @@ def copies_in(frame: Any) -> Array | None:
     """A code for each row, equal for copies of one original row.
 
     None outside a replicate, or if no row repeats. The statistic may have made `frame` in any
-    way, so its rows are traced by their order or their labels, and the values must bear that out.
-    Where they do not, all equal rows count as copies, unless that would lump too many together.
+    way, so its rows are traced by their order or their labels, and then checked against the values.
+    If no tracing passes, all equal rows count as copies.
     """
     draw = call_context().draw
     frame = frame.data if isinstance(frame, Table) else frame
@@ -40,7 +48,7 @@ def copies_in(frame: Any) -> Array | None:
     if not repeating:
         return None
     for origins in map(_codes, _possible_origins(frame.index, draw)):
-        if _repeats(origins) and _bears_out(repeating, origins):
+        if _repeats(origins) and _values_agree(repeating, origins):
             return origins
     return _equal_rows(columns, draw)
 
@@ -62,7 +70,10 @@ def _equal_rows(columns: list[tuple[Any, Array]], draw: Draw) -> Array | None:
 
 
 def _possible_origins(labels: pd.Index, draw: Draw) -> Iterator[Any]:
-    """The rows may be the replicate's in order, or be labelled by their origin or their place."""
+    """Each row's original, if rows are in the replicate's order, or else going by their labels.
+
+    A label is the original row's, or after `reset_index` a position in the replicate.
+    """
     size = len(draw.positions)
     if len(labels) == size:
         yield draw.positions
@@ -72,7 +83,7 @@ def _possible_origins(labels: pd.Index, draw: Draw) -> Iterator[Any]:
         yield draw.positions[labels]
 
 
-def _bears_out(columns: list[Array], origins: Array) -> bool:
+def _values_agree(columns: list[Array], origins: Array) -> bool:
     """Whether the supposed copies agree in every column, or in one that tells all rows apart."""
     first = np.unique(origins, return_index=True)[1][origins]
     agreeing = [codes for codes in columns if np.array_equal(codes, codes[first])]

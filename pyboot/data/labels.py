@@ -27,22 +27,29 @@ _LIGATURES = str.maketrans(
     }
 )
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_DRESSED_NUMBER = re.compile(
+# With a currency, a percent sign, separators of thousands or a decimal comma.
+_FORMATTED_NUMBER = re.compile(
     r"[-+\u2212(]?\s?[$\u20ac\u00a3\u00a5]?\s?[-+\u2212]?[.,]?\d+"
     r"(?:[.,'\u2019\s]\d+)*(?:[eE][-+]?\d+)?\s?[%$\u20ac\u00a3)-]?"
 )
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4})($|[ T]\d\d?:)")
 _SPACES = re.compile(r"[\s\u200b\ufeff]+")
 _MISSING_MARKS = {"?", ".", "-", "--", "na", "n/a", "#n/a", "nan", "null", "<na>"}
+# Up to here a whole number is written in full, so that long identifiers stay apart.
+_LONGEST_WHOLE = 1e17
+# A character's sort code is its group (symbol, currency, letter) above this many bits of its own.
+_RANK_BITS = 18
 
 
 def label(level: Any) -> str:
+    """A level's text, as R writes it in the name of a coefficient."""
     if isinstance(level, str):
         return level
     if isinstance(level, bool | np.bool_):
         return "TRUE" if level else "FALSE"
     if isinstance(level, float):
-        return str(int(level)) if level.is_integer() and abs(level) < 1e17 else f"{level:.15g}"
+        is_whole = level.is_integer() and abs(level) < _LONGEST_WHOLE
+        return str(int(level)) if is_whole else f"{level:.15g}"
     return level.decode(errors="backslashreplace") if isinstance(level, bytes) else str(level)
 
 
@@ -54,8 +61,9 @@ class _Alphabet(dict[int, int | None]):
         if char in _SYMBOLS:
             return self.setdefault(point, _SYMBOLS.index(char))
         group = 3 if char.isalnum() else 2 if unicodedata.category(char) == "Sc" else 1
-        within = _CURRENCIES.index(char) if char in _CURRENCIES else point % 2**18
-        return self.setdefault(point, None if unicodedata.combining(char) else group << 18 | within)
+        within = _CURRENCIES.index(char) if char in _CURRENCIES else point % 2**_RANK_BITS
+        rank = None if unicodedata.combining(char) else group << _RANK_BITS | within
+        return self.setdefault(point, rank)
 
 
 _ALPHABET = _Alphabet()
@@ -78,6 +86,7 @@ def to_number(text: str) -> float | None:
 
 
 def check_labels(column: str, labels: Sequence[str], as_numbers: bool, is_text: bool) -> None:
+    """Refuse one label typed in several ways and, if `as_numbers`, numbers or dates as text."""
     if as_numbers:
         _refuse_numbers(column, labels, is_text)
     if as_numbers and is_text:
@@ -86,20 +95,20 @@ def check_labels(column: str, labels: Sequence[str], as_numbers: bool, is_text: 
 
 
 def _refuse_numbers(column: str, labels: Sequence[str], is_text: bool) -> None:
-    numbers = [text for text in labels if _DRESSED_NUMBER.fullmatch(text.strip())]
+    numbers = [text for text in labels if _FORMATTED_NUMBER.fullmatch(text.strip())]
     if not numbers:
         return
     marks = [text for text in labels if text.strip().casefold() in _MISSING_MARKS]
     if len(numbers) <= (len(labels) - len(marks)) / 2:
         return
-    dressed = [text for text in numbers if to_number(text) is None]
-    if not (is_text or marks or dressed):
+    formatted = [text for text in numbers if to_number(text) is None]
+    if not (is_text or marks or formatted):
         return
     words = sorted(set(labels) - set(numbers))
     if words:
         cause = f"because of {words[0]!r}. If that marks a missing value, read with na_values="
-    elif dressed:
-        cause = f"such as {dressed[0]!r}. Read it with decimal= or thousands=, or clean it"
+    elif formatted:
+        cause = f"such as {formatted[0]!r}. Read it with decimal= or thousands=, or clean it"
     else:
         cause = f"such as {numbers[0]!r}. Convert it with pd.to_numeric"
     raise ValueError(
@@ -123,6 +132,7 @@ def folded_label(text: str) -> str:
 
 
 def refuse_variants(column: str, labels: Sequence[str], remedy: str) -> None:
+    """Refuse labels that differ only in case or spaces."""
     first: dict[str, str] = {}
     for text in labels:
         plain = folded_label(text)

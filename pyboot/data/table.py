@@ -95,9 +95,12 @@ class Table:
 
     def series(self, name: str) -> pd.Series:
         """A column as the caller has it."""
-        if name not in self:
+        if self.is_frame and name in self.data.columns:
+            key = name
+        elif name in self._labels:
+            key = self._labels[name]
+        else:
             raise ValueError(f"The data has no column {name!r}.{self.hint(name)}")
-        key = name if name in self.data.columns else self._labels[name]
         found = self.data[key]
         if not isinstance(found, pd.Series):
             raise ValueError(f"The data has more than one column named {key!r}.")
@@ -155,6 +158,7 @@ class Table:
 
 
 def _refuse_reordered(argument: str, labels: pd.Index, index: pd.Index) -> None:
+    """pandas would match such a Series by label and R by position, so neither is assumed."""
     if not labels.equals(index) and labels.is_unique and index.isin(labels).all():
         raise ValueError(
             f"{argument} has the data's row labels in another order. Pass .loc[data.index] to "
@@ -216,6 +220,7 @@ def from_foreign(data: Any) -> Any:
 
 
 def _converted(convert: Callable[[Any], pd.Series], column: Any) -> pd.Series:
+    """The column in pandas. If that fails, the error waits until the column is used."""
     try:
         return convert(column)
     except (KeyboardInterrupt, SystemExit, MemoryError):

@@ -18,9 +18,9 @@ from pyboot.data.labels import check_labels, collation_key, label
 
 Value = Any
 
-# Two computations of one number may differ by a few units in its last place, and where they
-# cancel, by a small share of the column's typical distance from its middle.
+# Two computations of one number may differ by a few units in its last place.
 _LAST_PLACES = 4 * np.finfo(float).eps
+# Near 0, cancellation leaves more than that. It is measured against the column's spread.
 _SHARE_OF_SPREAD = 1e-12
 # What pandas' `infer_dtype` calls a column of numbers.
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -53,9 +53,10 @@ class Matrix:
 class Factor:
     """Labels, as positions in `levels`; -1 is missing.
 
-    `column` names the column that they came from, until `factor()` vouches for them.
-    `ordered` lets them be compared by size; only `contrast` changes their columns.
-    `is_text` is false where the levels were declared, as a categorical's are.
+    `ordered` lets them be compared by size. It does not choose their columns: `contrast` does.
+    `column` names the column that they were read from, and `check` then looks for signs that it
+    was misread. `factor()` clears it, since the user has then said that these are labels.
+    `is_text` is true where the levels were found in text, and not declared as a categorical's are.
     """
 
     codes: Array
@@ -75,7 +76,7 @@ class Factor:
         return self.column is not None and all(map(is_number, self.levels))
 
     def spread(self, by_level: Sequence[Any] | Array, missing: Any = np.nan) -> Array:
-        """Each row's entry in a table that has one for each level."""
+        """For each row, its level's entry in `by_level`."""
         return np.append(by_level, missing)[self.codes]
 
     def with_levels(self, levels: Sequence[Any]) -> "Factor":
@@ -88,6 +89,7 @@ class Factor:
         return Factor(codes, levels, self.ordered, self.contrast, self.column, self.is_text)
 
     def used(self) -> "Factor":
+        """Without the levels that no row has."""
         counts = np.bincount(self.codes.ravel() + 1, minlength=len(self.levels) + 1)[1:]
         if counts.all():
             return self
@@ -156,6 +158,7 @@ def _refuse_containers(values: pd.Series, name: str | None) -> None:
 
 
 def _kind(values: pd.Series) -> str:
+    """What the cells are, in the words of pandas' `infer_dtype`."""
     by_dtype = {"b": "boolean", "f": "floating", "i": "integer", "u": "integer", "M": "datetime"}
     if values.dtype.kind in by_dtype:
         return by_dtype[values.dtype.kind]
@@ -226,6 +229,7 @@ def text_factor(codes: Array, texts: Sequence[str], column: str | None = None) -
 
 
 def numeric(value: Value) -> Array:
+    """The value as floats. Labels are refused."""
     if isinstance(value, np.ndarray):
         return value
     if isinstance(value, Logical | Dates):
@@ -255,6 +259,7 @@ def as_numbers(text: str, value: Value) -> Array:
 
 
 def as_factor(value: Value) -> Factor:
+    """The value as labels, with its distinct values as sorted levels."""
     if isinstance(value, Factor):
         return value
     if isinstance(value, str):
@@ -308,6 +313,7 @@ def is_missing(value: Value) -> Array:
 
 
 def take(value: Value, rows: Any) -> Value:
+    """The rows at some positions, or under a mask."""
     if isinstance(value, np.ndarray):
         return value[rows]
     if isinstance(value, Factor):

@@ -10,10 +10,11 @@ import numpy as np
 
 from pyboot.checks import Array, must_fit, show
 from pyboot.data import Factor, Logical, Matrix, Value, as_factor, as_numbers, label, numeric
-from pyboot.formula.terms import Terms
+from pyboot.formula.terms import CACHED_FORMULAS, Terms
 from pyboot.language import MAX_COLUMNS, R_CONTRASTS
 
 INTERCEPT = "(Intercept)"
+# Choosing the contrasts takes time that doubles with each factor in a term.
 MAX_FACTORS_IN_TERM = 10
 
 
@@ -37,13 +38,17 @@ class _Part:
 
 @dataclass(frozen=True)
 class Coding:
-    """The recipe for a design matrix, as plain data that pickles."""
+    """The recipe for a design matrix, as plain data that pickles.
+
+    Each of the `blocks` is a run of columns: all products of one column from each of its parts.
+    """
 
     blocks: tuple[tuple[_Part, ...], ...]
     levels: dict[str, tuple[Any, ...]]
     names: tuple[str, ...]
 
     def matrix(self, values: dict[str, Value], rows: int) -> Array:
+        """The design matrix, stored by column, of values that have the coding's levels."""
         must_fit("The design matrix", 8 * rows * len(self.names), "Use fewer rows or terms.")
         columns, start = np.empty((len(self.names), rows)), 0
         for block in self.blocks:
@@ -78,21 +83,26 @@ class Coding:
         )
 
     def baselines(self) -> dict[str, tuple[Any, ...]]:
-        """For each coefficient whose meaning rests on a factor's levels, the levels it rests on."""
-        anchored = [
-            ({part.variable for part in block}, anchors)
+        """For each coefficient, the levels that it is measured against.
+
+        Two fits' coefficients of one name mean the same only if these agree. They come from the
+        factors of its own term and of every term that contains it, as `x:f` contains `x`.
+        """
+        by_block = [
+            ({part.variable for part in block}, levels)
             for block in self.blocks
-            if (anchors := tuple(filter(None, map(self._anchor, block))))
+            if (levels := tuple(filter(None, map(self._baseline, block))))
         ]
         found: dict[str, tuple[Any, ...]] = {}
         names = iter(self.names)
         for block in self.blocks:
             own = {part.variable for part in block}
-            rests_on = tuple(a for wider, anchors in anchored if own <= wider for a in anchors)
-            found |= dict.fromkeys(itertools.islice(names, _width(block)), rests_on)
+            against = tuple(each for wider, levels in by_block if own <= wider for each in levels)
+            found |= dict.fromkeys(itertools.islice(names, _width(block)), against)
         return found
 
-    def _anchor(self, part: _Part) -> tuple[Any, ...]:
+    def _baseline(self, part: _Part) -> tuple[Any, ...]:
+        """The level that dummies leave out. Other contrasts depend on all the levels."""
         levels = self.levels.get(part.variable, ())
         if part.contrast is not None:
             return levels
@@ -117,7 +127,7 @@ def code(terms: Terms, values: dict[str, Value]) -> tuple[Coding, dict[str, Valu
     if all(type(value) is np.ndarray for value in values.values()):
         return _of_numbers(terms.terms, terms.intercept), values
     factors = {
-        text: _contrastable(text, value)
+        text: _checked_factor(text, value)
         for text, value in values.items()
         if isinstance(value, Factor | Logical)
     }
@@ -127,7 +137,7 @@ def code(terms: Terms, values: dict[str, Value]) -> tuple[Coding, dict[str, Valu
     return _coding(blocks, {text: f.levels for text, f in factors.items()}), values
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=CACHED_FORMULAS)
 def _of_numbers(terms: tuple[tuple[str, ...], ...], intercept: bool) -> Coding:
     """Plain numeric columns are coded alike whatever their values."""
     blocks = tuple(tuple(_Part(text, ("",)) for text in term) for term in terms)
@@ -139,7 +149,7 @@ def _coding(blocks: tuple[tuple[_Part, ...], ...], levels: dict[str, tuple[Any, 
     return Coding(blocks, levels, tuple(name for block in blocks for name in _names(block)))
 
 
-def _contrastable(text: str, value: Value) -> Factor:
+def _checked_factor(text: str, value: Value) -> Factor:
     if isinstance(value, Logical):
         return as_factor(value)
     value.check()
@@ -152,7 +162,7 @@ def _contrastable(text: str, value: Value) -> Factor:
     return used
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=CACHED_FORMULAS)
 def _layout(
     terms: tuple[tuple[str, ...], ...], intercept: bool, factors: frozenset[str]
 ) -> list[list[tuple[str, bool]]]:
@@ -164,6 +174,7 @@ def _layout(
         raise ValueError(f"A term may cross at most {MAX_FACTORS_IN_TERM} factors.")
     import patsy
 
+    # The choice does not depend on the levels, so patsy makes it on two rows.
     sample = {text: ["a", "b"] if text in factors else [0.0, 1.0] for t in terms for text in t}
     described = [patsy.Term([patsy.LookupFactor(text) for text in term]) for term in terms]
     (info,) = patsy.design_matrix_builders(

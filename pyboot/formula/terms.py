@@ -6,14 +6,20 @@ from functools import cached_property, lru_cache, reduce
 
 from pyboot.language import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
 
+# Crossing terms multiplies their number, so a short formula could otherwise run for hours.
 MAX_TERMS = 5_000
+# A loop or a statistic fits the same few formulas again and again.
+CACHED_FORMULAS = 512
 
 _Terms = list[frozenset[str]]
 
 
 @dataclass(frozen=True)
 class Terms:
-    """An expanded formula. Each term is the texts of the variables that it multiplies."""
+    """An expanded formula. Each term is the texts of the variables that it multiplies.
+
+    `predictors` has those variables by their text. `removed` are the ones that no term kept.
+    """
 
     text: str
     response: Node
@@ -45,7 +51,7 @@ def is_formula(source: str) -> bool:
     return isinstance(tree, Call) and tree.function == "~"
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=CACHED_FORMULAS)
 def expand(source: str, columns: tuple[str, ...]) -> Terms:
     """Expand a formula, in which `.` stands for `columns` less those of the response."""
     tree = parse(source)
@@ -82,6 +88,8 @@ def _refuse_row_labels(source: str, used: set[str]) -> None:
 
 
 class _Algebra:
+    """Expands a right-hand side, and collects its variables, offsets and intercept on the way."""
+
     def __init__(self, dot: list[str]) -> None:
         self.dot = dot
         self.intercept = True
@@ -109,7 +117,7 @@ class _Algebra:
             case Call(function="^"):
                 return self.power(node)
             case Call(function=operator, args=args) if operator in _PRODUCTS:
-                return reduce(_PRODUCTS[operator], [self.factor(arg, node) for arg in args])
+                return reduce(_PRODUCTS[operator], [self.operand(arg, node) for arg in args])
             case Call(function="|" | "~") if not _is_condition(node):
                 raise ValueError(
                     f"{node.text} cannot be a term: there are no random effects, "
@@ -121,7 +129,7 @@ class _Algebra:
         self.variables.setdefault(node.text, node)
         return frozenset([node.text])
 
-    def factor(self, node: Node, product: Call) -> _Terms:
+    def operand(self, node: Node, product: Call) -> _Terms:
         if isinstance(node, Constant) or not (terms := self.terms(node)):
             raise ValueError(
                 f"In a formula, {product.text} is no arithmetic. Write I({product.text})."

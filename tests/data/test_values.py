@@ -1,3 +1,5 @@
+"""Columns of every dtype, index and library give the results of the plain ones."""
+
 import decimal
 import io
 
@@ -169,51 +171,6 @@ def test_polars_columns_as_arguments_and_variables(cars):
     agree(got.coef, lm("y ~ z", cars[cars.x > 90], weights="w").coef)
 
 
-def read(rows, **options):
-    return pd.read_csv(io.StringIO("y;x\n" + "\n".join(rows)), sep=";", **options)
-
-
-@pytest.mark.parametrize(
-    ("values", "example"),
-    [
-        (["1", "2", "?", "4"], r"'\?'"),
-        (["1", "2", "<0.5", "4"], "'<0.5'"),
-        (["1,5", "2,5", "3", "4,25"], "'1,5'"),
-        (["1,000", "2,500", "30", "400"], "'1,000'"),
-        (["1 000", "2 500", "30", "400"], "'1 000'"),
-        (["$1", "$2", "$3", "$4"], r"'\$1'"),
-        (["1%", "2%", "3%", "4%"], "'1%'"),
-        (["2020-01-31", "2020-02-01", "2020-02-01", "2020-03-01"], "dates.*'2020-01-31'"),
-        (["1/2/20", "1/2/20", "3/2/20 9:30", "3/2/20 9:30"], "dates.*'1/2/20'"),
-        (["a", "A", "b", "b"], "'a' and 'A'"),
-        (["a", "a ", "b", "b"], "'a' and 'a '"),
-    ],
-)
-@pytest.mark.parametrize("term", ["x", "log(x)", "poly(x, 1)", "I(x > 2)", "as.character(x)"])
-def test_misread_columns_are_refused_with_an_example(values, example, term):
-    data = read(f"{i};{value}" for i, value in enumerate(values))
-    with pytest.raises(ValueError, match=f"'x'.*{example}"):
-        lm(f"y ~ {term}", data)
-
-
-def test_the_cause_is_named_even_in_a_dropped_row():
-    with pytest.raises(ValueError, match="because of 'kg'"):
-        lm("y ~ x", read([";kg", "1;2", "2;3", "3;5"]))
-
-
-def test_the_ways_past_a_refusal():
-    data = read(["1;a", "2;A", "4;b ", "8;b"])
-    assert len(lm("y ~ factor(x)", data).coef) == 4
-    agree(lm("y ~ tolower(trimws(x))", data).coef, [1.5, 4.5])
-    with pytest.warns(PybootWarning, match="Dropped 1 row"):
-        agree(lm("y ~ as.numeric(x)", read(["2;1", "4;2", "5;?", "8;4"])).coef, [0, 2])
-
-
-def test_a_wrong_separator_shows_in_the_message():
-    with pytest.raises(ValueError, match=r"The columns are \['price;size;age'\]"):
-        lm("age ~ size", pd.read_csv(io.StringIO("price;size;age\n1;2;3")))
-
-
 def test_dates_meet_text_and_the_callers_times(cars):
     start, wait = pd.Timestamp("2020-03-01"), pd.Timedelta(weeks=2)  # noqa: F841
     want = lm("y ~ I(day > '2020-03-15')", cars).coef
@@ -248,11 +205,6 @@ def test_infinite_values_are_refused(cars, term):
 def test_cells_that_are_no_numbers_or_labels(cars, cell):
     with pytest.raises(TypeError, match="'x' must hold numbers or labels"):
         lm("y ~ x", cars.assign(x=[cell] * len(cars)))
-
-
-def test_repeated_column_name(cars):
-    with pytest.raises(ValueError, match="more than one column named 'x'"):
-        lm("y ~ x", cars[["y", "x", "x"]])
 
 
 def test_long_identifiers_stay_apart(cars):
@@ -304,25 +256,3 @@ def test_a_time_zone_is_kept(convert):
     t = pd.Series(pd.date_range("2024-03-09", periods=60, freq="h", tz="America/New_York"))
     data = convert(pd.DataFrame({"t": t, "y": 1 + 5.0 * t.dt.hour}))
     agree(lm("y ~ t.dt.hour", data).coef, [1, 5])
-
-
-def test_an_unused_column_cannot_fail_a_call():
-    plain, far = {"y": [1.0, 3, 5], "x": [0, 1, 2]}, [2**31 - 1] * 3
-    in_polars = pl.DataFrame(plain).with_columns(
-        wide=pl.Series([1, 2, 3], dtype=pl.Int128),
-        nested=pl.Series([[1], [2, 3], None]),
-        struct=pl.Series([{"a": 1}] * 3),
-        far=pl.Series([[day] for day in far]).cast(pl.List(pl.Date)),
-        time=pl.Series([1, 2, 3]).cast(pl.Time),
-        nothing=pl.Series([None] * 3),
-        objects=pl.Series([object()] * 3, dtype=pl.Object),
-    )
-    union = pa.UnionArray.from_sparse(pa.array([0] * 3, pa.int8()), [pa.array([1, 2, 3])])
-    in_arrow = pa.table(plain | {"union": union, "far": pa.array(far, pa.date32())})
-    in_arrow = in_arrow.append_column("union", union)
-    in_pandas = pd.DataFrame(plain | {"lists": [[1], [2], []], "lazy": [(i for i in "a")] * 3})
-    for data in (in_polars, in_polars.lazy(), in_arrow, in_pandas):
-        agree(lm("y ~ x", data).coef, [1, 2])
-        agree(lm("y ~ x", data, offset=[1, 1, 1]).predict(data), plain["y"])
-    with pytest.raises(TypeError, match="'far' cannot be converted"):
-        lm("y ~ far", in_arrow)

@@ -1,0 +1,68 @@
+"""The caller's data is read once in each call, and only as far as the call needs it."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from recorded import agree
+
+from pyboot import lm
+from pyboot.data import Table
+
+
+@pytest.mark.parametrize("convert", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_any_frame_makes_the_same_table(convert):
+    data = Table.of(convert({"x": [3, 1, 2], "f": ["b", "a", "b"]}))
+    assert (len(data), data.names, "x" in data, "X" in data) == (3, ("x", "f"), True, False)
+    assert data.groups("strata", "f").codes.tolist() == [1, 0, 1]
+    assert data.value("weights", "x") is data.column("x")
+    last = data.take(np.array([2, 0]))
+    assert (last.column("x").tolist(), last.index.tolist()) == ([2, 3], [2, 0])
+    assert Table.of(data) is Table.of_frame(data) is data
+
+
+@pytest.mark.parametrize("convert", [list, np.array, pd.Series, pl.Series])
+def test_a_vector_has_rows_but_no_columns(convert):
+    data = Table.of(convert([3.0, 1, 2]))
+    assert (data.names, data.index.tolist()) == ((), [0, 1, 2])
+    assert data.take(np.array([2, 0])).data.tolist() == [2, 3]
+    with pytest.raises(ValueError, match="strata='x' is no column"):
+        data.groups("strata", "x")
+    with pytest.raises(TypeError, match="must be a data frame"):
+        Table.of_frame(data)
+
+
+def test_a_change_to_the_data_reaches_the_next_call_but_no_copy():
+    frame = pd.DataFrame({"x": [0.0, 1, 2], "y": [1.0, 3, 5]})
+    kept, before = Table.of(frame).copy(), lm("y ~ x", frame)
+    frame.loc[:, "y"] *= 2
+    agree(kept.column("y"), [1, 3, 5])
+    agree([before.coef, lm("y ~ x", frame).coef], [[1, 2], [2, 4]])
+
+
+def test_repeated_column_name(cars):
+    with pytest.raises(ValueError, match="more than one column named 'x'"):
+        lm("y ~ x", cars[["y", "x", "x"]])
+
+
+def test_an_unused_column_cannot_fail_a_call():
+    plain, far = {"y": [1.0, 3, 5], "x": [0, 1, 2]}, [2**31 - 1] * 3
+    in_polars = pl.DataFrame(plain).with_columns(
+        wide=pl.Series([1, 2, 3], dtype=pl.Int128),
+        nested=pl.Series([[1], [2, 3], None]),
+        struct=pl.Series([{"a": 1}] * 3),
+        far=pl.Series([[day] for day in far]).cast(pl.List(pl.Date)),
+        time=pl.Series([1, 2, 3]).cast(pl.Time),
+        nothing=pl.Series([None] * 3),
+        objects=pl.Series([object()] * 3, dtype=pl.Object),
+    )
+    union = pa.UnionArray.from_sparse(pa.array([0] * 3, pa.int8()), [pa.array([1, 2, 3])])
+    in_arrow = pa.table(plain | {"union": union, "far": pa.array(far, pa.date32())})
+    in_arrow = in_arrow.append_column("union", union)
+    in_pandas = pd.DataFrame(plain | {"lists": [[1], [2], []], "lazy": [(i for i in "a")] * 3})
+    for data in (in_polars, in_polars.lazy(), in_arrow, in_pandas):
+        agree(lm("y ~ x", data).coef, [1, 2])
+        agree(lm("y ~ x", data, offset=[1, 1, 1]).predict(data), plain["y"])
+    with pytest.raises(TypeError, match="'far' cannot be converted"):
+        lm("y ~ far", in_arrow)
