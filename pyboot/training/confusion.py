@@ -1,4 +1,4 @@
-"""`confusion_matrix`."""
+"""`confusion_matrix`: predicted against true classes, with caret's statistics."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, one_of, plural, show, warn
-from pyboot.crossval import is_whole, kappa, plain_levels
-from pyboot.data import Factor, as_factor, collation_key, from_foreign, label, per_row, read
+from pyboot.crossval import kappa
+from pyboot.data import Factor, Table, as_factor, collation_key, from_foreign, label, read
 from pyboot.display import Part, Reported, facts, number
 from pyboot.spelling import python_spelling
-from pyboot.training.train_result import Training
+from pyboot.training.inputs import is_whole, plain_levels
+from pyboot.training.result import Training
 
 
 @python_spelling
@@ -74,7 +75,9 @@ def _columns(data: Any, reference: Any) -> tuple[Factor, Factor]:
             raise ValueError(f"{name} must be one column of classes, not {show(given)}.")
     if len(data) != len(reference):
         raise ValueError(f"data has {len(data):,} values, but reference has {len(reference):,}.")
-    return _classes("data", data), _classes("reference", per_row("reference", reference, data))
+    if isinstance(data, pd.Series):
+        reference = Table(data).per_row("reference", reference)
+    return _classes("data", data), _classes("reference", reference)
 
 
 def _classes(argument: str, given: Any) -> Factor:
@@ -147,7 +150,10 @@ class Confusion(Reported):
         Under caret's names. Resampled predictions are not independent, so they get no
         interval and no tests.
     by_class : pandas.Series or pandas.DataFrame
+    positive
+        The class that sensitivity is about, or None with more than two.
     dropped : int
+    notes : tuple of str
     """
 
     table: pd.DataFrame

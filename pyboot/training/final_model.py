@@ -1,31 +1,119 @@
-"""The `final_model` of a fit that cannot read the caller's rows by itself."""
+"""The chosen candidate fitted to all rows, and the forms in which the caller gets that fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pyboot.checks import Array, one_of, plural, warn
 from pyboot.display import Part, Reported
 from pyboot.engine import reduced
 from pyboot.models import Fit
 from pyboot.spelling import no_attribute, python_spelling
+from pyboot.training.inputs import Examples, Layout
+from pyboot.training.learners import Fitted, Trial, Wrapper
 
-if TYPE_CHECKING:
-    from pyboot.training.final import Final
-
+# The methods of a fit that take no rows.
 _REPORTS = ("summary", "confint", "to_frame")
 # Through these, raw rows could reach coefficients that are for processed ones.
 _INNER_MODELS = ("model", "sm")
 
 
+@dataclass(frozen=True)
+class FinalFit:
+    """The fit to all rows, with the way from the caller's raw rows to its columns."""
+
+    trial: Trial
+    layout: Layout
+    process: Callable[[Examples], Examples]
+    fitted: Fitted
+
+    @classmethod
+    def of(cls, trials: list[Trial], row: int, layout: Layout) -> "FinalFit":
+        """Fit the candidate in this row of the grid."""
+        trial = next(trial for trial in trials if row in trial.rows)
+        settings = trial.candidates[trial.rows.tolist().index(row)]
+        process = trial.processing(trial.examples)
+        fitted = trial.learner.fit(process(trial.examples), settings, trial.seeds.final)
+        return cls(trial, layout, process, fitted)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(f"In the final fit: {note}" for note in self.fitted.notes)
+
+    @property
+    def processing_notes(self) -> tuple[str, ...]:
+        if not self.trial.steps:
+            return ()
+        return (
+            f"The predictors were pre-processed ({', '.join(self.trial.steps)}), and this model "
+            "describes the processed columns. Its predict takes raw rows.",
+        )
+
+    def final_model(self) -> Any:
+        """A wrapped model as it is, if it can take raw rows. Any other goes behind `FinalModel`."""
+        if not isinstance(self.fitted, Wrapper):
+            return (FinalCurve if callable(self.fitted) else FinalModel)(self, self.fitted)
+        model = self.fitted.model
+        if not self.trial.steps:
+            return model
+        return ProcessedFit.of(self, model) if isinstance(model, Fit) else FinalModel(self, model)
+
+    @property
+    def family(self) -> object:
+        """The family of a generalized linear model, and otherwise the empty string."""
+        fit = self.fitted.model if isinstance(self.fitted, Wrapper) else None
+        return fit.model.family if isinstance(fit, Fit) and fit.is_glm else ""
+
+    def predict(self, newdata: Any, type: str) -> pd.Series | pd.DataFrame:
+        outcome, learner = self.trial.examples.outcome, self.trial.learner
+        wants_probabilities = one_of("type", type, ["raw", "prob"]) == "prob"
+        examples, rows, index = self._read(newdata)
+        found = np.full((len(index), outcome.width), np.nan)
+        if len(rows):
+            found[rows] = self._predictions(examples)
+        if wants_probabilities:
+            if not outcome.levels or (np.isnan(found[:, -1]) > np.isnan(found[:, 0])).any():
+                raise ValueError(
+                    f"type='prob' needs probabilities, and this {learner.name} has none."
+                )
+            return pd.DataFrame(found[:, 1:], index, list(outcome.levels))
+        return pd.Series(outcome.labelled(found[:, 0]), index)
+
+    def columns(self, newdata: Any) -> pd.DataFrame:
+        """The processed columns of raw rows, which are NaN in an incomplete row."""
+        examples, rows, index = self._read(newdata)
+        examples = self.process(examples)
+        complete = pd.DataFrame(examples.x, rows, list(examples.names))
+        return complete.reindex(range(len(index))).set_axis(index)
+
+    def _read(self, newdata: Any) -> tuple[Examples, Array, pd.Index]:
+        """The complete rows, their positions, and the labels of all the rows."""
+        design, examples = self.trial.design, self.trial.examples
+        if newdata is None:
+            return examples, np.arange(len(examples)), design.index
+        frame = self.layout.frame(newdata, "newdata")
+        return *self.layout.new_rows(design, examples, frame), frame.index
+
+    def _predictions(self, examples: Examples) -> Array:
+        found = self.fitted.predictions(self.process(examples))
+        if lost := int(np.isnan(found[:, 0]).sum()):
+            warn([f"{plural(lost, 'row')} got NaN for needing what the fit could not estimate."])
+        elif rule := self.trial.ties:
+            found[:, 0] = rule.choose(found[:, 1:], self.trial.seeds.for_predict())
+        return found
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class FinalModel(Reported):
-    """A fit behind the formula and the pre-processing that make its columns.
+    """A fit together with the formula and the pre-processing that make its columns.
 
     It has the fit's attributes. Of its methods it has only those that take no rows.
     """
 
-    _final: "Final"
+    _final: FinalFit
     _fitted: Any
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -33,7 +121,7 @@ class FinalModel(Reported):
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (*self._final.predictor.notes, *self._final.processing_notes)
+        return (*self._final.fitted.notes, *self._final.processing_notes)
 
     @python_spelling
     def predict(self, newdata: Any = None, type: str = "raw") -> pd.Series | pd.DataFrame:
@@ -61,7 +149,7 @@ class FinalModel(Reported):
 
 
 class FinalCurve(FinalModel):
-    """Calling it evaluates the curve."""
+    """The final model of a curve in one predictor. Calling it evaluates the curve."""
 
     def __call__(self, x: Any) -> Any:
         return self._fitted(x)
@@ -69,7 +157,7 @@ class FinalCurve(FinalModel):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _NotedFit(Fit):
-    """A fit whose summary says more than its model knows."""
+    """A fit with `more` notes, which its summary prints too."""
 
     more: tuple[str, ...]
 
@@ -82,7 +170,7 @@ class ProcessedFit(FinalModel):
     """An `lm` or `glm` on processed columns."""
 
     @classmethod
-    def of(cls, final: "Final", fit: Fit) -> "ProcessedFit":
+    def of(cls, final: FinalFit, fit: Fit) -> "ProcessedFit":
         return cls(final, _NotedFit(fit.model, fit.is_glm, fit.is_subset, final.processing_notes))
 
     @property
@@ -91,7 +179,7 @@ class ProcessedFit(FinalModel):
 
     def predict(self, newdata: Any = None, type: str = "link", **options: Any) -> Any:
         """As `Fit.predict`, for raw rows."""
-        if newdata is not None and self._final.job.sample.offset is not None:
+        if newdata is not None and self._final.trial.examples.offset is not None:
             raise ValueError("With an offset and pre_process, use predict of train's result.")
         columns = None if newdata is None else self._final.columns(newdata)
         return self._fitted.predict(columns, type, **options)

@@ -1,4 +1,7 @@
-"""The candidates: each a value for the method's parameters and the formula's variables."""
+"""The grid of candidates: each a value for the learner's parameters and the formula's variables.
+
+Candidates that agree on the variables share one design, and form a `Variant`.
+"""
 
 import itertools
 import numbers
@@ -9,16 +12,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, show
+from pyboot.checks import Array, nearest, show, whole
+from pyboot.data import same
+from pyboot.formula import Design
+from pyboot.training.inputs import Examples, Inputs, Outcome
+from pyboot.training.learners import Learner, Settings
 
-Settings = dict[str, Any]
-
+# caret's default `tuneLength`.
+_USUAL_LENGTH = 3
+# A larger grid is a mistake, and merely listing it could fill the memory.
 _MOST_CANDIDATES = 100_000
 
 
 @dataclass(frozen=True)
 class Grid:
-    """`rows` are in the caller's order, in which caret deals out its seeds."""
+    """The candidates. `rows` are in the caller's order, in which caret deals out its seeds."""
 
     rows: list[Settings]
 
@@ -33,7 +41,7 @@ class Grid:
         return Grid([row | more for more in _product(values) for row in self.rows])
 
     def order(self, signs: Mapping[str, int]) -> Array:
-        """The rows by the numeric ones among `signs`, rising for 1 and falling for -1."""
+        """Sort the rows by the numeric columns in `signs`: rising for 1, falling for -1."""
         keys = [
             [signs[name] * row[name] for row in self.rows]
             for name in self.names
@@ -57,7 +65,35 @@ class Grid:
         }
 
 
-def rows_of(tune_grid: Any) -> list[Settings]:
+def spelled(settings: Settings) -> str:
+    return ", ".join(f"{name} = {show(value)}" for name, value in settings.items())
+
+
+def full_grid(
+    learner: Learner, inputs: Inputs, tune_grid: object, tune_length: object, is_single: bool
+) -> Grid:
+    """The caller's grid, with the usual values of any of the method's parameters that it lacks."""
+    rows = _rows_of(tune_grid)
+    _check_names(_names_in(rows), learner, inputs)
+    grid = _grid_of(rows, learner.completed)
+    usual = 1 if is_single else _USUAL_LENGTH
+    length = usual if tune_length is None else whole("tune_length", tune_length)
+    lacking = {
+        name: parameter.usual(length)
+        for name, parameter in learner.parameters.items()
+        if parameter.usual and name not in grid.names
+    }
+    # As in caret, a method with nothing to tune has one candidate at any length.
+    if tune_length is not None and learner.parameters and not lacking:
+        why = "tune_grid gives the values" if grid.names else f"{learner.name} has no usual grid"
+        raise ValueError(f"tune_length={length} has nothing to do, because {why}.")
+    grid = grid.crossed(lacking)
+    if is_single and len(grid) > 1:
+        raise ValueError(f"method='none' cannot choose among {len(grid)} candidates. Give one.")
+    return grid
+
+
+def _rows_of(tune_grid: Any) -> list[Settings]:
     """A dict is crossed, like R's expand.grid; a data frame or a ParameterGrid gives the rows."""
     if tune_grid is None:
         return [{}]
@@ -80,15 +116,33 @@ def _as_axes(part: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value if isinstance(value, axes) else [value] for name, value in part.items()}
 
 
-def names_in(rows: list[Settings]) -> list[str]:
+def _product(values: Mapping[str, Any]) -> list[Settings]:
+    axes = [v if _is_axis(v) else [v] for v in reversed(list(values.values()))]
+    return _limited(
+        dict(zip(values, reversed(row), strict=True)) for row in itertools.product(*axes)
+    )
+
+
+def _is_axis(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+
+
+def _limited(rows: Iterable[Any]) -> list[Settings]:
+    first = list(itertools.islice(rows, _MOST_CANDIDATES + 1))
+    if len(first) > _MOST_CANDIDATES:
+        raise ValueError(f"tune_grid has over {_MOST_CANDIDATES:,} candidates, which is the limit.")
+    return first
+
+
+def _names_in(rows: list[Settings]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
-def grid_of(rows: list[Settings], completed: Callable[[Settings], Settings]) -> Grid:
+def _grid_of(rows: list[Settings], completed: Callable[[Settings], Settings]) -> Grid:
     """`completed` adds the method's own values to a row that lacks a name of the others."""
     if not rows:
         raise ValueError("tune_grid needs rows, but has none.")
-    names = names_in(rows)
+    names = _names_in(rows)
     rows = [row if len(row) == len(names) else completed(row) for row in rows]
     if lacking := [name for name in names if any(name not in row for row in rows)]:
         raise ValueError(
@@ -101,32 +155,86 @@ def grid_of(rows: list[Settings], completed: Callable[[Settings], Settings]) -> 
     return grid
 
 
-def spelled(settings: Settings) -> str:
-    return ", ".join(f"{name} = {show(value)}" for name, value in settings.items())
-
-
-def _product(values: Mapping[str, Any]) -> list[Settings]:
-    axes = [v if _is_axis(v) else [v] for v in reversed(list(values.values()))]
-    return _limited(
-        dict(zip(values, reversed(row), strict=True)) for row in itertools.product(*axes)
-    )
-
-
-def _limited(rows: Iterable[Any]) -> list[Settings]:
-    first = list(itertools.islice(rows, _MOST_CANDIDATES + 1))
-    if len(first) > _MOST_CANDIDATES:
-        raise ValueError(f"tune_grid has over {_MOST_CANDIDATES:,} candidates, which is the limit.")
-    return first
-
-
-def _is_axis(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-
-
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _identity(value: Any) -> Any:
+    """A key that is equal for values that make the same candidate."""
     # To scikit-learn, 1 and 1.0 can be a count and a share.
     return repr(value) if np.isscalar(value) or isinstance(value, list | tuple) else id(value)
+
+
+def _check_names(names: list[str], learner: Learner, inputs: Inputs) -> None:
+    variables = inputs.variables
+    known = [
+        *learner.parameters,
+        *variables,
+        *(["intercept"] if learner.traits.tunes_intercept else []),
+    ]
+    for name in names:
+        if name in learner.parameters and name in variables:
+            raise ValueError(
+                f"tune_grid's {name!r} is both a parameter of {learner.name} and a variable of "
+                "the formula. Rename the variable."
+            )
+        if name not in known:
+            raise ValueError(
+                f"tune_grid has {show(name)}, which is no parameter of {learner.name} and no "
+                f"variable of the formula.{_hint(name, known, inputs)}"
+            )
+
+
+def _hint(name: str, known: list[str], inputs: Inputs) -> str:
+    if nested := [other for other in known if other.endswith(f"__{name}")]:
+        return f" Did you mean {' or '.join(map(repr, nested))}?"
+    if name in inputs.table:
+        return " It is a column of the data."
+    return nearest(name, known) or (f" They are {show(known)}." if known else "")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The formula at one value of its variables, and the grid's `rows` that have that value."""
+
+    rows: Array
+    settings: list[Settings]
+    design: Design
+    examples: Examples
+
+
+def variants_of(learner: Learner, inputs: Inputs, grid: Grid) -> list[Variant]:
+    names = [name for name in grid.names if name not in learner.parameters]
+    variants: list[Variant] = []
+    for rows in grid.sharing(names):
+        variables = {name: grid.rows[rows[0]][name] for name in names}
+        intercept = None if "intercept" in inputs.variables else variables.pop("intercept", None)
+        design = inputs.design(variables, intercept)
+        if variants:
+            _check_comparable(variants[0].design, design, variables)
+        outcome = variants[0].examples.outcome if variants else _outcome(design, learner)
+        settings = [{k: v for k, v in grid.rows[row].items() if k not in names} for row in rows]
+        variants.append(Variant(rows, settings, design, inputs.examples(design, outcome)))
+    return variants
+
+
+def _outcome(design: Design, learner: Learner) -> Outcome:
+    response = design.formula.terms.response
+    if design.learns(response):
+        raise ValueError(
+            f"The response {response.text} learns from the data, so each split would have its "
+            "own. Make it a column first."
+        )
+    return Outcome.of(response.text, design.response, as_classes=not learner.traits.numbers)
+
+
+def _check_comparable(first: Design, other: Design, variables: Settings) -> None:
+    if not np.array_equal(first.positions, other.positions):
+        raise ValueError(
+            f"With {spelled(variables)} other rows are incomplete, so the candidates cannot be "
+            "compared. Drop those rows first."
+        )
+    if not same(first.response, other.response):
+        raise ValueError(
+            f"With {spelled(variables)} the response changes, so the errors cannot be compared."
+        )

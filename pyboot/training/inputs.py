@@ -1,37 +1,165 @@
-"""The caller's formula and data, or `x` and `y`, as samples: for training and for new rows."""
+"""The caller's formula and data, or `x` and `y`, as the examples that a learner is given."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, show
-from pyboot.crossval import Outcome, without_weightless
-from pyboot.data import as_frame, column_keys, from_foreign
+from pyboot.crossval import without_weightless
+from pyboot.data import Factor, Logical, Matrix, Table, Value, as_factor, from_foreign, numeric
 from pyboot.formula import Design, build, formula_on
-from pyboot.language import mentions, parse
-from pyboot.training.grid import Settings
-from pyboot.training.samples import Sample, as_predictors, joined
+from pyboot.language import mentions, name, parse
+
+# Text with more distinct values than this may be numbers that were read as text.
+_MOST_TEXT_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The response: numbers, or the codes of classes. `levels` is empty for numbers.
+
+    A *prediction* is an array whose last axis has the number or the class's code, and then,
+    if they were kept, the probabilities of the classes. One that failed is NaN.
+    """
+
+    name: str
+    y: Array
+    levels: tuple[Any, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, value: Value, as_classes: bool) -> "Outcome":
+        """With `as_classes`, whole numbers are labels too."""
+        if isinstance(value, Matrix):
+            raise ValueError(f"train needs a response of one column, which {name} is not.")
+        if not isinstance(value, Factor | Logical) and not (as_classes and is_whole(value)):
+            return cls(name, numeric(value).copy())
+        classes = as_factor(value).used()
+        classes.check(as_numbers=classes.is_text and len(classes.levels) > _MOST_TEXT_CLASSES)
+        if len(classes.levels) < 2:
+            raise ValueError(f"The response {name} has only the class {show(classes.labels[0])}.")
+        return cls(name, classes.codes, plain_levels(classes))
+
+    @property
+    def value(self) -> Value:
+        return Factor(self.y, self.levels) if self.levels else self.y
+
+    @property
+    def width(self) -> int:
+        """The length of a prediction."""
+        return 1 + len(self.levels)
+
+    def labelled(self, values: Array) -> Any:
+        """Numbers as they are, and codes as a categorical."""
+        if not self.levels:
+            return np.array(values)
+        codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+        return pd.Categorical.from_codes(codes, self.levels)
+
+    def frame(self, y: Array, predictions: Array) -> pd.DataFrame:
+        """caret's table of `pred`, `obs` and any probabilities."""
+        columns = {"pred": self.labelled(predictions[:, 0]), "obs": self.labelled(y)}
+        probabilities = dict(zip(self.levels, predictions.T[1:], strict=False))
+        return pd.concat([pd.DataFrame(columns), pd.DataFrame(probabilities)], axis=1)
+
+    def coded(self, value: Value) -> Array:
+        """The response of other rows, in these terms."""
+        if not self.levels:
+            return numeric(value)
+        found = as_factor(value)
+        codes = found.with_levels(self.levels).codes
+        if (codes < 0).any():
+            new = found.labels[found.codes[codes.argmin()]]
+            raise ValueError(f"{self.name} has the new class {new!r}.")
+        return codes
+
+
+def is_whole(value: Value) -> bool:
+    return not (np.nan_to_num(numeric(value)) % 1).any()
+
+
+def plain_levels(classes: Factor) -> tuple[Any, ...]:
+    """The levels, with whole numbers as integers again."""
+    levels = classes.levels
+    return tuple(int(v) if isinstance(v, float) and v.is_integer() else v for v in levels)
+
+
+def with_choice(probabilities: Array) -> Array:
+    """The prediction of the likeliest class, from each class's probability."""
+    return np.concatenate([probabilities.argmax(axis=-1)[..., None], probabilities], axis=-1)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows to fit or to predict: the predictors `x`, their `names`, and the response `y`.
+
+    `x` is a matrix with no column for the intercept, or the caller's own `x` for a learner that
+    takes it raw. In rows that are only to be predicted, `y` means nothing. `design` is set only
+    while these are all the rows of that design, unprocessed.
+    """
+
+    x: Any
+    names: tuple[str, ...]
+    outcome: Outcome
+    intercept: bool = True
+    weights: Array | None = None
+    offset: Array | None = None
+    design: Design | None = None
+    groups: Array | None = None
+
+    @classmethod
+    def of(cls, design: Design, outcome: Outcome) -> "Examples":
+        intercept = design.formula.terms.intercept
+        x, names = design.x[:, int(intercept) :], design.coding.names[intercept:]
+        return cls(x, names, outcome, intercept, design.weights, design.offset, design)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.x.shape[1:])
+
+    @property
+    def y(self) -> Array:
+        return self.outcome.y
+
+    @cached_property
+    def _by_row(self) -> Any:
+        return self.x.iloc if isinstance(self.x, pd.DataFrame) else np.ascontiguousarray(self.x)
+
+    def take(self, rows: Array) -> "Examples":
+        columns = self.weights, self.offset, self.groups
+        weights, offset, groups = (None if v is None else v[rows] for v in columns)
+        outcome = Outcome(self.outcome.name, self.y[rows], self.outcome.levels)
+        x = self._by_row[rows]
+        return Examples(x, self.names, outcome, self.intercept, weights, offset, groups=groups)
+
+    def unlabelled(self, x: Any, offset: Array | None = None) -> "Examples":
+        """Other rows, which are to be predicted."""
+        return replace(self, x=x, offset=offset, weights=None, design=None, groups=None)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How predictors arrive: through a formula or, if there are `columns`, as `x`.
+    """The form in which the predictors came, which new rows must follow.
 
-    `x` came as a "frame", an "array" or one column of "text". It is `untouched` where an
-    estimator gets it so, for its own pipeline to encode labels and fill gaps. It `is_named`
-    if the caller named its columns, which new rows must then match.
+    With a formula there are no `columns`. Otherwise `x` was a "frame", an "array" or one column
+    of "text". It `is_raw` if the learner gets it unchanged, to encode labels and fill gaps
+    itself. It `is_named` if the caller named its columns.
     """
 
     columns: tuple[Any, ...] = ()
     kind: str = "frame"
-    untouched: bool = False
+    is_raw: bool = False
     is_named: bool = False
 
     def frame(self, newdata: Any, argument: str) -> pd.DataFrame:
         if not self.columns:
-            return as_frame(newdata, argument)
+            return Table.of_frame(newdata, argument).data
         newdata = from_foreign(newdata)
         if self.is_named and _has_name(newdata) and self.columns != (newdata.name,):
             raise ValueError(
@@ -44,7 +172,8 @@ class Layout:
             return frame.set_axis(self.columns, axis=1)
         return frame
 
-    def own_columns(self, frame: pd.DataFrame) -> Any:
+    def raw_x(self, frame: pd.DataFrame) -> Any:
+        """The predictors of `frame`, in the type in which the caller gave `x`."""
         if absent := [key for key in self.columns if key not in frame]:
             raise ValueError(f"The data has no column {absent[0]!r}.")
         x = frame[list(self.columns)].copy()
@@ -52,11 +181,13 @@ class Layout:
             return x.to_numpy()[:, 0]
         return x if self.kind == "frame" else x.to_numpy()
 
-    def new_rows(self, design: Design, like: Sample, frame: pd.DataFrame) -> tuple[Sample, Array]:
-        """The rows that are complete, and their positions."""
-        if self.untouched:
-            return like.unlabelled(self.own_columns(frame)), np.arange(len(frame))
-        x, offset = design.new_rows(frame)
+    def new_rows(
+        self, design: Design, like: Examples, frame: pd.DataFrame
+    ) -> tuple[Examples, Array]:
+        """The complete rows of `frame`, coded as `design` is, and their positions."""
+        if self.is_raw:
+            return like.unlabelled(self.raw_x(frame)), np.arange(len(frame))
+        x, offset = design.new_rows(Table(frame))
         rows = np.flatnonzero(~np.isnan(x).any(axis=1) & ~np.isnan(offset))
         return like.unlabelled(x[rows, int(like.intercept) :], offset[rows]), rows
 
@@ -67,17 +198,17 @@ def _has_name(column: Any) -> bool:
 
 @dataclass(frozen=True)
 class Inputs:
-    """`frame` is a copy, because a result goes back to its columns long after `train`."""
+    """The data of one call. `table` is a copy, because a result reads it long after `train`."""
 
     formula: str
-    frame: pd.DataFrame
+    table: Table
     layout: Layout
     weights: Any
 
     @classmethod
-    def of(cls, first: Any, second: Any, weights: Any, untouched: bool) -> "Inputs":
+    def of(cls, first: Any, second: Any, weights: Any, is_raw: bool) -> "Inputs":
         if isinstance(first, str):
-            return cls(first, as_frame(second).copy(), Layout(), weights)
+            return cls(first, Table.of_frame(second).copy(), Layout(), weights)
         if isinstance(second, str):
             raise TypeError(
                 f"train takes a formula and then the data, or x and then y, not y={show(second)}."
@@ -91,18 +222,18 @@ class Inputs:
             kind = "text"
         frame, response = joined(x, second)
         is_named = _has_name(first) or not isinstance(first, pd.Series | np.ndarray | list | tuple)
-        layout = Layout(tuple(x.columns), kind, untouched, is_named)
-        formula = f"{response} ~ {'1' if untouched else '.'}"
-        return cls(formula, frame.copy(), layout, weights)
+        layout = Layout(tuple(x.columns), kind, is_raw, is_named)
+        formula = f"{response} ~ {'1' if is_raw else '.'}"
+        return cls(formula, Table(frame).copy(), layout, weights)
 
     @property
     def variables(self) -> list[str]:
         """The names in the formula that are no columns, and can so be tuned."""
-        columns, named = column_keys(self.frame), mentions((parse(self.formula),))
-        return [name for name, is_call in named if not is_call and name not in (*columns, ".")]
+        names = (name for name, is_call in mentions((parse(self.formula),)) if not is_call)
+        return [name for name in names if name != "." and name not in self.table]
 
-    def design(self, variables: Settings, intercept: Any = None) -> Design:
-        formula = formula_on(self.formula, self.frame, self.weights, variables=variables)
+    def design(self, variables: dict[str, Any], intercept: Any = None) -> Design:
+        formula = formula_on(self.formula, self.table, self.weights, variables=variables)
         if intercept is not None:
             if not isinstance(intercept, bool):
                 raise ValueError(f"intercept must be True or False, not {show(intercept)}.")
@@ -110,8 +241,45 @@ class Inputs:
         design = build(formula)
         return without_weightless(design, design.weights)
 
-    def sample(self, design: Design, outcome: Outcome) -> Sample:
-        if not self.layout.untouched:
-            return Sample.of(design, outcome)
-        x = self.layout.own_columns(self.frame.iloc[design.positions])
-        return Sample(x, (), outcome, weights=design.weights)
+    def examples(self, design: Design, outcome: Outcome) -> Examples:
+        if not self.layout.is_raw:
+            return Examples.of(design, outcome)
+        x = self.layout.raw_x(self.table.take(design.positions).data)
+        return Examples(x, (), outcome, weights=design.weights)
+
+
+def as_predictors(x: Any, argument: str, names: Any = None) -> pd.DataFrame:
+    """A frame of a frame, a column or a matrix. A matrix's columns get `names`, or x1, x2..."""
+    if hasattr(x, "tocsr"):
+        raise TypeError(
+            f"{argument} cannot be a sparse matrix. Pass {argument}.toarray(), or pass the raw "
+            "columns to a pipeline that makes the sparse ones."
+        )
+    x = from_foreign(x)
+    if isinstance(x, pd.Series):
+        label = names[0] if names and len(names) == 1 else "x1" if x.name is None else x.name
+        return x.to_frame(label)
+    if not isinstance(x, np.ndarray | list | tuple) or getattr(x, "dtype", np.dtype(int)).names:
+        return Table.of_frame(x, argument).data
+    if np.ndim(x) not in (1, 2):
+        raise ValueError(f"{argument} must be a data frame or a matrix, not {show(x)}.")
+    frame = pd.DataFrame(x).infer_objects()
+    if names and len(names) != frame.shape[1]:
+        raise ValueError(f"{argument} must have {len(names)} columns, not {frame.shape[1]}.")
+    return frame.set_axis(names or [f"x{j + 1}" for j in range(frame.shape[1])], axis=1)
+
+
+def joined(x: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, str]:
+    """One frame of the predictors and the response, and the response's text in a formula."""
+    y = from_foreign(y)
+    if np.ndim(y) == 2 and np.shape(y)[1] == 1:
+        y = pd.DataFrame(y).iloc[:, 0]
+    if np.ndim(y) != 1 or len(y) != len(x):
+        raise ValueError(f"y must have one value for each of the {len(x):,} rows, not {show(y)}.")
+    column = pd.Series(Table(x).per_row("y", y)).set_axis(x.index)
+    key = column.name if isinstance(column.name, str) else "y"
+    if key in x and x[key].equals(column):
+        raise ValueError(f"x holds the response {key!r} itself. Drop that column.")
+    while key in Table(x):
+        key += "_"
+    return pd.concat([x, column.rename(key)], axis=1), name(key).text

@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, one_of, show
-from pyboot.training.samples import Sample
+from pyboot.training.inputs import Examples
 
+# The steps that only shift and stretch each column.
 RESCALINGS = frozenset({"center", "scale", "range"})
 
 _STEPS = ("zv", "nzv", "center", "scale", "range", "pca")
+# caret's `thresh`: the principal components that are kept hold this share of the variance.
 _VARIANCE_KEPT = 0.95
 # A component with less than this share of the first one's variance is rounding error.
 _EMPTY_COMPONENT = 1e-13
+# caret's `freqCut` and `uniqueCut`, for "nzv".
+_FREQUENCY_RATIO, _ROWS_PER_VALUE = 19, 10
 
 
 def steps_of(given: Any) -> tuple[str, ...]:
@@ -31,23 +35,24 @@ def steps_of(given: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Processing:
-    """Takes the `kept` columns, less `centre`, over `spread`, and times any `rotation`."""
+    """Learned steps. Calling it gives (x[:, kept] - centre) / spread @ rotation."""
 
     kept: Array
     centre: Array | float
     spread: Array | float
     rotation: Array | None = None
 
-    def __call__(self, sample: Sample) -> Sample:
-        x = sample.x if self.kept.all() else sample.x[:, self.kept]
+    def __call__(self, examples: Examples) -> Examples:
+        x = examples.x if self.kept.all() else examples.x[:, self.kept]
         x = (x - self.centre) / self.spread
-        names = [name for name, kept in zip(sample.names, self.kept, strict=True) if kept]
+        names = [name for name, kept in zip(examples.names, self.kept, strict=True) if kept]
         if self.rotation is not None:
             x, names = x @ self.rotation, [f"PC{j + 1}" for j in range(self.rotation.shape[1])]
-        return replace(sample, x=x, names=tuple(names), design=None)
+        return replace(examples, x=x, names=tuple(names), design=None)
 
 
 def learn(steps: tuple[str, ...], x: Array) -> Processing:
+    """What `steps` make of the training rows `x`."""
     low, width = x.min(axis=0), np.ptp(x, axis=0)
     kept = width > 0 if {"zv", "nzv", "pca"} & set(steps) else np.ones(len(low), dtype=bool)
     if "nzv" in steps:
@@ -66,9 +71,10 @@ def learn(steps: tuple[str, ...], x: Array) -> Processing:
 
 
 def _is_nearly_constant(column: Array) -> bool:
-    """caret's rule: few distinct values, the commonest over 19 times as common as the next."""
+    """caret's rule: few distinct values, of which one is far commoner than the next."""
     counts = np.sort(np.unique(column, return_counts=True)[1])
-    return len(counts) < 2 or bool(counts[-1] > 19 * counts[-2] and len(counts) <= len(column) / 10)
+    has_few = len(counts) <= len(column) / _ROWS_PER_VALUE
+    return len(counts) < 2 or bool(has_few and counts[-1] > _FREQUENCY_RATIO * counts[-2])
 
 
 def _components(x: Array) -> Array:

@@ -1,20 +1,66 @@
-"""The seeds of the fits that `train` makes, and what caret spends of R's stream on them."""
+"""The random side of fitting: a seed for each fit, and the draws that break ties among classes.
 
+After `set_seed` both follow caret, down to the draws that it makes and never uses.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.crossval import LARGEST_INTEGER, Resamples
-from pyboot.random import NumpySource, RStream, Source
+from pyboot.crossval import LARGEST_INTEGER, Splits
+from pyboot.random import Source, current, resolve
 
+# caret draws its seeds from 1 to this, without replacement.
 _CARETS_SEEDS = 10**6
+# Without resampling, caret tries the metrics on this many rows of made-up predictions.
+_CARETS_TEST_ROWS = 10
 
 
-def advance_without_resamples(source: Source, n: int, has_classes: bool, columns: int) -> None:
-    """Spend what caret does under "none", with this many `columns` of probabilities and weights."""
-    if isinstance(source, RStream):
-        size = min(n, 10)
+@dataclass(frozen=True)
+class Seeds:
+    """A seed for each split and candidate, and the `final` one for fits to all rows.
+
+    `template` is a source of the kind that drew them. It is only ever reseeded.
+    """
+
+    table: Array
+    final: int
+    template: Source
+
+    @classmethod
+    def draw(cls, source: Source, splits: Splits, candidates: int) -> "Seeds":
+        """As in caret, R's stream is left at the start of the final seed."""
+        count = len(splits.usable) * candidates + 1
+        if not source.follows_r:
+            drawn = source.indices(LARGEST_INTEGER, count)
+        else:
+            # A lone seed is drawn without moving the stream.
+            source = source.bookmark() if count == 1 else source
+            draw = source.distinct if count <= _CARETS_SEEDS else source.indices
+            drawn = draw(_CARETS_SEEDS, count)
+        seeds = drawn.astype(np.intp) + 1
+        table, final = seeds[:-1].reshape(-1, candidates)[splits.usable], int(seeds[-1])
+        source.jump(final)
+        return cls(table, final, source.reseeded(final))
+
+    def of(self, candidates: Array) -> "Seeds":
+        return replace(self, table=self.table[:, candidates])
+
+    def for_split(self, split: int, candidate: int) -> Source:
+        return self.template.reseeded(int(self.table[split, candidate]))
+
+    def for_predict(self) -> Source:
+        """R's stream if it ran the training and still runs, or else the final fit's own seed."""
+        source = current(None) if self.template.follows_r else None
+        return source if source and source.follows_r else resolve(self.final)
+
+
+def skip_carets_trial_run(source: Source, n: int, has_classes: bool, columns: int) -> None:
+    """Make the draws of caret's method "none". `columns` counts probabilities and weights."""
+    if source.follows_r:
+        size = min(n, _CARETS_TEST_ROWS)
         for _ in range(2):
             source.skip_distinct(size if has_classes else n, size)
         source.uniforms(size * columns)
@@ -22,33 +68,15 @@ def advance_without_resamples(source: Source, n: int, has_classes: bool, columns
 
 
 @dataclass(frozen=True)
-class Seeds:
-    """A seed for each split and candidate, and the `final` one for fits to all rows.
+class TieRule:
+    """How a classifier chooses among classes within `tolerance`, as a share, of the likeliest.
 
-    `sample_kind` is R's after `set_seed`, and otherwise None.
+    `choose(probabilities, source)` gives each row's class, by the draws that R would make.
     """
 
-    table: Array
-    final: int
-    sample_kind: str | None
+    tolerance: float
+    choose: Callable[[Array, Source], Array]
 
-    @classmethod
-    def draw(cls, source: Source, resamples: Resamples, candidates: int) -> "Seeds":
-        """As in caret, R's stream is left at the start of the final seed."""
-        count = len(resamples.usable) * candidates + 1
-        if isinstance(source, RStream) and count == 1:
-            source = source.copy()
-        is_r = isinstance(source, RStream)
-        draw = source.distinct if is_r and count <= _CARETS_SEEDS else source.indices
-        seeds = draw(_CARETS_SEEDS if is_r else LARGEST_INTEGER, count).astype(np.intp) + 1
-        table, final = seeds[:-1].reshape(-1, candidates)[resamples.usable], int(seeds[-1])
-        if not isinstance(source, RStream):
-            return cls(table, final, None)
-        source.jump(final)
-        return cls(table, final, source.sample_kind)
-
-    def of(self, candidates: Array) -> "Seeds":
-        return replace(self, table=self.table[:, candidates])
-
-    def source(self, seed: int) -> Source:
-        return RStream(int(seed), self.sample_kind) if self.sample_kind else NumpySource(int(seed))
+    def are_tied(self, predictions: Array) -> Array:
+        by_class = np.ascontiguousarray(np.moveaxis(predictions[..., 1:], -1, 0))
+        return (by_class >= by_class.max(axis=0) * (1 - self.tolerance)).sum(axis=0) > 1

@@ -1,36 +1,24 @@
-"""`train`."""
+"""`train`: check the request, draw the splits and seeds, tune, and fit the choice to all rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pyboot.checks import Array, warn
-from pyboot.crossval import (
-    Metrics,
-    Resamples,
-    Rows,
-    TrainControl,
-    as_control,
-    choose,
-    draw_resamples,
-    metrics_of,
-)
+from pyboot.checks import warn
+from pyboot.crossval import Observations, Splits, TrainControl, as_control, splits_of
 from pyboot.engine import Engine, one_blas_thread
-from pyboot.random import NumpySource, Source, resolve
+from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
-from pyboot.training.candidates import Variant, full_grid, simplicity, variants_of
-from pyboot.training.final import Final
-from pyboot.training.grid import Grid
-from pyboot.training.inputs import Inputs
-from pyboot.training.learners.base import Job, Learner
-from pyboot.training.learners.catalogue import check_suits, learner_of
+from pyboot.training.final_model import FinalFit
+from pyboot.training.grid import Variant, full_grid, variants_of
+from pyboot.training.inputs import Examples, Inputs, Outcome
+from pyboot.training.learners import Learner, Trial, learner_of
+from pyboot.training.metrics import Metrics, metrics_of
 from pyboot.training.pre_process import steps_of
-from pyboot.training.scores import Scores, score
-from pyboot.training.seeds import Seeds, advance_without_resamples
-from pyboot.training.train_result import Training
-from pyboot.training.trials import Trials, run_trials
+from pyboot.training.result import Training
+from pyboot.training.seeds import Seeds, skip_carets_trial_run
+from pyboot.training.tuning import tune
 
 
 @python_spelling
@@ -118,18 +106,43 @@ def train(
     """
     learner, control = learner_of(method, family, link), as_control(tr_control)
     steps, engine = steps_of(pre_process), Engine(n_jobs, progress)
-    untouched = learner.takes_raw_x and not steps
-    inputs = Inputs.of(*_pair(formula, data, x, y), weights, untouched)
+    inputs = Inputs.of(*_pair(formula, data, x, y), weights, learner.traits.raw_x and not steps)
     grid = full_grid(learner, inputs, tune_grid, tune_length, control.method == "none")
     with one_blas_thread():
         variants = variants_of(learner, inputs, grid)
-        check_suits(learner, variants[0].sample, steps)
-        outcome = variants[0].sample.outcome
+        design, examples = variants[0].design, variants[0].examples
+        _check_accepted(learner, examples, steps)
+        outcome = examples.outcome
         metrics = metrics_of(metric, maximize, control.summary_function, outcome, learner.name)
-        study = _Study(learner, control, steps, engine, inputs, grid, variants, metrics)
-        result = study.run(study.rows(strata, groups), resolve(rng))
-    warn(result.notes)
-    return result
+        rows = Observations.of(inputs.table, design.positions, outcome.value, strata, groups)
+
+        with resolve(rng).reserved() as source:
+            randomness, splits = source.label, splits_of(control, rows, source)
+            _check_candidates(learner, variants, splits)
+            _check_scoring(learner, metrics, control, splits)
+            seeds, seed = _draw_seeds(source, control, splits, examples, len(grid)), source.seed
+
+        trials = [
+            Trial(
+                learner,
+                v.rows,
+                v.settings,
+                v.design,
+                _with_groups(v.examples, rows),
+                steps,
+                splits,
+                seeds.of(v.rows),
+                engine,
+            )
+            for v in variants
+        ]
+        tuning = tune(trials, grid, metrics, control)
+        final = FinalFit.of(trials, tuning.best_row, inputs.layout)
+
+    hint = _two_values_note(outcome) if learner.traits.classes and family is None else ()
+    notes = (*design.notes, *hint, *splits.notes, *tuning.notes, *final.notes)
+    warn(notes)
+    return Training(control, seed, notes, grid, metrics, trials, tuning, final, randomness)
 
 
 def _pair(formula: Any, data: Any, x: Any, y: Any) -> tuple[Any, Any]:
@@ -139,121 +152,64 @@ def _pair(formula: Any, data: Any, x: Any, y: Any) -> tuple[Any, Any]:
     return first[0], second[0]
 
 
-@dataclass(frozen=True)
-class _Study:
-    learner: Learner
-    control: TrainControl
-    steps: tuple[str, ...]
-    engine: Engine
-    inputs: Inputs
-    grid: Grid
-    variants: list[Variant]
-    metrics: Metrics
+def _check_accepted(learner: Learner, examples: Examples, steps: tuple[str, ...]) -> None:
+    """Refuse what the learner's traits do not allow."""
+    outcome, traits, start = examples.outcome, learner.traits, f"The method {learner.name}"
+    if not (traits.classes if outcome.levels else traits.numbers):
+        has, needs = ("classes", "numbers") if outcome.levels else ("numbers", "classes")
+        raise ValueError(f"{start} predicts {needs}, but the response {outcome.name} has {has}.")
+    if examples.weights is not None and not traits.weights:
+        raise ValueError(f"{start} takes no weights.")
+    if examples.offset is not None and not traits.offset:
+        raise ValueError(f"{start} takes no offset.")
+    if not examples.width and (steps or not traits.no_predictors):
+        raise ValueError(f"{'pre_process' if steps else start} needs at least one predictor.")
+    if steps and traits.refuses_pre_process:
+        raise ValueError(f"{start} does not depend on the scale of x, so it takes no pre_process.")
 
-    def rows(self, strata: Any, groups: Any) -> Rows:
-        frame, positions = self.inputs.frame, self.variants[0].design.positions
-        return Rows.of(frame, positions, self.metrics.outcome.value, strata, groups)
 
-    def run(self, rows: Rows, source: Source) -> Training:
-        with source.reserved() as drawing:
-            randomness, resamples = drawing.label, draw_resamples(self.control, rows, drawing)
-            self.check(resamples)
-            jobs = self.jobs(resamples, self.seeds(drawing, resamples), rows)
-        trials, scores = self.trials(jobs, resamples)
-        signs = simplicity(self.learner, self.grid)
-        order = self.grid.order({name: abs(sign) for name, sign in signs.items()})
-        columns = self.grid.columns() | scores.columns
-        results = pd.DataFrame(columns, range(len(order))).iloc[order].reset_index(drop=True)
-        simplest = np.argsort(order)[self.grid.order(signs)]
-        best = self.choose(results, simplest, len(resamples.plan))
-        final = Final.fit(jobs, order[best], self.inputs.layout)
-        failures = trials.notes(self.grid, len(resamples.plan)) if trials else ()
-        return Training(
-            results=results,
-            best_index=best,
-            control=self.control,
-            seed=source.seed if isinstance(source, NumpySource) else None,
-            notes=(*self.notes(), *resamples.notes, *failures, *scores.notes, *final.notes),
-            _grid=self.grid,
-            _order=order,
-            _metrics=self.metrics,
-            _scores=scores,
-            _resamples=resamples,
-            _final=final,
-            _jobs=jobs,
-            _saved=self.saved(trials, order, best),
-            _randomness=randomness,
+def _check_candidates(learner: Learner, variants: list[Variant], splits: Splits) -> None:
+    fewest = int(splits.training_sizes.min() if len(splits) else splits.n)
+    for variant in variants:
+        for settings in variant.settings:
+            learner.check(variant.examples, settings, fewest)
+
+
+def _check_scoring(
+    learner: Learner, metrics: Metrics, control: TrainControl, splits: Splits
+) -> None:
+    if control.class_probs or metrics.scorer.needs_probabilities:
+        if not metrics.outcome.levels:
+            raise ValueError("class_probs=True needs a response of classes, not numbers.")
+        if not learner.traits.probabilities:
+            raise ValueError(f"{learner.name} gives no probabilities, which this call needs.")
+    has_error = metrics.has_pooled_error if splits.is_pooled else len(splits) > 1
+    if control.selection_function == "oneSE" and not has_error:
+        raise ValueError(
+            f"selection_function='oneSE' needs a standard error, which {metrics.chosen} "
+            f"does not have under {control!r}."
         )
 
-    def check(self, resamples: Resamples) -> None:
-        plan = resamples.plan
-        fewest = plan.training_sizes.min() if len(plan) else plan.n
-        for variant in self.variants:
-            for settings in variant.settings:
-                self.learner.check(variant.sample, settings, int(fewest))
-        if self.keeps_probabilities and not self.metrics.outcome.levels:
-            raise ValueError("class_probs=True needs a response of classes, not numbers.")
-        if self.keeps_probabilities and not self.learner.gives_probabilities:
-            raise ValueError(f"{self.learner.name} gives no probabilities, which this call needs.")
-        has_error = self.metrics.has_pooled_error() if resamples.is_pooled else len(plan) > 1
-        if self.control.selection_function == "oneSE" and not has_error:
-            raise ValueError(
-                f"selection_function='oneSE' needs a standard error, which {self.metrics.chosen} "
-                f"does not have under {self.control!r}."
-            )
 
-    @property
-    def keeps_probabilities(self) -> bool:
-        return self.control.class_probs or self.metrics.need_probabilities
+def _draw_seeds(
+    source: Source, control: TrainControl, splits: Splits, examples: Examples, candidates: int
+) -> Seeds:
+    if control.method == "none":
+        classes = len(examples.outcome.levels)
+        columns = classes * control.class_probs + (examples.weights is not None)
+        skip_carets_trial_run(source, splits.n, classes > 0, columns)
+    return Seeds.draw(source, splits, candidates)
 
-    def seeds(self, source: Source, resamples: Resamples) -> Seeds:
-        if self.control.method == "none":
-            classes = len(self.metrics.outcome.levels)
-            columns = classes if self.control.class_probs else 0
-            if self.inputs.weights is not None:
-                columns += 1
-            advance_without_resamples(source, resamples.plan.n, classes > 0, columns)
-        return Seeds.draw(source, resamples, len(self.grid))
 
-    def jobs(self, resamples: Resamples, seeds: Seeds, rows: Rows) -> list[tuple[Array, Job]]:
-        groups = None if rows.groups is None else rows.groups.codes
+def _with_groups(examples: Examples, rows: Observations) -> Examples:
+    return examples if rows.groups is None else replace(examples, groups=rows.groups.codes)
 
-        def job(v: Variant) -> Job:
-            shared = resamples.plan, seeds.of(v.rows), self.engine
-            sample = replace(v.sample, groups=groups)
-            return Job(self.learner, v.design, sample, self.steps, v.settings, *shared)
 
-        return [(variant.rows, job(variant)) for variant in self.variants]
-
-    def trials(
-        self, jobs: list[tuple[Array, Job]], resamples: Resamples
-    ) -> tuple[Trials | None, Scores]:
-        if not len(resamples.plan):
-            return None, Scores([], {}, {})
-        trials = run_trials(jobs, len(self.grid), self.keeps_probabilities)
-        if (trials.failed() == len(resamples.plan)).all():
-            raise ValueError(f"Every fit failed. {trials.reasons(self.grid)}")
-        scores = score(self.metrics, trials, resamples)
-        if np.isnan(scores.columns[self.metrics.chosen]).all():
-            raise ValueError(f"metric={self.metrics.chosen!r} is undefined on every split.")
-        return trials, scores
-
-    def choose(self, results: pd.DataFrame, simplest: Array, splits: int) -> int:
-        if not splits:
-            return 0
-        rule, metrics = self.control.selection_function, self.metrics
-        return choose(rule, results, metrics.chosen, metrics.maximize, simplest, splits)
-
-    def saved(self, trials: Trials | None, order: Array, best: int) -> dict[int, Array]:
-        kept = {"all": order, "final": order[[best]], "none": order[:0]}
-        rows = kept[self.control.save_predictions]
-        return {int(row): trials.held.predictions[row].copy() for row in rows} if trials else {}
-
-    def notes(self) -> tuple[str, ...]:
-        outcome, notes = self.metrics.outcome, self.variants[0].design.notes
-        if self.learner.infers_task and not outcome.levels and len(np.unique(outcome.y)) == 2:
-            notes += (
-                f"{outcome.name} has two values but is taken as numbers. To classify, make it a "
-                f"categorical or write factor({outcome.name}).",
-            )
-        return notes
+def _two_values_note(outcome: Outcome) -> tuple[str, ...]:
+    """For a method that could classify, a response of two numbers was perhaps meant as classes."""
+    if outcome.levels or len(np.unique(outcome.y)) != 2:
+        return ()
+    return (
+        f"{outcome.name} has two values but is taken as numbers. To classify, make it a "
+        f"categorical or write factor({outcome.name}).",
+    )

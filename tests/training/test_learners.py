@@ -13,9 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from pyboot import PybootWarning, glm, lm, train, train_control
 from pyboot.datasets import load
-from pyboot.training.learners import knn, neighbours
-from pyboot.training.learners.smoother import Smoother
-from pyboot.training.learners.spline import Spline
+from pyboot.training.learners import knn
+from pyboot.training.learners.spline import Smoother, Spline
 
 Auto, iris = load("Auto"), load("iris")
 NONE, LOOCV, CV = train_control("none"), train_control("LOOCV"), train_control("cv", number=4)
@@ -60,7 +59,7 @@ def test_one_search_gives_each_splits_own_neighbours(space, control):
 @pytest.mark.parametrize("space", ["small", "lattice", "heaps"])
 def test_knn_leaves_one_out_in_chunks(space, remembered, monkeypatch):
     monkeypatch.setattr(knn, "_MOST_REMEMBERED", remembered)
-    monkeypatch.setattr(neighbours, "_CELLS", 500)
+    monkeypatch.setattr(knn, "_BLOCK_CELLS", 500)
     r = np.random.default_rng(1)
     x = SPACES[space](r)
     y = r.normal(size=len(x))

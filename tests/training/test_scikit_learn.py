@@ -20,8 +20,8 @@ from sklearn.tree import ExtraTreeRegressor
 
 from pyboot import PybootWarning, cv_glm, train, train_control
 from pyboot.datasets import load
-from pyboot.training.grid import rows_of
-from pyboot.training.learners.recording import warnings_as_notes
+from pyboot.training.grid import _rows_of
+from pyboot.training.learners.estimator import warnings_as_notes
 
 Auto, iris = load("Auto"), load("iris")
 X, THRIFTY = Auto[["acceleration", "year"]], (Auto.mpg > 23).astype(int)
@@ -126,7 +126,7 @@ def test_grids_are_read_as_grid_search_reads_them(grid, form):
 
 
 def test_a_tuple_in_a_list_of_dicts_is_one_value():
-    assert rows_of([{"sizes": (4, 2)}]) == [{"sizes": (4, 2)}]
+    assert _rows_of([{"sizes": (4, 2)}]) == [{"sizes": (4, 2)}]
 
 
 def test_a_pipelines_parameter_is_suggested():

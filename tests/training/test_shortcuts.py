@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pyboot import train, train_control
-from pyboot.training.learners import base, discriminant, knn, linear, neighbours, smoother
-from pyboot.training.learners.spline import Spline
+from pyboot.training.learners import base, discriminant, knn, linear
+from pyboot.training.learners.spline import Smoother, Spline
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
 LOOCV, NONE = train_control("LOOCV", class_probs=True), train_control("none")
@@ -42,7 +42,7 @@ def counted(monkeypatch, owner, name):
 
 
 def plainly(monkeypatch, learner):
-    monkeypatch.setattr(learner, "refits", base.Learner.refits)
+    monkeypatch.setattr(learner, "shortcut", base.Learner.shortcut)
 
 
 def same_predictions(quick, plain):
@@ -71,7 +71,7 @@ def test_one_search(plan, seed, monkeypatch):
     d.loc[35, "y"] = 1e30
     control = train_control(*plan, save_predictions="all")
     options = {"tr_control": control, "tune_grid": {"k": [1, 4]}, "rng": 1}
-    spaces = counted(monkeypatch, neighbours.Space, "__init__")
+    spaces = counted(monkeypatch, knn.Space, "__init__")
     quick = train("y ~ a + b + c", d, "knn", **options)
     assert len(spaces) == 1
     plainly(monkeypatch, knn.NearestNeighbours)
@@ -101,12 +101,12 @@ def test_linear_refits(formula, method, plan, seed, monkeypatch):
 def test_spline_leverages(df, seed, monkeypatch):
     d = hard(seed)
     x, y = d.a.to_numpy(), d.y.to_numpy()
-    solves = counted(monkeypatch, smoother.Smoother, "solve")
+    solves = counted(monkeypatch, Smoother, "solve")
     fit = train(x, y, "smooth_spline", tune_grid={"df": df}, tr_control=train_control("LOOCV"))
     assert len(solves) == 2
     penalty = fit.final_model.penalty
     for i, got in enumerate(fit.pred.pred):
-        rest = smoother.Smoother.of(np.delete(x, i), np.delete(y, i))
+        rest = Smoother.of(np.delete(x, i), np.delete(y, i))
         assert got == pytest.approx(
             Spline(df, penalty, rest.knots, *rest.solve(penalty))(x[i]), 1e-8
         )

@@ -1,239 +1,255 @@
-"""What `train` asks of a method, and the plain refits that a method may take a shortcut to."""
+"""What `train` asks of a learner, and the plain way to try one: a fit for each split and candidate.
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+A learner needs a name, a title, its traits, any parameters, and `fit`::
+
+    @dataclass(frozen=True)
+    class Constant(Fitted):
+        value: float
+
+        def predictions(self, examples):
+            return np.full((len(examples), 1), self.value)
+
+
+    class Quantile(Learner):
+        name, title = "quantile", "a quantile of the response"
+        traits = Traits(numbers=True)
+        parameters = {"p": Parameter(usual=lambda length: np.linspace(0.25, 0.75, length))}
+
+        def fit(self, examples, settings, seed):
+            return Constant(np.quantile(examples.y, settings["p"]))
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.crossval import Outcome, Plan
+from pyboot.crossval import FoldPredictor, HeldOut, Splits
 from pyboot.engine import Engine, checkpoint
-from pyboot.formula import Design
-from pyboot.random import Source
+from pyboot.formula import Design, Relearning
+from pyboot.random import resolve
 from pyboot.training import pre_process
-from pyboot.training.final_model import FinalModel
-from pyboot.training.grid import Settings
-from pyboot.training.samples import Sample
-from pyboot.training.seeds import Seeds
+from pyboot.training.inputs import Examples
+from pyboot.training.seeds import Seeds, TieRule
 
-if TYPE_CHECKING:
-    from pyboot.training.final import Final
+# One candidate: a value for each parameter.
+Settings = dict[str, Any]
 
+# A block of splits covers about this many cells of x: enough work to be worth a thread's time.
 _BLOCK_CELLS = 2**17
 
 
-class Predictor(Protocol):
-    @property
-    def notes(self) -> tuple[str, ...]: ...
+@dataclass(frozen=True)
+class Traits:
+    """What a learner accepts, and what may be assumed of it. `train` refuses anything else."""
 
-    def predictions(self, sample: Sample) -> Array:
-        """A prediction, as `Outcome` defines it, for each row."""
-
-
-@dataclass
-class Batch:
-    """Each candidate's predictions for some splits' rows.
-
-    `failures` maps a split and a candidate to the reason, and `notes` counts fits.
-    """
-
-    predictions: Array
-    failures: dict[tuple[int, int], str] = field(default_factory=dict)
-    notes: Counter[str] = field(default_factory=Counter)
-
-    @classmethod
-    def blank(cls, candidates: int, sample: Sample, rows: int) -> "Batch":
-        return cls(np.full((candidates, rows, sample.outcome.width), np.nan))
-
-    @classmethod
-    def join(cls, parts: Sequence["Batch"]) -> "Batch":
-        whole = cls(np.concatenate([part.predictions for part in parts], axis=1))
-        for part in parts:
-            whole.failures |= part.failures
-            whole.notes.update(part.notes)
-        return whole
-
-
-class Learner:
-    """A method.
-
-    `parameters` maps each name to 1 if a smaller value is simpler, -1 if a larger one is, and 0
-    if that is not known.
-    """
-
-    name: str
-    title: str
-    parameters: Mapping[str, int] = {}
-    # What a grid may set in the formula, besides its variables.
-    formula_settings: tuple[str, ...] = ()
-    takes_numbers = takes_classes = gives_probabilities = True
-    takes_weights = takes_offset = False
-    takes_pre_process = needs_predictors = True
-    # Whether it can get the caller's `x` with its labels and gaps.
-    takes_raw_x = False
-    # Whether its fits or its votes commonly draw, so that the seed is worth printing.
-    is_random = False
-    # Whether other combinations of the same columns, and a constant, predict the same.
-    ignores_basis = True
-    measures_distances = False
-    # Whether it spends its time in NumPy, so that threads can share it.
-    threads = True
-    # Probabilities within this share of the largest are tied. None leaves ties to the fit.
-    tie_tolerance: float | None = None
-    errors: ClassVar[tuple[type[Exception], ...]] = (ValueError, np.linalg.LinAlgError)
-
-    @property
-    def infers_task(self) -> bool:
-        """Whether only the response's type says if it is to classify."""
-        return self.takes_classes
-
-    def described(self, outcome: Outcome) -> dict[str, object]:
-        """Lines for the printout of a result."""
-        return {}
-
-    def completed(self, settings: Settings) -> Settings:
-        """The settings, with the values that the other parameters then have, if they have any."""
-        return settings
-
-    def usual_grid(self, length: int) -> dict[str, Any]:
-        return {}
-
-    def check(self, sample: Sample, settings: Settings, fewest: int) -> None:
-        """Refuse what no split could fit. The smallest training set has `fewest` rows."""
-
-    def fit(self, sample: Sample, settings: Settings, seed: int) -> Predictor:
-        raise NotImplementedError
-
-    def break_ties(self, probabilities: Array, source: Source) -> Array:
-        """The rows' classes, with the draws that R would make for them."""
-        raise NotImplementedError
-
-    def refits(self, job: "Job") -> "Refits":
-        return Refits(job)
-
-    def attempt(
-        self, train: Sample, test: Sample, settings: Settings, seed: int
-    ) -> tuple[Array, tuple[str, ...]]:
-        """One fit's predictions, and its notes."""
-        fitted = self.fit(train, settings, seed)
-        return fitted.predictions(test), fitted.notes
-
-    def final_model(self, final: "Final", fitted: Any) -> Any:
-        """What `fit` returned for the chosen candidate, as the caller gets it."""
-        return FinalModel(final, fitted)
-
-    def predict_all(
-        self, train: Sample, test: Sample, candidates: Sequence[Settings], seeds: Array, split: int
-    ) -> Batch:
-        batch = Batch.blank(len(candidates), train, len(test))
-        for i, settings in enumerate(candidates):
-            checkpoint()
-            try:
-                batch.predictions[i], notes = self.attempt(train, test, settings, int(seeds[i]))
-                batch.notes.update(notes)
-            except self.errors as error:
-                batch.failures[split, i] = str(error) or type(error).__name__
-        return batch
+    # It predicts numbers; classes; the classes' probabilities.
+    numbers: bool = False
+    classes: bool = False
+    probabilities: bool = False
+    # It uses `examples.weights`; `examples.offset`; `examples.intercept`, which a grid may tune.
+    weights: bool = False
+    offset: bool = False
+    tunes_intercept: bool = False
+    # It fits a formula with no predictor; the caller's own `x`, with its labels and gaps.
+    no_predictors: bool = False
+    raw_x: bool = False
+    # It would gain nothing from `pre_process`, which is then refused.
+    refuses_pre_process: bool = False
+    # Any basis of the same columns predicts the same, so `poly` need not relearn in each split.
+    ignores_basis: bool = False
+    # It measures distances, so rescaling must drop a constant column, which keeps its own units.
+    measures_distances: bool = False
+    # It seldom or never draws, so the seed is not worth printing.
+    is_deterministic: bool = False
+    # It runs the caller's Python code, which needs processes rather than threads.
+    runs_callers_code: bool = False
+    # How to draw among tied classes. Without a rule, the fit's own choice stands.
+    ties: TieRule | None = None
 
 
 @dataclass(frozen=True)
-class Job:
-    """The candidates that share one design, with the plan that they are tried on."""
+class Parameter:
+    """A tuning parameter. `usual(tune_length)` gives the values to try if the grid has none.
+
+    `complexity` is 1 if a larger value makes a more complex model, -1 if a smaller one does, and
+    0 if that is not known. Rules such as "oneSE" prefer the simpler model.
+    """
+
+    usual: Callable[[int], Iterable[Any]] | None = None
+    complexity: int = 0
+
+
+class Fitted(ABC):
+    """What `Learner.fit` returns. Its public attributes become those of `final_model`."""
+
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def predictions(self, examples: Examples) -> Array:
+        """A row for each example: the number, or the class's code and each class's probability.
+
+        `with_choice` makes the latter from the probabilities.
+        """
+
+
+@dataclass(frozen=True)
+class Wrapper(Fitted):
+    """A fit that wraps a `model` with an interface of its own, which the caller gets instead."""
+
+    model: Any
+    notes: tuple[str, ...] = ()
+
+
+class Learner(ABC):
+    """A method of `train`. Of its own methods, only `fit` is required."""
+
+    name: str
+    title: str
+    traits: Traits
+    parameters: Mapping[str, Parameter] = {}
+
+    @abstractmethod
+    def fit(self, examples: Examples, settings: Settings, seed: int) -> Fitted:
+        """Fit one candidate. A ValueError counts as a failed fit, and its message is reported."""
+
+    def check(self, examples: Examples, settings: Settings, fewest: int) -> None:  # noqa: B027
+        """Refuse what no split could fit. The smallest training set has `fewest` rows."""
+
+    def shortcut(self, trial: "Trial") -> "FoldFits | None":
+        """A faster way to exactly the predictions of `FoldFits(trial)`, where there is one."""
+        return None
+
+    def completed(self, settings: Settings) -> Settings:
+        """The settings, with the values that the parameters left out of them then take."""
+        return settings
+
+    def predict_all(
+        self, train: Examples, test: Examples, candidates: Sequence[Settings], seeds: Array
+    ) -> HeldOut:
+        """Every candidate's predictions on one split. Override it if they can share work."""
+        return fit_each(self, train, test, candidates, seeds)
+
+
+def fit_each(
+    learner: Learner,
+    train: Examples,
+    test: Examples,
+    candidates: Sequence[Settings],
+    seeds: Array,
+    failure: type[Exception] = ValueError,
+    recording: Callable[[], AbstractContextManager[list[str]]] = lambda: nullcontext([]),
+) -> HeldOut:
+    """Fit the candidates in turn, as split 0. `recording` gathers more notes on each of them."""
+    held = HeldOut.blank(len(candidates), len(test), train.outcome.width)
+    for i, settings in enumerate(candidates):
+        checkpoint()
+        try:
+            with recording() as notes:
+                fitted = learner.fit(train, settings, int(seeds[i]))
+                held.predictions[i] = fitted.predictions(test)
+            held.notes.update(dict.fromkeys([*fitted.notes, *notes], 1))
+        except failure as error:
+            held.failures[0, i] = str(error) or type(error).__name__
+    return held
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The `candidates` that share one design, which are these `rows` of the grid, on `splits`."""
 
     learner: Learner
-    design: Design
-    sample: Sample
-    steps: tuple[str, ...]
+    rows: Array
     candidates: list[Settings]
-    plan: Plan
+    design: Design
+    examples: Examples
+    steps: tuple[str, ...]
+    splits: Splits
     seeds: Seeds
     engine: Engine
 
     @cached_property
-    def pupil(self) -> Design:
-        """The design, with as its learners every term whose lesson matters to this method."""
-        if self.learner.ignores_basis and "pca" not in self.steps:
-            return self.design
-        formula = self.design.formula
-        alone = tuple((text,) for text in formula.terms.predictors)
-        # With no intercept or margin to absorb it, a change of basis counts as learning.
-        terms = replace(formula.terms, intercept=False, terms=alone)
-        return replace(self.design, formula=replace(formula, terms=terms))
+    def relearning(self) -> Relearning:
+        """The formula's transforms that must be learned afresh from each training set."""
+        basis_matters = not self.learner.traits.ignores_basis or "pca" in self.steps
+        return Relearning(self.design, basis_matters)
 
-    def split(self, split: int) -> tuple[Sample, Sample]:
-        """The training and the held-out rows, under what the terms learn from the former."""
-        sample, train = self.sample, self.plan.train_rows(split)
-        if self.pupil.learners:
-            design = self.design.with_memory(self.pupil.learn_from(train))
-            sample = replace(Sample.of(design, sample.outcome), groups=sample.groups)
-        return sample.take(train), sample.take(self.plan.test_rows(split))
+    def split(self, split: int) -> tuple[Examples, Examples]:
+        """The training and the held-out rows, with terms and steps learned from the former."""
+        examples, rows = self.examples, self.splits.train_rows(split)
+        if self.relearning.is_needed:
+            design = self.relearning.on(rows)
+            examples = replace(Examples.of(design, examples.outcome), groups=examples.groups)
+        train, test = examples.take(rows), examples.take(self.splits.test_rows(split))
+        process = self.processing(train)
+        return process(train), process(test)
 
-    def processing(self, train: Sample) -> Callable[[Sample], Sample]:
+    def processing(self, train: Examples) -> Callable[[Examples], Examples]:
+        """The steps of `pre_process`, learned from `train`."""
         steps = self.steps
-        # A constant column cannot be rescaled, so its units would count in every distance.
-        if self.learner.measures_distances and {"scale", "range"} & set(steps):
+        if self.learner.traits.measures_distances and {"scale", "range"} & set(steps):
             steps = ("zv", *steps)
         return pre_process.learn(steps, train.x) if steps else _unchanged
 
-    def predict(self, test: Sample) -> Batch:
+    def predict(self, test: Examples) -> Array:
         """The predictions of each candidate's fit to all rows."""
-        process, seeds = (
-            self.processing(self.sample),
-            np.full(len(self.candidates), self.seeds.final),
-        )
-        train = process(self.sample)
-        test = train if test is self.sample else process(test)
-        return self.learner.predict_all(train, test, self.candidates, seeds, split=-1)
+        process = self.processing(self.examples)
+        train, seeds = process(self.examples), np.full(len(self.candidates), self.seeds.final)
+        test = train if test is self.examples else process(test)
+        return self.learner.predict_all(train, test, self.candidates, seeds).predictions
+
+    @property
+    def ties(self) -> TieRule | None:
+        return self.learner.traits.ties if self.examples.outcome.levels else None
+
+    def with_ties_broken(self, predictions: Array) -> Array:
+        """For fits to all rows. caret makes no such predictions, so R's stream is not used."""
+        if rule := self.ties:
+            for own, tied in zip(predictions, rule.are_tied(predictions), strict=True):
+                if tied.any():
+                    own[tied, 0] = rule.choose(own[tied, 1:], resolve(self.seeds.final))
+        return predictions
 
 
-def _unchanged(sample: Sample) -> Sample:
-    return sample
+def _unchanged(examples: Examples) -> Examples:
+    return examples
 
 
-class Refits:
-    """A job done the plain way: one fit for each split and candidate."""
+class FoldFits(FoldPredictor):
+    """A trial done the plain way. A shortcut is a subclass that overrides some of it."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial.splits)
+        self.trial = trial
+
+    @property
+    def threads(self) -> bool:
+        return not self.trial.learner.traits.runs_callers_code
 
     @property
     def block_size(self) -> int:
-        cells = len(self.job.sample) * (self.job.sample.width + 1)
-        return max(1, _BLOCK_CELLS // cells) if self.job.learner.threads else 1
+        cells = len(self.trial.examples) * (self.trial.examples.width + 1)
+        return max(1, _BLOCK_CELLS // cells) if self.threads else 1
 
-    def held_out(self, splits: Array) -> Batch:
-        return Batch.join([self.one(split) for split in splits.tolist()])
+    def predict(self, block: Array) -> HeldOut:
+        """Every candidate's predictions for the held-out rows of a block of splits."""
+        return HeldOut.join([self.predict_split(split) for split in block.tolist()])
 
-    def one(self, split: int) -> Batch:
-        job, count = self.job, len(self.job.candidates)
+    def predict_split(self, split: int) -> HeldOut:
+        trial, count = self.trial, len(self.trial.candidates)
         try:
-            train, test = job.split(split)
-            process = job.processing(train)
+            train, test = trial.split(split)
         except ValueError as error:
-            batch = Batch.blank(count, job.sample, job.plan.sizes[split])
-            return replace(batch, failures={(split, i): str(error) for i in range(count)})
-        seeds = job.seeds.table[split]
-        return job.learner.predict_all(process(train), process(test), job.candidates, seeds, split)
+            held = HeldOut.blank(count, self.splits.sizes[split], trial.examples.outcome.width)
+            return replace(held, failures={(split, i): str(error) for i in range(count)})
+        held = trial.learner.predict_all(train, test, trial.candidates, trial.seeds.table[split])
+        return replace(held, failures={(split, i): why for (_, i), why in held.failures.items()})
 
-    def fitted(self) -> Batch:
-        return self.job.predict(self.job.sample)
-
-
-class Finished(Refits):
-    """A job whose held-out predictions a shortcut has made all at once."""
-
-    def __init__(self, job: Job, held: Batch, fitted: Batch) -> None:
-        self.job, self.held, self._fitted = job, held, fitted
-
-    @property
-    def block_size(self) -> int:
-        return len(self.job.plan)
-
-    def held_out(self, splits: Array) -> Batch:
-        return self.held
-
-    def fitted(self) -> Batch:
-        return self._fitted
+    def fitted(self) -> Array:
+        """The predictions of each candidate's fit to all rows, for those same rows."""
+        return self.trial.predict(self.trial.examples)

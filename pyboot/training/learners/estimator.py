@@ -1,81 +1,69 @@
-"""Any scikit-learn estimator or pipeline as a method."""
+"""Any scikit-learn estimator or pipeline as a learner, with its seeds, weights and warnings."""
 
 import inspect
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, optional
-from pyboot.crossval import LARGEST_INTEGER, needs_seed
-from pyboot.training.final import Final
-from pyboot.training.final_model import FinalModel
-from pyboot.training.grid import Settings
-from pyboot.training.learners.base import Learner
-from pyboot.training.learners.recording import warnings_as_notes
-from pyboot.training.samples import Sample
+from pyboot.crossval import LARGEST_INTEGER, HeldOut, needs_seed
+from pyboot.training.inputs import Examples
+from pyboot.training.learners.base import Learner, Parameter, Settings, Traits, Wrapper, fit_each
 
 
-@dataclass(frozen=True)
-class FittedEstimator:
-    public: Any
-    notes: tuple[str, ...]
-
-    def predictions(self, sample: Sample) -> Array:
-        x, levels = _features(sample), pd.Index(sample.outcome.levels)
-        found = np.full((len(x), sample.outcome.width), np.nan)
-        values = np.ravel(self.public.predict(x))
+class FittedEstimator(Wrapper):
+    def predictions(self, examples: Examples) -> Array:
+        x, levels = _features(examples), pd.Index(examples.outcome.levels)
+        found = np.full((len(x), examples.outcome.width), np.nan)
+        values = np.ravel(self.model.predict(x))
         found[:, 0] = levels.get_indexer(values) if len(levels) else values
         if len(levels) and found[:, 0].min() < 0:
             raise ValueError("The estimator predicts a label that is none of the classes.")
-        if len(levels) and hasattr(self.public, "predict_proba"):
+        if len(levels) and hasattr(self.model, "predict_proba"):
             found[:, 1:] = 0
-            found[:, 1 + levels.get_indexer(self.public.classes_)] = self.public.predict_proba(x)
+            found[:, 1 + levels.get_indexer(self.model.classes_)] = self.model.predict_proba(x)
         return found
 
 
 class Estimator(Learner):
-    ignores_basis = threads = False
-    takes_raw_x = is_random = True
-    errors: ClassVar[tuple[type[Exception], ...]] = (Exception,)
-
     def __init__(self, estimator: Any) -> None:
         base = optional("sklearn.base", extra="learn")
         self.estimator = base.clone(estimator)
         self.name = self.title = type(estimator).__name__
-        self.parameters = dict.fromkeys(estimator.get_params(), 0)
-        self.takes_classes = not base.is_regressor(estimator)
-        self.takes_numbers = not base.is_classifier(estimator)
-        # A stack has neither method until a fit has chosen its final estimator.
-        is_settled = hasattr(estimator, "predict")
-        self.gives_probabilities = hasattr(estimator, "predict_proba") or not is_settled
-        self.takes_weights = _weights_keyword(estimator) is not None
+        self.parameters = dict.fromkeys(estimator.get_params(), Parameter())
+        self.traits = Traits(
+            numbers=not base.is_classifier(estimator),
+            classes=not base.is_regressor(estimator),
+            # A stack has neither method until a fit has chosen its final estimator.
+            probabilities=hasattr(estimator, "predict_proba") or not hasattr(estimator, "predict"),
+            weights=_weights_keyword(estimator) is not None,
+            raw_x=True,
+            runs_callers_code=True,
+        )
+
+    def fit(self, examples: Examples, settings: Settings, seed: int) -> FittedEstimator:
+        estimator, levels = self._with(settings), examples.outcome.levels
+        _seed_parts(estimator, _seeds(seed))
+        y = np.array(levels)[examples.y] if levels else examples.y.copy()
+        with warnings_as_notes() as notes:
+            metadata = _weights(estimator, examples) | _groups(estimator, examples)
+            estimator.fit(_features(examples), y, **metadata)
+        return FittedEstimator(estimator, tuple(notes))
 
     def completed(self, settings: Settings) -> Settings:
         return {**self._with(settings).get_params(), **settings}
 
-    def fit(self, sample: Sample, settings: Settings, seed: int) -> FittedEstimator:
-        estimator, levels = self._with(settings), sample.outcome.levels
-        _seed_parts(estimator, _seeds(seed))
-        y = np.array(levels)[sample.y] if levels else sample.y.copy()
-        with warnings_as_notes() as notes:
-            metadata = _weights(estimator, sample) | _groups(estimator, sample)
-            estimator.fit(_features(sample), y, **metadata)
-        return FittedEstimator(estimator, tuple(notes))
-
-    def attempt(
-        self, train: Sample, test: Sample, settings: Settings, seed: int
-    ) -> tuple[Array, tuple[str, ...]]:
-        # scikit-learn swaps the warning filters as it predicts too, which threads must not leak.
-        with warnings_as_notes() as later:
-            predictions, notes = super().attempt(train, test, settings, seed)
-        return predictions, tuple(dict.fromkeys([*notes, *later]))
-
-    def final_model(self, final: Final, fitted: FittedEstimator) -> Any:
-        return FinalModel(final, fitted.public) if final.job.steps else fitted.public
+    def predict_all(
+        self, train: Examples, test: Examples, candidates: Sequence[Settings], seeds: Array
+    ) -> HeldOut:
+        # An estimator may fail with any exception, and may warn as it predicts too.
+        return fit_each(self, train, test, candidates, seeds, Exception, warnings_as_notes)
 
     def _with(self, settings: Settings) -> Any:
         from sklearn.base import clone
@@ -107,11 +95,11 @@ def _seed_parts(part: Any, seeds: Iterator[int]) -> None:
                 _seed_parts(value, seeds)
 
 
-def _features(sample: Sample) -> Any:
+def _features(examples: Examples) -> Any:
     """A copy, since an estimator may work in place. Columns without names go as an array."""
-    if isinstance(sample.x, pd.DataFrame) or not sample.names:
-        return sample.x.copy()
-    return pd.DataFrame(sample.x, columns=sample.names, copy=True)
+    if isinstance(examples.x, pd.DataFrame) or not examples.names:
+        return examples.x.copy()
+    return pd.DataFrame(examples.x, columns=examples.names, copy=True)
 
 
 def _is_routing() -> bool:
@@ -143,20 +131,80 @@ def _weights_keyword(estimator: Any) -> str | None:
     return "sample_weight" if wrapped is None or _is_routing() else _weights_keyword(wrapped)
 
 
-def _weights(estimator: Any, sample: Sample) -> dict[str, Array]:
-    if sample.weights is None:
+def _weights(estimator: Any, examples: Examples) -> dict[str, Array]:
+    if examples.weights is None:
         return {}
     # A grid can put another last step in a pipeline.
     if (keyword := _weights_keyword(estimator)) is None:
         raise ValueError("This candidate takes no weights.")
-    return {keyword: sample.weights.copy()}
+    return {keyword: examples.weights.copy()}
 
 
-def _groups(estimator: Any, sample: Sample) -> dict[str, Array]:
+def _groups(estimator: Any, examples: Examples) -> dict[str, Array]:
     """Under metadata routing, an inner splitter such as GroupKFold asks for the groups."""
     from sklearn.utils.metadata_routing import get_routing_for_object
 
-    if sample.groups is None or not _is_routing():
+    if examples.groups is None or not _is_routing():
         return {}
     is_wanted = get_routing_for_object(estimator).consumes("fit", ["groups"])
-    return {"groups": sample.groups.copy()} if is_wanted else {}
+    return {"groups": examples.groups.copy()} if is_wanted else {}
+
+
+class _Thread(threading.local):
+    notes: list[str] | None = None
+
+
+_thread, _lock = _Thread(), threading.Lock()
+_shared, _recorders = ExitStack(), 0
+
+
+class _WhileRecording(type):
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return _thread.notes is not None
+
+
+class _Recorded(Warning, metaclass=_WhileRecording):
+    """In a filter, it matches every warning of a thread that records, and none of another's."""
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """A list that gets a sentence for each distinct warning of this thread.
+
+    `warnings.catch_warnings` swaps state that the whole process shares, and threads that leave it
+    out of order restore each other's. So the first recorder enters it for all, and the last leaves.
+    """
+    notes: list[str] = []
+    outer, _thread.notes = _thread.notes, notes
+    _count_recorders(1)
+    try:
+        yield notes
+    finally:
+        _thread.notes = outer
+        _count_recorders(-1)
+
+
+def _count_recorders(change: int) -> None:
+    global _recorders
+    with _lock:
+        if not _recorders:
+            _divert_warnings()
+        _recorders += change
+        if not _recorders:
+            _shared.close()
+
+
+def _divert_warnings() -> None:
+    _shared.enter_context(warnings.catch_warnings())
+    usual = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        if _thread.notes is None:
+            return usual(message, category, *where, **more)
+        first_line = str(message).strip().partition("\n")[0].rstrip(".:")
+        if (note := f"{category.__name__}: {first_line}.") not in _thread.notes:
+            _thread.notes.append(note)
+        return None
+
+    warnings.showwarning = show
+    warnings.simplefilter("always", _Recorded)

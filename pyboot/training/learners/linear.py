@@ -1,103 +1,112 @@
-"""`lm` and `glm` as methods, refitted on the batched solver."""
+"""`lm` and `glm` as learners, refitted on the batched solver."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array
-from pyboot.crossval import Outcome, cross_fit
+from pyboot.crossval import GlmPredictor, HeldOut
 from pyboot.formula import Design, build, formula_on
 from pyboot.models import Family, Fit, Model, Status, family_of
-from pyboot.training.final import Final
-from pyboot.training.final_model import ProcessedFit
-from pyboot.training.grid import Settings
-from pyboot.training.learners.base import Batch, Finished, Job, Learner, Refits
+from pyboot.training.inputs import Examples, Outcome, joined
+from pyboot.training.learners.base import FoldFits, Learner, Settings, Traits, Trial, Wrapper
 from pyboot.training.pre_process import RESCALINGS
-from pyboot.training.samples import Sample, joined
 
 _TROUBLES = {
     Status.SEPARATED: "The classes are separated, so predictions are those of the last iteration.",
     Status.UNCONVERGED: "The fit did not converge, so predictions are those of the last iteration.",
 }
+# caret gives an even chance to the second class, and rounding must not take it away.
+_EVEN_CHANCE = 0.5 - 1e-9
 
 
-@dataclass(frozen=True)
-class LinearPredictor:
-    public: Fit
+class LinearFit(Wrapper):
+    model: Fit
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        status = self.public.model.solution.status
-        return (_TROUBLES[status],) if status in _TROUBLES else ()
-
-    def predictions(self, sample: Sample) -> Array:
-        model, x = self.public.model, sample.x
-        x = np.column_stack([np.ones(len(x)), x]) if sample.intercept else x
-        eta = model.solution.linear(x) + (0 if sample.offset is None else sample.offset)
+    def predictions(self, examples: Examples) -> Array:
+        model, x = self.model.model, examples.x
+        x = np.column_stack([np.ones(len(x)), x]) if examples.intercept else x
+        eta = model.solution.linear(x) + (0 if examples.offset is None else examples.offset)
         means = np.where(model.solution.fit.can_predict(x), model.family.mean(eta), np.nan)
-        return _predictions(means, sample.outcome)
+        return _predictions(means, examples.outcome)
 
 
 class Linear(Learner):
-    takes_weights = takes_offset = True
-    needs_predictors = False
+    name, title = "lm", "linear regression"
+    traits = Traits(
+        numbers=True,
+        weights=True,
+        offset=True,
+        tunes_intercept=True,
+        no_predictors=True,
+        ignores_basis=True,
+        is_deterministic=True,
+    )
 
-    def __init__(self, name: str, family: Family | None) -> None:
+    def __init__(self, family: Family | None = None) -> None:
         """Without a family, it is binomial for classes and gaussian for numbers."""
-        self.name, self.family = name, family
-        self.is_glm = self.takes_classes = name == "glm"
-        self.title = "generalized linear model" if self.is_glm else "linear regression"
-        self.formula_settings = () if self.is_glm else ("intercept",)
+        self.family = family
 
-    @property
-    def infers_task(self) -> bool:
-        return self.takes_classes and self.family is None
+    def fit(self, examples: Examples, settings: Settings, seed: int) -> LinearFit:
+        model = self._model(examples)
+        notes = tuple(why for status, why in _TROUBLES.items() if status == model.solution.status)
+        return LinearFit(Fit(model, is_glm=self.name == "glm", is_subset=False), notes)
 
-    def described(self, outcome: Outcome) -> dict[str, object]:
-        return {"Family": self._family(outcome)} if self.is_glm else {}
-
-    def _family(self, outcome: Outcome) -> Family:
-        return self.family or family_of("binomial" if outcome.levels else "gaussian")
-
-    def model(self, design: Design, outcome: Outcome) -> Model:
-        return Model(design, self._family(outcome))
-
-    def final_model(self, final: Final, fitted: LinearPredictor) -> Fit | ProcessedFit:
-        return ProcessedFit.of(final, fitted.public) if final.job.steps else fitted.public
-
-    def check(self, sample: Sample, settings: Settings, fewest: int) -> None:
+    def check(self, examples: Examples, settings: Settings, fewest: int) -> None:
         # The family's own checks on the response are made as it is read.
-        _ = self.model(_design(sample), sample.outcome).response
+        _ = self._model(examples).response
 
-    def fit(self, sample: Sample, settings: Settings, seed: int) -> LinearPredictor:
-        model = self.model(_design(sample), sample.outcome)
-        return LinearPredictor(Fit(model, is_glm=self.is_glm, is_subset=False))
+    def shortcut(self, trial: Trial) -> FoldFits | None:
+        # With an intercept, shifting and stretching columns changes no prediction.
+        if trial.steps and not (trial.examples.intercept and RESCALINGS.issuperset(trial.steps)):
+            return None
+        return _BatchedFits(trial, self._model(trial.examples))
 
-    def refits(self, job: Job) -> Refits:
-        if job.steps and not (job.sample.intercept and RESCALINGS.issuperset(job.steps)):
-            return Refits(job)
-        outcome = job.sample.outcome
-        model = self.model(job.design, outcome)
-        held = cross_fit(model, job.plan, job.engine, strict=False)
-        failures = {(split, 0): why for split, why in held.failures.items()}
-        notes = Counter({why: int((held.status == s).sum()) for s, why in _TROUBLES.items()})
-        batch = Batch(_predictions(held.predictions, outcome)[None], failures, +notes)
-        return Finished(job, batch, Batch(_predictions(model.mu, outcome)[None]))
+    def _model(self, examples: Examples) -> Model:
+        usual = "binomial" if examples.outcome.levels else "gaussian"
+        return Model(_design(examples), self.family or family_of(usual))
 
 
-def _design(sample: Sample) -> Design:
-    if sample.design is not None:
-        return sample.design
-    y = pd.Series(sample.outcome.labelled(sample.y), name=sample.outcome.name)
-    frame, response = joined(pd.DataFrame(sample.x, columns=sample.names), y)
-    formula = formula_on(f"{response} ~ .", frame, sample.weights, sample.offset)
-    return build(replace(formula, terms=replace(formula.terms, intercept=sample.intercept)))
+class GeneralizedLinear(Linear):
+    name, title = "glm", "generalized linear model"
+    traits = replace(Linear.traits, classes=True, probabilities=True, tunes_intercept=False)
+
+
+class _GlmMeans(GlmPredictor):
+    troubles = _TROUBLES
+
+
+class _BatchedFits(FoldFits):
+    """The refits of `cv_glm`, with their means turned into classes where there are classes."""
+
+    def __init__(self, trial: Trial, model: Model) -> None:
+        super().__init__(trial)
+        self.model, self.means = model, _GlmMeans(model, trial.splits)
+
+    def blocks(self) -> Iterator[Array]:
+        return self.means.blocks()
+
+    def predict(self, block: Array) -> HeldOut:
+        held, outcome = self.means.predict(block), self.trial.examples.outcome
+        return replace(held, predictions=_predictions(held.predictions[0, :, 0], outcome)[None])
+
+    def fitted(self) -> Array:
+        return _predictions(self.model.mu, self.trial.examples.outcome)[None]
+
+
+def _design(examples: Examples) -> Design:
+    """The design that the examples came from, or for changed ones a design of their columns."""
+    if examples.design is not None:
+        return examples.design
+    y = pd.Series(examples.outcome.labelled(examples.y), name=examples.outcome.name)
+    frame, response = joined(pd.DataFrame(examples.x, columns=examples.names), y)
+    formula = formula_on(f"{response} ~ .", frame, examples.weights, examples.offset)
+    return build(replace(formula, terms=replace(formula.terms, intercept=examples.intercept)))
 
 
 def _predictions(means: Array, outcome: Outcome) -> Array:
     if not outcome.levels:
         return means[:, None]
-    # caret gives an even chance to the second class, and rounding must not take it away.
-    return np.column_stack([np.heaviside(means - (0.5 - 1e-9), 1), 1 - means, means])
+    return np.column_stack([np.heaviside(means - _EVEN_CHANCE, 1), 1 - means, means])

@@ -1,26 +1,72 @@
-"""Smoothing splines, tuned by their degrees of freedom."""
+"""Cubic smoothing splines with a knot at every distinct x, tuned by their degrees of freedom."""
 
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass
-from types import MappingProxyType
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, show
+from pyboot.crossval import HeldOut
 from pyboot.display import Part, Reported, facts, number
-from pyboot.training.final import Final
-from pyboot.training.final_model import FinalCurve
-from pyboot.training.grid import Settings
-from pyboot.training.learners.base import Batch, Finished, Job, Learner, Refits
-from pyboot.training.learners.smoother import Smoother
-from pyboot.training.samples import Sample
+from pyboot.engine import checkpoint
+from pyboot.training.inputs import Examples
+from pyboot.training.learners.base import (
+    Fitted,
+    FoldFits,
+    Learner,
+    Parameter,
+    Settings,
+    Traits,
+    Trial,
+)
+
+# Through two knots every spline is a line.
+_FEWEST_KNOTS = 3
+# The imaginary step of a derivative. Its error is of the order of its square.
+_COMPLEX_STEP = 1e-30
+# df is kept this far inside its limits, 2 and the number of knots, which no penalty reaches.
+_DF_MARGIN = 1e-9
+# The logit of df falls by about 1/4 for each unit of log penalty, so this step just overshoots.
+_FIRST_STEP = 4.4
+# The longest step in the log penalty, which keeps the penalty from overflowing.
+_LONGEST_STEP = 20
+# This accuracy in the log penalty keeps predictions exact to 1e-8.
+_PENALTY_TOLERANCE = 1e-9
+
+
+class SmoothingSpline(Learner):
+    name, title = "smooth_spline", "smoothing spline"
+    traits = Traits(
+        numbers=True, refuses_pre_process=True, ignores_basis=True, is_deterministic=True
+    )
+    parameters = {"df": Parameter(lambda length: range(3, 3 + 2 * length, 2), complexity=1)}
+
+    def fit(self, examples: Examples, settings: Settings, seed: int) -> "Spline":
+        return Smoother.of(examples.x[:, 0], examples.y).spline(settings["df"])
+
+    def check(self, examples: Examples, settings: Settings, fewest: int) -> None:
+        if len(examples.names) != 1:
+            raise ValueError(
+                f"smooth_spline takes one predictor, not {show(list(examples.names))}."
+            )
+        df, most = settings["df"], min(len(np.unique(examples.x)), fewest)
+        if not isinstance(df, numbers.Real) or not 2 <= float(df) <= most:
+            raise ValueError(
+                f"df must be from 2 to {most}, the most distinct values of {examples.names[0]} that "
+                f"the smallest training set can have, not {show(df)}."
+            )
+
+    def shortcut(self, trial: Trial) -> FoldFits | None:
+        applies = trial.splits.leaves_one_out and not trial.relearning.is_needed
+        has_knots = applies and len(np.unique(trial.examples.x)) >= _FEWEST_KNOTS
+        return _Leverages(trial) if has_knots else None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Spline(Reported):
+class Spline(Fitted, Reported):
     """A natural cubic spline. Calling it evaluates it.
 
     Attributes
@@ -45,8 +91,8 @@ class Spline(Reported):
         beyond = (x - inside) * np.where(x < inside, self.slopes[0], self.slopes[-1])
         return CubicHermiteSpline(self.knots, self.values, self.slopes)(inside) + beyond
 
-    def predictions(self, sample: Sample) -> Array:
-        return self(sample.x)
+    def predictions(self, examples: Examples) -> Array:
+        return self(examples.x)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each `knot`, with the spline's `value` and `slope` there."""
@@ -57,52 +103,144 @@ class Spline(Reported):
         return [f"Smoothing spline with {plural(len(self.knots), 'knot')}", facts(about)]
 
 
-class SmoothingSpline(Learner):
-    name, title = "smooth_spline", "smoothing spline"
-    parameters: Mapping[str, int] = MappingProxyType({"df": 1})
-    takes_classes = takes_pre_process = False
+class _Leverages(FoldFits):
+    """Leave-one-out from the fit to all rows. As in R, the penalty stays that of the full fit."""
 
-    def usual_grid(self, length: int) -> dict[str, Any]:
-        return {"df": range(3, 3 + 2 * length, 2)}
-
-    def check(self, sample: Sample, settings: Settings, fewest: int) -> None:
-        if len(sample.names) != 1:
-            raise ValueError(f"smooth_spline takes one predictor, not {show(list(sample.names))}.")
-        df, most = settings["df"], min(len(np.unique(sample.x)), fewest)
-        if not isinstance(df, numbers.Real) or not 2 <= float(df) <= most:
-            raise ValueError(
-                f"df must be from 2 to {most}, the most distinct values of {sample.names[0]} that "
-                f"the smallest training set can have, not {show(df)}."
-            )
-
-    def fit(self, sample: Sample, settings: Settings, seed: int) -> Spline:
-        return _spline(Smoother.of(sample.x[:, 0], sample.y), settings["df"])
-
-    def final_model(self, final: Final, fitted: Spline) -> FinalCurve:
-        return FinalCurve(final, fitted)
-
-    def refits(self, job: Job) -> Refits:
-        if not job.plan.leaves_one_out or job.pupil.learners or len(np.unique(job.sample.x)) < 3:
-            return Refits(job)
-        x, y = job.sample.x[:, 0], job.sample.y
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        x, y = trial.examples.x[:, 0], trial.examples.y
         smoother = Smoother.of(x, y)
-        pairs = [_fitted_and_held_out(smoother, x, y, each["df"]) for each in job.candidates]
-        fitted, held_out = np.swapaxes(pairs, 0, 1)[..., None]
-        return Finished(job, Batch(held_out[:, job.plan.test]), Batch(fitted))
+        pairs = [_fitted_and_held_out(smoother, x, y, each["df"]) for each in trial.candidates]
+        self._fitted, self._held_out = np.swapaxes(pairs, 0, 1)[..., None]
+
+    @property
+    def block_size(self) -> int:
+        return len(self.splits)
+
+    def predict(self, block: Array) -> HeldOut:
+        return HeldOut(self._held_out[:, self.splits.test[block]])
+
+    def fitted(self) -> Array:
+        return self._fitted
 
 
-def _spline(smoother: Smoother, df: float) -> Spline:
-    if len(smoother.knots) < max(df, 3):
-        raise ValueError(f"A spline with df = {df} needs more distinct values of the predictor.")
-    penalty = smoother.penalty_for(df)
-    return Spline(df, penalty, smoother.knots, *smoother.solve(penalty))
-
-
-def _fitted_and_held_out(smoother: Smoother, x: Array, y: Array, df: float) -> tuple[Array, Array]:
-    """As in R, each row is left out at the penalty that gives all the rows this df."""
-    spline, knots = _spline(smoother, df), np.searchsorted(smoother.knots, x)
+def _fitted_and_held_out(
+    smoother: "Smoother", x: Array, y: Array, df: float
+) -> tuple[Array, Array]:
+    spline, knots = smoother.spline(df), np.searchsorted(smoother.knots, x)
     variances, fitted = smoother.variances(spline.penalty)[knots], spline.values[knots]
     weights = smoother.weights[knots]
     # One over one less the row's leverage, in a form that keeps its digits near leverage 1.
     inflation = (1 + weights * variances) / (1 + (weights - 1) * variances)
     return fitted, y - (y - fitted) * inflation
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """Minimizes the sum of weights · (means - f)² plus penalty · ∫ f''², in linear time.
+
+    The unknowns are the value and slope at each knot, and two multipliers for each gap
+    (Wecker and Ansley 1983). Unlike the Reinsch and B-spline systems, this one never divides by
+    a gap, so it keeps its digits when knots almost coincide.
+    """
+
+    knots: Array
+    weights: Array
+    means: Array
+
+    @classmethod
+    def of(cls, x: Array, y: Array) -> "Smoother":
+        knots, owners, counts = np.unique(x, return_inverse=True, return_counts=True)
+        return cls(knots, counts.astype(float), np.bincount(owners, y) / counts)
+
+    def spline(self, df: float) -> Spline:
+        if len(self.knots) < max(df, _FEWEST_KNOTS):
+            raise ValueError(
+                f"A spline with df = {df} needs more distinct values of the predictor."
+            )
+        penalty = self.penalty_for(df)
+        return Spline(df, penalty, self.knots, *self.solve(penalty))
+
+    def _gaps(self, penalty: float) -> Array:
+        """The gaps in the unit of x that makes the penalty 1."""
+        return np.diff(self.knots) / np.cbrt(penalty)
+
+    def _bands(self, penalty: float, weights: Array) -> Array:
+        """The symmetric five-diagonal system, stored as LAPACK's banded LU wants it."""
+        gaps = np.append(self._gaps(penalty), 0)
+        cells = np.zeros((len(gaps), 4, 7), weights.dtype)
+        cells[:, 0, 4], cells[:, 2, 4], cells[:, 3, 4] = weights, -(gaps**3) / 3, -gaps
+        cells[:, 1, 5] = cells[:, 2, 3] = -gaps
+        cells[:, 2, 5] = cells[:, 3, 3] = -(gaps**2) / 2
+        cells[:, :, 6], cells[:, :, 2] = (-1, -1, 1, 1), (1, 1, -1, -1)
+        return cells.reshape(-1, 7)[:-2].T
+
+    def solve(self, penalty: float) -> tuple[Array, Array]:
+        """The spline's value and slope at each knot."""
+        from scipy.linalg import solve_banded
+
+        right, level = np.zeros(4 * len(self.knots) - 2), self.means.mean()
+        right[::4] = self.weights * (self.means - level)
+        solution = solve_banded((2, 2), self._bands(penalty, self.weights)[2:], right)
+        return solution[::4] + level, solution[1::4] / np.cbrt(penalty)
+
+    def df(self, penalty: float) -> float:
+        """The trace, which is the derivative of the log determinant in the log weights."""
+        from scipy.linalg.lapack import zgbtrf
+
+        checkpoint()
+        # A complex step gives a derivative with no subtraction (Squire and Trapp 1998).
+        bands = self._bands(penalty, self.weights * (1 + _COMPLEX_STEP * 1j))
+        pivots = zgbtrf(bands, 2, 2, overwrite_ab=True)[0][4]
+        return float((pivots.imag / pivots.real).sum() / _COMPLEX_STEP)
+
+    def penalty_for(self, df: float) -> float:
+        from scipy.optimize import brentq
+
+        target = self._logit(df, _DF_MARGIN)
+
+        @cache
+        def excess(log_penalty: float) -> float:
+            return self._logit(self.df(np.exp(log_penalty)), _DF_MARGIN / 10) - target
+
+        near = self._guess(df)
+        step = _FIRST_STEP * excess(near)
+        while excess(near) * excess(near + step) > 0:
+            near, step = near + step, np.clip(2 * step, -_LONGEST_STEP, _LONGEST_STEP)
+        return float(np.exp(brentq(excess, near, near + step, xtol=_PENALTY_TOLERANCE)))
+
+    def _logit(self, df: float, margin: float) -> float:
+        """A scale for df on which it is nearly linear in the log penalty."""
+        count = len(self.knots)
+        return float(np.log(max(df - 2, margin) / max(count - df, margin * count)))
+
+    def _guess(self, df: float) -> float:
+        """The log penalty, from the bandwidth of the equivalent kernel (Silverman 1984)."""
+        reach = (np.diff(self.knots) ** 0.75 * self.weights[1:] ** 0.25).sum()
+        return float(4 * np.log(reach / (8**0.5 * (df - 1))))
+
+    def variances(self, penalty: float) -> Array:
+        """The variance of the value at each knot, given the other knots alone.
+
+        With weight w and this variance v, a knot's leverage is w v / (1 + w v).
+        """
+        gaps = self._gaps(penalty)
+        left = _information(gaps, self.weights)
+        right = _information(gaps[::-1], self.weights[::-1])[::-1] * (1, -1, 1)
+        value, cross, slope = (left + right).T
+        return slope / (value * slope - cross**2)
+
+
+def _information(gaps: Array, weights: Array) -> Array:
+    """The information matrix [[a, b], [b, c]] of each knot's value and slope, from earlier knots."""
+    a = b = c = 0.0
+    found = [(a, b, c)]
+    for gap, weight in zip(gaps.tolist(), weights.tolist(), strict=False):
+        a += weight
+        b, c = b - gap * a, c - 2 * gap * b + gap * gap * a
+        determinant, cube = a * c - b * b, gap**3 / 3
+        shrink = 1 + a * cube + gap * (b * gap + c + determinant * cube / 4)
+        a, b, c = a + determinant * gap, b - determinant * gap * gap / 2, c + determinant * cube
+        a, b, c = a / shrink, b / shrink, c / shrink
+        found.append((a, b, c))
+    return np.array(found)

@@ -1,4 +1,4 @@
-"""The result of `train`."""
+"""The result of `train`: its tables, predictions, scores on a test set, plot and printout."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, one_of, plural, show
-from pyboot.crossval import Metrics, Resamples, TrainControl, describe, offered_for
+from pyboot.checks import Array, one_of, plural, show, warn
+from pyboot.crossval import Splits, TrainControl, known_mean
+from pyboot.data import Table, Value, is_missing, read, take
 from pyboot.display import Curves, Part, Reported, facts, plot_tuning
 from pyboot.engine import reduced
+from pyboot.formula import Design
+from pyboot.language import Evaluator
 from pyboot.spelling import no_attribute, python_spelling
-from pyboot.training.final import Final
+from pyboot.training.final_model import FinalFit
 from pyboot.training.grid import Grid, spelled
-from pyboot.training.learners.base import Job
-from pyboot.training.new_scores import score_on
-from pyboot.training.scores import Scores, known_mean
+from pyboot.training.inputs import Layout, joined
+from pyboot.training.learners import Trial
+from pyboot.training.metrics import Metrics, offered_for
+from pyboot.training.tuning import Tuning, describe_rule
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,19 +58,14 @@ class Training(Reported):
     notes : tuple of str
     """
 
-    results: pd.DataFrame
-    best_index: int
     control: TrainControl
     seed: int | None
     notes: tuple[str, ...]
     _grid: Grid
-    _order: Array
     _metrics: Metrics
-    _scores: Scores
-    _resamples: Resamples
-    _final: Final
-    _jobs: list[tuple[Array, Job]]
-    _saved: dict[int, Array]
+    _trials: list[Trial]
+    _tuning: Tuning
+    _final: FinalFit
     _randomness: str
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -80,12 +79,24 @@ class Training(Reported):
             raise no_attribute(self, name)
 
     @property
+    def results(self) -> pd.DataFrame:
+        return self._tuning.results
+
+    @property
+    def best_index(self) -> int:
+        return self._tuning.best_index
+
+    @property
+    def _splits(self) -> Splits:
+        return self._final.trial.splits
+
+    @property
     def best_tune(self) -> dict[str, Any]:
-        return dict(self._grid.rows[self._order[self.best_index]])
+        return dict(self._grid.rows[self._tuning.best_row])
 
     @property
     def final_model(self) -> Any:
-        return self._final.job.learner.final_model(self._final, self._final.predictor)
+        return self._final.final_model()
 
     @property
     def metric(self) -> str:
@@ -101,46 +112,46 @@ class Training(Reported):
 
     @property
     def dropped(self) -> int:
-        return self._final.job.design.dropped
+        return self._final.trial.design.dropped
 
     @property
     def failed(self) -> int:
-        return int(np.sum(self._scores.columns.get("Failed", 0)))
+        return int(np.sum(self.results.get("Failed", 0)))
 
     @property
     def index(self) -> list[Array]:
-        plan, positions = self._resamples.plan, self._final.job.design.positions
-        return [positions[plan.train_rows(split)] for split in range(len(plan))]
+        splits, positions = self._splits, self._final.trial.design.positions
+        return [positions[splits.train_rows(split)] for split in range(len(splits))]
 
     @property
     def index_out(self) -> list[Array]:
-        plan, positions = self._resamples.plan, self._final.job.design.positions
-        return [positions[plan.test_rows(split)] for split in range(len(plan))]
+        splits, positions = self._splits, self._final.trial.design.positions
+        return [positions[splits.test_rows(split)] for split in range(len(splits))]
 
     @property
     def resample(self) -> pd.DataFrame | None:
-        row, by_split = self._order[self.best_index], self._scores.by_split
-        columns = {name: table[row] for name, table in by_split.items()}
-        return pd.DataFrame(columns | {"Resample": self._resamples.names}) if columns else None
+        row, scores = self._tuning.best_row, self._tuning.scores.items()
+        columns = {name: s.by_split[row] for name, s in scores if s.by_split is not None}
+        return pd.DataFrame(columns | {"Resample": self._splits.names}) if columns else None
 
     @property
     def pred(self) -> pd.DataFrame | None:
-        frames = [self._held_out(row) for row in self._saved]
+        frames = [self._held_out(row) for row in self._tuning.saved]
         return pd.concat(frames, ignore_index=True) if frames else None
 
     def _held_out(self, row: int) -> pd.DataFrame:
-        plan, outcome = self._resamples.plan, self._metrics.outcome
-        frame = outcome.frame(outcome.y[plan.test], self._saved[row])
-        frame["rowIndex"] = self._final.job.design.positions[plan.test]
+        splits, outcome = self._splits, self._metrics.outcome
+        frame = outcome.frame(outcome.y[splits.test], self._tuning.saved[row])
+        frame["rowIndex"] = self._final.trial.design.positions[splits.test]
         for name, value in self._grid.rows[row].items():
             frame[name] = value if np.isscalar(value) else [value] * len(frame)
-        return frame.assign(Resample=np.repeat(self._resamples.names, plan.sizes))
+        return frame.assign(Resample=np.repeat(self._splits.names, splits.sizes))
 
     @property
     def best_pred(self) -> pd.DataFrame:
-        if not self._saved:
+        if not self._tuning.saved:
             raise ValueError(f"{self.control!r} keeps no held-out predictions.")
-        return self._held_out(int(self._order[self.best_index]))
+        return self._held_out(self._tuning.best_row)
 
     @python_spelling
     def predict(self, newdata: Any = None, type: str = "raw") -> pd.Series | pd.DataFrame:
@@ -189,9 +200,9 @@ class Training(Reported):
         >>> fit.score(Auto[1::2]).columns.tolist()
         ['d', 'RMSE', 'Rsquared', 'MAE']
         """
-        scores = score_on(test, self._jobs, self._final.layout, self._metrics)
+        scores = _score_on(test, self._trials, self._final.layout, self._metrics)
         table = pd.DataFrame(self._grid.columns() | scores)
-        return table.iloc[self._order].reset_index(drop=True)
+        return table.iloc[self._tuning.order].reset_index(drop=True)
 
     @python_spelling
     def plot(
@@ -226,7 +237,7 @@ class Training(Reported):
         >>> train("Species ~ .", load("iris"), method="knn").plot(training=True).get_xlabel()
         'k'
         """
-        if not self._scores.names:
+        if not self._tuning.scores:
             raise ValueError("method='none' does not resample, so there is no curve to plot.")
         name = self._measured(metric or self.metric)
         others = {"training": self.results[f"{name}Train"].to_numpy()} if training else {}
@@ -234,7 +245,7 @@ class Training(Reported):
             others["test"] = self.score(test)[name].to_numpy()
         curves = Curves(
             name,
-            self._resamples.plan.label,
+            self._splits.label,
             self.results[name].to_numpy(),
             self.results[f"{name}SE"].to_numpy(),
             self._by_repeat(name) if repeats else [],
@@ -243,52 +254,52 @@ class Training(Reported):
         return plot_tuning(self.results[self._grid.names], curves, self.best_index, ax)
 
     def _measured(self, metric: str) -> str:
-        if metric not in self._scores.names and metric in offered_for(self._metrics.outcome):
+        if metric not in self._tuning.scores and metric in offered_for(self._metrics.outcome):
             raise ValueError(
                 f"{metric} is measured only on request. Pass metric={metric!r} to train, or plot "
-                f"one of {', '.join(self._scores.names)}."
+                f"one of {', '.join(self._tuning.scores)}."
             )
-        return one_of("metric", metric, self._scores.names)
+        return one_of("metric", metric, self._tuning.scores)
 
     def _by_repeat(self, name: str) -> list[Array]:
-        plan = self._resamples.plan
-        if plan.repeats < 2:
+        splits = self._splits
+        if splits.repeats < 2:
             raise ValueError(f"repeats=True needs repeats, and {self.control!r} has none.")
-        if self._resamples.is_pooled:
+        if (by_split := self._tuning.scores[name].by_split) is None:
             raise ValueError("repeats=True needs each split's scores, but these were pooled.")
-        table = self._scores.by_split[name][self._order]
-        return [known_mean(table[:, plan.repeat == repeat]) for repeat in range(plan.repeats)]
+        table = by_split[self._tuning.order]
+        return [known_mean(table[:, splits.repeat == repeat]) for repeat in range(splits.repeats)]
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of `results`."""
         return self.results.copy()
 
     def _report(self) -> list[Part]:
-        title, choice = self._final.job.learner.title, spelled(self.best_tune)
+        title, choice = self._final.trial.learner.title, spelled(self.best_tune)
         parts: list[Part] = [title[0].upper() + title[1:], self._description()]
-        if self._scores.names:
-            shown = [*self._grid.names, *self._scores.names, f"{self.metric}SE"]
+        if self._tuning.scores:
+            shown = [*self._grid.names, *self._tuning.scores, f"{self.metric}SE"]
             shown += [f"{self.metric}Train", *(["Failed"] if self.failed else [])]
             parts.append(self.results[shown].set_axis([""] * len(self.results)))
         if len(self._grid) > 1:
-            choice += f", {describe(self.control.selection_function, self.metric, self.maximize)}"
+            choice += f", {describe_rule(self.control.selection_function, self._metrics)}"
         return [*parts, facts({"Final model": choice})]
 
     def _description(self) -> str:
-        job, plan = self._final.job, self._resamples.plan
-        predictors = plural(job.sample.width, "predictor column")
-        repeated = f", {plan.repeats} repeats" if len(plan) and plan.repeats > 1 else ""
-        pooled = ", scored pooled" if self._resamples.is_pooled and not plan.leaves_one_out else ""
-        is_drawn = self.control.is_random or job.learner.is_random
+        trial, splits = self._final.trial, self._splits
+        predictors = plural(trial.examples.width, "predictor column")
+        repeated = f", {splits.repeats} repeats" if len(splits) and splits.repeats > 1 else ""
+        pooled = ", scored pooled" if self._splits.is_pooled and not splits.leaves_one_out else ""
+        is_drawn = splits.is_seeded or not trial.learner.traits.is_deterministic
         return facts(
             {
-                "Formula": "" if self._final.layout.columns else job.design.formula.terms.text,
-                **job.learner.described(self._metrics.outcome),
-                "Data": f"{plural(plan.n, 'row')}, {predictors}",
+                "Formula": "" if self._final.layout.columns else trial.design.formula.terms.text,
+                "Family": self._final.family,
+                "Data": f"{plural(splits.n, 'row')}, {predictors}",
                 "Classes": self.levels and show(self.levels)[1:-1],
-                "Pre-processing": ", ".join(job.steps),
-                "Resampling": plan.label + repeated + pooled,
-                "Training rows": _span(plan.training_sizes),
+                "Pre-processing": ", ".join(trial.steps),
+                "Resampling": splits.label + repeated + pooled,
+                "Training rows": _span(splits.training_sizes),
                 "Seed": self._randomness if is_drawn else "",
             }
         )
@@ -297,3 +308,42 @@ class Training(Reported):
 def _span(sizes: Array) -> str:
     ends = dict.fromkeys([sizes.min(), sizes.max()] if len(sizes) else [])
     return " to ".join(f"{size:,}" for size in ends)
+
+
+def _score_on(test: Any, trials: list[Trial], layout: Layout, metrics: Metrics) -> dict[str, Array]:
+    """Every candidate's metrics on a test set, in the order of the grid."""
+    frame, response = _with_response(test, trials[0].design, layout)
+    count, labelled = sum(len(each.rows) for each in trials), np.flatnonzero(~is_missing(response))
+    predictions = np.full((count, len(labelled), metrics.outcome.width), np.nan)
+    used = np.zeros(len(labelled), dtype=bool)
+    for trial in trials:
+        examples, rows = layout.new_rows(trial.design, trial.examples, frame.iloc[labelled])
+        if not len(rows):
+            raise ValueError("test has no complete row.")
+        predictions[np.ix_(trial.rows, rows)] = trial.with_ties_broken(trial.predict(examples))
+        used[rows] = True
+    y, predictions = metrics.outcome.coded(take(response, labelled[used])), predictions[:, used]
+    failed = int(np.isnan(predictions[..., 0]).any(axis=1).sum())
+    if failed == count:
+        raise ValueError("No candidate can predict every row of test.")
+    warn(_test_notes(len(frame) - len(y), failed))
+    return metrics.scorer(y, predictions)
+
+
+def _with_response(test: Any, design: Design, layout: Layout) -> tuple[pd.DataFrame, Value]:
+    if isinstance(test, tuple) and len(test) == 2:
+        x = layout.frame(test[0], "test")
+        return x, read(joined(x[[]], test[1])[0].iloc[:, 0])
+    frame, formula = layout.frame(test, "test"), design.formula
+    node = formula.terms.response
+    table = formula.table.rebind(Table(frame), formula.table.used_by([node]))
+    return frame, Evaluator(table, dict(design.memory)).variable(node)
+
+
+def _test_notes(dropped: int, failed: int) -> list[str]:
+    notes = []
+    if dropped:
+        notes.append(f"Dropped {plural(dropped, 'test row')} with a missing value.")
+    if failed:
+        notes.append(f"{plural(failed, 'candidate')} could not predict the test set.")
+    return notes
