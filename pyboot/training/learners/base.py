@@ -13,7 +13,7 @@ A learner needs a name, a title, its traits, any parameters, and `fit`::
     class Quantile(Learner):
         name, title = "quantile", "a quantile of the response"
         traits = Traits(numbers=True)
-        parameters = {"p": Parameter(usual=lambda length: np.linspace(0.25, 0.75, length))}
+        parameters: Mapping[str, Parameter] = {"p": Parameter(lambda n: np.linspace(0.1, 0.9, n))}
 
         def fit(self, examples, settings, seed):
             return Constant(np.quantile(examples.y, settings["p"]))

@@ -1,6 +1,6 @@
 """k nearest neighbours, for classes and for numbers: exact, and for many k from one search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,8 +29,8 @@ from pyboot.training.seeds import TieRule
 _TIED = 1 + 1e-4
 # Neighbours handled at once: 4 MB of them stay in the processor's cache.
 _BLOCK_CELLS = 2**19
-# The most distances that are held at once, or kept from a search: 64 MB of them.
-_MOST_DISTANCES = 2**23
+# The most distances that are computed at once, and that are kept from a search: 64 MB each.
+_MOST_DISTANCES = _MOST_REMEMBERED = 2**23
 # A k-d tree beats a matrix product only with few columns and many rows.
 _WIDEST_TREE, _SMALLEST_TREE = 8, 2000
 # Distances are screened in groups of this many, by their minima.
@@ -62,7 +62,9 @@ class NearestNeighbours(Learner):
         measures_distances=True,
         ties=TieRule(0, _draw_among_tied),
     )
-    parameters = {"k": Parameter(lambda length: range(5, 5 + 2 * length, 2), complexity=-1)}
+    parameters: Mapping[str, Parameter] = {
+        "k": Parameter(lambda length: range(5, 5 + 2 * length, 2), complexity=-1)
+    }
 
     def fit(self, examples: Examples, settings: Settings, seed: int) -> "Neighbourhood":
         return Neighbourhood(int(settings["k"]), examples.x, examples.names, examples.outcome)
@@ -122,7 +124,7 @@ class _OneSearch(FoldFits):
         self.all_rows = Averager.of(examples.x, examples.outcome, ks)
         self.space, self.values = self.all_rows.space, _values(examples.outcome)
         self.width = _width(ks.max() / max(1 - most_held / len(examples), _LEAST_TRAINING_SHARE))
-        self.known = self._search() if len(self.space) * self.width <= _MOST_DISTANCES else None
+        self.known = self._search() if len(self.space) * self.width <= _MOST_REMEMBERED else None
 
     @property
     def block_size(self) -> int:

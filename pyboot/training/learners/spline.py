@@ -1,6 +1,7 @@
 """Cubic smoothing splines with a knot at every distinct x, tuned by their degrees of freedom."""
 
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -42,7 +43,9 @@ class SmoothingSpline(Learner):
     traits = Traits(
         numbers=True, refuses_pre_process=True, ignores_basis=True, is_deterministic=True
     )
-    parameters = {"df": Parameter(lambda length: range(3, 3 + 2 * length, 2), complexity=1)}
+    parameters: Mapping[str, Parameter] = {
+        "df": Parameter(lambda length: range(3, 3 + 2 * length, 2), complexity=1)
+    }
 
     def fit(self, examples: Examples, settings: Settings, seed: int) -> "Spline":
         return Smoother.of(examples.x[:, 0], examples.y).spline(settings["df"])
@@ -55,8 +58,8 @@ class SmoothingSpline(Learner):
         df, most = settings["df"], min(len(np.unique(examples.x)), fewest)
         if not isinstance(df, numbers.Real) or not 2 <= float(df) <= most:
             raise ValueError(
-                f"df must be from 2 to {most}, the most distinct values of {examples.names[0]} that "
-                f"the smallest training set can have, not {show(df)}."
+                f"df must be from 2 to {most}, the most distinct values of {examples.names[0]} "
+                f"that the smallest training set can have, not {show(df)}."
             )
 
     def shortcut(self, trial: Trial) -> FoldFits | None:
@@ -232,7 +235,7 @@ class Smoother:
 
 
 def _information(gaps: Array, weights: Array) -> Array:
-    """The information matrix [[a, b], [b, c]] of each knot's value and slope, from earlier knots."""
+    """The information [[a, b], [b, c]] on each knot's value and slope, given those before."""
     a = b = c = 0.0
     found = [(a, b, c)]
     for gap, weight in zip(gaps.tolist(), weights.tolist(), strict=False):
