@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyboot.checks import Array, one_of, show
+from pyboot.engine import scratch_array
 from pyboot.language import Call, Constant, Node, parse
 
 _EPSILON = np.finfo(float).eps
@@ -68,10 +69,20 @@ class Link(NamedTuple):
 
 def _logistic(eta: Array) -> Array:
     """Three times as fast as SciPy's `expit` on a block, since NumPy's exp is vectorised."""
-    odds = np.negative(eta)
+    odds = np.negative(eta, out=scratch_array(eta.shape))
     np.exp(odds, out=odds)
     odds += 1
     return np.divide(1, odds, out=odds)
+
+
+def _logistic_slope(eta: Array, mu: Array) -> Array:
+    slope = np.subtract(1, mu, out=scratch_array(mu.shape))
+    slope *= mu
+    return slope
+
+
+def _exp(eta: Array) -> Array:
+    return np.exp(eta, out=scratch_array(np.shape(eta)))
 
 
 def _normal(eta: Array) -> Array:
@@ -90,7 +101,7 @@ LINKS = {
     "identity": Link(
         "Identity", lambda mu: mu, lambda eta: eta, lambda eta, mu: 1, lambda eta, mu: 0
     ),
-    "log": Link("Log", np.log, np.exp, lambda eta, mu: mu, lambda eta, mu: 1, (0, np.inf)),
+    "log": Link("Log", np.log, _exp, lambda eta, mu: mu, lambda eta, mu: 1, (0, np.inf)),
     "inverse": Link(
         "InversePower",
         lambda mu: 1 / mu,
@@ -113,7 +124,7 @@ LINKS = {
         "Logit",
         lambda mu: np.log(mu / (1 - mu)),
         _logistic,
-        lambda eta, mu: (1 - mu) * mu,
+        _logistic_slope,
         lambda eta, mu: 1 - 2 * mu,
         (0, 1),
     ),
@@ -361,12 +372,13 @@ class Family:
         mu = self.mean(eta) if mu is None else mu
         if self.is_linear:
             return y - mu, np.ones_like(mu)
-        slope, residual = self._link.slope(eta, mu), y - mu
+        slope = self._link.slope(eta, mu)
+        residual = np.subtract(y, mu, out=scratch_array(np.broadcast(y, mu).shape))
         if self.is_logistic_or_log_linear:
             return residual, slope
         ratio = slope / self.variance(mu)
         ratio[~self.is_valid(eta, mu)] = np.nan
-        score, information = residual * ratio, slope * ratio
+        score, information = np.multiply(residual, ratio, out=residual), slope * ratio
         if observed and not self.is_canonical:
             rate = self._link.log_slope_rate(eta, mu)
             information -= score * (rate - ratio * self._variance_slope(mu))

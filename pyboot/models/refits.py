@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import LeaveOut, Weights, inner, tiles
+from pyboot.engine import LeaveOut, Weights, inner, scratch_array, tiles
 from pyboot.models.cold_fit import solve_each
 from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.models.model import Model
@@ -249,23 +249,24 @@ class Solver:
 
     def _first_step_to(self, y: Array) -> tuple[_Steps, Array]:
         """As `_first_step`, for new responses. These leave the information as it is."""
-        change = self._by_prior((y - self.problem.y) * self._score_per_unit)
-        step = self._totals[0] + inner(change, self.basis.q)
+        change = _into_scratch(np.subtract, y, self.problem.y)
+        change[:, self.problem.prior == 0] = 0
+        step = self._totals[0] + inner(change, self._move_per_unit)
         # A linear model's step is a projection, which loses no more than a cold fit would.
         return _Steps(step, np.zeros(len(y))), np.full(len(y), self._spread)
 
     def _times_information(self, tile: Array, columns: slice) -> Array:
         is_unit = self.family.is_linear and self.problem.weights is None
-        return tile if is_unit else tile * self.information[columns]
+        return tile if is_unit else _into_scratch(np.multiply, tile, self.information[columns])
 
     @cached_property
-    def _score_per_unit(self) -> Array | float:
-        """How fast each row's score at the full fit grows with its response."""
+    def _move_per_unit(self) -> Array:
+        """The first step's change for a unit more of each row's response."""
         if self.family.is_linear or self.family.is_logistic_or_log_linear:
-            return 1.0
+            return self._by_prior(self.basis.q)
         mu = self.family.mean(self.eta)
         unit = np.maximum(abs(mu), 1)  # adding just 1 to a large mean would not change it
-        return self.family.working(self.eta, mu + unit)[0] / unit
+        return self._by_prior(self.basis.q * (self.family.working(self.eta, mu + unit)[0] / unit))
 
     def _step(self, moves: Array, weights: Weights, rows: Array | slice, y: Array | None) -> _Steps:
         """The next Newton step of the replicates `rows`, which have made these moves."""
@@ -285,7 +286,7 @@ class Solver:
         return self._solve_step(grams, gradient)
 
     def _eta(self, moves: Array, rows: Array | slice) -> Array:
-        eta = moves @ self.basis.q[:, rows]
+        eta = self.basis.change(moves, rows)
         eta += self.eta[rows]
         return eta
 
@@ -294,15 +295,17 @@ class Solver:
     ) -> tuple[Array, Array]:
         own = self.problem.y[columns]
         if self.family.is_linear:
-            residuals = self._residuals[columns] - moves @ self.basis.q[:, columns]
+            residuals = self.basis.change(-moves, columns)
+            residuals += self._residuals[columns]
             if y is not None:
-                residuals += y[:, columns] - own
-            return residuals, np.ones_like(residuals)
+                residuals += _into_scratch(np.subtract, y[:, columns], own)
+            return residuals, np.broadcast_to(1.0, residuals.shape)
         eta = self._eta(moves, columns)
         return self.family.working(eta, own if y is None else y[:, columns], observed)
 
     def _times_prior(self, tile: Array, columns: slice) -> Array:
-        return tile if self.problem.weights is None else tile * self.problem.weights[columns]
+        prior = self.problem.weights
+        return tile if prior is None else _into_scratch(np.multiply, tile, prior[columns])
 
     def _solve_step(self, grams: Array, gradient: Array) -> _Steps:
         """Solve for the steps, and for a fixed irregular vector to gauge each inverse's norm."""
@@ -341,7 +344,8 @@ class Solver:
             tile = self._times_prior(weights.tile(columns), columns)
             information = np.where(tile > 0, tile * information, 0)
             if self.family.has_dispersion:
-                pearson += _pearson_terms(tile * score, information).sum(axis=1)
+                score *= tile
+                pearson += _pearson_terms(score, information).sum(axis=1)
             grams += self.basis.packed_grams(information, columns)
         right = np.broadcast_to(self.basis.to_coef, (len(weights), *self.basis.to_coef.shape))
         variances = (right * _solve(self.basis.unpack(grams), right)).sum(axis=1)
@@ -373,6 +377,11 @@ class Solver:
         """The columns that a replicate cannot tell apart, although the full fit can."""
         lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
         return np.asarray(fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0))
+
+
+def _into_scratch(operation: np.ufunc, block: Array, row: Array) -> Array:
+    """`operation(block, row)`, in memory that the run reuses."""
+    return operation(block, row, out=scratch_array(block.shape))
 
 
 def _pearson_terms(score: Array, information: Array) -> Array:
@@ -426,11 +435,16 @@ class Basis:
 
     def _products(self, columns: slice) -> Array:
         q = self.q[:, columns]
-        products, start = np.empty((len(self._pairs[0]), q.shape[1])), 0
+        products, start = scratch_array((len(self._pairs[0]), q.shape[1])), 0
         for i, row in enumerate(q):
             np.multiply(row, q[i:], out=products[start : start + self.rank - i])
             start += self.rank - i
         return products
+
+    def change(self, moves: Array, rows: Array | slice) -> Array:
+        """How much each move changes the linear predictor of these rows of the data."""
+        q = self.q[:, rows]
+        return np.matmul(moves, q, out=scratch_array((*moves.shape[:-1], q.shape[1])))
 
     def packed_grams(self, weights: Array, columns: slice) -> Array:
         """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""
