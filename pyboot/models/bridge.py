@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array
-from pyboot.data import as_frame
+from pyboot.data import Table
 from pyboot.formula import Formula, build, formula_on
 from pyboot.models.families import Family, family_of
 from pyboot.models.model import Model
@@ -102,11 +102,11 @@ def _log_likelihood(model: Model) -> float:
 # From statsmodels
 
 
-def model_from_statsmodels(result: Any, frame: pd.DataFrame, grouped: bool) -> Model:
-    """The same model on the rows of `frame`. An option that refits could not follow is refused."""
+def model_from_statsmodels(result: Any, table: Table, grouped: bool) -> Model:
+    """The same model on the rows of `table`. An option that refits could not follow is refused."""
     formula, family = _formula_and_family(result)
     _check_covariance(result, grouped)
-    model = Model(build(formula.on(frame)), family)
+    model = Model(build(formula.on(table)), family)
     _refuse_subset(formula.table.index, model.design.index)
     return model
 
@@ -119,7 +119,7 @@ def _formula_and_family(result: Any) -> tuple[Formula, Family]:
     offsets = [part for part in offsets if part is not None]
     formula = formula_on(
         _with_counts(theirs),
-        as_frame(theirs.data.frame),
+        Table.of_frame(theirs.data.frame),
         weights=None if np.all(weights == 1) else _on_all_rows(weights, theirs.data),
         offset=_on_all_rows(sum(offsets), theirs.data) if offsets else None,
     )
@@ -214,12 +214,12 @@ def _with_scale(family: Family, result: Any) -> Family:
 
 def _used_rows(data: Any) -> Array:
     dropped = getattr(data, "missing_row_idx", [])
-    return np.delete(np.arange(len(as_frame(data.frame))), dropped)
+    return np.delete(np.arange(len(Table.of_frame(data.frame))), dropped)
 
 
 def _on_all_rows(values: Any, data: Any) -> Array:
     """Values for the rows that statsmodels kept, and missing in those that it dropped."""
-    spread = np.full(len(as_frame(data.frame)), np.nan)
+    spread = np.full(len(Table.of_frame(data.frame)), np.nan)
     spread[_used_rows(data)] = values
     return spread
 

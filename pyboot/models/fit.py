@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, fraction, one_of, plural, show, warn
-from pyboot.data import as_frame, per_row
+from pyboot.data import Table
 from pyboot.display import Part, Reported, numbers
 from pyboot.formula import build, formula_on
 from pyboot.models.bridge import aic, as_statsmodels, model_from_statsmodels
@@ -305,27 +305,25 @@ def is_fit(value: Any) -> bool:
     return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
 
 
-def model_on(
-    frame: pd.DataFrame, specification: Any, family: Any = None, grouped: bool = False
-) -> Model:
-    """The model that a formula or a fit specifies, on the rows of `frame`.
+def model_on(table: Table, specification: Any, family: Any = None, grouped: bool = False) -> Model:
+    """The model that a formula or a fit specifies, on the rows of `table`.
 
     A fit lends its formula, family, weights and offset. `grouped` says that the caller keeps
     dependent rows together, as in clusters.
     """
     if not is_fit(specification):
-        return Model(build(formula_on(specification, frame)), family_of(family))
+        return Model(build(formula_on(specification, table)), family_of(family))
     if family is not None:
         raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
     if not isinstance(specification, Fit):
-        return model_from_statsmodels(specification, frame, grouped)
+        return model_from_statsmodels(specification, table, grouped)
     if specification.is_subset:
         raise ValueError(
             "The fit was made with subset=, so it is unclear which rows to resample. "
             "Fit it without, and pass those rows as the data."
         )
     model = specification.model
-    return replace(model, design=build(model.design.formula.on(frame)))
+    return replace(model, design=build(model.design.formula.on(table)))
 
 
 # The arguments of `lm` and `glm`
@@ -341,9 +339,9 @@ def _fit(
     is_glm: bool,
     start: Any = None,
 ) -> Fit:
-    frame = as_frame(data)
-    rows = None if subset is None else _positions(subset, frame)
-    model = Model(build(formula_on(formula, frame, weights, offset), rows), family)
+    table = Table.of_frame(data)
+    rows = None if subset is None else _positions(subset, table)
+    model = Model(build(formula_on(formula, table, weights, offset), rows), family)
     if start is not None:
         model = replace(model, start=_named_start(start, list(model.names)))
         _check_start(model)
@@ -377,20 +375,20 @@ def _check_start(model: Model) -> None:
         )
 
 
-def _positions(subset: Any, frame: pd.DataFrame) -> Array:
+def _positions(subset: Any, table: Table) -> Array:
     rows = subset if isinstance(subset, np.ndarray) else _subset_array(subset)
     if rows.dtype.kind == "b":
-        per_row("subset", subset, frame)
+        table.per_row("subset", subset)
         return np.flatnonzero(rows)
     if rows.dtype.kind not in "iu" or rows.ndim != 1 or not len(rows):
         raise ValueError(f"subset must be positions or a mask of the rows, not {show(subset)}.")
-    if rows.min() < 0 or rows.max() >= len(frame):
+    if rows.min() < 0 or rows.max() >= len(table):
         wrong = rows.min() if rows.min() < 0 else rows.max()
         raise ValueError(
-            f"subset has {wrong}, but positions run from 0 to {len(frame) - 1}. "
+            f"subset has {wrong}, but positions run from 0 to {len(table) - 1}. "
             "To leave rows out, as R's negative positions do, pass a mask."
         )
-    if isinstance(subset, pd.Index) and not frame.index[rows].equals(subset):
+    if isinstance(subset, pd.Index) and not table.index[rows].equals(subset):
         raise ValueError(
             "subset takes positions, not row labels. Pass data.index.get_indexer(labels)."
         )
@@ -415,10 +413,10 @@ def _own_rows(model: Model) -> tuple[Array, Array, pd.Index]:
 
 
 def _new_rows(model: Model, newdata: Any) -> tuple[Array, Array, pd.Index]:
-    frame = as_frame(newdata, "newdata")
-    x, offset = model.design.new_rows(frame)
+    table = Table.of_frame(newdata, "newdata")
+    x, offset = model.design.new_rows(table)
     eta = np.where(_can_predict(model, x), model.solution.linear(x) + offset, np.nan)
-    return x, model.onto_boundary(eta), frame.index
+    return x, model.onto_boundary(eta), table.index
 
 
 def _can_predict(model: Model, x: Array) -> Array:

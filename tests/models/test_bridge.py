@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from recorded import agree
 
 from pyboot import boot, cv_glm, glm, lm
+from pyboot.data import Table
 from pyboot.models.fit import model_on
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Dropped")
@@ -129,10 +130,10 @@ def test_fits_that_cannot_be_repeated_are_refused(d, make, message):
 def test_a_pearson_scale_makes_a_quasi_family(d):
     theirs = smf.glm("count ~ z", d, family=families.Poisson(), var_weights=d.t)
     scaled, plain = theirs.fit(scale="X2"), theirs.fit()
-    assert model_on(d, scaled).dispersion == pytest.approx(scaled.scale, rel=1e-5)
-    assert model_on(d, plain).dispersion == 1
+    assert model_on(Table(d), scaled).dispersion == pytest.approx(scaled.scale, rel=1e-5)
+    assert model_on(Table(d), plain).dispersion == 1
     counts = smf.glm("s + f ~ z", d, family=families.Binomial()).fit(scale="X2")
-    assert model_on(d, counts).family.name == "quasibinomial"
+    assert model_on(Table(d), counts).family.name == "quasibinomial"
 
 
 def test_a_clustered_fit_needs_its_clusters(d):
