@@ -273,17 +273,24 @@ class Solver:
         gradient, grams = np.zeros(moves.shape), self.basis.zero_grams(len(moves))
         y = None if y is None else y[rows]
         for columns in tiles(2 * len(moves), self.n):
-            score, information = self._working(moves, columns, y, observed=True)
-            tile = self._times_prior(weights.tile(columns, rows), columns)
-            score *= tile
-            information *= tile
-            part = inner(score, self.basis.q[:, columns])
-            if not np.isfinite(part).all():  # an absent row's mean is free to be impossible
-                score[tile == 0] = information[tile == 0] = 0
-                part = inner(score, self.basis.q[:, columns])
-            gradient += part
-            grams += self.basis.packed_grams(information, columns)
+            sums = self._newton_sums(moves, weights.tile(columns, rows), columns, y)
+            gradient += sums[0]
+            grams += sums[1]
         return self._solve_step(grams, gradient)
+
+    def _newton_sums(
+        self, moves: Array, tile: Array, columns: slice, y: Array | None
+    ) -> tuple[Array, Array]:
+        """One tile's share of the gradients and of the packed Gram matrices."""
+        score, information = self._working(moves, columns, y, observed=True)
+        tile = self._times_prior(tile, columns)
+        score *= tile
+        information *= tile
+        gradient = inner(score, self.basis.q[:, columns])
+        if not np.isfinite(gradient).all():  # an absent row's mean is free to be impossible
+            score[tile == 0] = information[tile == 0] = 0
+            gradient = inner(score, self.basis.q[:, columns])
+        return gradient, self.basis.packed_grams(information, columns)
 
     def _eta(self, moves: Array, rows: Array | slice) -> Array:
         eta = self.basis.change(moves, rows)
