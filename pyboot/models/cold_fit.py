@@ -20,6 +20,7 @@ _MAX_HALVINGS = 40  # by then a step is 1e-12 of what it was
 _CHECK_FROM = 24
 # and from this step on a separated fit stops even if its finite coefficients still move.
 _STOP_SEPARATED_FROM = 60
+_COUNT_SHIFT = 0.1  # R adds it to each count for a start, so that 0 has a log
 _MOST_TRIALS = 1e3  # a start nearer to 0 or 1 than so many trials give makes the first step wild
 
 # Each tolerance is a share of something in the same units, so that units do not matter.
@@ -66,7 +67,7 @@ def solve_each(problem: Problem, counts: Array, y: Array | None = None) -> list[
 def _solve_glms(problem: Problem, counts: Array, y: Array) -> list[Solution]:
     """By Newton's method, or by the active-set method if the optimum may be on a boundary.
 
-    The latter also takes over where Newton's method finds no possible means to start from.
+    The active set also takes over where Newton's method fails, as from an impossible start.
     """
     family, weights = problem.family, counts * problem.prior
     start, null_eta = _starts(problem, y, weights)
@@ -113,37 +114,32 @@ def _starting_means(problem: Problem, y: Array, used: Array) -> Array:
     if low != 0 or problem.family.base in {"Gamma", "inverse.gaussian"}:
         return y
     least = np.where(y > 0, y, np.inf).min(axis=1, keepdims=True)
-    return y + 0.1 * np.where(least < np.inf, least, 1)
+    return y + _COUNT_SHIFT * np.where(least < np.inf, least, 1)
 
 
 @dataclass
 class _Running:
-    """The fits that are still running, along the first axis of each array.
+    """The fits that are still running, along the first axis of each array."""
 
-    The rows of `q` span a fit's columns, and `to_coef` maps them to its centred coefficients.
-    `direction` is the next step of those, and `change` that of the linear predictor.
-    `sides` has the way in which each row could run off. `mean_deviance` is the first deviance for
-    each row, and `rounding` the error in a deviance. `cholesky` factors the information.
-    """
-
-    ids: Array
+    ids: Array  # each fit's position among all
     y: Array
     weights: Array
-    sides: Array
+    sides: Array  # the way in which each row could run off
     nobs: Array
-    q: Array
-    to_coef: Array
+    q: Array  # its rows span the fit's columns
+    to_coef: Array  # maps a move in `q` to the centred coefficients
     coef: Array
     eta: Array
     mu: Array
-    direction: Array
-    change: Array
+    direction: Array  # the next step of `coef`
+    change: Array  # and that of `eta`
+    step_size: Array  # and its length, by the information
     deviance: Array
-    mean_deviance: Array
-    rounding: Array
-    step_size: Array
+    gain: Array  # by how much the last step lowered the deviance
+    mean_deviance: Array  # a row's share after the first step, as a yardstick
+    rounding: Array  # the error in the deviance
     is_floored: Array
-    cholesky: Array
+    cholesky: Array  # of the information in `q`
 
     def only(self, rows: Array) -> "_Running":
         return _Running(*(values[rows] for values in vars(self).values()))
@@ -210,6 +206,7 @@ class _Newton:
             direction=target - coef,
             change=np.where(used, change - null_eta, 0),
             deviance=unknown,
+            gain=unknown,
             mean_deviance=unknown,
             rounding=np.zeros(count),
             step_size=unknown,
@@ -220,32 +217,30 @@ class _Newton:
     def solutions(self) -> list[Solution]:
         for iteration in range(_MAX_ITERATIONS):
             checkpoint()
-            before = self.state.deviance
-            stuck = self.descend()
-            self.finish(stuck, Status.UNCONVERGED)
-            if not len((s := self.state).ids):
-                break
-            if not iteration:
-                s.mean_deviance = s.deviance / s.nobs
-            is_steady = (
-                abs(s.deviance - before[~stuck])
-                <= _STEADY * (s.deviance + s.mean_deviance) + s.rounding
-            )
-            converged = self.find_step(
-                is_steady, _CURVATURE if iteration < _CHECK_FROM else _LATE_CURVATURE
-            )
-            for i in np.flatnonzero(converged | is_steady | (iteration >= _CHECK_FROM)).tolist():
-                self.check_separation(
-                    i, must_stop=converged[i] or iteration >= _STOP_SEPARATED_FROM
-                )
-            ended = np.array([key in self.done for key in s.ids.tolist()])
-            if converged.any():
-                self.take_last_step(converged & ~ended)
-            self.finish(converged | ended, Status.CONVERGED)
+            self.finish(self.descend(), Status.UNCONVERGED)
+            if len(self.state.ids):
+                self.finish(self.review(iteration), Status.CONVERGED)
             if not len(self.state.ids):
                 break
         self.finish(np.ones(len(self.state.ids), dtype=bool), Status.UNCONVERGED)
         return [self.done[i] for i in range(len(self.fits))]
+
+    def review(self, iteration: int) -> Array:
+        """After a step, find the next, and return which fits have converged or are separated."""
+        s, is_late = self.state, iteration >= _CHECK_FROM
+        if not iteration:
+            s.mean_deviance = s.deviance / s.nobs
+        is_steady = abs(s.gain) <= _STEADY * (s.deviance + s.mean_deviance) + s.rounding
+        converged = self.find_step(is_steady, _LATE_CURVATURE if is_late else _CURVATURE)
+        suspects = np.flatnonzero(converged | is_steady | is_late).tolist()
+        if not suspects:
+            return converged
+        for i in suspects:
+            self.check_separation(i, must_stop=converged[i] or iteration >= _STOP_SEPARATED_FROM)
+        is_done = np.array([key in self.done for key in s.ids.tolist()])
+        if converged.any():
+            self.take_last_step(converged & ~is_done)
+        return converged | is_done
 
     def descend(self) -> Array:
         """Take the step, halved until the deviance is no worse. Return which fits are stuck."""
@@ -261,7 +256,7 @@ class _Newton:
                 break
             s.change[worse] /= 2
             s.direction[worse] /= 2
-        s.eta, s.mu, s.deviance = eta, mu, deviance
+        s.eta, s.mu, s.deviance, s.gain = eta, mu, deviance, s.deviance - deviance
         np.add(s.coef, s.direction, out=s.coef, where=~worse[:, None])
         return worse
 
