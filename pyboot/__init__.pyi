@@ -1,13 +1,13 @@
 from .bootstrap.boot import boot as boot
-from .bootstrap.boot_array import boot_array as boot_array
-from .bootstrap.censboot import censboot as censboot
+from .bootstrap.boot import boot_array as boot_array
+from .bootstrap.boot import censboot as censboot
 from .bootstrap.empinf import empinf as empinf
 from .bootstrap.envelope import envelope as envelope
 from .bootstrap.intervals.abc_ci import abc_ci as abc_ci
 from .bootstrap.intervals.boot_ci import boot_ci as boot_ci
 from .bootstrap.intervals.boot_pval import boot_pval as boot_pval
 from .bootstrap.jack_after_boot import jack_after_boot as jack_after_boot
-from .bootstrap.tsboot import tsboot as tsboot
+from .bootstrap.boot import tsboot as tsboot
 from .checks import PybootWarning as PybootWarning
 from .crossval.control import train_control as train_control
 from .crossval.losses import misclassification as misclassification

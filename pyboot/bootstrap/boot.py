@@ -1,16 +1,32 @@
-"""`boot`."""
+"""The functions that draw replicates, `boot`, `tsboot` and `censboot`, and `boot_array`.
 
+Each checks its arguments, makes a statistic and a scheme of them, and starts a run.
+"""
+
+import numbers
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from pyboot.bootstrap.result import Bootstrap, bootstrap
-from pyboot.bootstrap.schemes.choice import Options
-from pyboot.bootstrap.statistics.calling import as_data
-from pyboot.bootstrap.statistics.forms import statistic_of
-from pyboot.bootstrap.units import units_of
-from pyboot.checks import whole
+import numpy as np
+
+from pyboot.bootstrap.arguments import as_bootstrap
+from pyboot.bootstrap.influence import given_influence, jackknife
+from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.run import Run, estimate_context
+from pyboot.bootstrap.schemes import scheme_named
+from pyboot.bootstrap.schemes.base import BootCall, Scheme
+from pyboot.bootstrap.schemes.resampling import Cases
+from pyboot.bootstrap.schemes.series import FixedBlocks, GeometricBlocks, ModelBased, calendar_of
+from pyboot.bootstrap.statistics.base import Context, Definition
+from pyboot.bootstrap.statistics.calling import as_data, snapshot
+from pyboot.bootstrap.statistics.forms import kept_rows, statistic_of
+from pyboot.bootstrap.units import Units, units_of
+from pyboot.checks import Array, must_fit, one_of, show, warn, whole
+from pyboot.data import per_row
 from pyboot.engine import Engine
-from pyboot.random import resolve
+from pyboot.random import Source, resolve, using
+from pyboot.spelling import python_spelling
 
 
 def boot(
@@ -91,11 +107,227 @@ def boot(
     array([0.84393, 0.00737])
     """
     data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)
-    options = Options(sim, strata, cluster, permute, L, ran_gen, mle, simple or None)
-    compiled = statistic_of(
-        boot, statistic, data, kwargs, stype, family, grouped=cluster is not None
+    options = {"strata": strata, "cluster": cluster, "permute": permute, "L": L}
+    kind = scheme_named(sim, options | {"ran_gen": ran_gen, "mle": mle, "simple": simple or None})
+    definition = statistic_of(boot, statistic, data, kwargs, stype, family, cluster is not None)
+    units, source = units_of(data, definition.rows, strata, cluster), resolve(rng)
+    if "L" in kind.options:
+        L = _influence(L, sim, definition, data, Context(units, source))
+    call = BootCall(data, definition, units, source, permute, L, ran_gen, mle, bool(simple))
+    return _result(Run.start(definition, kind.from_call(call), source, engine, R), data)
+
+
+def _influence(L: Any, sim: str, definition: Definition, data: Any, context: Context) -> Array:
+    """The user's influence values, or else the jackknife's for the first term."""
+    if L is not None:
+        if context.units.size == len(data):
+            per_row("L", L, data)  # which refuses a Series that is labelled unlike the data
+        return given_influence(L, context.units)
+    if not definition.is_batched:
+        raise ValueError(f"sim={sim!r} needs L=, the influence values. empinf computes them.")
+    return np.nan_to_num(jackknife(definition.estimate(context), context, Engine())[:, 0])
+
+
+def _result(run: Run, data: Any) -> Bootstrap:
+    result = Bootstrap(run, dropped=len(data) - run.statistic.n)
+    warn(result.notes)
+    return result
+
+
+def tsboot(
+    tseries: Any,
+    statistic: Any,
+    R: int,
+    l: float | None = None,  # noqa: E741
+    sim: str = "model",
+    *,
+    endcorr: bool = True,
+    n_sim: int | None = None,
+    orig_t: bool = True,
+    ran_gen: Callable[[Any, int, Any], Any] | None = None,
+    ran_args: Any = None,
+    family: Any = None,
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **kwargs: Any,
+) -> Bootstrap:
+    """Draw bootstrap replicates of a statistic of a time series.
+
+    Parameters
+    ----------
+    tseries : array, Series or data frame
+        A row for each time, in order. Blocks of rows move, and the index stays in place.
+    statistic : callable, str or fitted model
+        A function of a series, or an expression or a formula as for `boot`.
+    R : int
+        The number of replicates.
+    l : number, optional
+        The length of the blocks, or for "geom" their mean length.
+    sim : {"model", "fixed", "geom"}
+        Simulate with `ran_gen`, or join blocks of fixed or geometric length.
+    endcorr : bool
+        Let blocks wrap from the end of the series to its start, as geometric ones must.
+    n_sim : int, optional
+        The length of each simulated series; by default that of `tseries`.
+    orig_t : bool
+        Whether `t0` is the statistic of `tseries`. Pass False if that holds residuals: `t0` is
+        then NaN, and `boot_ci` needs ``t0=`` and ``t=``.
+    ran_gen, ran_args : optional
+        ``ran_gen(series, n_sim, ran_args)`` returns a simulated series. With blocks, it gets
+        the resampled series (post-blackening).
+    family, rng, n_jobs, progress, **kwargs
+        As for `boot`.
+
+    Returns
+    -------
+    Bootstrap
+
+    Examples
+    --------
+    >>> from pyboot.datasets import load
+    >>> b = tsboot(load("Weekly"), "sd(Today)", 999, l=20, sim="geom", rng=1)
+    >>> b.t0.round(3), b.se.round(1)
+    (array([2.357]), array([0.2]))
+    """
+    data, R, engine = as_data(tseries), whole("R", R), Engine(n_jobs, progress)
+    one_of("sim", sim, ["model", "fixed", "geom"])
+    if ran_gen is None and ran_args is not None:
+        raise ValueError("ran_args= is what ran_gen gets, so it needs ran_gen=.")
+    n_sim = None if n_sim is None else whole("n_sim", n_sim)
+    calendar = None if ran_gen else partial(calendar_of, data, max(n_sim or 0, len(data)))
+    definition = statistic_of(
+        tsboot, statistic, data, kwargs, family=family, grouped=True, calendar=calendar
     )
-    units, source = units_of(data, compiled.rows, strata, cluster), resolve(rng)
-    return bootstrap(
-        compiled, options.scheme(compiled, data, units, source), source, engine, R, len(data)
-    )
+    units, series = Units(definition.n), kept_rows(data, definition)
+    size = n_sim or definition.n
+    scheme: Scheme
+    if sim != "model":
+        finish = ran_gen and partial(_generate, ran_gen, size, ran_args)
+        kind = FixedBlocks if sim == "fixed" else GeometricBlocks
+        scheme = kind(
+            units, _block_length(l, sim, endcorr, definition.n), size, endcorr, series, finish
+        )
+    elif callable(ran_gen) and l is None:
+        scheme = ModelBased(units, series, ran_gen, (size, ran_args))
+    else:
+        raise ValueError(
+            "sim='model' needs a function ran_gen= and takes no l=. For blocks, pass "
+            "sim='fixed' or 'geom'."
+        )
+    source = resolve(rng)
+    if not orig_t:
+        own = estimate_context(units, source).source.bookmark()
+        example = partial(_example, series, size, ran_gen, ran_args, own)
+        definition = definition.without_estimate(example)
+    return _result(Run.start(definition, scheme, source, engine, R), data)
+
+
+def _example(series: Any, size: int, ran_gen: Any, arguments: Any, source: Source) -> Any:
+    """A series from which to learn the statistic's names."""
+    if ran_gen is None:
+        return series
+    with using(source):
+        return ran_gen(snapshot(series), size, arguments)
+
+
+def _generate(
+    ran_gen: Callable[[Any, int, Any], Any], size: int, arguments: Any, series: Any
+) -> Any:
+    return ran_gen(series, size, arguments)
+
+
+def _block_length(given: Any, sim: str, endcorr: bool, n: int) -> float:
+    if not isinstance(given, numbers.Real) or not 1 <= float(given) <= n:
+        raise ValueError(f"l must be a block length from 1 to {n:,}, not {show(given)}.")
+    if sim == "geom" and not endcorr:
+        raise ValueError("endcorr=False cannot go with sim='geom', whose blocks must wrap around.")
+    return whole("l", given) if sim == "fixed" else float(given)
+
+
+def censboot(
+    data: Any,
+    statistic: Any,
+    R: int,
+    *,
+    strata: Any = None,
+    sim: str = "ordinary",
+    rng: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **kwargs: Any,
+) -> Bootstrap:
+    """Draw bootstrap replicates of a statistic of censored data, by resampling cases.
+
+    Parameters
+    ----------
+    data : array or data frame
+        A row for each case, with its time and its censoring indicator.
+    statistic : callable or str
+        A function of the resampled rows, or an expression.
+    R : int
+        The number of replicates.
+    strata : str or array, optional
+    sim : "ordinary"
+        R's conditional, model-based and weird bootstraps are not available.
+    rng, n_jobs, progress, **kwargs
+        As for `boot`.
+
+    Returns
+    -------
+    Bootstrap
+
+    Examples
+    --------
+    >>> from pyboot.datasets import load
+    >>> censboot(load("aml"), "sum(time) / sum(cens)", 999, rng=1).t0.round(2)
+    array([37.67])
+    """
+    data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)
+    if sim != "ordinary":
+        raise ValueError(
+            f"sim must be 'ordinary', the only scheme that censboot has, not {show(sim)}."
+        )
+    if data.ndim != 2 or data.shape[1] < 2:
+        raise ValueError(f"data needs columns for the time and for censoring, not {show(data)}.")
+    definition = statistic_of(censboot, statistic, data, kwargs)
+    scheme = Cases(units_of(data, definition.rows, strata))
+    return _result(Run.start(definition, scheme, resolve(rng), engine, R), data)
+
+
+@python_spelling
+def boot_array(b: Bootstrap, indices: bool | None = None) -> Array:
+    """The resamples of a bootstrap, drawn again.
+
+    Parameters
+    ----------
+    b : Bootstrap
+    indices : bool, optional
+        Give each resample's positions instead of each unit's frequency. As in R, that is the
+        default for `tsboot` alone.
+
+    Returns
+    -------
+    numpy.ndarray
+        A row for each replicate. The units are the rows that were kept, or the clusters in
+        sorted order. A Bayesian bootstrap has weights for frequencies, and no positions.
+
+    Examples
+    --------
+    >>> from pyboot import boot, set_seed
+    >>> set_seed(1)
+    >>> boot_array(boot([2, 3, 5, 7], "mean(x)", 2))
+    array([[1, 1, 2, 0],
+           [2, 0, 1, 1]])
+    """
+    scheme = as_bootstrap(b).scheme
+    if not scheme.has_frequencies:
+        raise ValueError(f"boot_array needs resampled rows, and sim={scheme.sim!r} draws none.")
+    if indices is None:
+        indices = scheme.shows_positions
+    if indices and not scheme.has_positions:
+        raise ValueError(f"indices=True cannot go with sim={scheme.sim!r}, which draws weights.")
+    must_fit(f"The array of R={b.R:,} resamples", 8 * b.R * scheme.width, "Lower R.")
+    convert = scheme.positions if indices else scheme.frequencies
+    drawn = np.concatenate([convert(draws) for draws in b.run.replay()])
+    return drawn if drawn.dtype.kind == "f" else drawn.astype(np.intp, copy=False)

@@ -1,29 +1,32 @@
-"""The result of `boot`, `tsboot` and `censboot`."""
+"""The result of `boot`, `tsboot` and `censboot`, and its notes on what went wrong."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.evaluation import replicate
-from pyboot.bootstrap.failures import count_failed, fit_notes, shuffle_notes, value_notes
 from pyboot.bootstrap.intervals.limits import Method, Percentile
 from pyboot.bootstrap.intervals.permutation_test import permutation_p_values
-from pyboot.bootstrap.run import Run, aside
+from pyboot.bootstrap.run import Run
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.schemes.survey import Widened
-from pyboot.bootstrap.statistics.base import Context, Statistic, Values
+from pyboot.bootstrap.statistics.base import Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
-from pyboot.checks import Array, fraction, position_of, warn, whole
-from pyboot.display import Part, Reported, facts, number, plot_replicates
-from pyboot.engine import Engine, reduced
-from pyboot.random import NumpySource, Source
+from pyboot.checks import Array, fraction, plural, position_of, warn, whole
+from pyboot.display import Part, Reported, first_few, number, plot_replicates
+from pyboot.engine import reduced
+from pyboot.models import Status
 
-T = TypeVar("T")
+_FAILED = (Status.SEPARATED, Status.UNCONVERGED)
+_ENDINGS = {
+    Status.UNCONVERGED: "did not converge, and count with their last values",
+    Status.BOUNDARY: "have fitted means on the boundary of their range",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,13 +53,8 @@ class Bootstrap(Reported):
     notes : tuple of str
     """
 
-    statistic: Statistic
-    runs: tuple[Run, ...]
-    values: Values
-    source: Source
-    engine: Engine
+    run: Run
     dropped: int
-    _memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def t0(self) -> Array:
@@ -64,7 +62,7 @@ class Bootstrap(Reported):
 
     @property
     def t(self) -> Array:
-        return self.values.t
+        return self.run.values.t
 
     @property
     def R(self) -> int:
@@ -75,25 +73,8 @@ class Bootstrap(Reported):
         return list(self.statistic.names)
 
     @property
-    def scheme(self) -> Scheme:
-        return self.runs[0].scheme
-
-    @property
-    def sim(self) -> str:
-        return self.scheme.sim
-
-    @property
-    def units(self) -> Units:
-        return self.scheme.units
-
-    @property
-    def is_of_fits(self) -> bool:
-        """Whether the terms are coefficients, for which infinity is a value and not a failure."""
-        return isinstance(self.statistic, Coefficients)
-
-    @property
     def seed(self) -> int | None:
-        return self.source.seed if isinstance(self.source, NumpySource) else None
+        return self.run.source.seed
 
     @property
     def bias(self) -> Array:
@@ -106,8 +87,7 @@ class Bootstrap(Reported):
 
     @property
     def mc_error(self) -> Array:
-        # A resample and its mirror lie about equally far out, so the pair counts as one.
-        return self._spreads[2] * (2**0.5 if self.sim == "antithetic" else 1)
+        return self._spreads[2] * self.scheme.replicates_per_draw**0.5
 
     @property
     def _spreads(self) -> Array:
@@ -115,19 +95,20 @@ class Bootstrap(Reported):
 
     @property
     def failed(self) -> int:
-        return count_failed(self.statistic, self.values)
+        failed = ~np.isfinite(self.t[:, ~_undefined(self.statistic)]).all(axis=1)
+        if (status := self.run.values.status) is not None:
+            failed |= np.isin(status, _FAILED)
+        return int(failed.sum())
 
     @cached_property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
-        found = value_notes(self.statistic, self.values)
-        if self.sim == "permutation":
-            found += shuffle_notes(self.statistic, self.values)
-        return (*self.statistic.notes, *self.scheme.notes, *found, *fit_notes(self.values))
-
-    @property
-    def lasting_notes(self) -> tuple[str, ...]:
-        """The notes that bear on whatever is computed from the replicates."""
-        return (*self.statistic.notes, *self.scheme.notes, *fit_notes(self.values))
+        return (
+            *self.statistic.notes,
+            *self.scheme.notes,
+            *_value_notes(self.statistic, self.run.values),
+            *self.scheme.notes_on_values(self.t0, self.t),
+            *_fit_notes(self.run.values),
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each term, with the columns `term, estimate, bias, se, mc_error`.
@@ -161,15 +142,7 @@ class Bootstrap(Reported):
         >>> b.extend(1500).R
         2000
         """
-        self.statistic.check_unchanged(self.units)
-        run, values = replicate(
-            self.statistic, self.scheme, self.source, self.engine, self.R, whole("R", R)
-        )
-        longer = replace(
-            self,
-            runs=(*self.runs, run),
-            values=Values.join([self.values, values]),
-        )
+        longer = replace(self, run=self.run.extended(whole("R", R)))
         warn(longer.notes)
         return longer
 
@@ -199,40 +172,48 @@ class Bootstrap(Reported):
         method: Method = Percentile(np.sort(t[~np.isnan(t)]))
         if np.isfinite(self.scheme.degrees_of_freedom):
             method = Widened(method, self.t0[term], self.scheme.degrees_of_freedom)
-        ends = [] if self.scheme.no_intervals else [method.limit(tail) for tail in tails]
+        ends = [method.limit(tail) for tail in tails if self.scheme.has_intervals]
         return plot_replicates(self.names[term], self.t0[term], t, ends, conf, ax)
 
-    def context(self, units: Units | None = None) -> Context:
-        """For evaluating the statistic again, outside the replicates."""
-        self.statistic.check_unchanged(self.units)
-        return Context(units or self.units, aside(self.source, 1))
+    # For the intervals and the diagnostics
 
-    def remembered(self, key: str, compute: Callable[[], T]) -> T:
-        """A costly value that depends on this result alone, computed once."""
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
+    @property
+    def statistic(self) -> Statistic:
+        return self.run.statistic
 
-    def replay(self) -> Iterator[Array]:
-        """The draws again, a block at a time."""
-        size = max(1, min(2**22 // self.scheme.width, 2**12))
-        return (run.draws(block) for run in self.runs for block in run.blocks(size))
+    @property
+    def scheme(self) -> Scheme:
+        return self.run.scheme
 
-    def frequencies(self) -> Iterator[Array]:
-        return map(self.scheme.frequencies, self.replay())
+    @property
+    def units(self) -> Units:
+        return self.scheme.units
 
-    def about(self, scheme: bool = True) -> str:
-        """What was computed. A title that names the scheme has no need of it again."""
-        lines = {
-            "Scheme": scheme and self.scheme.title.lower().replace("bayes", "Bayes"),
-            "Replicates": f"{self.R:,}, of {self.units} {self.scheme.detail}".rstrip(),
-            "Seed": self.runs[0].source.label,
-        }
-        return f"{self.statistic.description}\n{facts(lines)}"
+    @property
+    def is_of_fits(self) -> bool:
+        """Whether the terms are coefficients, for which infinity is a value and not a failure."""
+        return isinstance(self.statistic, Coefficients)
+
+    @property
+    def lasting_notes(self) -> tuple[str, ...]:
+        """The notes that bear on whatever is computed from the replicates."""
+        return (*self.statistic.notes, *self.scheme.notes, *_fit_notes(self.run.values))
+
+    sim = property(lambda self: self.scheme.sim)  # SHIM
+    engine = property(lambda self: self.run.engine)  # SHIM
+    values = property(lambda self: self.run.values)  # SHIM
+    runs = property(lambda self: self.run.batches)  # SHIM
+    context = property(lambda self: self.run.context)  # SHIM
+    remembered = property(lambda self: self.run.remembered)  # SHIM
+    replay = property(lambda self: self.run.replay)  # SHIM
+    frequencies = property(lambda self: self.run.frequencies)  # SHIM
+    about = property(lambda self: self.run.about)  # SHIM
+
+    # Printing
 
     def _report(self) -> list[Part]:
-        parts = self._tests() if self.sim == "permutation" else [self._errors()]
-        return [self.scheme.title, self.about(scheme=False), *parts]
+        parts = self._tests() if self.scheme.draws_under_null else [self._errors()]
+        return [self.scheme.title, self.run.about(names_scheme=False), *parts]
 
     def _errors(self) -> pd.DataFrame:
         table = pd.DataFrame({"original": self.t0, "bias": self.bias, "std. error": self.se})
@@ -251,16 +232,6 @@ class Bootstrap(Reported):
         return reduced(self)
 
 
-def bootstrap(
-    statistic: Statistic, scheme: Scheme, source: Source, engine: Engine, R: int, rows: int
-) -> Bootstrap:
-    """Run a scheme on a statistic of data that had `rows` rows."""
-    run, values = replicate(statistic, scheme, source, engine, 0, R)
-    result = Bootstrap(statistic, (run,), values, source, engine, rows - statistic.n)
-    warn(result.notes)
-    return result
-
-
 def _spread(t: Array) -> tuple[float, float, float]:
     """The mean, the standard deviation, and its Monte Carlo error by the delta method."""
     t = t[~np.isnan(t)]
@@ -272,3 +243,60 @@ def _spread(t: Array) -> tuple[float, float, float]:
     squares = np.square((centred - mean) / unit)
     sd = np.sqrt(squares.sum() / (len(t) - 1 or np.nan))
     return t[0] + mean, unit * sd, sd and unit * squares.std() / (2 * sd * len(t) ** 0.5)
+
+
+# Notes
+
+
+def _value_notes(statistic: Statistic, values: Values) -> list[str]:
+    """Notes on the estimates and replicates that are not finite."""
+    undefined, is_fit, notes = _undefined(statistic), values.status is not None, []
+    if undefined.any() and not is_fit:
+        notes += [f"The statistic is NaN on the original data for {_terms(statistic, undefined)}."]
+    if (missing := np.isnan(values.t) & ~undefined).any():
+        notes += [f"{_by_term(statistic, missing, 'have no value')}, and are left out there."]
+    if (infinite := np.isinf(values.t)).any():
+        cause = "are separated, and so infinite," if is_fit else "are infinite"
+        notes += [f"{_by_term(statistic, infinite, cause)}: there is no standard error."]
+    return notes
+
+
+def _fit_notes(values: Values) -> list[str]:
+    """Notes on the replicates' fits: a formula's own, or those that a function made."""
+    if values.status is None:
+        return _counted(values.notes)
+    counts = {what: int((values.status == status).sum()) for status, what in _ENDINGS.items()}
+    return [f"{_share(count, len(values.t))} {what}." for what, count in counts.items() if count]
+
+
+def _undefined(statistic: Statistic) -> Array:
+    """The terms that are NaN on the data, unless the caller asked for no estimate."""
+    return np.isnan(statistic.t0) & statistic.has_estimate
+
+
+def _share(count: int, R: int) -> str:
+    return f"{count:,} of {plural(R, 'replicate')}"
+
+
+def _by_term(statistic: Statistic, flags: Array, what: str) -> str:
+    """How many replicates are flagged for each term, the most first."""
+    counts = flags.sum(axis=0)
+    most, *fewer = np.unique(counts[counts > 0])[::-1]
+    first = f"{_share(most, len(flags))} {what} for {_terms(statistic, counts == most)}"
+    others = [f"{count:,} for {_terms(statistic, counts == count)}" for count in fewer]
+    return f"{first} ({first_few(others)})" if others else first
+
+
+def _terms(statistic: Statistic, flags: Array) -> str:
+    return first_few([statistic.names[j] for j in np.flatnonzero(flags)])
+
+
+def _counted(notes: list[str]) -> list[str]:
+    """The notes of a function's fits, counted. Those that differ in numbers are of one kind."""
+    kinds = {note: re.sub(r"\d[\d,]*|(?<=estimate of ).*|s\b", "", note) for note in set(notes)}
+    examples = {kinds[note]: note for note in reversed(notes)}
+    counts = Counter(kinds[note] for note in notes)
+    return [
+        f"{plural(count, 'time')} in the replicates: {examples[kind]}"
+        for kind, count in counts.items()
+    ]

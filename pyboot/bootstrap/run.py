@@ -1,27 +1,160 @@
-"""A run of replicates: its draws, cut into blocks. It can be replayed."""
+"""Running replicates: cutting a scheme's draws into blocks, computing them, and replaying them.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+Draws are never stored. Under NumPy each chunk of replicates has a substream, so any thread or
+worker can draw any block. R has one stream, so its draws are made in order, and are replayed from
+a bookmark.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.balanced import Balanced
-from pyboot.bootstrap.schemes.base import Scheme
-from pyboot.checks import Array
-from pyboot.random import NumpySource, RStream, Source
+from pyboot.bootstrap.schemes.base import ALL, Scheme
+from pyboot.bootstrap.statistics.base import Context, Definition, NeedsPlainLoop, Statistic, Values
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array, must_fit, plural
+from pyboot.display import facts
+from pyboot.engine import Engine, NeedsSerial
+from pyboot.random import Source
 
-# After set_seed, this many bytes of R's array of draws are held at most.
+T = TypeVar("T")
+
+# After set_seed, this many bytes of R's array of draws are held at a time.
 MEMORY_BUDGET = 2**29
-MAX_REPLAYS = 64
+# R fills that array by column, so each further part of it costs a pass over all the draws.
+_MOST_PASSES = 64
+# A replayed block has at most this many draws, and this many replicates, to bound its memory.
+_REPLAYED_DRAWS, _REPLAYED_REPLICATES = 2**22, 2**12
+# Two values of one replicate that are this close differ only by the order of their sums.
+_SAME_VALUE = 1e-8
 
-# The keys of NumPy's substreams.
-_DRAWS, REPLICATES, _OTHER = range(3)
+# NumPy's substreams: for the scheme, and for the statistic's own draws in and outside replicates.
+_SCHEME, _IN_REPLICATES, _OUTSIDE_REPLICATES = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """The `values` of a statistic's replicates, and all that it takes to draw them again.
+
+    `batches` has the first draws and those of each extension. `source` goes on after them.
+    """
+
+    statistic: Statistic
+    batches: tuple["_Batch", ...]
+    values: Values
+    source: Source
+    engine: Engine
+    _memo: dict[str, Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def start(
+        cls, definition: Definition, scheme: Scheme, source: Source, engine: Engine, R: int
+    ) -> "Run":
+        """Draw `R` replicates, and compute the estimate at the point where R does."""
+        _check_size(R, 1)
+        context = estimate_context(scheme.units, source)
+        statistic = _estimate(definition, context) if scheme.estimates_first else None  # SHIM
+        with _stream_for(definition, scheme, source) as stream:
+            batch, blocks = _Batch.draw(scheme, stream, 0, R)
+            statistic = statistic or _estimate(definition, context)  # SHIM
+            _check_size(R, len(statistic.t0))
+            values = _compute(batch, blocks, statistic, source, engine)
+        return cls(statistic, (batch,), values, source, engine)
+
+    def extended(self, R: int) -> "Run":
+        """This run with `R` more replicates."""
+        done, statistic = len(self.values.t), self.statistic
+        statistic.check_unchanged(self.scheme.units)
+        _check_size(done + R, len(statistic.t0))
+        with _stream_for(statistic, self.scheme, self.source) as stream:
+            batch, blocks = _Batch.draw(self.scheme, stream, done, R)
+            more = _compute(batch, blocks, statistic, self.source, self.engine)
+        return replace(
+            self, batches=(*self.batches, batch), values=Values.join([self.values, more])
+        )
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.batches[0].scheme
+
+    def replay(self) -> Iterator[Array]:
+        """The draws again, a block at a time."""
+        size = max(1, min(_REPLAYED_DRAWS // self.scheme.width, _REPLAYED_REPLICATES))
+        return (batch.draws(block) for batch in self.batches for block in batch.replay(size))
+
+    def frequencies(self) -> Iterator[Array]:
+        return map(self.scheme.frequencies, self.replay())
+
+    def evaluate(self, statistic: Statistic) -> Values:
+        """Another statistic of the same replicates."""
+        tasks = (_Task.of(batch, statistic, batch.start.bookmark()) for batch in self.batches)
+        return Values.join([task.run(task.batch.replay, self.engine) for task in tasks])
+
+    def context(self, units: Units | None = None) -> Context:
+        """For computing the statistic outside the replicates, as the jackknife does."""
+        self.statistic.check_unchanged(self.scheme.units)
+        return Context(units or self.scheme.units, self.source.substream(_OUTSIDE_REPLICATES, 1))
+
+    def remembered(self, key: str, compute: Callable[[], T]) -> T:
+        """A costly value that depends on this run alone, computed once."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def about(self, names_scheme: bool = True) -> str:
+        """The lines of a printout that say what was computed."""
+        scheme = self.scheme
+        lines = {
+            "Scheme": names_scheme and scheme.title.lower().replace("bayes", "Bayes"),
+            "Replicates": f"{len(self.values.t):,}, of {scheme.units} {scheme.detail}".rstrip(),
+            "Computed": self.values.computed,
+            "Seed": self.batches[0].start.label,
+        }
+        return f"{self.statistic.description}\n{facts(lines)}"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_memo": {}}
+
+
+def estimate_context(units: Units, source: Source) -> Context:
+    """For computing a statistic on the original data."""
+    return Context(units, source.substream(_OUTSIDE_REPLICATES, 0), noun="")
+
+
+def _estimate(definition, context):  # SHIM
+    return definition.estimate(context) or definition  # SHIM
+
+
+def aside(source, purpose):  # SHIM
+    return source.substream(_OUTSIDE_REPLICATES, purpose)  # SHIM
+
+
+def _check_size(R: int, terms: int) -> None:
+    must_fit(f"R={R:,} replicates of {plural(terms, 'value')}", 8 * R * terms, "Lower R.")
+
+
+def _stream_for(
+    statistic: Definition, scheme: Scheme, source: Source
+) -> AbstractContextManager[Source]:
+    """Keeps other threads' draws from coming between those of a scheme that draws as it goes.
+
+    The user's code may wait for threads that draw, so it always runs with the stream free.
+    """
+    is_ours = statistic.is_batched and not scheme.runs_callers_code
+    return source.reserved() if scheme.draws_as_it_goes and is_ours else nullcontext(source)
+
+
+# Drawing
 
 
 @dataclass(frozen=True)
-class Block:
-    """Replicates from `first` on. Under NumPy, whoever runs a block draws it."""
+class _Block:
+    """`size` replicates from `first` on. If they are not `drawn`, whoever runs them draws them."""
 
     first: int
     size: int
@@ -31,45 +164,51 @@ class Block:
         return self.size
 
 
-@dataclass(frozen=True)
-class Run:
-    """Replicates `first` to `first + R`. `source` stays as it was before their draws.
+# Gives a batch's blocks, in order, when told their largest size.
+_Blocks = Callable[[int], Iterator[_Block]]
 
-    Where a scheme draws as it goes, others may use R's stream between its draws. `resumed` has
-    the stream as the scheme found it then, by the number of replicates drawn so far.
+
+@dataclass(frozen=True)
+class _Batch:
+    """`R` replicates from `first` on. `start` stays as the source was before their draws.
+
+    Where a scheme draws as it goes, the statistic may use R's stream between its draws. `resumed`
+    has the stream as the scheme found it then, by the number of replicates drawn so far.
     """
 
     scheme: Scheme
-    source: Source
+    start: Source
     first: int
     R: int
-    resumed: dict[int, RStream] = field(default_factory=dict)
+    resumed: dict[int, Source] = field(default_factory=dict)
 
-    def blocks(self, size: int, live: Source | None = None) -> Iterator[Block]:
-        """R's `live` stream is left as the draws leave it. Without it, they are replayed."""
-        if isinstance(self.source, RStream):
-            stream = live if isinstance(live, RStream) else self.source.copy()
-            if self.scheme.draws_as_it_goes:
-                draw = self._as_it_goes if stream is live else self._as_it_went
-                return self._cut(draw(size, stream), size)
-            return self._cut(self._slabs(stream), size)
-        assert isinstance(self.source, NumpySource)
-        if isinstance(self.scheme, Balanced):
-            return self._cut(
-                self.scheme.chunks(self.source.child(_DRAWS, self.first), self.R), size
-            )
-        chunk, end = self.scheme.chunk, self.first + self.R
-        size = size if size < chunk else size // chunk * chunk
-        return (Block(i, min(size, end - i)) for i in range(self.first, end, size))
+    @classmethod
+    def draw(cls, scheme: Scheme, source: Source, first: int, R: int) -> tuple["_Batch", _Blocks]:
+        """A new batch and its blocks. R's stream moves on, now or as they are taken, as in R."""
+        with source.reserved() as stream:
+            batch = cls(scheme, stream.bookmark(), first, R)
+            if not source.follows_r:
+                return batch, batch.replay
+            if scheme.draws_as_it_goes:
+                return batch, lambda size: batch._cut(batch._as_it_goes(source, size), size)
+            return batch, partial(batch._cut, batch._array_in_parts(stream))
 
-    def draws(self, block: Block) -> Array:
+    def replay(self, size: int) -> Iterator[_Block]:
+        """The blocks again, with no effect on R's stream."""
+        if not self.start.follows_r:
+            return self._numpy_blocks(size)
+        if self.scheme.draws_as_it_goes:
+            return self._cut(self._as_it_went(size), size)
+        return self._cut(self._array_in_parts(self.start.bookmark()), size)
+
+    def draws(self, block: _Block) -> Array:
+        """A block's draws. Under NumPy they are its share of each chunk that it overlaps."""
         if block.drawn is not None:
             return block.drawn
-        assert isinstance(self.source, NumpySource)
         chunk, start, stop = self.scheme.chunk, block.first, block.first + block.size
         drawn = None
         for first in range(start - start % chunk, stop, chunk):
-            source, skipped = self.source.child(_DRAWS, first // chunk), max(start - first, 0)
+            source, skipped = self.start.substream(_SCHEME, first // chunk), max(start - first, 0)
             part = self.scheme.draw(source, chunk, slice(skipped, stop - first))
             if len(part) == block.size:
                 return part
@@ -77,52 +216,129 @@ class Run:
             drawn[first + skipped - start :][: len(part)] = part
         return np.asarray(drawn)
 
-    def _cut(self, slabs: Iterator[Array], size: int) -> Iterator[Block]:
+    def _numpy_blocks(self, size: int) -> Iterator[_Block]:
+        chunks = self.scheme.dependent_chunks(self.start.substream(_SCHEME, self.first), self.R)
+        if chunks is not None:
+            return self._cut(chunks, size)
+        chunk, end = self.scheme.chunk, self.first + self.R
+        size = size if size < chunk else size // chunk * chunk
+        return (_Block(first, min(size, end - first)) for first in range(self.first, end, size))
+
+    def _cut(self, parts: Iterator[Array], size: int) -> Iterator[_Block]:
         first = self.first
-        for slab in slabs:
-            for start in range(0, len(slab), size):
-                part = slab[start : start + size]
-                # A view would keep its slab alive while the next one is drawn.
-                yield Block(first, len(part), part if len(slab) == self.R else part.copy("K"))
-                first += len(part)
-            del slab, part
+        for part in parts:
+            for start in range(0, len(part), size):
+                rows = part[start : start + size]
+                # A view would keep its part alive while the next one is drawn.
+                yield _Block(first, len(rows), rows if len(part) == self.R else rows.copy("K"))
+                first += len(rows)
+            del part, rows
 
-    def _as_it_goes(self, size: int, stream: RStream) -> Iterator[Array]:
-        assert isinstance(self.source, RStream)
-        mark = self.source.mark()
-        for done in range(0, self.R, size):
-            with stream.reserved() as own:
-                if own.mark() != mark and self.scheme.resamples_rows:
-                    self.resumed[done] = own.copy()
-                drawn = self.scheme.draw(own, min(size, self.R - done), slice(None))
-                mark = own.mark()
-            yield drawn
-
-    def _as_it_went(self, size: int, stream: RStream) -> Iterator[Array]:
-        for start, stop in pairwise(sorted({*range(0, self.R, size), *self.resumed, self.R})):
-            stream = self.resumed[start].copy() if start in self.resumed else stream
-            yield self.scheme.draw(stream, stop - start, slice(None))
-
-    def _slabs(self, stream: RStream) -> Iterator[Array]:
+    def _array_in_parts(self, stream: Source) -> Iterator[Array]:
+        """R's array of all draws. Its first part is drawn at once, which moves `stream` past it."""
         scheme, R = self.scheme, self.R
         rows = max(1, MEMORY_BUDGET // scheme.bytes_each)
-        if rows * MAX_REPLAYS < R:
+        if rows * _MOST_PASSES < R:
             raise ValueError(
                 f"After set_seed, R={R:,} replicates of {scheme.width:,} rows need R's array of "
                 f"{R * scheme.bytes_each / 2**30:,.0f} GiB, past the limit of "
-                f"{MEMORY_BUDGET * MAX_REPLAYS // 2**30} GiB. Pass rng= to draw block by block."
+                f"{MEMORY_BUDGET * _MOST_PASSES // 2**30} GiB. Pass rng= to draw block by block."
             )
-        return _replayed(scheme, stream.copy(), [scheme.draw(stream, R, slice(rows))], R, rows)
+        ready = [scheme.draw(stream, R, slice(rows))]
+
+        def parts() -> Iterator[Array]:
+            yield ready.pop()  # so that nothing here keeps it in memory
+            for first in range(rows, R, rows):
+                yield scheme.draw(self.start.bookmark(), R, slice(first, first + rows))
+
+        return parts()
+
+    def _as_it_goes(self, source: Source, size: int) -> Iterator[Array]:
+        mark = self.start.mark()
+        for done in range(0, self.R, size):
+            with source.reserved() as stream:
+                if stream.mark() != mark and self.scheme.has_positions:
+                    self.resumed[done] = stream.bookmark()
+                drawn = self.scheme.draw(stream, min(size, self.R - done), ALL)
+                mark = stream.mark()
+            yield drawn
+
+    def _as_it_went(self, size: int) -> Iterator[Array]:
+        stream = self.start.bookmark()
+        for start, stop in pairwise(sorted({*range(0, self.R, size), *self.resumed, self.R})):
+            stream = self.resumed[start].bookmark() if start in self.resumed else stream
+            yield self.scheme.draw(stream, stop - start, ALL)
 
 
-def _replayed(
-    scheme: Scheme, start: RStream, ready: list[Array], R: int, rows: int
-) -> Iterator[Array]:
-    yield ready.pop()
-    for first in range(rows, R, rows):
-        yield scheme.draw(start.copy(), R, slice(first, first + rows))
+# Computing
 
 
-def aside(source: Source, purpose: int) -> Source:
-    """A source for the statistic's own draws outside the replicates."""
-    return source.child(_OTHER, purpose) if isinstance(source, NumpySource) else source
+def _compute(
+    batch: _Batch, blocks: _Blocks, statistic: Statistic, source: Source, engine: Engine
+) -> Values:
+    """A new batch's values: by the statistic's faster form, or else by the statistic itself."""
+    task = _Task.of(batch, statistic, source)
+    if task.must_run_in_order or batch.scheme.runs_callers_code:
+        return task.run(blocks, engine)
+    try:
+        return replace(task, statistic=statistic.by_blocks() or statistic).run(blocks, engine)
+    except NeedsPlainLoop as cause:
+        computed = f"one replicate at a time, because of {cause}"
+    return replace(task.run(batch.replay, engine), computed=computed)
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Computes a statistic on the blocks of a batch, in a thread or in a worker."""
+
+    batch: _Batch
+    statistic: Statistic
+    context: Context
+    is_in_worker: bool = False
+
+    @classmethod
+    def of(cls, batch: _Batch, statistic: Statistic, source: Source) -> "_Task":
+        return cls(batch, statistic, Context(batch.scheme.units, source.substream(_IN_REPLICATES)))
+
+    @property
+    def is_batched(self) -> bool:
+        return self.statistic.is_batched and not self.batch.scheme.runs_callers_code
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether the scheme and the user's code take turns on R's stream."""
+        shares_stream = self.batch.start.follows_r and not self.is_batched
+        return shares_stream and self.batch.scheme.draws_as_it_goes
+
+    @property
+    def must_run_in_order(self) -> bool:
+        return self.takes_turns or self.statistic.has_drawn
+
+    def run(self, blocks: _Blocks, engine: Engine) -> Values:
+        scheme, R = self.batch.scheme, self.batch.R
+        is_one_by_one = self.takes_turns and scheme.has_positions
+        size = 1 if is_one_by_one else scheme.block_size(self.statistic, R)
+        if self.must_run_in_order:
+            return Values.join(engine.serial(self, blocks(size), R))
+        return Values.join(engine.run(self, blocks(size), R, threads=self.is_batched))
+
+    def __call__(self, block: _Block) -> Values:
+        values = self._evaluate(block)
+        if block.first == self.batch.first and not self.is_batched and self.is_in_worker:
+            self._check_repeatable(block, values.t[0])
+        return values
+
+    def _evaluate(self, block: _Block) -> Values:
+        context = replace(self.context, first=block.first)
+        return self.batch.scheme.evaluate(self.statistic, self.batch.draws(block), context)
+
+    def _check_repeatable(self, block: _Block, value: Array) -> None:
+        """Finds state that workers cannot watch: a counter, or another library's generator."""
+        again = self._evaluate(_Block(block.first, 1, self.batch.draws(block)[:1])).t[0]
+        if not np.allclose(again, value, rtol=_SAME_VALUE, atol=0, equal_nan=True):
+            raise NeedsSerial
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The copy for a worker, which cannot draw from R's stream."""
+        context = replace(self.context, source=self.context.source.for_worker())
+        return vars(self) | {"context": context, "is_in_worker": True}

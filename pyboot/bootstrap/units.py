@@ -35,6 +35,15 @@ class Units:
     def size(self) -> int:
         return self.rows if self.clusters is None else int(self.clusters.max()) + 1
 
+    @property
+    def is_survey(self) -> bool:
+        return self.strata is not None and self.clusters is not None
+
+    @property
+    def position_type(self) -> np.dtype[Any]:
+        """The smallest type that holds a unit's position."""
+        return np.min_scalar_type(self.size - 1)
+
     @cached_property
     def stratum_codes(self) -> Array:
         return np.zeros(self.size, dtype=np.uint8) if self.strata is None else self.strata
@@ -65,6 +74,31 @@ class Units:
         ]
 
     @cached_property
+    def swap_row_for_row(self) -> bool:
+        """Whether the units of each stratum are of one size."""
+        if self.clusters is None:
+            return True
+        sizes = np.bincount(self.clusters)
+        return not any(np.ptp(sizes[members]) for members in self.by_stratum)
+
+    def row_orders(self, permutations: Array) -> Array:
+        """The row whose value each row takes. A cluster of uneven size lends its first row's."""
+        if self.clusters is None:
+            return permutations.astype(np.intp, order="C", copy=False)
+        order, starts, _ = self._cluster_layout
+        ranks = self._ranks_in_clusters if self.swap_row_for_row else 0
+        return order[starts[permutations[:, self.clusters]] + ranks]
+
+    def is_constant_in_clusters(self, values: Array) -> bool:
+        order, starts, _ = self._cluster_layout
+        return np.array_equal(values, values[order[starts[self.clusters]]], equal_nan=True)
+
+    @cached_property
+    def _ranks_in_clusters(self) -> Array:
+        order, starts, _ = self._cluster_layout
+        return np.argsort(order) - starts[self.clusters]
+
+    @cached_property
     def _cluster_layout(self) -> tuple[Array, Array, Array]:
         return _layout(np.asarray(self.clusters))
 
@@ -73,14 +107,16 @@ class Units:
         return _layout(self.stratum_codes)
 
     @cached_property
-    def _row_strata(self) -> Array:
-        return self.stratum_codes if self.clusters is None else self.stratum_codes[self.clusters]
+    def row_strata(self) -> Array | None:
+        if self.strata is None or self.clusters is None:
+            return self.strata
+        return self.strata[self.clusters]
 
     def proportions(self, weights: Array) -> Array:
         """One replicate's row weights, scaled to add up to 1 in each stratum."""
-        if self.strata is None:
+        if self.row_strata is None:
             return weights / weights.sum()
-        return weights / np.bincount(self._row_strata, weights)[self._row_strata]
+        return weights / np.bincount(self.row_strata, weights)[self.row_strata]
 
     def __str__(self) -> str:
         clusters = "" if self.clusters is None else f" in {plural(self.size, 'cluster')}"

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.genmod.families import NegativeBinomial
 
 from pyboot import PybootWarning, boot, boot_array, glm, lm, rnorm, set_seed, tsboot
-from pyboot.bootstrap.schemes import frequencies
+from pyboot.bootstrap.schemes import frequencies, resampling
 from pyboot.datasets import load
 
 Auto = load("Auto")
@@ -39,7 +39,7 @@ def test_frequencies_drawn_directly_are_multinomial():
     x = np.random.default_rng(1).exponential(size=n)
     b = boot(x, np.mean, 300, rng=1)
     counts = boot_array(b)
-    assert isinstance(b.scheme, frequencies.Frequencies)
+    assert isinstance(b.scheme, resampling.Frequencies)
     assert (counts.sum(axis=1) == n).all()
     agree(b.t, counts @ x / n)
     observed = np.bincount(np.minimum(counts.ravel(), 8))

@@ -66,7 +66,7 @@ def _counted(t0: float, t: Array) -> PValues:
 def _of_coefficient(b: "Bootstrap", position: int) -> PValues:
     assert isinstance(b.statistic, Coefficients)
     assert isinstance(b.scheme, Permutation)
-    shuffled = b.statistic.shuffled
+    shuffled = b.scheme.shuffled
     if not any(shuffled.tested):
         return PValues(remark="No term was permuted against the response, so there is no p-value")
     if not shuffled.tested[position] or position not in shuffled.model.solution.fit.kept:

@@ -1,51 +1,132 @@
-"""What a scheme is: a way to draw an array with a row for each replicate, and a use for it."""
+"""What a scheme is: a way to draw replicates, and a declaration of what they are valid for."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
-from pyboot.bootstrap.statistics.base import Context, Statistic, Values
+from pyboot.blockwise.selection import Drawn, Resamples
+from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.engine import Weights, count
-from pyboot.random import NumpySource, Source
+from pyboot.random import Source
 
-CHUNK = 2**19
+# This many draws at a time stay in the processor's cache, and repay the start of a substream.
+DRAWS_AT_ONCE = 2**19
+# With few units, a longer chunk would mostly hold replicates that nobody asked for.
+_LONGEST_CHUNK = 1024
+
+ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class BootCall:
+    """What a call of `boot` offers the scheme that it names. Options not given are None."""
+
+    data: Any
+    statistic: Definition
+    units: Units
+    source: Source
+    permute: Any
+    L: Array | None
+    ran_gen: Any
+    mle: Any
+    simple: bool
 
 
 @dataclass(frozen=True)
 class Scheme:
-    """By default the draws are positions of units.
+    """Draws an array with a row for each replicate, and computes a statistic from it.
 
-    `no_bca` and `no_intervals` give the reason why those are not valid for a scheme.
+    A subclass needs `sim`, `title` and `draw`. By default the draws are positions of `units`, and
+    every capability is off: the scheme turns on those that theory supports.
     """
 
     units: Units
 
+    # Its name as the argument `sim`, and the heading of its printout.
     sim: ClassVar[str]
     title: ClassVar[str]
-    no_bca: ClassVar[str] = ""
-    no_intervals: ClassVar[str] = ""
-    resamples_rows: ClassVar[bool] = True
-    runs_callers_code: ClassVar[bool] = False
+
+    # Which of boot's strata, cluster, permute, L, ran_gen, mle and simple it takes.
+    options: ClassVar[tuple[str, ...]] = ()
+    # Whether it is right for strata and cluster together.
+    takes_surveys: ClassVar[bool] = False
+
+    # Whether the replicates' spread is the estimate's uncertainty, which `boot_ci` needs.
+    has_intervals: ClassVar[bool] = False
+    why_no_intervals: ClassVar[str] = "the scheme does not support intervals"
+    # Whether BCa is valid, or at least when the user supplies the influence values.
+    has_bca: ClassVar[bool] = False
+    has_bca_given_L: ClassVar[bool] = False
+    why_no_bca: ClassVar[str] = "the scheme does not support BCa"
+    # Whether it weights independent units, so that `empinf` applies.
+    has_influence: ClassVar[bool] = False
+    # Whether the resamples that lack a unit are a bootstrap without it: `jack_after_boot`.
+    omits_units: ClassVar[bool] = False
+    # Whether it draws under a null hypothesis, and so prints p-values and not standard errors.
+    draws_under_null: ClassVar[bool] = False
+
+    # What `boot_array` can show, and whether its default is the positions.
+    has_frequencies: ClassVar[bool] = False
+    has_positions: ClassVar[bool] = False
+    shows_positions: ClassVar[bool] = False
+
     # Whether R computes the statistic of the original data before it draws.
     estimates_first: ClassVar[bool] = False
+    # Whether R draws each replicate just before its statistic, and not all of them beforehand.
+    draws_as_it_goes: ClassVar[bool] = False
+    # How many replicates are worth one independent replicate, for the Monte Carlo error.
+    replicates_per_draw: ClassVar[int] = 1
+
+    @classmethod
+    def from_call(cls, call: BootCall) -> "Scheme":
+        """The scheme for a call of `boot`, which has only the `options` that it takes."""
+        return cls(call.units)
+
+    # Drawing
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         """Make the draws of `R` replicates, and return those of the replicates in `keep`."""
         raise NotImplementedError
 
-    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
-        if statistic.takes_positions:
-            return statistic.on_positions(map(self.units.rows_of, self.positions(draws)), context)
-        return statistic.on_weights(self.weights(draws), context)
+    def dependent_chunks(self, source: Source, R: int) -> Iterator[Array] | None:
+        """Under NumPy, all the draws in order, if chunks cannot be drawn independently."""
+        return None
 
-    def block_size(self, statistic: Statistic, R: int) -> int:
-        """How many of `R` replicates to compute at a time."""
-        return statistic.block_size(R)
+    @property
+    def width(self) -> int:
+        """The number of draws in a replicate."""
+        return self.units.size
+
+    @property
+    def bytes_each(self) -> int:
+        """The memory that one replicate's draws take."""
+        return self.width * self.units.position_type.itemsize
+
+    @property
+    def chunk(self) -> int:
+        """How many replicates share one of NumPy's substreams."""
+        return min(max(1, DRAWS_AT_ONCE // max(self.width, self.bytes_each // 2)), _LONGEST_CHUNK)
+
+    def empty(self, R: int, keep: slice = ALL) -> Array:
+        """An array for the positions of the replicates in `keep`."""
+        return np.empty((len(range(R)[keep]), self.width), self.units.position_type)
+
+    # Computing
+
+    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
+        return statistic.on_resamples(self.resamples(draws), context)
+
+    def resamples(self, draws: Array) -> Resamples:
+        """The rows that a block of draws stands for."""
+        if self.units.clusters is None:
+            return Drawn(draws, self.units.rows)
+        return _DrawnClusters(draws, self.units)
 
     def positions(self, draws: Array) -> Array:
         return draws.astype(np.intp, order="C", copy=False)
@@ -53,76 +134,74 @@ class Scheme:
     def frequencies(self, draws: Array) -> Array:
         return count(draws, self.units.size)
 
-    def weights(self, draws: Array) -> Weights:
-        return self.units.weights(self.frequencies(draws), self.width)
+    def block_size(self, statistic: Statistic, R: int) -> int:
+        """How many of `R` replicates to compute at a time."""
+        return statistic.block_size(R)
 
     @property
-    def width(self) -> int:
-        return self.units.size
-
-    @property
-    def bytes_each(self) -> int:
-        """What one replicate's draws take."""
-        return self.width * np.min_scalar_type(self.units.size - 1).itemsize
-
-    @property
-    def chunk(self) -> int:
-        """How many replicates share one of NumPy's substreams."""
-        return min(max(1, CHUNK // max(self.width, self.bytes_each // 2)), 1024)
-
-    @property
-    def draws_as_it_goes(self) -> bool:
-        """Whether, on R's stream, the scheme's draws alternate with the statistic's."""
+    def runs_callers_code(self) -> bool:
+        """Whether `evaluate` calls a function of the user's, such as `ran_gen`."""
         return False
 
+    # Inference
+
     @property
-    def detail(self) -> str:
-        return ""
+    def known_influence(self) -> Array | None:
+        """The first term's influence values, if the scheme was built on them."""
+        return None
 
     @property
     def degrees_of_freedom(self) -> float:
         """Those of the replicates' variance, where limits must allow for them."""
         return math.inf
 
+    # Printing
+
+    @property
+    def detail(self) -> str:
+        """What follows the number of replicates and units, such as "in blocks of 20"."""
+        return ""
+
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user must know about this scheme on these units."""
         return ()
 
-    def empty(self, R: int, keep: slice) -> Array:
-        return np.empty((len(range(R)[keep]), self.width), np.min_scalar_type(self.units.size - 1))
+    def notes_on_values(self, t0: Array, t: Array) -> list[str]:
+        """What the user must know about how the replicates came out."""
+        return []
+
+    no_bca = property(lambda self: "" if self.has_bca else self.why_no_bca)  # SHIM
+    no_intervals = property(lambda s: "" if s.has_intervals else s.why_no_intervals)  # SHIM
+    resamples_rows = property(lambda self: self.has_frequencies)  # SHIM
 
 
-def by_column(source: Source, n: int, columns: int, R: int, keep: slice) -> Array:
-    """Rows `keep` of an R x `columns` array of positions below `n`, which R fills by column."""
-    if isinstance(source, NumpySource):
-        return _positions(source.generator, n, R * columns).reshape(R, columns)[keep]
-    if len(range(R)[keep]) == R:
-        return source.indices(n, R * columns).reshape(columns, R).T
-    kept, step = np.empty((columns, len(range(R)[keep])), np.min_scalar_type(n - 1)), 2**20 // R + 1
-    for start in range(0, columns, step):
-        part = kept[start : start + step]
-        part[:] = source.indices(n, R * len(part)).reshape(-1, R)[:, keep]
-    return kept.T
+class _DrawnClusters(Drawn):
+    """Resamples of whole clusters. Their rows are listed only for a statistic that needs them."""
 
+    def __init__(self, draws: Array, units: Units) -> None:
+        self._draws, self._units, self.n = draws, units, units.rows
 
-def _positions(generator: np.random.Generator, n: int, size: int) -> Array:
-    """Lemire's (2019) method. On 16 bits and whole arrays it is twice as fast as `integers`."""
-    if not 1 < n <= 2**11:
-        return generator.integers(n, size=size)
-    noise = generator.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
-    rejected = np.flatnonzero(noise * np.uint16(n) < 2**16 % n)
-    positions = noise.astype(np.uint32)
-    positions *= n
-    positions >>= 16
-    positions[rejected] = generator.integers(n, size=len(rejected))
-    return positions.astype(np.uint16)
+    def __len__(self) -> int:
+        return len(self._draws)
+
+    @property
+    def length(self) -> None:
+        return None
+
+    @cached_property
+    def drawn(self) -> list[Array]:  # type: ignore[override]
+        return [self._units.rows_of(clusters) for clusters in self._draws]
+
+    @cached_property
+    def weights(self) -> Weights:  # type: ignore[override]
+        return self._units.weights(count(self._draws, self._units.size))
 
 
 def by_row(draw: Callable[[int], Array], width: int, R: int, keep: slice) -> Array:
     """Rows `keep` of an array that `draw(count)` makes `count` whole rows at a time."""
     start, stop, _ = keep.indices(R)
-    step = max(1, CHUNK // width)
+    step = max(1, DRAWS_AT_ONCE // width)
     kept = None
     for first in range(0, R, step):
         part = draw(min(step, R - first))

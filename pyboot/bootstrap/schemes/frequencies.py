@@ -1,4 +1,4 @@
-"""The ordinary bootstrap of many rows, for statistics that only need each row's frequency.
+"""The frequencies of a large ordinary resample, drawn without its positions.
 
 Independent Poisson counts, given their total, are multinomial. So counts of a mean just under 1,
 topped up with ordinary draws until they add up to n, are exactly those of a resample. They cost
@@ -6,34 +6,20 @@ one random byte for each row, and no access to memory at random.
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.ordinary import Ordinary
 from pyboot.checks import Array
-from pyboot.random import NumpySource, Source
 
-FEWEST_UNITS = 2**15
+# Adding this many bytes as bytes first is far faster than widening each, and cannot overflow.
 _LANES = 32
-
-
-@dataclass(frozen=True)
-class Frequencies(Ordinary):
-    def draw(self, source: Source, R: int, keep: slice) -> Array:
-        assert isinstance(source, NumpySource)
-        return multinomial(source.generator, self.width, R)[keep]
-
-    def frequencies(self, draws: Array) -> Array:
-        return draws
-
-    def positions(self, draws: Array) -> Array:
-        return np.array([np.repeat(np.arange(self.width), row) for row in draws])
-
-    @property
-    def chunk(self) -> int:
-        return max(1, 2**20 // self.width)
+# The counts' total falls short of n by this many standard deviations, so it seldom passes n.
+_MARGIN = 2.5
+# For a tiny n, that margin would leave no mean at all.
+_SMALLEST_MEAN = 0.1
+# A Poisson count of mean 1 reaches this with a probability under 1e-24.
+_COUNTS = 24
 
 
 def multinomial(generator: np.random.Generator, n: int, R: int) -> Array:
@@ -58,7 +44,6 @@ def _poisson(generator: np.random.Generator, n: int, R: int) -> tuple[Array, Arr
     counts[generator.integers(counts.size, size=len(patches))] = patches
     counts = counts.reshape(R, width)
     counts[:, n:] = 0
-    # Adding lanes of bytes first is far faster than widening each byte.
     lanes = counts.reshape(R, _LANES, -1).sum(axis=1, dtype=np.uint8)
     return counts, lanes.sum(axis=1, dtype=np.int64)
 
@@ -70,8 +55,8 @@ def _table(n: int) -> tuple[list[int], Array]:
     A byte gives the Poisson probabilities in whole 256ths. Writing counts over about one cell
     in a hundred, chosen at random and with the last write winning, makes them exact.
     """
-    mean = max(1 - 2.5 / math.sqrt(n), 0.1)
-    exact = np.array([math.exp(-mean) * mean**k / math.factorial(k) for k in range(24)])
+    mean = max(1 - _MARGIN / math.sqrt(n), _SMALLEST_MEAN)
+    exact = np.array([math.exp(-mean) * mean**k / math.factorial(k) for k in range(_COUNTS)])
     # D'Hondt's apportionment leaves the fewest cells to patch.
     quotients = exact[:, None] / np.arange(1, 257)
     shares = np.bincount(np.argsort(-quotients, axis=None)[:256] // 256, minlength=len(exact))

@@ -1,26 +1,66 @@
 """Permutations of rows or whole clusters within strata: a statistic under no association."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from pyboot.bootstrap.schemes.base import Scheme, by_row
+from pyboot.bootstrap.schemes.base import BootCall, Scheme, by_row
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
-from pyboot.checks import Array
+from pyboot.bootstrap.statistics.coefficients import Coefficients
+from pyboot.bootstrap.statistics.shuffled import Shuffled
+from pyboot.checks import Array, show
+from pyboot.data import cells, per_row
 from pyboot.random import Source
+
+# Values this close differ only by the order of their sums.
+_UNCHANGED = 1e-12
 
 
 @dataclass(frozen=True)
 class Permutation(Scheme):
+    """Shuffles one `column` against the others. With None, a function gets the order itself."""
+
     column: str | None
 
     sim = "permutation"
     title = "DATA PERMUTATION"
-    no_intervals = (
+    options = ("strata", "cluster", "permute")
+    takes_surveys = draws_under_null = has_frequencies = has_positions = True
+    why_no_intervals = (
         "permutations show the statistic under no association, not its uncertainty. "
         "Use boot_pval, or the ordinary bootstrap"
     )
+
+    @classmethod
+    def from_call(cls, call: BootCall) -> Scheme:
+        statistic, column = call.statistic, call.permute
+        if column is not None and not isinstance(column, str):
+            raise TypeError(f"permute must be a column's name, not {show(column)}.")
+        if isinstance(statistic, Coefficients):
+            shuffled = Shuffled.of(statistic.model, column)
+            scheme: Permutation = ModelPermutation(call.units, column, shuffled)
+        else:
+            statistic.check_permute(column)
+            scheme = Permutation(call.units, column)
+        if not call.units.swap_row_for_row:
+            scheme._check_uneven_clusters(call)
+        return scheme
+
+    def _check_uneven_clusters(self, call: BootCall) -> None:
+        values = self._shuffled_values(call)
+        if values is None or not self.units.is_constant_in_clusters(values):
+            raise ValueError(
+                "Clusters of different sizes can swap only a column that is constant within each. "
+                "Name one as permute=, or pass the clusters as strata= to shuffle within them."
+            )
+
+    def _shuffled_values(self, call: BootCall) -> Array | None:
+        if self.column is None:
+            return None
+        codes = pd.factorize(pd.Series(per_row("permute", self.column, call.data)))[0]
+        return codes if call.statistic.rows is None else codes[call.statistic.rows]
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         drawn = self.empty(R, keep)
@@ -30,43 +70,40 @@ class Permutation(Scheme):
         return drawn
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
-        return statistic.on_shuffles(self.column, self.row_orders(draws), context)
-
-    @cached_property
-    def moves_rows(self) -> bool:
-        """Whether the units of a stratum are of one size, so that they can swap row for row."""
-        if self.units.clusters is None:
-            return True
-        sizes = np.bincount(self.units.clusters)
-        return not any(np.ptp(sizes[members]) for members in self.units.by_stratum)
-
-    def row_orders(self, draws: Array) -> Array:
-        """The row whose value each row takes. A cluster of uneven size lends its first row's."""
-        if self.units.clusters is None:
-            return self.positions(draws)
-        rows, starts, ranks = self._layout
-        return rows[starts[draws[:, self.units.clusters]] + ranks * self.moves_rows]
-
-    def is_constant_in_clusters(self, values: Array) -> bool:
-        rows, starts, _ = self._layout
-        return np.array_equal(values, values[rows[starts[self.units.clusters]]], equal_nan=True)
-
-    @cached_property
-    def _layout(self) -> tuple[Array, Array, Array]:
-        """The rows sorted by cluster, where each cluster starts, and each row's rank in its own."""
-        clusters = np.asarray(self.units.clusters)
-        rows = np.argsort(clusters, kind="stable")
-        starts = clusters[rows].searchsorted(np.arange(self.units.size))
-        return rows, starts, np.argsort(rows) - starts[clusters]
-
-    @property
-    def row_strata(self) -> Array | None:
-        strata, clusters = self.units.strata, self.units.clusters
-        return strata if strata is None or clusters is None else strata[clusters]
+        return statistic.on_shuffles(self.column, self.units.row_orders(draws), context)
 
     @property
     def detail(self) -> str:
         return f"shuffling {self.column}" if self.column else ""
+
+    def notes_on_values(self, t0: Array, t: Array) -> list[str]:
+        if len(t) == 1 or not np.allclose(t, t0, rtol=_UNCHANGED, atol=0):
+            return []
+        return [
+            "No permutation changed the statistic. Name a column that matters to it as permute=."
+        ]
+
+    moves_rows = property(lambda self: self.units.swap_row_for_row)  # SHIM
+    row_strata = property(lambda self: self.units.row_strata)  # SHIM
+    row_orders = property(lambda self: self.units.row_orders)  # SHIM
+
+
+@dataclass(frozen=True)
+class ModelPermutation(Permutation):
+    """For a model's coefficients. Without a `column`, the response is shuffled."""
+
+    shuffled: Shuffled
+
+    def _shuffled_values(self, call: BootCall) -> Array:
+        return np.asarray(cells(self.shuffled.values))
+
+    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
+        assert isinstance(statistic, Coefficients)
+        problem, orders = statistic.model.problem, self.units.row_orders(draws)
+        has_trials = problem.family.base == "binomial" and problem.weights is not None
+        if self.shuffled.column is None and not has_trials:
+            return statistic.on_responses(problem.y[orders])
+        return self.shuffled.fits(orders)
 
 
 def _permuted(source: Source, members: Array, count: int) -> Array:

@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.schemes.base import Scheme, by_column
-from pyboot.bootstrap.schemes.generated import Generated
+from pyboot.bootstrap.schemes.base import Scheme
+from pyboot.bootstrap.schemes.simulation import Generated
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.resamples import has_default_labels, rows_at
 from pyboot.checks import Array, must_fit
-from pyboot.random import NumpySource, Source
+from pyboot.random import Source
 
 _DEPENDENT = "its acceleration assumes independent rows"
+# This many rows at a time stay in the processor's cache while blocks are joined.
+_ROWS_AT_ONCE = 2**17
+# Under NumPy, this many blocks beyond the expected number nearly always complete a series.
+_SPARE_BLOCKS = 8
 
 
 def calendar_of(series: Any, size: int) -> pd.Index:
@@ -39,9 +43,11 @@ def calendar_of(series: Any, size: int) -> pd.Index:
 
 @dataclass(frozen=True)
 class ModelBased(Generated):
+    """Each series is simulated by the user's `ran_gen`."""
+
     sim = "model"
     title = "MODEL BASED BOOTSTRAP FOR TIME SERIES"
-    no_bca = _DEPENDENT
+    why_no_bca = _DEPENDENT
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ class Blocks(Scheme):
     data: Any
     finish: Callable[[Any], Any] | None
 
-    no_bca = _DEPENDENT
-    estimates_first = True
+    has_intervals = has_frequencies = has_positions = shows_positions = estimates_first = True
+    why_no_bca = _DEPENDENT
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
         if self.finish is None:
@@ -73,7 +79,7 @@ class Blocks(Scheme):
         return None if has_default_labels(self.data) else calendar_of(self.data, self.size)
 
     @property
-    def runs_callers_code(self) -> bool:  # type: ignore[override]
+    def runs_callers_code(self) -> bool:
         return self.finish is not None
 
     @property
@@ -82,29 +88,32 @@ class Blocks(Scheme):
 
     def joined(self, starts: Array, lengths: Array) -> Array:
         """The rows of each replicate's blocks, whose lengths add up to the series' size."""
-        drawn, step = self.empty(len(starts), slice(None)), 2**17 // self.size + 1
+        drawn, step = self.empty(len(starts)), _ROWS_AT_ONCE // self.size + 1
         for first in range(0, len(starts), step):
             part = slice(first, first + step)
             shifts = starts[part] - (lengths[part].cumsum(axis=1) - lengths[part])
             rows = np.repeat(shifts.ravel(), lengths[part].ravel()).reshape(-1, self.size)
             rows += np.arange(self.size)
-            drawn[part] = self._around.take(rows)
+            drawn[part] = self._wrapped_rows.take(rows)
         return drawn
 
     @cached_property
-    def _around(self) -> Array:
+    def _wrapped_rows(self) -> Array:
+        """The row at each position, counting on from the start after the last row."""
         return np.arange(self.units.rows + self.size) % self.units.rows
 
 
 @dataclass(frozen=True)
 class FixedBlocks(Blocks):
+    """The moving-block bootstrap (Künsch 1989). The last block is cut short."""
+
     sim = "fixed"
     title = "BLOCK BOOTSTRAP FOR TIME SERIES"
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         length, n = int(self.length), self.units.rows
         lengths = np.diff(np.arange(0, self.size, length), append=self.size)
-        starts = by_column(source, n if self.wraps else n - length + 1, len(lengths), R, keep)
+        starts = source.index_matrix(n if self.wraps else n - length + 1, R, len(lengths), keep)
         return self.joined(starts, np.broadcast_to(lengths, starts.shape))
 
     @property
@@ -125,11 +134,11 @@ class GeometricBlocks(Blocks):
         rounds, totals = [], np.zeros(R, dtype=np.int64)
         while (short := self.size - totals.min()) > 0:
             # R's stream must stop at the very round that completes every series.
-            count = int(short / self.length) + 8 if isinstance(source, NumpySource) else 1
+            count = 1 if source.follows_r else int(short / self.length) + _SPARE_BLOCKS
             rounds.append(1 + source.geometrics(1 / self.length, count * R).reshape(count, R))
             totals += rounds[-1].sum(axis=0)
         ends = np.minimum(np.vstack(rounds).T[keep].cumsum(axis=1), self.size)
-        starts = by_column(source, self.units.rows, ends.shape[1], R, keep)
+        starts = source.index_matrix(self.units.rows, R, ends.shape[1], keep)
         return self.joined(starts, np.diff(ends, axis=1, prepend=0))
 
     @property

@@ -1,20 +1,28 @@
-"""What a scheme may ask of a statistic."""
+"""What the schemes and the runner may ask of a statistic, whatever its form."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from pyboot.blockwise.selection import Resamples
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.engine import Weights
-from pyboot.random import NumpySource, Source, using
+from pyboot.random import Source, using
+
+# Makes one data set each time it is called, so that its draws belong to that replicate.
+Maker = Callable[[], Any]
 
 
 @dataclass(frozen=True)
 class Context:
-    """Which replicates a block holds, and where a statistic's own random draws come from."""
+    """Which replicates a block holds, and where a statistic's own random draws come from.
+
+    An error message calls the block's first replicate "`noun` `first`".
+    """
 
     units: Units
     source: Source
@@ -22,82 +30,123 @@ class Context:
     noun: str = "replicate"
 
     def source_for(self, replicate: int) -> Source:
-        return self.source.child(replicate) if isinstance(self.source, NumpySource) else self.source
+        return self.source.substream(replicate)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Values:
-    """A block's values, a row for each replicate, with how its fits ended and what they noted."""
+    """A block's values, with a row of `t` for each replicate.
+
+    `status` says how each replicate's fit ended, and `notes` are those of the fits that a function
+    made. `computed` tells the user how the statistic ran, where there was a choice.
+    """
 
     t: Array
     status: Array | None = None
     notes: list[str] = field(default_factory=list)
+    computed: str = ""
 
     @classmethod
     def join(cls, parts: list["Values"]) -> "Values":
-        ended = [part.status for part in parts if part.status is not None]
-        notes = [note for part in parts for note in part.notes]
+        statuses = [part.status for part in parts if part.status is not None]
         return cls(
-            np.concatenate([p.t for p in parts]), np.concatenate(ended) if ended else None, notes
+            np.concatenate([part.t for part in parts]),
+            np.concatenate(statuses) if statuses else None,
+            [note for part in parts for note in part.notes],
+            "; ".join(dict.fromkeys(part.computed for part in parts if part.computed)),
         )
 
 
-# Makes one data set each time it is called, so that its draws belong to that replicate.
-Maker = Callable[[], Any]
+class Definition:
+    """A statistic that has not yet been computed on the data: enough to choose a scheme and draw.
 
-
-class Statistic:
-    """Maps blocks of replicates to numbers.
-
-    `rows` are the positions of the rows that it uses, if it has dropped any. `names` and `t0`
-    exist once `estimate` has run.
+    R draws its resamples first and computes the estimate afterwards. A function that makes random
+    draws of its own gets R's digits only in that order, so `estimate` is a step of its own.
     """
 
+    # The number of rows that it uses, and their positions if it has dropped any.
     n: int
-    names: tuple[str, ...]
-    t0: Array
-    description: str
     rows: Array | None = None
-    notes: tuple[str, ...] = ()
+    # What a function's second argument is, as in `boot`.
     stype = "i"
+    # Whether NumPy computes a whole block at once, with none of the user's code.
     is_batched = True
+    # Whether it needs actual rows, so that fractional weights will not do.
     takes_positions = False
-    has_closed_jackknife = False
-    is_smooth = True
-    has_drawn = False
-    has_estimate = True
 
-    def estimate(self, context: Context) -> None:
-        """Compute the statistic of the original data."""
-
-    def omit_estimate(self, example: Maker) -> None:
-        """Leave `t0` NaN. `example()` is a data set such as the replicates will be."""
-        self.has_estimate, self.t0 = False, np.full(len(self.t0), np.nan)
-
-    def check_unchanged(self, units: Units) -> None:
-        """Refuse to go on if the statistic is no longer the one that gave `t0`."""
-
-    def block_size(self, count: int) -> int:
-        """How many of `count` replicates to compute at a time."""
+    def estimate(self, context: Context) -> "Statistic":
+        """The statistic, with its value on the original data."""
         raise NotImplementedError
 
-    def on_weights(self, weights: Weights, context: Context) -> Values:
-        raise NotImplementedError
-
-    def on_positions(self, positions: Iterable[Array], context: Context) -> Values:
-        """For a statistic that `takes_positions`."""
+    def without_estimate(self, example: Maker) -> "Definition":
+        """A copy whose `t0` will be NaN. `example()` is a data set like the replicates'."""
         raise NotImplementedError
 
     def check_permute(self, column: str | None) -> None:
         """Refuse a column to shuffle, or the lack of one, that would test nothing."""
         raise NotImplementedError
 
+
+class Statistic(Definition):
+    """Maps blocks of replicates to numbers. `t0` has its values on the data, one for each name."""
+
+    names: tuple[str, ...]
+    t0: Array
+    description: str
+    notes: tuple[str, ...] = ()
+    has_estimate = True
+    # Whether leaving out each row in turn costs about one evaluation.
+    has_closed_jackknife = False
+    # Whether it has derivatives in the weights.
+    is_smooth = True
+    # Whether it has drawn from R's stream, so that its replicates must run in order.
+    has_drawn = False
+
+    def estimate(self, context: Context) -> "Statistic":
+        return self
+
+    def without_estimate(self, example: Maker) -> "Statistic":
+        other = copy.copy(self)
+        if hasattr(other, "omit_estimate"):  # SHIM
+            other.omit_estimate(example)  # SHIM
+            return other  # SHIM
+        other.has_estimate, other.t0 = False, np.full(len(self.t0), np.nan)
+        return other
+
+    def check_unchanged(self, units: Units) -> None:
+        """Refuse to go on if the statistic is no longer the one that gave `t0`."""
+
+    def by_blocks(self) -> "Statistic | None":
+        """A batched statistic with the same values, to try first. It may raise `NeedsPlainLoop`."""
+        return None
+
+    def block_size(self, count: int) -> int:
+        """How many of `count` replicates to compute at a time."""
+        raise NotImplementedError
+
+    def on_resamples(self, resamples: Resamples, context: Context) -> Values:
+        """The values on resampled or reweighted rows."""
+        if self.takes_positions:  # SHIM
+            return self.on_positions(map(resamples.one, range(len(resamples))), context)  # SHIM
+        return self.on_weights(resamples.weights, context)  # SHIM
+
+    def on_weights(self, weights: Weights, context: Context) -> Values:  # SHIM
+        return self.on_resamples(Resamples(weights, self.n), context)  # SHIM
+
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        """With one column's rows put in each of the `orders`."""
+        """The values with one column's rows put in each of the `orders`."""
         raise NotImplementedError
 
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
+        """The values on simulated data sets."""
         raise NotImplementedError
+
+
+class NeedsPlainLoop(BaseException):
+    """A statistic cannot run by blocks. The message is the cause, such as "`Series.ewm`".
+
+    It is no `Exception`, so that the user's own handlers let it through.
+    """
 
 
 def made(makers: Iterable[Maker], context: Context) -> Iterator[Any]:

@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Iterable
 
+from pyboot.blockwise.selection import Resamples
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.bootstrap.statistics.shuffled import Shuffled, on_table, solved
+from pyboot.bootstrap.statistics.shuffled import on_table, solved
 from pyboot.checks import Array
 from pyboot.data import as_frame
 from pyboot.display import facts, first_few
@@ -35,34 +36,28 @@ class Coefficients(Statistic):
     def block_size(self, count: int) -> int:
         return self.solver.block_size
 
-    def on_weights(self, weights: Weights, context: Context, y: Array | None = None) -> Values:
+    def on_resamples(self, resamples: Resamples, context: Context) -> Values:
+        return self._refitted(resamples.weights)
+
+    def on_responses(self, y: Array) -> Values:
+        """The values with each row of `y` in place of the response."""
+        return self._refitted(Weights.ones(*y.shape), y)
+
+    def _refitted(self, weights: Weights, y: Array | None = None) -> Values:
         refits = self.solver.refit(weights, y)
         if self.as_variances:
             return Values(self.solver.variances(refits, weights, y))
         return Values(self.solver.coefficients(refits), refits.status)
 
-    def on_responses(self, y: Array, context: Context) -> Values:
-        return self.on_weights(Weights.ones(*y.shape), context, y)
-
-    def check_permute(self, column: str | None) -> None:
-        self.shuffled = Shuffled.of(self.model, column)
-
-    def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        problem = self.model.problem
-        has_trials = problem.family.base == "binomial" and problem.weights is not None
-        if self.shuffled.column is None and not has_trials:
-            return self.on_responses(problem.y[orders], context)
-        return self.shuffled.fits(orders)
-
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         formula = self.model.design.formula
         frames = (as_frame(data, "What ran_gen returns") for data in made(makers, context))
-        return Values.join([self._on_table(formula.on(frame).table, context) for frame in frames])
+        return Values.join([self._on_table(formula.on(frame).table) for frame in frames])
 
-    def _on_table(self, table: Table, context: Context) -> Values:
+    def _on_table(self, table: Table) -> Values:
         model = on_table(self.model, table)
         if self.as_variances:
-            return Coefficients(model).variances().on_weights(Weights.ones(1, len(model)), context)
+            return Coefficients(model).variances()._refitted(Weights.ones(1, len(model)))
         return solved(self.model, model.problem)
 
 

@@ -1,13 +1,13 @@
 """From the `statistic` argument, in any of its forms, to a statistic."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.statistics.base import Statistic
-from pyboot.bootstrap.statistics.calling import accepts, parameters
+from pyboot.bootstrap.statistics.base import Definition
+from pyboot.bootstrap.statistics.calling import accepts, parameters, snapshot
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
@@ -40,16 +40,24 @@ def statistic_of(
     stype: str = "i",
     family: Any = None,
     grouped: bool = False,
-) -> Statistic:
+    calendar: Callable[[], pd.Index] | None = None,
+) -> Definition:
     """`keywords` are those that the public function `caller` does not know itself.
 
-    `grouped` says that the scheme keeps dependent rows together.
+    `grouped` says that the scheme keeps dependent rows together. For a time series, `calendar()`
+    gives the row labels of a replicate.
     """
     one_of("stype", stype, ["i", "f", "w"])
     own = [parameter.name for parameter in parameters(caller)] if keywords else []
     if callable(statistic):
         keywords = {**keywords, **({} if family is None else {"family": family})}
-        return _function(caller.__name__, own, statistic, data, stype, keywords)
+        _check_keywords(caller.__name__, own, statistic, keywords)
+        source = next((text for known, text in _EXPRESSIONS if known is statistic), None)
+        if source and stype == "i" and not keywords and _is_plain_column(data):
+            return Expression(source, np.asarray(data), statistic.__name__)
+        function = Function(statistic, data, stype, keywords)
+        function.calendar = calendar  # SHIM
+        return function
     if not (isinstance(statistic, str) or is_fit(statistic)):
         raise TypeError(
             "statistic must be a function, an expression, a formula or a fit, "
@@ -72,19 +80,20 @@ def statistic_of(
     return Expression(statistic, data)
 
 
-def _function(
-    caller: str, own: list[str], function: Any, data: Any, stype: str, keywords: Mapping[str, Any]
-) -> Statistic:
+def kept_rows(data: Any, statistic: Definition) -> Any:
+    """A private copy of the rows that the statistic has not dropped."""
+    return snapshot(data if statistic.rows is None else data.take(statistic.rows, axis=0))
+
+
+def _check_keywords(
+    caller: str, own: list[str], function: Any, keywords: Mapping[str, Any]
+) -> None:
     theirs = [parameter.name for parameter in parameters(function)]
     if "family" in keywords and not accepts(function, "family"):
         raise ValueError(
             f"family={show(keywords['family'])} needs a formula, or a function that takes it."
         )
     refuse_unknown(caller, [key for key in keywords if not accepts(function, key)], own + theirs)
-    source = next((text for known, text in _EXPRESSIONS if known is function), None)
-    if source and stype == "i" and not keywords and _is_plain_column(data):
-        return Expression(source, np.asarray(data), function.__name__)
-    return Function(function, data, stype, keywords)
 
 
 def _is_plain_column(data: Any) -> bool:

@@ -1,0 +1,342 @@
+"""Schemes that resample independent units: ordinary, survey, balanced, antithetic and Bayesian."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyboot.blockwise.selection import Resamples
+from pyboot.bootstrap.schemes.base import ALL, DRAWS_AT_ONCE, BootCall, Scheme, by_row
+from pyboot.bootstrap.schemes.frequencies import multinomial
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array, must_fit
+from pyboot.random import Source
+
+# With fewer, resampling clusters rejects far too often (Cameron, Gelbach and Miller 2008).
+_FEW_CLUSTERS = 30
+# The share of the variance that strata may cost without a warning. Strata of 20 cost just 5%.
+_SMALL_SHORTFALL = 0.05 + 1e-10
+# With more strata, one call of NumPy for all of them beats a call for each.
+_MANY_STRATA = 32
+# With more units, counting positions misses the cache, and drawing the counts is faster.
+_MANY_UNITS = 2**15
+# Balanced and antithetic chunks have a cost of their own, which this many replicates repay.
+_SHORTEST_CHUNK = 16
+# NumPy's multivariate hypergeometric draws take no more items than this.
+_MOST_BALANCED = 10**9
+
+
+@dataclass(frozen=True)
+class Resampling(Scheme):
+    """What these schemes share: each stratum's units stand for its population."""
+
+    options = ("strata", "cluster")
+    has_intervals = has_bca = has_influence = omits_units = True
+    has_frequencies = has_positions = True
+
+    def counted(self, draws: Array) -> Resamples:
+        """Resamples that are known by their frequencies, with the rows in the data's order."""
+        return Resamples(self.units.weights(self.frequencies(draws), self.width), self.units.rows)
+
+    def variance_shares(self, sizes: Array) -> Array:
+        """The share of a mean's unbiased variance that it gives a stratum of each size."""
+        return (sizes - 1) / sizes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        units = self.units
+        if units.clusters is not None and units.size < _FEW_CLUSTERS:
+            return (
+                f"Resampling only {units.size} clusters makes intervals too short and p-values "
+                "too small. For a linear model, sim='wild' with cluster= holds its level.",
+            )
+        if units.strata is None or len(sizes := np.bincount(units.strata)) < 2:
+            return ()
+        shortfall = 1 - float(np.average(self.variance_shares(sizes), weights=sizes))
+        if shortfall <= _SMALL_SHORTFALL:
+            return ()
+        return (
+            f"Resampling within {len(sizes):,} small strata makes a variance about "
+            f"{shortfall:.0%} too small, and a standard error {1 - (1 - shortfall) ** 0.5:.0%}. "
+            "To correct that, make each row a cluster: cluster=range(len(data)).",
+        )
+
+
+@dataclass(frozen=True)
+class Ordinary(Resampling):
+    """Units drawn with replacement within their strata."""
+
+    sim = "ordinary"
+    title = "ORDINARY NONPARAMETRIC BOOTSTRAP"
+    options = ("strata", "cluster", "simple")
+    takes_surveys = True
+
+    @classmethod
+    def from_call(cls, call: BootCall) -> Scheme:
+        units = call.units
+        if units.is_survey:
+            return Bootknife(units)
+        if call.source.follows_r:
+            return Simple(units) if call.simple else Ordinary(units)
+        is_large = call.statistic.is_batched and units.strata is None and units.size > _MANY_UNITS
+        return Frequencies(units) if is_large else Ordinary(units)
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        return resample(self.units, source, R, keep)
+
+
+def resample(units: Units, source: Source, R: int, keep: slice = ALL) -> Array:
+    """Positions of units, drawn with replacement within their strata, in R's order."""
+    n = units.size
+    if units.strata is None:
+        return source.index_matrix(n, R, n, keep) if n > 1 else np.zeros((R, 1), np.uint8)[keep]
+    if not source.follows_r and len(units.by_stratum) > _MANY_STRATA:
+        order, starts, _ = units.stratum_layout
+        ranks = source.generator.integers(units.stratum_sizes, size=(R, n))
+        return order[starts[units.strata] + ranks[keep]]
+    drawn = np.empty((n, len(range(R)[keep])), units.position_type)
+    for members in units.by_stratum:
+        m, members = len(members), members.astype(drawn.dtype)
+        drawn[members] = members[source.index_matrix(m, R, m, keep).T] if m > 1 else members
+    return drawn.T
+
+
+@dataclass(frozen=True)
+class Simple(Ordinary):
+    """R's `simple=TRUE`, which draws one replicate at a time."""
+
+    draws_as_it_goes = True
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        if self.units.strata is None:
+            return source.indices(self.width, R * self.width).reshape(R, -1)[keep]
+        return np.vstack([resample(self.units, source, 1) for _ in range(R)])[keep]
+
+
+@dataclass(frozen=True)
+class Frequencies(Ordinary):
+    """For many units under NumPy. The draws are the frequencies themselves."""
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        return multinomial(source.generator, self.width, R)[keep]
+
+    def resamples(self, draws: Array) -> Resamples:
+        return self.counted(draws)
+
+    def frequencies(self, draws: Array) -> Array:
+        return draws
+
+    def positions(self, draws: Array) -> Array:
+        return np.array([np.repeat(np.arange(self.width), row) for row in draws])
+
+    @property
+    def chunk(self) -> int:
+        # A frequency takes one byte, and so half the room of a short position.
+        return max(1, 2 * DRAWS_AT_ONCE // self.width)
+
+
+@dataclass(frozen=True)
+class Cases(Ordinary):
+    """`censboot`'s scheme. As in R, the cases keep their order, so sorted times stay sorted."""
+
+    title = "CASE RESAMPLING BOOTSTRAP FOR CENSORED DATA"
+    estimates_first = True
+
+    def resamples(self, draws: Array) -> Resamples:
+        return self.counted(draws)
+
+    def positions(self, draws: Array) -> Array:
+        return np.sort(super().positions(draws), axis=1)
+
+
+@dataclass(frozen=True)
+class Bootknife(Ordinary):
+    """For a survey design, of clusters within strata: Hesterberg's (2004) bootknife.
+
+    Drawing m of a stratum's m clusters gives (m - 1) / m of the unbiased variance, which is half
+    of it in the usual design of two. Drawing m after leaving one out at random gives all of it.
+    """
+
+    title = "SURVEY BOOTSTRAP"
+
+    def __post_init__(self) -> None:
+        if lonely := int((self.units.stratum_sizes == 1).sum()):
+            raise ValueError(
+                f"{lonely:,} of the {len(self.units.by_stratum):,} strata have only one cluster, "
+                "which shows nothing of their variance. Merge each with a similar stratum, or if "
+                "its cluster was certain to be sampled, use the units within that as its clusters."
+            )
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        return by_row(lambda count: self._rows(source, count), self.width, R, keep)
+
+    def _rows(self, source: Source, count: int) -> Array:
+        drawn = self.empty(count)
+        for members in self.units.by_stratum:
+            m = len(members)
+            left_out = source.indices(m, count)[:, None]
+            picks = source.indices(m - 1, count * m).reshape(count, m)
+            drawn[:, members] = members[picks + (picks >= left_out)]
+        return drawn
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return self.units.size - len(self.units.by_stratum)
+
+    @property
+    def detail(self) -> str:
+        return f"(degrees of freedom: {self.degrees_of_freedom:,})"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """None: the degrees of freedom allow for few clusters, and the draws for small strata."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Balanced(Resampling):
+    """Over all replicates, each unit is drawn equally often."""
+
+    sim = "balanced"
+    title = "BALANCED BOOTSTRAP"
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        advice = "Pass rng= to draw it block by block, or lower R."
+        must_fit(f"R's balanced array for R={R:,}", 32 * R * self.width, advice)
+        drawn = self.empty(R, keep)
+        for members in self.units.by_stratum:
+            size = len(members)
+            picks = source.distinct(size * R, size * R).reshape(R, size)[keep] if size > 1 else 0
+            drawn[:, members] = members[picks % size]
+        return drawn
+
+    def dependent_chunks(self, source: Source, R: int) -> Iterator[Array]:
+        """Each chunk takes its share of the copies of the units that are left."""
+        if R * self.width >= _MOST_BALANCED:
+            raise ValueError(
+                f"A balanced bootstrap is limited to 10^9 draws, and R={R:,} needs "
+                f"{R * self.width:,}. At that size the ordinary bootstrap is as good."
+            )
+        generator, left = source.generator, np.full(self.width, R)
+        for start in range(0, R, self.chunk):
+            drawn = self.empty(min(self.chunk, R - start))
+            for members in self.units.by_stratum:
+                taken = generator.multivariate_hypergeometric(
+                    left[members], len(members) * len(drawn)
+                )
+                left[members] -= taken
+                drawn[:, members] = generator.permutation(members.repeat(taken)).reshape(
+                    len(drawn), -1
+                )
+            yield drawn
+
+    @property
+    def chunk(self) -> int:
+        return max(_SHORTEST_CHUNK, DRAWS_AT_ONCE // self.width)
+
+
+@dataclass(frozen=True)
+class Antithetic(Resampling):
+    """Each resample has a mirror, in which the ranks of the units' `influence` are reversed."""
+
+    influence: Array
+
+    sim = "antithetic"
+    title = "ANTITHETIC BOOTSTRAP"
+    options = ("strata", "cluster", "L")
+    # A resample and its mirror lie about equally far out.
+    replicates_per_draw = 2
+
+    @classmethod
+    def from_call(cls, call: BootCall) -> Scheme:
+        return cls(call.units, np.asarray(call.L))
+
+    @property
+    def known_influence(self) -> Array:
+        return self.influence
+
+    @property
+    def chunk(self) -> int:
+        return max(_SHORTEST_CHUNK, super().chunk // 2 * 2)
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        return (self._in_halves if source.follows_r else self._in_pairs)(source, R)[keep]
+
+    def _in_pairs(self, source: Source, R: int) -> Array:
+        """Each resample followed by its mirror. Ties in influence are ranked at random."""
+        drawn = resample(self.units, source, R // 2)
+        order = np.lexsort([source.uniforms(self.width), self.influence, self.units.stratum_codes])
+        _, starts, sizes = self.units.stratum_layout
+        opposite = np.empty(self.width, dtype=np.intp)
+        opposite[order] = order[np.repeat(2 * starts + sizes - 1, sizes) - np.arange(self.width)]
+        return np.stack([drawn, opposite[drawn]], axis=1).reshape(R, -1)
+
+    def _in_halves(self, source: Source, R: int) -> Array:
+        """R's order: half the resamples, their mirrors, and one more if `R` is odd."""
+        advice = "Pass rng=, or lower R."
+        must_fit(f"R's antithetic array for R={R:,}", 3 * R * self.bytes_each, advice)
+        drawn, half = self.empty(R), R // 2
+        for members in self.units.by_stratum:
+            m = len(members)
+            picks = source.indices(m, half * m).reshape(m, half).T
+            opposite = _opposites(self.influence[members], source)
+            odd = source.indices(m, R % 2 * m).reshape(-1, m)
+            drawn[:half, members] = members[picks]
+            drawn[half : 2 * half, members] = members[opposite][picks]
+            drawn[2 * half :, members] = members[odd]
+        return drawn
+
+
+def _opposites(influence: Array, source: Source) -> Array:
+    """For each unit, the one of the reverse rank. Ties are broken by R's draws."""
+    order = np.argsort(influence, kind="stable")
+    _, starts, sizes = np.unique(influence[order], return_index=True, return_counts=True)
+    for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True):
+        tied = order[start : start + size].copy()
+        order[start + source.distinct(size, size)] = tied
+    opposite = np.empty_like(order)
+    opposite[order] = order[::-1]
+    return opposite
+
+
+@dataclass(frozen=True)
+class Bayesian(Resampling):
+    """Rubin's (1981) Dirichlet weights, under which no unit is ever absent."""
+
+    sim = "bayesian"
+    title = "BAYESIAN BOOTSTRAP"
+    has_bca = omits_units = has_positions = False
+    why_no_bca = "its corrections are made for multinomial weights, not Dirichlet ones"
+
+    @classmethod
+    def from_call(cls, call: BootCall) -> Scheme:
+        if call.statistic.takes_positions:
+            raise ValueError(
+                "sim='bayesian' draws weights, not rows. Write a function of the data and "
+                "weights, and pass stype='w'."
+            )
+        return cls(call.units)
+
+    def resamples(self, draws: Array) -> Resamples:
+        return self.counted(draws)
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        n = self.width
+        return by_row(
+            lambda count: -np.log1p(-source.uniforms(count * n)).reshape(-1, n), n, R, keep
+        )
+
+    def frequencies(self, draws: Array) -> Array:
+        """The weights, scaled to add up to each stratum's number of units."""
+        if self.units.strata is None:
+            return draws / draws.mean(axis=1, keepdims=True)
+        order, starts, sizes = self.units.stratum_layout
+        means = np.add.reduceat(draws.take(order, axis=1), starts, axis=1) / sizes
+        return draws / means.take(self.units.strata, axis=1)
+
+    def variance_shares(self, sizes: Array) -> Array:
+        return (sizes - 1) / (sizes + 1)
+
+    @property
+    def bytes_each(self) -> int:
+        return 8 * self.width
