@@ -19,7 +19,7 @@ def as_frame(data: Any, argument: str = "data") -> pd.DataFrame:
 
 
 def column_keys(frame: Any) -> Mapping[str, Any]:
-    return _table(frame)._labels
+    return {name: keys[0] for name, keys in _table(frame)._labels.items()}
 
 
 def column_hint(name: str, keys: Iterable[str]) -> str:

@@ -74,12 +74,21 @@ class Table:
         return tuple(self._labels)
 
     @cached_property
-    def _labels(self) -> dict[str, Any]:
-        return {str(key): key for key in self.data.columns.tolist()} if self.is_frame else {}
+    def _labels(self) -> dict[str, list[Any]]:
+        """The labels that are written as each name, such as both 1 and "1"."""
+        labels: dict[str, list[Any]] = {}
+        for key in self.data.columns.tolist() if self.is_frame else ():
+            labels.setdefault(str(key), []).append(key)
+        return labels
+
+    def _labels_of(self, name: str) -> list[Any]:
+        # A plain word is its own label, which spares listing them all.
+        if self.is_frame and name.isidentifier() and name in self.data.columns:
+            return [name]
+        return self._labels.get(name, [])
 
     def __contains__(self, name: object) -> bool:
-        # Most names are labels as they stand, which spares listing all the labels.
-        return self.is_frame and (name in self.data.columns or name in self._labels)
+        return isinstance(name, str) and bool(self._labels_of(name))
 
     def hint(self, name: str) -> str:
         """For a name that is no column: the nearest, or all, which show a misread header."""
@@ -95,15 +104,12 @@ class Table:
 
     def series(self, name: str) -> pd.Series:
         """A column as the caller has it."""
-        if self.is_frame and name in self.data.columns:
-            key = name
-        elif name in self._labels:
-            key = self._labels[name]
-        else:
+        labels = self._labels_of(name)
+        if not labels:
             raise ValueError(f"The data has no column {name!r}.{self.hint(name)}")
-        found = self.data[key]
-        if not isinstance(found, pd.Series):
-            raise ValueError(f"The data has more than one column named {key!r}.")
+        found = self.data[labels[0]]
+        if len(labels) > 1 or not isinstance(found, pd.Series):
+            raise ValueError(f"The data has more than one column named {name!r}.")
         return found
 
     # Arguments with a value for each row: a column's name, or the values themselves
@@ -123,7 +129,7 @@ class Table:
                 f"{argument} must be a column's name or have one value for each of the "
                 f"{len(self):,} rows, not {size}."
             )
-        if isinstance(given, pd.Series) and not isinstance(self.data, np.ndarray):
+        if isinstance(given, pd.Series | pd.DataFrame) and not isinstance(self.data, np.ndarray):
             _refuse_reordered(argument, given.index, self.index)
         return given
 
@@ -158,7 +164,7 @@ class Table:
 
 
 def _refuse_reordered(argument: str, labels: pd.Index, index: pd.Index) -> None:
-    """pandas would match such a Series by label and R by position, so neither is assumed."""
+    """pandas would match such rows by label and R by position, so neither is assumed."""
     if not labels.equals(index) and labels.is_unique and index.isin(labels).all():
         raise ValueError(
             f"{argument} has the data's row labels in another order. Pass .loc[data.index] to "

@@ -168,7 +168,7 @@ def _kind(values: pd.Series) -> str:
 
 
 def _read_matrix(values: Any) -> Value:
-    numbers = np.asarray(values, dtype=float)
+    numbers = np.asarray(np.ma.filled(np.asanyarray(values, dtype=float), np.nan))
     suffixes = getattr(values, "columns", range(1, numbers.shape[1] + 1))
     return numbers[:, 0] if len(suffixes) == 1 else Matrix(numbers, tuple(map(str, suffixes)))
 

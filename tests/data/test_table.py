@@ -46,6 +46,26 @@ def test_repeated_column_name(cars):
         lm("y ~ x", cars[["y", "x", "x"]])
 
 
+def test_labels_that_are_written_alike_are_refused_only_if_used(cars):
+    data = cars[["y", "w", "x", "z"]].set_axis(["y", "w", 1, "1"], axis=1)
+    agree(lm("y ~ w", data).coef, lm("y ~ w", cars).coef)
+    with pytest.raises(ValueError, match="more than one column named '1'"):
+        lm("y ~ .", data)
+
+
+@pytest.mark.parametrize("columns", ["w", ["w"]])
+def test_an_argument_with_the_rows_in_another_order_is_refused(cars, columns):
+    agree(lm("y ~ x", cars, weights=cars[columns]).coef, lm("y ~ x", cars, weights="w").coef)
+    with pytest.raises(ValueError, match="row labels in another order"):
+        lm("y ~ x", cars, weights=cars[columns][::-1])
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 1)])
+def test_a_masked_cell_is_missing(shape):
+    given = np.ma.array([1, 2, 3], mask=[False, True, False]).reshape(shape)
+    np.testing.assert_array_equal(Table.of([0, 0, 0]).value("weights", given), [1, np.nan, 3])
+
+
 def test_an_unused_column_cannot_fail_a_call():
     plain, far = {"y": [1.0, 3, 5], "x": [0, 1, 2]}, [2**31 - 1] * 3
     in_polars = pl.DataFrame(plain).with_columns(
