@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyboot.checks import Array, flag, must_fit, show, whole
-from pyboot.random.arguments import FINITE, NON_NEGATIVE, numeric, parameter
+from pyboot.random.draws import FINITE, NON_NEGATIVE, numeric, parameter
 from pyboot.random.seeding import current
 from pyboot.spelling import python_spelling
 

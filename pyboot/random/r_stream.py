@@ -1,4 +1,4 @@
-"""R's random stream."""
+"""R's random stream: one twister that threads take turns on, and R's algorithm for each draw."""
 
 import copy
 import threading
@@ -10,18 +10,17 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.random import binomial, dealing, exponential, gamma, normal, poisson, weighted
-from pyboot.random.indices import SAMPLE_KINDS
+from pyboot.random import r_continuous, r_counts, r_positions
 from pyboot.random.source import SERIAL_ONLY, Source
-from pyboot.random.twister import CHUNK, Twister, chunks
+from pyboot.random.twister import Twister, chunks
 
 # Bounds the memory that the unwanted rows of a matrix take.
 _INDICES_AT_ONCE = 2**20
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+M = TypeVar("M", bound=Callable[..., Any])
 
 
-def _atomic(method: Method) -> Method:
+def _atomic(method: M) -> M:
     """Keep other threads off the stream while a method runs."""
 
     @wraps(method)
@@ -29,7 +28,7 @@ def _atomic(method: Method) -> Method:
         with self._lock:
             return method(self, *args, **kwargs)
 
-    return cast(Method, locked)
+    return cast(M, locked)
 
 
 class RStream(Source):
@@ -49,7 +48,7 @@ class RStream(Source):
 
     def _start(self, seed: int, sample_kind: str, reads: int) -> None:
         self._seed, self.sample_kind = seed, sample_kind
-        self._kind = SAMPLE_KINDS[sample_kind]
+        self._kind = r_positions.SAMPLE_KINDS[sample_kind]
         self._twister = Twister.seeded(seed, reads)
         self._mark_at_seed = reads
 
@@ -104,11 +103,11 @@ class RStream(Source):
 
     @_atomic
     def normals(self, size: int) -> Array:
-        return normal.many(self._twister, size)
+        return r_continuous.normals(self._twister, size)
 
     @_atomic
     def exponentials(self, size: int) -> Array:
-        return exponential.many(self._twister, size)
+        return r_continuous.exponentials(self._twister, size)
 
     @_atomic
     def indices(self, n: int, size: int) -> Array:
@@ -126,58 +125,33 @@ class RStream(Source):
 
     @_atomic
     def distinct(self, n: int, size: int) -> Array:
-        n, size = int(n), int(size)
-        if _redraws_repeats(n, size):
-            return self._first_distinct(n, size)
-        dealt: Array = dealing.deal(n, self._kind.falling(self._twister, n, size))[0]
-        return dealt
+        return r_positions.distinct(self._twister, self._kind, int(n), int(size))
 
     @_atomic
     def skip_distinct(self, n: int, size: int) -> None:
-        """Advance as `distinct` would."""
-        if _redraws_repeats(n, size):
-            self.distinct(n, size)
-        else:
-            self._kind.falling(self._twister, int(n), int(size))
-
-    def _first_distinct(self, n: int, size: int) -> Array:
-        found = np.empty(0, np.intp)
-        while len(found) < size:
-            drawn = np.append(found, self.indices(n, size - len(found)).astype(np.intp))
-            found = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
-        return found
+        r_positions.skip_distinct(self._twister, self._kind, int(n), int(size))
 
     @_atomic
     def permutations(self, n: int, count: int) -> Array:
-        n, rows = int(n), np.empty((count, n), np.intp)
-        together = 16 * CHUNK // max(n, 1)
-        for part in chunks(count, together if together >= dealing.MANY_ROWS else 1):
-            picks = self._kind.falling(self._twister, n, n, part.stop - part.start)
-            rows[part] = dealing.deal(n, picks)
-        return rows
+        return r_positions.permutations(self._twister, self._kind, int(n), count)
 
     @_atomic
     def weighted(self, prob: Array, size: int, replace: bool) -> Array:
-        return weighted.draw(self._twister, self._kind, prob, size, replace)
+        return r_positions.weighted(self._twister, self._kind, prob, size, replace)
 
     @_atomic
     def binomials(self, trials: Array, prob: Array) -> Array:
-        return binomial.many(self._twister, np.asarray(trials, np.int64), np.asarray(prob, float))
+        trials, prob = np.asarray(trials, np.int64), np.asarray(prob, float)
+        return r_counts.binomials(self._twister, trials, prob)
 
     @_atomic
     def poissons(self, mean: Array) -> Array:
-        return poisson.many(self._twister, np.asarray(mean, float))
+        return r_counts.poissons(self._twister, np.asarray(mean, float))
 
     @_atomic
     def geometrics(self, prob: float, size: int) -> Array:
-        twister, odds = self._twister, (1 - prob) / prob
-        counts = [poisson.one(twister, exponential.one(twister) * odds) for _ in range(size)]
-        return np.array(counts, np.int64)
+        return np.array([r_counts.geometric(self._twister, prob) for _ in range(size)], np.int64)
 
     @_atomic
     def gammas(self, shape: Array) -> Array:
-        return np.array([gamma.one(self._twister, each) for each in shape.tolist()], float)
-
-
-def _redraws_repeats(n: int, size: int) -> bool:
-    return n > 10**7 and 2 * size <= n
+        return np.array([r_continuous.gamma(self._twister, each) for each in shape.tolist()], float)

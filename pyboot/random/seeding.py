@@ -11,10 +11,9 @@ import numpy as np
 from pyboot.checks import one_of, show, warn, whole
 from pyboot.context import call_context, change_context, changed_context
 from pyboot.engine import NeedsSerial
-from pyboot.random.indices import SAMPLE_KINDS
-from pyboot.random.numpy_source import NumpySource
+from pyboot.random.r_positions import SAMPLE_KINDS
 from pyboot.random.r_stream import RStream
-from pyboot.random.source import SERIAL_ONLY, Source
+from pyboot.random.source import SERIAL_ONLY, NumpySource, Source
 from pyboot.spelling import python_spelling
 
 _LARGEST_SEED = 2**31 - 1

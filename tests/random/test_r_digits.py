@@ -5,7 +5,6 @@ import pytest
 from recorded import agree, answers
 
 from pyboot.random import (
-    RStream,
     mvrnorm,
     rbinom,
     resolve,
@@ -16,6 +15,7 @@ from pyboot.random import (
     sample,
     set_seed,
 )
+from pyboot.random.r_stream import RStream
 
 R = answers("random")
 

@@ -9,11 +9,8 @@ import numpy as np
 import pytest
 
 from pyboot.context import call_context
+from pyboot.engine import NeedsSerial
 from pyboot.random import (
-    SERIAL_ONLY,
-    NeedsSerial,
-    NumpySource,
-    RStream,
     resolve,
     rnorm,
     runif,
@@ -21,6 +18,8 @@ from pyboot.random import (
     set_seed,
     using,
 )
+from pyboot.random.r_stream import RStream
+from pyboot.random.source import SERIAL_ONLY, NumpySource
 
 
 def test_rng_beats_the_seed_and_leaves_its_stream_alone():

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pyboot.random import NumpySource, RStream, dealing
+from pyboot.random import r_positions
+from pyboot.random.r_stream import RStream
+from pyboot.random.source import NumpySource
 from pyboot.random.twister import Twister, as_uniforms
 
 SIZE = 20_000
@@ -117,7 +119,7 @@ def test_rs_draws_do_not_depend_on_how_they_are_batched(name):
 @pytest.mark.parametrize("name", DRAWS)
 def test_the_mark_changes_exactly_when_something_is_drawn(name):
     stream = RStream(1)
-    mark, twin = stream.mark(), stream.copy()
+    mark, twin = stream.mark(), stream.bookmark()
     assert len(DRAWS[name](stream, 0)) == 0
     replayed = DRAWS[name](twin, 3)
     assert stream.mark() == mark
@@ -133,9 +135,9 @@ def test_rs_indices_take_the_least_room(n, width):
 @pytest.mark.parametrize("size", [0, 1, 20, 40])
 def test_the_ways_of_dealing_agree(size):
     picks = np.random.default_rng(size).integers(np.arange(40, 40 - size, -1), size=(100, size))
-    plain = [dealing._deal_one_by_one(40, row) for row in picks]
-    assert [dealing._deal_by_tracing(40, row).tolist() for row in picks] == plain
-    assert dealing._deal_in_step(40, picks).tolist() == plain
+    plain = [r_positions._deal_one_by_one(40, row) for row in picks]
+    assert [r_positions._deal_by_tracing(40, row).tolist() for row in picks] == plain
+    assert r_positions._deal_in_step(40, picks).tolist() == plain
 
 
 def test_uniforms_stay_inside_the_unit_interval():
@@ -145,12 +147,12 @@ def test_uniforms_stay_inside_the_unit_interval():
     assert Twister([0] * 624, position=0).uniform() == least
 
 
-def test_children_are_independent_of_each_other_and_of_their_parents_draws():
+def test_substreams_are_independent_of_each_other_and_of_their_parents_draws():
     parent = NumpySource(5)
     first = parent.uniforms(SIZE)
-    assert np.array_equal(parent.fresh().uniforms(SIZE), first)
-    assert parent.child(1).child(2).uniforms(1) == NumpySource(5, (1, 2)).uniforms(1)
-    others = [parent.child(*key).uniforms(SIZE) for key in [(0,), (1,), (0, 0), (0, 1), (1, 0)]]
+    assert np.array_equal(parent.reseeded(5).uniforms(SIZE), first)
+    assert parent.substream(1).substream(2).uniforms(1) == NumpySource(5, (1, 2)).uniforms(1)
+    others = [parent.substream(*key).uniforms(SIZE) for key in [(0,), (1,), (0, 0), (0, 1), (1, 0)]]
     assert abs(np.corrcoef([first, *others]) - np.eye(6)).max() < 4 / np.sqrt(SIZE)
 
 
@@ -158,3 +160,37 @@ def test_labels_say_how_to_repeat_the_draws():
     assert RStream(1).label == "set_seed(1)"
     assert RStream(-2, "rounding").label == 'set_seed(-2, sample_kind="rounding")'
     assert NumpySource(123).label == "rng=123"
+
+
+def test_a_bookmark_replays_the_draws_and_leaves_the_source_alone(make):
+    source, untouched = make(), make()
+    for _ in range(2):
+        replayed = source.bookmark().normals(5).tolist()
+        assert replayed == source.normals(5).tolist() == untouched.normals(5).tolist()
+
+
+@pytest.mark.parametrize("n", [7, 3000, 70_000])
+def test_some_rows_of_an_index_matrix_cost_the_draws_of_all(make, n):
+    whole, part = make(), make()
+    matrix = whole.index_matrix(n, 2000, 600, slice(None))
+    assert matrix.shape == (2000, 600)
+    assert follows(matrix[:30].ravel().astype(int), stats.randint(0, n))
+    assert np.array_equal(part.index_matrix(n, 2000, 600, slice(5, 9)), matrix[5:9])
+    assert part.uniforms(1) == whole.uniforms(1)
+
+
+def test_rs_stream_fills_an_index_matrix_by_column():
+    matrix = RStream(1).index_matrix(50, 3, 4, slice(None))
+    assert matrix.ravel("F").tolist() == RStream(1).indices(50, 12).tolist()
+
+
+def test_only_rs_stream_follows_rs_idle_draws_and_seeds(make):
+    source, expected = make(), make()
+    source.skip_distinct(30, 10)
+    if source.follows_r:
+        expected.distinct(30, 10)
+    assert source.uniforms(1) == expected.uniforms(1)
+    source.jump(99)
+    expected = source.reseeded(99) if source.follows_r else expected
+    assert source.uniforms(1) == expected.uniforms(1)
+    assert source.seed == (None if source.follows_r else 7)
