@@ -17,6 +17,7 @@ from pyboot.context import call_context
 
 Array = NDArray[Any]
 
+# In bytes. A job holds a few such arrays at once, and must still fit a laptop.
 LARGEST_ARRAY = 2**31
 
 

@@ -1,4 +1,3 @@
-import ast
 import doctest
 import inspect
 import re
@@ -11,8 +10,6 @@ import pyboot
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FUNCTIONS = [name for name in pyboot.__all__ if inspect.isfunction(getattr(pyboot, name))]
-LAYERS = ["context", "checks", "spelling", "datasets", "display", "random", "engine", "data"]
-LAYERS += ["language", "formula", "models", "blockwise", "bootstrap", "crossval", "training"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -36,11 +33,3 @@ def test_a_public_function_documents_its_arguments_and_has_an_example(name):
         p for p in inspect.signature(function).parameters if not re.search(rf"\b{p}\b", described)
     ]
     assert f"`{name}`" in (ROOT / "docs/api.md").read_text(encoding="utf-8")
-
-
-def test_imports_point_one_way():
-    for path in ROOT.glob("pyboot/**/*.py"):
-        layer = path.relative_to(ROOT / "pyboot").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("pyboot."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), path

@@ -1,13 +1,16 @@
 """One description of a result, shown as text in R's layout or as HTML."""
 
 import html
+import inspect
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-MAX_ROWS = 60
+# What fits a screen: the rows of a table, the characters of a line, and the names in a sentence.
+_MOST_ROWS = 60
 _LINE = 100
 _MOST_NAMED = 5
 
@@ -26,6 +29,12 @@ class Reported:
         notes = "\n".join(f"Note: {note}" for note in self.notes)
         return [part for part in (*self._report(), notes) if len(part)]
 
+    def __dir__(self) -> list[str]:
+        """For tab completion: the documented attributes and the public methods, and no more."""
+        methods = inspect.getmembers(type(self), inspect.isfunction)
+        public = {name for name, _ in methods if not name.startswith("_")}
+        return sorted(public.union(*map(documented_attributes, type(self).__mro__)))
+
     def __repr__(self) -> str:
         return "\n\n".join(part if isinstance(part, str) else _text(part) for part in self._parts())
 
@@ -39,6 +48,14 @@ class Reported:
             '<div class="pyboot tex2jax_ignore mathjax_ignore">\n'
             f"<strong>{html.escape(str(title))}</strong>\n{body}\n</div>"
         )
+
+
+def documented_attributes(kind: type) -> list[str]:
+    """The names in the Attributes section of a class's own docstring."""
+    text = inspect.cleandoc(kind.__doc__ or "").partition("Attributes\n----------\n")[2]
+    section = re.split(r"^.+\n-{3,}$", text, flags=re.MULTILINE)[0]
+    entries = re.findall(r"^(\w+(?:, \w+)*)(?: :.*)?$", section, flags=re.MULTILINE)
+    return [name for entry in entries for name in entry.split(", ")]
 
 
 def numbers(values: Any, digits: int = 7) -> list[str]:
@@ -74,8 +91,8 @@ def facts(lines: Mapping[str, object]) -> str:
 
 
 def _cells(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    more = f"... and {len(table) - MAX_ROWS:,} more rows" * (len(table) > MAX_ROWS)
-    table = table[:MAX_ROWS]
+    more = f"... and {len(table) - _MOST_ROWS:,} more rows" * (len(table) > _MOST_ROWS)
+    table = table[:_MOST_ROWS]
     columns = [numbers(c) if c.dtype.kind == "f" else list(map(str, c)) for _, c in table.items()]
     return pd.DataFrame(zip(*columns, strict=True), table.index, table.columns), more
 

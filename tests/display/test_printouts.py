@@ -6,7 +6,7 @@ import pytest
 
 from pyboot import abc_ci, boot, boot_ci, envelope, glm_diag, jack_after_boot, lm, set_seed
 from pyboot.datasets import load
-from pyboot.display.report import first_few, numbers
+from pyboot.display.report import Reported, first_few, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
 
@@ -92,3 +92,32 @@ def test_numbers_share_their_decimals_as_in_r():
     assert numbers([1.5, 100.25, np.nan, -np.inf]) == ["1.50", "100.25", "NaN", "-Inf"]
     assert numbers([1e-10, 1]) == ["1e-10", "1e+00"]
     assert first_few("abcdefg") == "a, b, c, d, e and 2 more"
+
+
+def test_tab_completion_shows_documented_attributes_and_public_methods():
+    class Result(Reported):
+        """A result.
+
+        Attributes
+        ----------
+        bias, se : float
+            Each has a description
+            hidden
+        notes
+
+        Notes
+        -----
+        internal : not an attribute
+        """
+
+        bias = se = hidden = 0.0
+        internal = property(lambda self: 1)
+
+        def plot(self): ...
+
+        def _draw(self): ...
+
+    class Special(Result):
+        pass
+
+    assert dir(Result()) == dir(Special()) == ["bias", "notes", "plot", "se"]
