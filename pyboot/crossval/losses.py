@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pyboot.checks import Array, fraction, one_of, show
+from pyboot.engine import scratch_array
 from pyboot.models import Family
 from pyboot.spelling import python_spelling
 
@@ -57,7 +58,7 @@ class Loss:
     def __call__(self, y: Any, predicted: Any) -> float:
         """The loss of one model's predicted means."""
         found = self.measure(np.asarray(y, float), np.asarray(predicted, float)[None, ..., None])
-        return float(self.from_mean(found.mean()))
+        return float(found[0] if self.form == "whole" else self.from_mean(found.mean()))
 
     def from_mean(self, mean: Array) -> Array:
         """The loss, from the mean of its terms."""
@@ -174,25 +175,29 @@ class _OwnCost:
     function: Callable[[Array, Array], Any]
 
     def __call__(self, y: Array, predictions: Array) -> Array:
-        return np.array([self._score(y, own[:, 0]) for own in predictions])
-
-    def _score(self, y: Array, predicted: Array) -> float:
-        value = self.function(y.copy(), predicted.copy())
-        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
-            raise TypeError(f"cost must return one number, not {show(value)}.")
-        return float(np.asarray(value).item())
+        scores = np.empty(len(predictions))
+        for i in range(len(scores)):
+            value = self.function(y.copy(), predictions[i, :, 0].copy())
+            if (number := np.asarray(value)).size != 1 or number.dtype.kind not in "biuf":
+                raise TypeError(f"cost must return one number, not {show(value)}.")
+            scores[i] = number.item()
+        return scores
 
 
 # Measures of numbers
 
 
+def _differences(y: Array, predictions: Array) -> Array:
+    return np.subtract(predictions[..., 0], y, out=scratch_array(predictions.shape[:-1]))
+
+
 def _squared_errors(y: Array, predictions: Array) -> Array:
-    errors = predictions[..., 0] - y
+    errors = _differences(y, predictions)
     return np.square(errors, out=errors)
 
 
 def _absolute_errors(y: Array, predictions: Array) -> Array:
-    errors = predictions[..., 0] - y
+    errors = _differences(y, predictions)
     return np.abs(errors, out=errors)
 
 
@@ -230,7 +235,8 @@ def _errors_of_means(
 ) -> Array:
     means, if_failure = predictions[..., 0], y * false_negative
     is_success = means > threshold + _ON_THRESHOLD * min(threshold, 1 - threshold)
-    errors = is_success * ((1 - y) * false_positive - if_failure)
+    extra_if_success = (1 - y) * false_positive - if_failure
+    errors = np.multiply(is_success, extra_if_success, out=scratch_array(means.shape))
     errors += if_failure
     errors[~np.isfinite(means)] = np.nan
     return errors

@@ -47,6 +47,8 @@ class HeldOut:
     @classmethod
     def join(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
         """The parts' splits, one after another."""
+        if len(parts) == 1:
+            return parts[0]
         notes: Counter[str] = Counter()
         for part in parts:
             notes.update(part.notes)

@@ -104,18 +104,14 @@ def score_cost(cost: Loss, y: Array, predictions: Array, splits: Splits) -> Scor
     Of a pooled cost, `by_split` has the pseudo-values.
     """
     scorer, is_pooled = Scorer({"cost": cost}), cost.form != "mean" and splits.has_single_rows
+    bounds = splits.bounds[splits.pool_bounds] if is_pooled else splits.bounds
+    costs = scorer.by_part(y, predictions, bounds)["cost"]
+    mean = (costs * np.diff(bounds)).sum(axis=1) / len(y)
     if is_pooled:
-        means, sizes = predictions[0, :, 0], splits.sizes
-        pools = [(splits.places(pool), sizes[pool]) for pool in splits.pools]
-        bounds = bounds_of(np.array([len(rows) for rows, _ in pools]))
-        parts = scorer.by_part(y, predictions, bounds)["cost"]
-        values = np.concatenate([_pseudo_values(cost, y[i], means[i], own) for i, own in pools])
-    else:
-        bounds = splits.bounds
-        parts = scorer.by_part(y, predictions, bounds)["cost"]
-        values = parts[0]
-    mean, se = np.average(parts, 1, np.diff(bounds)), _standard_errors(values[None], splits)
-    return Score(mean, se, by_split=values[None], is_pooled=is_pooled)
+        means, pools = predictions[0, :, 0], zip(splits.pools, bounds, bounds[1:], strict=False)
+        values = [_pseudo_values(cost, y[a:b], means[a:b], splits.sizes[i]) for i, a, b in pools]
+        costs = np.concatenate(values)[None]
+    return Score(mean, _standard_errors(costs, splits), by_split=costs, is_pooled=is_pooled)
 
 
 def _by_part(loss: Loss, y: Array, predictions: Array, bounds: Array, worked: Array) -> Array:
@@ -134,8 +130,8 @@ def _by_part(loss: Loss, y: Array, predictions: Array, bounds: Array, worked: Ar
 
 def _averaged(table: Array, worked: Array, splits: Splits) -> Score:
     undefined = int((np.isnan(table) & worked).sum())
-    se = _standard_errors(table, splits)
-    return Score(known_mean(table), se, _deviations(table), table, undefined)
+    sd = _deviations(table, np.array([0, len(splits)]))[0][:, 0]
+    return Score(known_mean(table), _standard_errors(table, splits), sd, table, undefined)
 
 
 def _standard_errors(table: Array, splits: Splits) -> Array:
@@ -143,23 +139,29 @@ def _standard_errors(table: Array, splits: Splits) -> Array:
 
     For independent splits, 1 / K is the share of the rows that one holds out.
     """
-    table = np.where(np.isfinite(table), table, np.nan)
-    if splits.are_independent:
-        return _deviations(table) * np.sqrt(splits.sizes.mean() / splits.n)
-    repeats = (table[:, pool] for pool in splits.pools)
-    errors = [_deviations(part) / np.sqrt((~np.isnan(part)).sum(axis=1)) for part in repeats]
-    return known_mean(np.column_stack(errors))
+    sds, counts = _deviations(np.where(np.isfinite(table), table, np.nan), splits.pool_bounds)
+    K = splits.n / splits.sizes.mean() if splits.are_independent else counts
+    return known_mean(sds / np.sqrt(K))
 
 
-def known_mean(table: Array, ddof: int = 0) -> Array:
-    """Each row's mean without its NaNs. Unlike NumPy's, it does not warn of an empty row."""
-    counts = (~np.isnan(table)).sum(axis=1) - ddof
-    return np.nansum(table, axis=1) / np.where(counts > 0, counts, np.nan)
+def _deviations(table: Array, bounds: Array) -> tuple[Array, Array]:
+    """Each row's standard deviations between the `bounds`, without NaNs, and their counts."""
+    is_known = ~np.isnan(table)
 
+    def totals(values: Array | float) -> Array:
+        return np.add.reduceat(np.where(is_known, values, 0), bounds[:-1], axis=1)
 
-def _deviations(table: Array) -> Array:
     with np.errstate(invalid="ignore"):
-        return np.sqrt(known_mean(np.square(table - known_mean(table)[:, None]), ddof=1))
+        counts = totals(1.0)
+        means = np.repeat(totals(table) / counts, np.diff(bounds), axis=1)
+        return np.sqrt(totals(np.square(table - means)) / np.maximum(counts - 1, 0)), counts
+
+
+def known_mean(table: Array) -> Array:
+    """Each row's mean without its NaNs. Unlike NumPy's, it does not warn of an empty row."""
+    is_known = ~np.isnan(table)
+    with np.errstate(invalid="ignore"):
+        return table.sum(axis=1, where=is_known) / is_known.sum(axis=1)
 
 
 # Pooled scores

@@ -155,7 +155,7 @@ class Splits:
         """Whether each split is a repeat of its own, as a bootstrap resample is."""
         return len(self) == self.repeats
 
-    @property
+    @cached_property
     def are_exchangeable(self) -> bool:
         """Whether they are known to treat all rows alike, which splits in time do not."""
         if self.is_shuffled:
@@ -180,10 +180,14 @@ class Splits:
     @property
     def pools(self) -> list[Array]:
         """The splits to score together: each repeat's, or all if they are independent."""
-        splits = np.arange(len(self))
-        if self.are_independent:
-            return [splits]
-        return np.split(splits, np.flatnonzero(np.diff(self.repeat)) + 1)
+        return np.split(np.arange(len(self)), self.pool_bounds[1:-1])
+
+    @property
+    def pool_bounds(self) -> Array:
+        """The first split of each pool, and then the number of splits."""
+        return bounds_of(
+            np.array([len(self)]) if self.are_independent else np.bincount(self.repeat)
+        )
 
     def test_rows(self, split: int) -> Array:
         return self.test[self.bounds[split] : self.bounds[split + 1]]
@@ -287,7 +291,7 @@ def check_size(n: int, repeats: int) -> None:
 
 def bounds_of(sizes: Array) -> Array:
     """Where consecutive runs of these sizes start, and where the last one ends."""
-    return np.append(0, np.cumsum(sizes))
+    return np.concatenate([[0], sizes.cumsum()])
 
 
 def first_copies(copies: Array) -> Array | None:
