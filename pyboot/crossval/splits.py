@@ -48,7 +48,7 @@ class Splits:
     K: int
     label: str
     usable: Array
-    originals: Array | None
+    originals: Array | None = None
     notes: tuple[str, ...] = ()
     is_seeded: bool = False
     is_shuffled: bool = False
@@ -100,9 +100,11 @@ class Splits:
 
     @classmethod
     def leave_each_out(cls, rows: "Observations") -> "Splits":
-        if rows.groups is None:
-            return cls.from_labels(rows, [np.arange(len(rows))], "leave-one-out")
-        return cls.from_labels(rows, [rows.groups.codes], "leave-one-group-out")
+        if rows.groups is not None:
+            return cls.from_labels(rows, [rows.groups.codes], "leave-one-group-out")
+        n = len(rows)
+        repeat, usable = np.zeros(n, dtype=np.intp), np.ones(n, dtype=bool)
+        return cls(n, np.arange(n), np.arange(n + 1), None, repeat, n, "leave-one-out", usable)
 
     @classmethod
     def none(cls, rows: "Observations") -> "Splits":
