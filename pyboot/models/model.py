@@ -100,7 +100,7 @@ class Model:
     def mu(self) -> Array:
         return self.family.mean(self.eta)
 
-    @property
+    @cached_property
     def nobs(self) -> int:
         return int(np.count_nonzero(self.used))
 

@@ -127,7 +127,7 @@ class Solver:
                 variances[i] = solution.fit.spread(np.square(solution.root).sum(axis=0))
                 ranks[i] = len(solution.fit.kept)
             if self.family.has_dispersion:
-                df = weights.sums((self.problem.prior > 0)[None] * 1.0)[:, 0] - ranks
+                df = weights.sums(self.model.used[None] * 1.0)[:, 0] - ranks
                 variances *= np.where(df > 0, pearson / df, np.nan)[:, None]
         return variances
 
@@ -174,7 +174,7 @@ class Solver:
     @cached_property
     def _squared_lengths(self) -> Array:
         lengths = np.einsum("ij,ij->j", self.basis.q, self.basis.q)
-        return np.where(self.problem.prior > 0, lengths, 0)
+        return np.where(self.model.used, lengths, 0)
 
     @cached_property
     def _pearson(self) -> Array:
@@ -183,11 +183,7 @@ class Solver:
     @cached_property
     def _spread(self) -> float:
         """The root mean deviance: about a standard error, in the basis."""
-        return np.sqrt(self.model.deviances(self.model.mu).sum() / self._rows_used)
-
-    @cached_property
-    def _rows_used(self) -> int:
-        return int(np.count_nonzero(self.problem.prior))
+        return np.sqrt(self.model.deviance / self.model.nobs)
 
     # Warm refits
 
@@ -232,7 +228,7 @@ class Solver:
             steps = self._solve_step(grams, gradient)
         left = abs(pearson - np.vecdot(steps.step, gradient))  # `abc_ci` has negative weights
         # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
-        return steps, np.fmin(np.sqrt(left / self._rows_used), self._spread)
+        return steps, np.fmin(np.sqrt(left / self.model.nobs), self._spread)
 
     def _leave_out_step(self, rows: Array) -> tuple[_Steps, Array, Array]:
         """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
@@ -250,7 +246,7 @@ class Solver:
     def _first_step_to(self, y: Array) -> tuple[_Steps, Array]:
         """As `_first_step`, for new responses. These leave the information as it is."""
         change = _into_scratch(np.subtract, y, self.problem.y)
-        change[:, self.problem.prior == 0] = 0
+        change[:, ~self.model.used] = 0
         step = self._totals[0] + inner(change, self._move_per_unit)
         # A linear model's step is a projection, which loses no more than a cold fit would.
         return _Steps(step, np.zeros(len(y))), np.full(len(y), self._spread)

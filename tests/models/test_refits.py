@@ -1,5 +1,6 @@
 """Warm refits against cold fits to the same rows, on hard designs and in other units."""
 
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from scipy.special import expit
 
 from pyboot import boot, boot_array, cv_glm, glm, lm
-from pyboot.engine.weights import LeaveOut, Weights
+from pyboot.engine import LeaveOut, Weights, reusing_scratch
 from pyboot.models import refits as solver
 from pyboot.models.problem import Status
 
@@ -284,3 +285,28 @@ def test_replicates_on_the_boundary_are_cold_fits_without_variances():
         if refits.status[i] == Status.BOUNDARY:
             with pytest.raises(ValueError, match="boundary"):
                 cold.sm.summary()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_reused_memory_changes_no_digit(family):
+    frame = simulated(family, "wide weights", n=500)
+    fit = glm(FORMULA, frame, family, weights="w")
+    blocks = [resamples(500, 40, seed) for seed in range(3)]
+    fresh = [refitted(fit, counts)[1:] for counts in blocks]
+    with reusing_scratch():
+        reused = [refitted(fit, counts)[1:] for counts in blocks]
+    np.testing.assert_array_equal(reused, fresh)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "quasipoisson"])
+def test_a_later_block_allocates_nothing_of_its_own_size(family):
+    frame = simulated(family, n=2000)
+    batched = solver.Solver(glm(FORMULA, frame, family, weights="w").model)
+    weights = Weights(resamples(2000, 60))
+    with reusing_scratch():
+        batched.refit(weights)
+        tracemalloc.start()
+        batched.refit(weights)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < weights.array.nbytes / 2
