@@ -1,233 +1,339 @@
-"""Evaluates an R expression for a whole block of replicates at once."""
+"""The R front end: evaluates an expression for a whole block of replicates at once.
+
+A node's value is `Rows` if it has an entry for each row, `Numbers` if it has a few for each
+replicate, and otherwise the plain value. Their cells may be labels or truth values.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyboot.blockwise.rows import Rows, alike, bare, combined
+from pyboot.blockwise.selection import Resamples, Selection
+from pyboot.blockwise.values import Numbers, Rows
 from pyboot.checks import Array
-from pyboot.data import Logical, Matrix, Value, numeric
+from pyboot.data import Logical, Matrix, Value, blank, is_missing, numeric
 from pyboot.engine import Sample, Weights
 from pyboot.language import (
+    DATA_ARGUMENTS,
     FUNCTIONS,
-    KNOWN,
-    SUMMARIES,
+    MISSING_ARGUMENTS,
     Call,
     Evaluator,
     Name,
     Node,
+    OfSample,
     Reach,
+    RFunction,
+    RowWise,
+    Scope,
     Summary,
-    Table,
     argument_name,
     resolve,
-    settled,
     walk,
+    within,
 )
 
-# The functions through which a summary keeps its derivatives. Any other may jump or have a kink.
-_SMOOTH = {"(", "I", "=", "+", "-", "*", "/", "^", "exp", "expm1", "log", "log2", "log10", "log1p"}
-_SMOOTH |= {"sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2"}
-_SMOOTH |= {"asinh", "acosh", "atanh", "plogis", "qlogis", "pnorm", "qnorm", "gamma", "lgamma"}
-_SMOOTH |= {"numeric", "square", "power", "arctan", "arctanh", "arcsin", "arccos", "factorial"}
+# NumPy's summaries that mean the same as R's.
+_NUMPY_SUMMARIES = {f"np.{name}": FUNCTIONS[name] for name in ("mean", "median", "quantile")}
+# The ufuncs that are smooth, besides those that have the name of a smooth R function.
+_SMOOTH_UFUNCS = (np.square, np.power, np.arctan, np.arctanh, np.arcsin, np.arccos)
 
 
 @dataclass
-class Fixed:
-    """What is the same in every replicate, by the text of its node.
+class FixedParts:
+    """What is the same in every block, by the text of its node, so that it is computed once.
 
-    A table that `is_resample` holds one replicate's own rows, so any function may mix them.
+    A scope that `is_resample` holds one replicate's own rows, so any function may mix them.
     """
 
-    table: Table
+    scope: Scope
     is_resample: bool = False
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, tuple[Value, bool]] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)
-    needs_all_weights: bool = False
-    is_smooth: bool = True
 
-    def value(self, node: Node) -> Any:
+    def value(self, node: Node) -> tuple[Value, bool]:
+        """The node's value, and whether that has an entry for each row."""
         if node.text not in self.values:
-            evaluator = Evaluator(self.table, {})
-            value = evaluator(node)
-            for text, learned in evaluator.memory.items():
-                if learned.reach > Reach.NOTHING and not self.is_resample:
-                    raise _unknown(text)
-            has_rows = bool(self.table.used_by([node]))
-            if self.is_resample:
-                has_rows = has_rows and evaluator.is_column(value)
-            if not has_rows and not self.table.used_by([node]):
-                _refuse_shortened(node, value, self.table)
-            if has_rows and (isinstance(value, Matrix) or not evaluator.is_column(value)):
-                raise ValueError(f"{node.text} must have one value for each row.")
-            self.values[node.text] = Rows(value) if has_rows else value
+            self.values[node.text] = self._evaluate(node)
         return self.values[node.text]
 
+    def _evaluate(self, node: Node) -> tuple[Value, bool]:
+        evaluator = Evaluator(self.scope, {})
+        value = evaluator(node)
+        for text, transform in evaluator.memory.items():
+            if transform.reach > Reach.NOTHING and not self.is_resample:
+                raise _not_recomputable(text)
+        if not self.scope.used_by([node]):
+            if isinstance(node, Call) and np.ndim(value) == 0:  # such as y.std()
+                _refuse_second_sample(node, self.scope)
+            return value, False
+        is_column = evaluator.is_column(value)
+        if self.is_resample and not is_column:
+            return value, False
+        if isinstance(value, Matrix) or not is_column:
+            raise ValueError(f"{node.text} must have one value for each row.")
+        return value, True
 
-class Blockwise:
-    """`varying` holds the columns that differ between replicates, with a row for each."""
 
-    def __init__(self, fixed: Fixed, weights: Weights, varying: Mapping[str, Value] = {}) -> None:
-        self.fixed, self.weights, self.varying = fixed, weights, varying
-        self.known: dict[str, Any] = {}
+class BlockEvaluator:
+    """Evaluates nodes on some resamples. `varying` has columns with a row for each replicate.
 
-    def table(self, node: Node) -> Array:
+    As it goes, it finds whether all that it computes `is_smooth` in the weights, and whether it
+    `has_closed_jackknife`.
+    """
+
+    def __init__(
+        self, fixed: FixedParts, resamples: Resamples, varying: Mapping[str, Value] = {}
+    ) -> None:
+        self.fixed, self.scope, self.varying = fixed, fixed.scope, varying
+        self.resamples, self.all_rows = resamples, Selection(resamples)
+        self.is_smooth = self.has_closed_jackknife = True
+        self._known: dict[str, Any] = {}
+        self._joins: dict[tuple[Resamples | int, ...], Resamples] = {}
+
+    def numbers(self, node: Node) -> Array:
         """The value of a node that has been summarized, with a row for each replicate."""
         value = self(node)
         if isinstance(value, Rows):
             raise ValueError(
                 f"{node.text} has a value for each row. Summarize it, as in mean({node.text})."
             )
-        values = np.atleast_2d(numeric(value))
-        return values if len(values) > 1 else values.repeat(len(self.weights), axis=0)
+        values = np.atleast_2d(numeric(_cells(value)))
+        return values if len(values) > 1 else values.repeat(len(self.resamples), axis=0)
 
     def __call__(self, node: Node) -> Any:
-        if node.text not in self.known:
-            self.known[node.text] = self.evaluate(node)
-        return self.known[node.text]
+        if node.text not in self._known:
+            self._known[node.text] = self._evaluate(node)
+        return self._known[node.text]
 
-    def evaluate(self, node: Node) -> Any:
+    def _evaluate(self, node: Node) -> Any:
         if isinstance(node, Name) and node.name in self.varying:
-            return Rows(self.varying[node.name])
-        if not isinstance(node, Call) or not self.varies(node):
-            return self.fixed.value(node)
-        if node.function in SUMMARIES and node.function not in self.fixed.table.variables:
-            return self.summarize(node, SUMMARIES[node.function])
+            return Rows(self.all_rows, Numbers(self.varying[node.name]))
+        if not isinstance(node, Call) or self._is_fixed(node):
+            value, has_rows = self.fixed.value(node)
+            return Rows(self.all_rows, value) if has_rows else value
+        if isinstance(function := _function(node, self.scope), OfSample):
+            return self._of_sample(node, function)
         if node.function == "c":
-            return combined([self(arg) for arg in node.args])
-        if self.fixed.is_resample and is_python(node, self.fixed.table):
-            return self.fixed.value(node)
+            return self._joined(node)
         if node.function == "[":
-            return self.pick(node)
-        return self.apply(node)
+            return self._picked(node)
+        return self._row_wise(node, function)
 
-    def varies(self, node: Call) -> bool:
-        """Whether a call differs between replicates, or holds one that only this class can make."""
-        table = self.fixed.table
-        joins = (inner for inner in walk(node) if isinstance(inner, Call) and inner.function == "c")
-        return _has_summary(node) or bool(
-            table.used_by(joins) or self.varying.keys() & table.used_by([node])
+    def _is_fixed(self, node: Call) -> bool:
+        """Whether the formulas' evaluator can compute it, once for all replicates."""
+        if self.fixed.is_resample and calls_python(node, self.scope):
+            return True
+        if self.varying and self.varying.keys() & self.scope.used_by([node]):
+            return False
+        return not any(
+            isinstance(_function(call, self.scope), OfSample)
+            or call.function == "["
+            or (call.function == "c" and self.scope.used_by([call]))
+            for call in _calls(node)
         )
 
-    def apply(self, node: Call) -> Any:
-        """A function that works row by row."""
-        args, keywords = [self(arg) for arg in node.args], self.keywords(node)
-        result = self.function(node)(*map(bare, args), **{k: bare(v) for k, v in keywords.items()})
-        rows = alike([*args, *keywords.values()])
-        if any(isinstance(inner, Call) and inner.function in SUMMARIES for inner in walk(node)):
-            self.fixed.is_smooth &= node.function.rpartition(".")[2] in _SMOOTH
-        return result if rows is None else replace(rows, value=result)
-
-    def keywords(self, node: Call) -> dict[str, Any]:
+    def _keywords(self, node: Call) -> dict[str, Any]:
         return {argument_name(key): self(value) for key, value in node.keywords}
 
-    def function(self, node: Call) -> Any:
-        if node.function in FUNCTIONS and node.function not in self.fixed.table.variables:
-            return FUNCTIONS[node.function]
-        if node.function == "as.numeric":
-            return numeric
-        function = self.fixed.table.variables.get(node.function) or _ufunc(node.function)
-        if not isinstance(function, np.ufunc):
-            raise _unknown(node.text)
-        return lambda *args: 1.0 * function(*map(numeric, args))
+    def _row_wise(self, node: Call, function: RFunction | None) -> Any:
+        if not isinstance(function, RowWise):
+            raise _not_recomputable(node.text)
+        args, keywords = list(map(self, node.args)), self._keywords(node)
+        cells = function.compute(*map(_cells, args), **{k: _cells(v) for k, v in keywords.items()})
+        inputs = [*args, *keywords.values()]
+        if any(map(_varies, inputs)):
+            self.is_smooth &= function.is_smooth
+        return _value(cells, _shared_selection(inputs), inputs)
 
-    def pick(self, node: Call) -> Rows:
-        values, *conditions = map(self, node.args)
-        if not (
-            isinstance(values, Rows)
-            and len(conditions) == 1
-            and isinstance(conditions[0], Rows)
-            and isinstance(condition := conditions[0].value, Logical)
-        ):
+    def _picked(self, node: Call) -> Any:
+        """`x[condition]`. As in R, a condition that is missing picks a missing value."""
+        inputs = list(map(self, node.args))
+        condition = _cells(inputs[-1])
+        are_rows = all(isinstance(value, Rows) for value in inputs)
+        if not (are_rows and len(inputs) == 2 and isinstance(condition, Logical)):
             raise TypeError(f"{node.text} needs a column, and a condition on the rows in brackets.")
-        alike([values, *conditions])
-        return values.where(condition, node.args[1].text)
+        _shared_selection(inputs)
+        rows, unknown = inputs[0], is_missing(condition)
+        selection = rows.selection.where(condition.values != 0)
+        if unknown.any():
+            return _value(blank(_cells(rows), unknown), selection, inputs)
+        return Rows(selection, rows.data)
 
-    def summarize(self, node: Call, summary: Summary) -> Array:
-        args = [self(arg) for arg in node.args]
-        given = summary.matched(
-            [combined(args)] if summary.pools and args else args, self.keywords(node)
-        )
-        columns = [given.pop(name) for name in "xyw" if name in given]
-        if not columns or any(isinstance(option, Rows) for option in given.values()):
+    def _joined(self, node: Call) -> Any:
+        """R's c() of a call's arguments. Among rows, a number is a row that is always there."""
+        parts = list(map(self, node.args))
+        if len(parts) == 1:
+            return parts[0]
+        arrays = [np.atleast_1d(numeric(_cells(part))) for part in parts]
+        if not any(isinstance(part, Rows) for part in parts):
+            return _value(_side_by_side(arrays), None, parts)
+        selections = []
+        for arg, part, array in zip(node.args, parts, arrays, strict=True):
+            if not isinstance(part, Rows):
+                _refuse_second_sample(arg, self.scope)
+            selections.append(part.selection if isinstance(part, Rows) else self._in_place(array))
+        return _value(_side_by_side(arrays), self._joined_selection(selections), parts)
+
+    def _in_place(self, array: Array) -> Selection:
+        return Selection.in_place(len(self.resamples), array.shape[-1])
+
+    def _joined_selection(self, selections: list[Selection]) -> Selection:
+        """Joins of the same layout share their resamples, so that their rows can be paired."""
+        self.has_closed_jackknife = False
+        layout = tuple(s.n if s.resamples.are_in_place else s.resamples for s in selections)
+        if layout not in self._joins:
+            counts = np.hstack([each.resamples.weights.array for each in selections])
+            self._joins[layout] = Resamples(Weights(counts), counts.shape[1])
+        keeps = [np.ones(each.n, bool) if each.keep is None else each.keep for each in selections]
+        return Selection(self._joins[layout], _side_by_side(keeps))
+
+    def _of_sample(self, node: Call, function: OfSample) -> Any:
+        """A summary, or row values such as ranks."""
+        args = [self._joined(node)] if function.pools and node.args else list(map(self, node.args))
+        inputs = function.matched(args, self._keywords(node))
+        if any(isinstance(v, Rows) for key, v in inputs.items() if key not in DATA_ARGUMENTS):
             raise TypeError(f"{node.function} needs a column, and takes none as an option.")
-        (options, skip_missing), rows = settled(given), alike(columns)
-        if node.function != "length" and (rows is None or len(rows.parts) > 1):
-            _refuse_second_sample(_outside_summaries(node.args), self.fixed.table)
-        sample = None if self.varying else self.fixed.samples.get(node.text)
-        if sample is None:
-            sample = summary.sample(
-                list(map(bare, columns)), rows.keep if rows else None, skip_missing
+        given = {key: _cells(value) for key, value in inputs.items()}
+        selection = _shared_selection(inputs.values())
+        if selection is None:
+            _refuse_second_sample(node, self.scope)
+            sample = function.sample(given)
+            size = len(self.resamples) if any(map(_varies, inputs.values())) else 1
+            weights = Weights.ones(size, sample.columns[0].shape[-1])
+        else:
+            sample, weights = (
+                self._sample(node, function, given, selection),
+                selection.resamples.weights,
             )
-        if rows is None:
-            weights = Weights.ones(len(self.weights), sample.columns[0].shape[-1])
-            return summary.compute(sample, weights, **options)
-        if sample.is_fixed and not self.varying:
+            self.has_closed_jackknife &= (
+                function.has_closed_jackknife and sample.is_linear and not function.is_rough(given)
+            )
+        cells = function.apply(sample, weights, given)
+        if selection is None and not any(map(_varies, inputs.values())):
+            return cells[0].squeeze()
+        self.is_smooth &= function.is_smooth and not function.is_rough(given)
+        if selection is None or isinstance(function, Summary):
+            return Numbers(cells)
+        return Rows(selection, Numbers(cells))
+
+    def _sample(
+        self, node: Call, function: OfSample, given: dict[str, Value], selection: Selection
+    ) -> Sample:
+        """A sample that is the same in every replicate is kept, with its order and its products."""
+        if self.varying:
+            return function.sample(given, selection.keep)
+        sample = self.fixed.samples.get(node.text) or function.sample(given, selection.keep)
+        if sample.is_fixed:
             self.fixed.samples[node.text] = sample
-        self.fixed.needs_all_weights |= (
-            not sample.is_linear or "trim" in options or len(rows.parts) > 1
-        )
-        self.fixed.is_smooth &= summary.is_smooth and not options.get("trim")
-        return summary.compute(sample, rows.weights(self.weights), **options)
+        return sample
 
 
-def is_python(node: Node, table: Table) -> bool:
+def _cells(value: Any) -> Value:
+    value = value.data if isinstance(value, Rows) else value
+    return value.cells if isinstance(value, Numbers) else value
+
+
+def _varies(value: Any) -> bool:
+    """Whether its cells differ between replicates."""
+    return isinstance(value.data if isinstance(value, Rows) else value, Numbers)
+
+
+def _value(cells: Value, selection: Selection | None, inputs: Iterable[Any]) -> Any:
+    """The value that has these cells, which were made from `inputs`."""
+    data = Numbers(cells) if any(map(_varies, inputs)) else cells
+    return data if selection is None else Rows(selection, data)
+
+
+def _shared_selection(values: Iterable[Any]) -> Selection | None:
+    selections = [value.selection for value in values if isinstance(value, Rows)]
+    if not all(selections[0].is_same(other) for other in selections[1:]):
+        raise ValueError("it pairs values of different rows. Give each the same [condition].")
+    return selections[0] if selections else None
+
+
+def _side_by_side(arrays: list[Array]) -> Array:
+    replicates = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
+    return np.concatenate([np.broadcast_to(x, (*replicates, x.shape[-1])) for x in arrays], axis=-1)
+
+
+# What the tree alone says
+
+
+def _calls(node: Node) -> Iterator[Call]:
+    return (inner for inner in walk(node) if isinstance(inner, Call))
+
+
+def _function(node: Call, scope: Scope) -> RFunction | None:
+    """The registry's entry for a call, or the equal of one for NumPy's ufuncs and summaries."""
+    if function := scope.r_function(node):
+        is_conversion = node.function in ("as.numeric", "as.double")
+        return RowWise(numeric, is_smooth=True) if is_conversion else function
+    if node.function in _NUMPY_SUMMARIES:
+        return _NUMPY_SUMMARIES[node.function]
+    module, _, name = node.function.partition(".")
+    ufunc = scope.variables.get(node.function)
+    ufunc = getattr(np, name, None) if module in ("np", "numpy") else ufunc
+    if not isinstance(ufunc, np.ufunc) or ufunc.signature:
+        return None
+    namesake = FUNCTIONS.get(ufunc.__name__)
+    is_smooth = ufunc in _SMOOTH_UFUNCS or (isinstance(namesake, RowWise) and namesake.is_smooth)
+    return RowWise(lambda *args: 1.0 * ufunc(*map(numeric, args)), is_smooth)
+
+
+def calls_python(node: Node, scope: Scope) -> bool:
     """Whether it calls Python code on a column. Only a ufunc is known to keep the rows apart."""
-    if not isinstance(node, Call) or not table.used_by([node]):
+    if not isinstance(node, Call) or node.function in (".", "["):
         return False
-    if node.function in table.variables:
-        return not isinstance(table.variables[node.function], np.ufunc)
-    is_ours = node.function in KNOWN or node.function in SUMMARIES or node.function in (".", "[")
-    return not is_ours and _ufunc(node.function) is None
+    return _function(node, scope) is None and bool(scope.used_by([node]))
 
 
-def _ufunc(name: str) -> np.ufunc | None:
-    module, _, rest = name.partition(".")
-    function = getattr(np, rest, None) if module in ("np", "numpy") else None
-    return function if isinstance(function, np.ufunc) else None
+def handles_missing(tree: Node, scope: Scope) -> bool:
+    """Whether an expression says what to do about missing values, by whatever spelling."""
+    for call in _calls(tree):
+        function = _function(call, scope)
+        if function is FUNCTIONS["is.na"]:
+            return True
+        if isinstance(function, OfSample):
+            args = call.args[:1] if function.pools else call.args
+            keywords = {argument_name(key): value for key, value in call.keywords}
+            if within(call, partial(function.matched, args, keywords)).keys() & MISSING_ARGUMENTS:
+                return True
+    return False
 
 
-def _outside_summaries(nodes: Iterable[Node]) -> Iterator[Node]:
-    """The names whose values become the values of `nodes`, and are not just their options."""
-    for node in nodes:
-        if isinstance(node, Name):
-            yield node
-        elif isinstance(node, Call) and node.function not in (*SUMMARIES, "%in%"):
-            yield from _outside_summaries(node.args)
-
-
-def _refuse_shortened(node: Node, value: Value, table: Table) -> None:
-    """Python's summaries of a caller's vector, such as `y.std()`, make one number of it."""
-    if isinstance(node, Call) and np.ndim(value) == 0:
-        for inner in walk(node):
-            if isinstance(inner, Call) and inner.function != "len":
-                method = [Name(inner.function, inner.function)]
-                _refuse_second_sample([*method, *_outside_summaries(inner.args)], table)
-
-
-def _refuse_second_sample(nodes: Iterable[Node], table: Table) -> None:
-    for node in nodes:
-        name = resolve(node.name, table.variables) if isinstance(node, Name) else None
-        if name and (size := np.size(table.variables[name])) > 1:
+def _refuse_second_sample(node: Node, scope: Scope) -> None:
+    """Refuse a vector of the caller's in a node that is summarized without being resampled."""
+    for name in _data_names(node, scope):
+        root = resolve(name, scope.variables)
+        if root and (size := np.size(scope.variables[root])) > 1:
             raise ValueError(
-                f"{name} has {size:,} values where the data has {len(table.index):,} rows, so it "
+                f"{root} has {size:,} values where the data has {len(scope.index):,} rows, so it "
                 "would not be resampled. If it is a second sample, join the two and give "
                 "strata=. If it is fixed, compute its summary first."
             )
 
 
-@lru_cache(maxsize=1024)
-def _has_summary(node: Node) -> bool:
-    calls = (inner for inner in walk(node) if isinstance(inner, Call))
-    return any(call.function in SUMMARIES or call.function == "[" for call in calls)
+def _data_names(node: Node, scope: Scope) -> Iterator[str]:
+    """The names whose values go into a node's, as against being counted, searched or options."""
+    if isinstance(node, Name):
+        yield node.name
+    elif isinstance(node, Call) and node.function not in ("length", "len", "%in%"):
+        yield node.function  # a method, such as y.mean
+        function, args = _function(node, scope), list(node.args)
+        if isinstance(function, OfSample) and not function.pools:
+            given = function.matched(args, {argument_name(k): v for k, v in node.keywords})
+            args = [given[name] for name in DATA_ARGUMENTS if name in given]
+        for arg in args:
+            yield from _data_names(arg, scope)
 
 
-def _unknown(text: str) -> ValueError:
-    listed = ", ".join(name for name in SUMMARIES if not name.startswith("np."))
+def _not_recomputable(text: str) -> ValueError:
+    listed = ", ".join(name for name, each in FUNCTIONS.items() if isinstance(each, OfSample))
     return ValueError(
-        f"{text} cannot be recomputed for each replicate of an expression, whose summaries are "
+        f"{text} cannot be recomputed for each replicate of an expression, which has "
         f"{listed}. Write it with those, or pass a function."
     )

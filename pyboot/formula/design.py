@@ -22,7 +22,6 @@ from pyboot.data import (
 from pyboot.formula.coding import Coding, code
 from pyboot.formula.terms import Terms, expand
 from pyboot.language import (
-    LEARNERS,
     Call,
     Evaluator,
     Memory,
@@ -30,11 +29,11 @@ from pyboot.language import (
     Node,
     Opaque,
     Reach,
-    bind_names,
+    Scope,
+    bind,
     name,
     walk,
 )
-from pyboot.language import Table as Bound
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Formula:
     """An expanded formula, bound to its columns and the caller's variables."""
 
     terms: Terms
-    table: Bound
+    table: Scope
     weights: Name | None = None
     offset: Name | None = None
 
@@ -69,8 +68,7 @@ class Formula:
 
     def on(self, data: Table) -> "Formula":
         """The same formula on other rows."""
-        frame = Table.of_frame(data).data
-        return replace(self, table=self.table.rebind(frame, self.table.columns))
+        return replace(self, table=self.table.rebind(Table.of_frame(data), self.table.columns))
 
 
 def formula_on(
@@ -84,19 +82,19 @@ def formula_on(
     if not isinstance(source, str):
         raise TypeError(f"formula must be text such as 'y ~ x', not {show(source)}.")
     data = Table.of_frame(data)
-    frame, keys = data.data, column_keys(data)
+    keys = column_keys(data)
     terms = expand(source, tuple(keys) if "." in source else ())
     for node in terms.removed:
         if isinstance(node, Name) and node.name not in keys:
             raise ValueError(f"{node.name!r} is no column to remove.{nearest(node.name, keys)}")
-    table, extras = bind_names(terms.names, frame, keys, variables), {}
+    table, extras = bind(terms.names, data, variables), {}
     for argument, given in (("weights", weights), ("offset", offset)):
         if given is not None:
             is_array = not isinstance(given, str)
             key = f"({argument})" if is_array else given
             values = data.value(argument, given)
             table = (
-                table.with_array(key, values, frame) if is_array else table.with_column(key, values)
+                table.with_array(key, values, data) if is_array else table.with_column(key, values)
             )
             extras[argument] = name(key)
     return Formula(terms, table, **extras)
@@ -132,7 +130,7 @@ class Design:
 
     def new_rows(self, data: Table) -> tuple[Array, Array]:
         """The design matrix and offset of other rows. Incomplete ones are NaN."""
-        formula, frame = self.formula, Table.of_frame(data).data
+        formula, frame = self.formula, Table.of_frame(data)
         nodes = (*formula.terms.predictors.values(), *formula.offsets)
         table = formula.table.rebind(frame, formula.table.used_by(nodes))
         values = _evaluate(nodes, table, dict(self.memory))
@@ -165,11 +163,11 @@ class Design:
         return self.memory[node.text].reach if node.text in self.memory else Reach.NOTHING
 
     @cached_property
-    def learning_table(self) -> Bound:
+    def learning_table(self) -> Scope:
         """The columns that the learners read, in the design's rows."""
         table = self.formula.table
         columns = {key: table.columns[key] for key in table.used_by(self.learners)}
-        return Bound(columns, table.variables, pd.RangeIndex(len(table.index))).take(self.positions)
+        return Scope(columns, table.variables, pd.RangeIndex(len(table.index))).take(self.positions)
 
     def learn_from(self, rows: Array) -> Memory:
         """What the learners make of some of the design's rows."""
@@ -181,10 +179,8 @@ class Design:
         for node in self.learners:
             if node.text not in stale:
                 evaluator.check_on(node, self._learning_positions[rows])
-            elif node.function in LEARNERS and node.function not in evaluator.table.variables:
-                evaluator.study(node)
             else:
-                evaluator.variable(node)
+                evaluator.study(node)
         return memory
 
     def _is_relearned(self, node: Node) -> bool:
@@ -289,7 +285,7 @@ def complete_rows(values: Mapping[str, Value]) -> tuple[Array, tuple[str, ...]]:
     return np.flatnonzero(~incomplete), (note,) if where else ()
 
 
-def _evaluate(nodes: Iterable[Node], table: Bound, memory: Memory) -> dict[str, Value]:
+def _evaluate(nodes: Iterable[Node], table: Scope, memory: Memory) -> dict[str, Value]:
     evaluator, values = Evaluator(table, memory), {}
     for node in nodes:
         values[node.text] = value = evaluator.variable(node)

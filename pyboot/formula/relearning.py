@@ -14,8 +14,17 @@ import pandas as pd
 from pyboot.checks import Array
 from pyboot.data import cells
 from pyboot.formula.design import Design, build
-from pyboot.language import LEARNERS, Call, Evaluator, Memory, Node, Opaque, Reach, Stateful, walk
-from pyboot.language import Table as Bound
+from pyboot.language import (
+    Call,
+    Evaluator,
+    Memory,
+    Node,
+    Opaque,
+    Reach,
+    Scope,
+    Stateful,
+    walk,
+)
 
 
 class Relearning:
@@ -74,10 +83,8 @@ class Relearning:
         for node in self.transforms:
             if node.text not in stale:
                 evaluator.check_on(node, self._positions_among_weighted[rows])
-            elif node.function in LEARNERS and node.function not in evaluator.table.variables:
-                evaluator.study(node)
             else:
-                evaluator.variable(node)
+                evaluator.study(node)
         return memory
 
     def _is_relearned(self, node: Node) -> bool:
@@ -85,11 +92,11 @@ class Relearning:
         return not isinstance(self.design.memory[node.text], Opaque) or self.design.learns(node)
 
     @cached_property
-    def _inputs(self) -> Bound:
+    def _inputs(self) -> Scope:
         """The columns that the transforms read, in the design's rows."""
         table = self.design.formula.table
         columns = {key: table.columns[key] for key in table.used_by(self.transforms)}
-        unlabelled = Bound(columns, table.variables, pd.RangeIndex(len(table.index)))
+        unlabelled = Scope(columns, table.variables, pd.RangeIndex(len(table.index)))
         return unlabelled.take(self.design.positions)
 
     @cached_property

@@ -42,7 +42,7 @@ class Lost:
 
 
 @dataclass
-class Scope:
+class Namespace:
     """The variables that `code` sees: its `own`, those of the code around it, and the globals.
 
     `frames` are the calls that led to it, innermost first.
@@ -123,9 +123,9 @@ class Scope:
         return Lost("the enclosing code") if is_setting else value
 
 
-def caller_scope() -> Scope:
+def caller_namespace() -> Namespace:
     caller, *frames = (frame for _, frame in user_frames())
-    return Scope(caller.f_code, caller.f_locals, caller.f_globals, frames)
+    return Namespace(caller.f_code, caller.f_locals, caller.f_globals, frames)
 
 
 def _may_be_enclosed(code: CodeType) -> bool:
@@ -226,10 +226,10 @@ def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
     frames = [frame for _, frame in user_frames()]
     found: dict[tuple[str, Place], dict[str, Any]] = {}
     for each in filter(is_users, reached):
-        scope = Scope(each.__code__, _closure(each), each.__globals__, frames)
-        variables = found.setdefault((scope.get("__name__", ""), place(each.__code__)), {})
-        for name in filter(scope.__contains__, names):
+        namespace = Namespace(each.__code__, _closure(each), each.__globals__, frames)
+        variables = found.setdefault((namespace.get("__name__", ""), place(each.__code__)), {})
+        for name in filter(namespace.__contains__, names):
             # A running frame does not say which of two functions from one place it belongs to.
-            if variables.setdefault(name, value := scope[name]) is not value:
+            if variables.setdefault(name, value := namespace[name]) is not value:
                 variables[name] = Lost("the enclosing code")
     return found

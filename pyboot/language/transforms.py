@@ -1,17 +1,19 @@
-"""Terms that learn from data. Each function learns, and returns a `Learned` that applies it."""
+"""Transforms: the calls in a formula that learn from data, such as `scale`.
 
-import itertools
+Each is fitted on the training rows, and returns a `Transform` for any rows. This file has what they
+share, and scaling; `bases` has polynomials and splines, and `factors` has factors and bins.
+"""
+
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array, must_fit, show, whole
-from pyboot.data import Factor, Matrix, Value, listed, numeric
+from pyboot.data import Matrix, Value, numeric
 from pyboot.engine import between
-from pyboot.language.contrasts import TRENDS
 
+# A wider design is almost surely a mistake, such as an identifier read as a factor.
 MAX_COLUMNS = 5_000
 
 
@@ -23,7 +25,7 @@ class Reach(IntEnum):
     MODEL = 2
 
 
-class Learned:
+class Transform:
     """What a call learned. Calling it with the call's arguments gives the call's value."""
 
     reach = Reach.MODEL
@@ -33,8 +35,8 @@ class Learned:
 
 
 @dataclass
-class Summary(Learned):
-    """The value of an aggregate, such as `mean(x)`."""
+class Remembered(Transform):
+    """The value that a summary, such as `mean(x)`, had on the training rows."""
 
     value: Value
 
@@ -52,14 +54,6 @@ def known(x: Value) -> Array:
     if np.isnan(values).all():
         raise ValueError("there are no values to learn from.")
     return values[~np.isnan(values)]
-
-
-def probabilities(probs: Value) -> Array:
-    """The `probs` of R's quantile."""
-    values = np.linspace(0, 1, 5) if probs is None else numeric(probs)
-    if not ((values >= 0) & (values <= 1 + 1e-14)).all():
-        raise ValueError(f"probs must be between 0 and 1, not {show(values.tolist())}.")
-    return np.minimum(values, 1)
 
 
 def quantiles(ordered: Array, probs: Array) -> Array:
@@ -83,15 +77,15 @@ def column_count(name: str, value: Value, rows: int, minimum: int = 1) -> int:
     return count
 
 
-def flag(name: str, value: Value) -> bool:
-    """Refuse what is merely truthy, such as a variable that hides R's `F`."""
+def as_flag(name: str, value: Value) -> bool:
+    """TRUE, FALSE, or as in R a whole number. Anything else may be a variable called F."""
     if not isinstance(value, int):
         raise TypeError(f"{name} must be TRUE or FALSE, not {show(value)}.")
     return bool(value)
 
 
 @dataclass
-class _Scaled(Learned):
+class _Scaled(Transform):
     centre: float
     spread: float
     reach = Reach.BASIS
@@ -100,7 +94,7 @@ class _Scaled(Learned):
         return (numeric(x) - self.centre) / self.spread
 
 
-def scale(x: Value, center: Value = True, scale: Value = True, *, ddof: int = 1) -> Learned:
+def scale(x: Value, center: Value = True, scale: Value = True, *, ddof: int = 1) -> Transform:
     values = known(x)
     centre = _mean(values) if center is True else float(numeric(center))
     if scale is True:
@@ -117,90 +111,7 @@ def _mean(values: Array) -> float:
     return float(first + (values - first).mean())
 
 
-def standardize(x: Value, center: bool = True, rescale: bool = True, ddof: int = 0) -> Learned:
+def standardize(x: Value, center: bool = True, rescale: bool = True, ddof: int = 0) -> Transform:
     values = known(x)
-    spread = (values - _mean(values)).std(ddof=ddof) if flag("rescale", rescale) else False
-    return scale(x, flag("center", center), spread)
-
-
-@dataclass
-class Bins(Learned):
-    """An outer bin that held the training rows' extreme is open, unless the user set its end."""
-
-    breaks: Array
-    right: bool
-    closed: bool
-    open_ends: tuple[bool, bool]
-    labels: tuple[str, ...] | None
-    ordered: bool
-    reach: Reach
-
-    def __call__(self, x: Value, *_: Value) -> Value:
-        x, low, high = numeric(x), self.breaks[0], self.breaks[-1]
-        codes = np.searchsorted(self.breaks[1:-1], x, side="left" if self.right else "right")
-        outside = np.isnan(x) | (x < low) & (not self.open_ends[0])
-        outside |= (x > high) & (not self.open_ends[1])
-        if not self.closed:
-            outside |= x == (low if self.right else high)
-        if self.labels is None:
-            return np.where(outside, np.nan, codes + 1)
-        contrast = TRENDS if self.ordered else None
-        return Factor(np.where(outside, -1, codes), self.labels, self.ordered, contrast)
-
-    def close_at(self, own_breaks: list[float]) -> None:
-        low, high = (end not in own_breaks for end in self.breaks[[0, -1]])
-        self.open_ends = (self.open_ends[0] and low, self.open_ends[1] and high)
-
-
-def cut(
-    x: Value,
-    breaks: Value,
-    labels: Any = None,
-    include_lowest: bool = False,
-    right: bool = True,
-    dig_lab: int = 3,
-    ordered_result: bool = False,
-) -> Learned:
-    values, counted = known(x), numeric(breaks).size == 1
-    low, high = values.min(), values.max()
-    edges = _even_edges(low, high, breaks) if counted else np.sort(numeric(breaks))
-    if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
-        raise ValueError(f"breaks must be distinct, not {show(edges.tolist())}.")
-    right, include_lowest = flag("right", right), flag("include.lowest", include_lowest)
-    if labels is None or labels is False:
-        names = interval_labels(edges, right, include_lowest, dig_lab)
-    else:
-        names = listed(labels)
-    if len(set(names)) != len(edges) - 1:
-        raise ValueError(f"{len(edges) - 1} bins need as many distinct labels, not {show(names)}.")
-    return Bins(
-        edges,
-        right,
-        closed=include_lowest or counted,
-        open_ends=(low >= edges[0], high <= edges[-1]),
-        labels=None if labels is False else names,
-        ordered=flag("ordered_result", ordered_result),
-        reach=Reach.MODEL if counted else Reach.NOTHING,
-    )
-
-
-def _even_edges(low: float, high: float, count: Value) -> Array:
-    edges = np.linspace(low, high, column_count("breaks", count, 1, minimum=2) + 1)
-    edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
-    return edges
-
-
-def interval_labels(edges: Array, right: bool, closed: bool, digits: int = 3) -> tuple[str, ...]:
-    """R's names for bins, with the fewest digits that tell the edges apart."""
-    for precision in range(int(digits), max(int(digits), 17) + 1):
-        ends = [f"{edge + 0:.{precision}g}".replace("inf", "Inf") for edge in edges.tolist()]
-        if len(set(ends)) == len(ends):
-            break
-    if ends[0] == "-Inf" and ends[-1] == "Inf":
-        ends[-1] = " Inf"  # R pads the two to one width
-    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
-    if closed and right:
-        names[0] = "[" + names[0][1:]
-    elif closed:
-        names[-1] = names[-1][:-1] + "]"
-    return tuple(names)
+    spread = (values - _mean(values)).std(ddof=ddof) if as_flag("rescale", rescale) else False
+    return scale(x, as_flag("center", center), spread)

@@ -2,33 +2,39 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.expressions import Blockwise, Fixed, is_python
+from pyboot.blockwise.expressions import BlockEvaluator, FixedParts, calls_python, handles_missing
+from pyboot.blockwise.selection import Resamples
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
 from pyboot.bootstrap.statistics.calling import named_columns
 from pyboot.checks import Array, nearest
-from pyboot.data import Value, cells, read, take
+from pyboot.data import Table, Value, cells, read, take
 from pyboot.display import facts
 from pyboot.engine import TILE, Weights
 from pyboot.formula import complete_rows, refuse_infinite
 from pyboot.language import (
-    SUMMARIES,
     Call,
     Constant,
     Node,
-    Table,
-    argument_name,
+    Scope,
     bind,
+    mentions,
     parse,
     walk,
     within,
 )
 from pyboot.random import using
+
+# Moments are matrix products that work tile by tile, so their blocks can outgrow the cache.
+_BLOCK_CELLS = 2**20
+# A product with fewer replicates is bound by reading the columns.
+_FEWEST_REPLICATES = 16
+# Even so, a block's counts and positions must stay within tens of megabytes.
+_MOST_CELLS = 2**23
 
 
 class Expression(Statistic):
@@ -36,64 +42,63 @@ class Expression(Statistic):
 
     def __init__(self, source: str, data: Any, name: str | None = None) -> None:
         self.tree = parse(source)
-        self.fixed = Fixed(self._own_table(data))
-        self.n, self.parts = len(self.fixed.table.index), _parts(self.tree, name)
-        self.description = facts(
-            {"Statistic": name or self.tree.text, "With": self.fixed.table.settings()}
-        )
-        self.takes_positions = any(is_python(node, self.fixed.table) for node in walk(self.tree))
+        scope = self._own_scope(data)
+        self.n, self.parts = len(scope.index), _parts(self.tree, name)
+        self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
+        self.takes_positions = any(calls_python(node, scope) for node in walk(self.tree))
         self.is_batched = not self.takes_positions
-        self.fixed.is_resample = self.takes_positions
-        values = self._parts_of(self.fixed, Weights.ones(1, self.n))
+        self.fixed = FixedParts(scope, is_resample=self.takes_positions)
+        evaluator = BlockEvaluator(self.fixed, _in_place(1, self.n))
+        values = self._parts_from(evaluator)
         self.t0 = np.hstack(values)[0]
         self.names = tuple(
             label if part.size == 1 else f"{label}[{i}]"
             for (label, _), part in zip(self.parts, values, strict=True)
             for i in range(part.size)
         )
-        self.has_closed_jackknife = self.is_batched and not self.fixed.needs_all_weights
-        self.is_smooth = self.is_batched and self.fixed.is_smooth
+        self.has_closed_jackknife = self.is_batched and evaluator.has_closed_jackknife
+        self.is_smooth = self.is_batched and evaluator.is_smooth
 
-    def _own_table(self, data: Any) -> Table:
+    def _own_scope(self, data: Any) -> Scope:
         """A copy of the columns that the expression uses, in the rows that it can use."""
-        is_frame = isinstance(data, pd.DataFrame)
-        table = bind(
-            (self.tree,), data if is_frame else pd.DataFrame(named_columns(data), copy=False)
-        )
-        if not table.columns:
+        table = Table.of(data)
+        if not table.is_frame:
+            table = Table(pd.DataFrame(named_columns(table.data), copy=False))
+        scope = bind(mentions((self.tree,)), table)
+        if not scope.columns:
             raise ValueError(f"The statistic {self.tree.text!r} uses no column of the data.")
-        refuse_infinite(table.columns, table.index, None)
-        rows = np.arange(len(table.index))
-        if not _handles_missing(self.tree, table):
-            rows, self.notes = complete_rows(table.columns)
+        refuse_infinite(scope.columns, scope.index, None)
+        rows = np.arange(len(scope.index))
+        if not handles_missing(self.tree, scope):
+            rows, self.notes = complete_rows(scope.columns)
         if not len(rows):
             raise ValueError(f"No row is left for the statistic. {self.notes[0]}")
-        self.rows = rows if len(rows) < len(table.index) else None
-        return table.take(rows)
+        self.rows = rows if len(rows) < len(scope.index) else None
+        return scope.take(rows)
 
     def block_size(self, count: int) -> int:
-        if self.fixed.needs_all_weights or not self.is_smooth:
+        if not (self.has_closed_jackknife and self.is_smooth):
             return max(1, TILE // self.n)
-        return max(2**20 // self.n, min(16, 2**23 // self.n), 1)
+        return max(_BLOCK_CELLS // self.n, min(_FEWEST_REPLICATES, _MOST_CELLS // self.n), 1)
 
     def on_weights(self, weights: Weights, context: Context) -> Values:
         if self.takes_positions:
             positions = (np.repeat(np.arange(self.n), row) for row in weights.array)
             return self.on_positions(positions, context)
-        return Values(np.hstack(self._parts_of(self.fixed, weights)))
+        return Values(self._numbers(BlockEvaluator(self.fixed, Resamples(weights, self.n))))
 
     def on_positions(self, positions: Iterable[Array], context: Context) -> Values:
-        return self._on_tables(map(self.fixed.table.take, positions), context)
+        return self._on_scopes(map(self.fixed.scope.take, positions), context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        table, name = self.fixed.table, str(column)
+        scope, name = self.fixed.scope, str(column)
         if self.takes_positions:
-            shuffled = (take(table.columns[name], order) for order in orders)
-            return self._on_tables((table.with_column(name, each) for each in shuffled), context)
-        return self._on_columns({name: take(table.columns[name], orders)}, orders.shape)
+            shuffled = (take(scope.columns[name], order) for order in orders)
+            return self._on_scopes((scope.with_column(name, each) for each in shuffled), context)
+        return self._on_columns({name: take(scope.columns[name], orders)}, orders.shape)
 
     def check_permute(self, column: str | None) -> None:
-        columns = self.fixed.table.columns
+        columns = self.fixed.scope.columns
         if column is None or len(columns) < 2:
             raise ValueError(
                 "Putting whole rows in another order leaves this statistic as it is. "
@@ -113,11 +118,11 @@ class Expression(Statistic):
             return self._on_columns(stacked, (len(sets), *shapes.pop()))
         sizes = [len(np.asarray(cells(next(iter(columns.values()))))) for columns in sets]
         each = zip(sets, map(pd.RangeIndex, sizes), strict=True)
-        tables = (replace(self.fixed.table, columns=c, index=index) for c, index in each)
-        return self._on_tables(tables, context)
+        scopes = (replace(self.fixed.scope, columns=c, index=index) for c, index in each)
+        return self._on_scopes(scopes, context)
 
     def _columns_of(self, data: Any) -> dict[str, Value]:
-        wanted, found = self.fixed.table.columns, named_columns(data)
+        wanted, found = self.fixed.scope.columns, named_columns(data)
         if len(wanted) == 1 and np.ndim(data) == 1:
             return {name: read(data, name) for name in wanted}
         if absent := wanted.keys() - found.keys():
@@ -125,21 +130,25 @@ class Expression(Statistic):
         return {name: read(found[name], name) for name in wanted}
 
     def _on_columns(self, varying: Mapping[str, Value], shape: tuple[int, ...]) -> Values:
-        return Values(np.hstack(self._parts_of(self.fixed, Weights.ones(*shape), varying)))
+        return Values(self._numbers(BlockEvaluator(self.fixed, _in_place(*shape), varying)))
 
-    def _on_tables(self, tables: Iterable[Table], context: Context) -> Values:
+    def _on_scopes(self, scopes: Iterable[Scope], context: Context) -> Values:
         rows = []
-        for replicate, table in enumerate(tables, context.first):
+        for replicate, scope in enumerate(scopes, context.first):
             with using(context.source_for(replicate)):
-                fixed, weights = Fixed(table, is_resample=True), Weights.ones(1, len(table.index))
-                rows.append(np.hstack(self._parts_of(fixed, weights)))
+                fixed = FixedParts(scope, is_resample=True)
+                rows.append(self._numbers(BlockEvaluator(fixed, _in_place(1, len(scope.index)))))
         return Values(np.vstack(rows))
 
-    def _parts_of(
-        self, fixed: Fixed, weights: Weights, varying: Mapping[str, Value] = {}
-    ) -> list[Array]:
-        evaluator = Blockwise(fixed, weights, varying)
-        return within(self.tree, lambda: [evaluator.table(node) for _, node in self.parts])
+    def _numbers(self, evaluator: BlockEvaluator) -> Array:
+        return np.hstack(self._parts_from(evaluator))
+
+    def _parts_from(self, evaluator: BlockEvaluator) -> list[Array]:
+        return within(self.tree, lambda: [evaluator.numbers(node) for _, node in self.parts])
+
+
+def _in_place(replicates: int, n: int) -> Resamples:
+    return Resamples(Weights.ones(replicates, n), n)
 
 
 def _parts(node: Node, name: str | None) -> list[tuple[str, Node]]:
@@ -149,19 +158,3 @@ def _parts(node: Node, name: str | None) -> list[tuple[str, Node]]:
     if isinstance(node, Call) and node.function == "=" and isinstance(node.args[1], Constant):
         return [(node.args[1].value, node.args[0])]
     return [(name or node.text, node)]
-
-
-def _handles_missing(tree: Node, table: Table) -> bool:
-    """Whether it says what to do about missing values, by whatever spelling."""
-    calls = (node for node in walk(tree) if isinstance(node, Call))
-    for call in (call for call in calls if call.function not in table.variables):
-        if call.function == "is.na":
-            return True
-        if summary := SUMMARIES.get(call.function):
-            keywords = {argument_name(key): value for key, value in call.keywords}
-            given = within(
-                call, partial(summary.matched, call.args[: 1 if summary.pools else None], keywords)
-            )
-            if given.keys() & {"na_rm", "use"}:
-                return True
-    return False

@@ -1,25 +1,116 @@
-"""R's regression splines, `bs` and `ns`, on SciPy's B-splines."""
+"""The transforms that expand a column into a basis: R's `poly`, `bs` and `ns`."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array, show
-from pyboot.data import Value, numeric
+from pyboot.data import Matrix, Value, numeric
 from pyboot.language.transforms import (
-    Learned,
     Reach,
+    Transform,
+    as_flag,
     column_count,
-    flag,
     known,
     numbered,
     quantiles,
 )
 
+# Polynomials, of one variable or several
+
+# The exponents are listed by recursion, one level for each variable.
+_MAX_VARIABLES = 100
+
 
 @dataclass
-class _Spline(Learned):
+class _Orthogonal:
+    """Orthonormal polynomials by their three-term recurrence (Forsythe 1957)."""
+
+    centre: float
+    shifts: list[float]
+    norms: list[float]
+
+    @classmethod
+    def learn(cls, x: Array, degree: int) -> "_Orthogonal":
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(x)))
+        if degree >= distinct:
+            raise ValueError(f"degree {degree} needs more than the {distinct} distinct values.")
+        learned = cls(x.mean(), [], [np.sqrt(len(x))])
+        x = x - learned.centre
+        before, current = np.zeros_like(x), np.full_like(x, 1 / learned.norms[0])
+        for _ in range(degree):
+            following = x * current - learned.norms[-1] * before
+            learned.shifts.append(float(following @ current))
+            following -= learned.shifts[-1] * current
+            learned.norms.append(float(following @ following) ** 0.5)
+            before, current = current, following / learned.norms[-1]
+        return learned
+
+    def columns(self, x: Array) -> list[Array]:
+        x = x - self.centre
+        found = [np.zeros_like(x), np.full_like(x, 1 / self.norms[0])]
+        for shift, norm, next_norm in zip(self.shifts, self.norms, self.norms[1:], strict=False):
+            found.append(((x - shift) * found[-1] - norm * found[-2]) / next_norm)
+        return found[2:]
+
+
+@dataclass
+class _Polynomial(Transform):
+    degree: int
+    bases: list[_Orthogonal | None]
+
+    def __post_init__(self) -> None:
+        self.reach = Reach.BASIS if self.bases[0] else Reach.NOTHING
+
+    def __call__(self, *args: Value) -> Value:
+        tables = [
+            basis.columns(x) if basis else [x**power for power in range(1, self.degree + 1)]
+            for basis, x in zip(self.bases, _variables(args), strict=False)
+        ]
+        if len(tables) == 1:
+            return numbered(np.array(tables[0]).T)
+        powers = _powers(len(tables), self.degree)[1:]
+        columns = [
+            np.prod([table[k - 1] for table, k in zip(tables, row, strict=True) if k], axis=0)
+            for row in powers
+        ]
+        return Matrix(np.array(columns).T, tuple(".".join(map(str, row)) for row in powers))
+
+
+def _powers(count: int, degree: int) -> list[tuple[int, ...]]:
+    """The exponents of `count` variables that sum to `degree` or less, the first fastest."""
+    if count == 0:
+        return [()]
+    return [(*row, k) for k in range(degree + 1) for row in _powers(count - 1, degree - k)]
+
+
+def _variables(args: tuple[Value, ...]) -> list[Array]:
+    found = (arg.values.T if isinstance(arg, Matrix) else [numeric(arg)] for arg in args)
+    return [x for part in found for x in part if x.ndim]
+
+
+def poly(*args: Value, degree: Value = 1, raw: bool = False) -> Transform:
+    variables = _variables(args)
+    if not 0 < len(variables) <= _MAX_VARIABLES:
+        raise TypeError(f"poly needs from 1 to {_MAX_VARIABLES} columns, not {len(variables)}.")
+    settings = [arg for arg in args if not isinstance(arg, Matrix) and not numeric(arg).ndim]
+    if len(settings) > 1:
+        raise TypeError("name the arguments after the degree, as in poly(x, 2, raw = TRUE).")
+    rows = len(variables[0])
+    degree = column_count("degree", settings[0] if settings else degree, rows)
+    column_count("the number of columns", math.comb(len(variables) + degree, degree) - 1, rows)
+    if as_flag("raw", raw):
+        return _Polynomial(degree, [None] * len(variables))
+    return _Polynomial(degree, [_Orthogonal.learn(known(x), degree) for x in variables])
+
+
+# Regression splines, on SciPy's B-splines
+
+
+@dataclass
+class _Spline(Transform):
     """B-splines that continue their outer polynomials beyond the boundary knots."""
 
     boundary: tuple[float, float]
@@ -63,8 +154,8 @@ def bs(
     include_intercept: bool = False,
     lower_bound: Value = None,
     upper_bound: Value = None,
-) -> Learned:
-    values, intercept = known(x), flag("intercept", intercept or include_intercept)
+) -> Transform:
+    values, intercept = known(x), as_flag("intercept", intercept or include_intercept)
     degree = column_count("degree", degree, len(values), minimum=0)
     low, high = _boundary(values, boundary_knots)
     boundary = (
@@ -83,8 +174,8 @@ def ns(
     knots: Value = None,
     intercept: bool = False,
     boundary_knots: Value = None,
-) -> Learned:
-    values, intercept = known(x), flag("intercept", intercept)
+) -> Transform:
+    values, intercept = known(x), as_flag("intercept", intercept)
     boundary = _boundary(values, boundary_knots)
     interior = _interior(values, boundary, knots, df, 1 + intercept)
     given = knots is not None and boundary_knots is not None
