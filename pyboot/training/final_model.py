@@ -13,7 +13,7 @@ from pyboot.engine import reduced
 from pyboot.models import Fit
 from pyboot.spelling import no_attribute, python_spelling
 from pyboot.training.inputs import Examples, Layout
-from pyboot.training.learners import Fitted, Trial, Wrapper
+from pyboot.training.learners import Fitted, Trial, Wrapper, predictions_of
 
 # The methods of a fit that take no rows.
 _REPORTS = ("summary", "confint", "to_frame")
@@ -98,7 +98,7 @@ class FinalFit:
         return *self.layout.new_rows(design, examples, frame), frame.index
 
     def _predictions(self, examples: Examples) -> Array:
-        found = self.fitted.predictions(self.process(examples))
+        found = predictions_of(self.fitted, self.process(examples))
         if lost := int(np.isnan(found[:, 0]).sum()):
             warn([f"{plural(lost, 'row')} got NaN for needing what the fit could not estimate."])
         elif rule := self.trial.ties:
@@ -111,6 +111,10 @@ class FinalModel(Reported):
     """A fit together with the formula and the pre-processing that make its columns.
 
     It has the fit's attributes. Of its methods it has only those that take no rows.
+
+    Attributes
+    ----------
+    notes : tuple of str
     """
 
     _final: FinalFit
@@ -132,7 +136,7 @@ class FinalModel(Reported):
         if name.startswith("_") or not hasattr(self._fitted, name):
             raise no_attribute(self, name)
         value = getattr(self._fitted, name)
-        if name in _INNER_MODELS or (callable(value) and name not in _REPORTS):
+        if _takes_rows(name, value):
             raise AttributeError(
                 f"final_model has no {name}, which would need the processed columns. "
                 "Its predict takes raw rows, and gives probabilities by its type=."
@@ -140,12 +144,17 @@ class FinalModel(Reported):
         return value
 
     def __dir__(self) -> list[str]:
-        offered = (name for name in dir(self._fitted) if not name.startswith("_"))
+        public, kind = (n for n in dir(self._fitted) if not n.startswith("_")), type(self._fitted)
+        offered = (name for name in public if not _takes_rows(name, getattr(kind, name, None)))
         return sorted({*super().__dir__(), *offered})
 
     def _report(self) -> list[Part]:
         fitted = self._fitted
         return fitted._report() if isinstance(fitted, Reported) else [repr(fitted)]
+
+
+def _takes_rows(name: str, member: Any) -> bool:
+    return name in _INNER_MODELS or (callable(member) and name not in _REPORTS)
 
 
 class FinalCurve(FinalModel):

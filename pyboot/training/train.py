@@ -122,20 +122,7 @@ def train(
             _check_scoring(learner, metrics, control, splits)
             seeds, seed = _draw_seeds(source, control, splits, examples, len(grid)), source.seed
 
-        trials = [
-            Trial(
-                learner,
-                v.rows,
-                v.settings,
-                v.design,
-                _with_groups(v.examples, rows),
-                steps,
-                splits,
-                seeds.of(v.rows),
-                engine,
-            )
-            for v in variants
-        ]
+        trials = _trials(learner, variants, steps, rows, splits, seeds, engine)
         tuning = tune(trials, grid, metrics, control)
         final = FinalFit.of(trials, tuning.best_row, inputs.layout)
 
@@ -201,8 +188,30 @@ def _draw_seeds(
     return Seeds.draw(source, splits, candidates)
 
 
-def _with_groups(examples: Examples, rows: Observations) -> Examples:
-    return examples if rows.groups is None else replace(examples, groups=rows.groups.codes)
+def _trials(
+    learner: Learner,
+    variants: list[Variant],
+    steps: tuple[str, ...],
+    rows: Observations,
+    splits: Splits,
+    seeds: Seeds,
+    engine: Engine,
+) -> list[Trial]:
+    groups = None if rows.groups is None else rows.groups.codes
+    return [
+        Trial(
+            learner=learner,
+            rows=variant.rows,
+            candidates=variant.settings,
+            design=variant.design,
+            examples=replace(variant.examples, groups=groups),
+            steps=steps,
+            splits=splits,
+            seeds=seeds.of(variant.rows),
+            engine=engine,
+        )
+        for variant in variants
+    ]
 
 
 def _two_values_note(outcome: Outcome) -> tuple[str, ...]:

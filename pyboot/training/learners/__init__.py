@@ -4,14 +4,31 @@ from typing import Any
 
 from pyboot.checks import one_of, show
 from pyboot.models import family_of
-from pyboot.training.learners.base import Fitted, FoldFits, Learner, Settings, Trial, Wrapper
+from pyboot.training.learners.base import (
+    Fitted,
+    FoldFits,
+    Learner,
+    Settings,
+    Trial,
+    Wrapper,
+    predictions_of,
+)
 from pyboot.training.learners.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from pyboot.training.learners.estimator import Estimator
 from pyboot.training.learners.knn import NearestNeighbours
 from pyboot.training.learners.linear import GeneralizedLinear, Linear
 from pyboot.training.learners.spline import SmoothingSpline
 
-__all__ = ["Fitted", "FoldFits", "Learner", "Settings", "Trial", "Wrapper", "learner_of"]
+__all__ = [
+    "Fitted",
+    "FoldFits",
+    "Learner",
+    "Settings",
+    "Trial",
+    "Wrapper",
+    "learner_of",
+    "predictions_of",
+]
 
 _BUILT_IN: list[type[Learner]] = [
     Linear,

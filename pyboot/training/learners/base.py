@@ -7,7 +7,7 @@ A learner needs a name, a title, its traits, any parameters, and `fit`::
         value: float
 
         def predictions(self, examples):
-            return np.full((len(examples), 1), self.value)
+            return np.full(len(examples), self.value)
 
 
     class Quantile(Learner):
@@ -86,16 +86,27 @@ class Parameter:
 
 
 class Fitted(ABC):
-    """What `Learner.fit` returns. Its public attributes become those of `final_model`."""
+    """What `Learner.fit` returns. `final_model` has its attributes."""
 
     notes: tuple[str, ...] = ()
 
     @abstractmethod
     def predictions(self, examples: Examples) -> Array:
-        """A row for each example: the number, or the class's code and each class's probability.
+        """Each example's number, or its class's position in `examples.outcome.levels`.
 
-        `with_choice` makes the latter from the probabilities.
+        To give probabilities too, return `inputs.with_choice` of a matrix of them.
         """
+
+
+def predictions_of(fitted: Fitted, examples: Examples) -> Array:
+    """The fit's predictions as a matrix, with NaN for probabilities that it does not give."""
+    given = np.asarray(fitted.predictions(examples), dtype=float).reshape(len(examples), -1)
+    width = examples.outcome.width
+    if given.shape[1] == width:
+        return given
+    if given.shape[1] != 1:
+        raise ValueError(f"Each prediction has {given.shape[1]} values, which does not suit y.")
+    return np.column_stack([given, np.full((len(given), width - 1), np.nan)])
 
 
 @dataclass(frozen=True)
@@ -152,7 +163,7 @@ def fit_each(
         try:
             with recording() as notes:
                 fitted = learner.fit(train, settings, int(seeds[i]))
-                held.predictions[i] = fitted.predictions(test)
+                held.predictions[i] = predictions_of(fitted, test)
             held.notes.update(dict.fromkeys([*fitted.notes, *notes], 1))
         except failure as error:
             held.failures[0, i] = str(error) or type(error).__name__

@@ -20,15 +20,17 @@ from pyboot.training.learners.base import Learner, Parameter, Settings, Traits, 
 class FittedEstimator(Wrapper):
     def predictions(self, examples: Examples) -> Array:
         x, levels = _features(examples), pd.Index(examples.outcome.levels)
-        found = np.full((len(x), examples.outcome.width), np.nan)
         values = np.ravel(self.model.predict(x))
-        found[:, 0] = levels.get_indexer(values) if len(levels) else values
-        if len(levels) and found[:, 0].min() < 0:
+        if not len(levels):
+            return values
+        if (codes := levels.get_indexer(values)).min() < 0:
             raise ValueError("The estimator predicts a label that is none of the classes.")
-        if len(levels) and hasattr(self.model, "predict_proba"):
-            found[:, 1:] = 0
-            found[:, 1 + levels.get_indexer(self.model.classes_)] = self.model.predict_proba(x)
-        return found
+        if not hasattr(self.model, "predict_proba"):
+            return codes
+        # A class that the training rows lack has probability 0.
+        probabilities = np.zeros((len(x), len(levels)))
+        probabilities[:, levels.get_indexer(self.model.classes_)] = self.model.predict_proba(x)
+        return np.column_stack([codes, probabilities])
 
 
 class Estimator(Learner):
