@@ -47,7 +47,7 @@ class SmoothingSpline(Learner):
         "df": Parameter(lambda length: range(3, 3 + 2 * length, 2), complexity=1)
     }
 
-    def fit(self, examples: Examples, settings: Settings, seed: int) -> "Spline":
+    def fit(self, examples: Examples, settings: Settings, seed: int) -> "FittedSpline":
         return Smoother.of(examples.x[:, 0], examples.y).spline(settings["df"])
 
     def check(self, examples: Examples, settings: Settings, fewest: int) -> None:
@@ -69,7 +69,7 @@ class SmoothingSpline(Learner):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Spline(Fitted, Reported):
+class FittedSpline(Fitted, Reported):
     """A natural cubic spline. Calling it evaluates it.
 
     Attributes
@@ -156,13 +156,13 @@ class Smoother:
         knots, owners, counts = np.unique(x, return_inverse=True, return_counts=True)
         return cls(knots, counts.astype(float), np.bincount(owners, y) / counts)
 
-    def spline(self, df: float) -> Spline:
+    def spline(self, df: float) -> FittedSpline:
         if len(self.knots) < max(df, _FEWEST_KNOTS):
             raise ValueError(
                 f"A spline with df = {df} needs more distinct values of the predictor."
             )
         penalty = self.penalty_for(df)
-        return Spline(df, penalty, self.knots, *self.solve(penalty))
+        return FittedSpline(df, penalty, self.knots, *self.solve(penalty))
 
     def _gaps(self, penalty: float) -> Array:
         """The gaps in the unit of x that makes the penalty 1."""

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pyboot import train, train_control
 from pyboot.training.learners import base, discriminant, knn, linear
-from pyboot.training.learners.spline import Smoother, Spline
+from pyboot.training.learners.spline import FittedSpline, Smoother
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
 LOOCV, NONE = train_control("LOOCV", class_probs=True), train_control("none")
@@ -108,7 +108,7 @@ def test_spline_leverages(df, seed, monkeypatch):
     for i, got in enumerate(fit.pred.pred):
         rest = Smoother.of(np.delete(x, i), np.delete(y, i))
         assert got == pytest.approx(
-            Spline(df, penalty, rest.knots, *rest.solve(penalty))(x[i]), 1e-8
+            FittedSpline(df, penalty, rest.knots, *rest.solve(penalty))(x[i]), 1e-8
         )
 
 

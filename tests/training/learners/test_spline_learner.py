@@ -6,7 +6,7 @@ from scipy.interpolate import make_smoothing_spline
 
 from pyboot import lm, train, train_control
 from pyboot.datasets import load
-from pyboot.training.learners.spline import Smoother, Spline
+from pyboot.training.learners.spline import FittedSpline, Smoother
 
 Auto = load("Auto")
 NONE = train_control("none")
@@ -49,7 +49,7 @@ def test_spline_leverages_give_the_refits_at_that_penalty(df):
 
     def refit(i):
         rest, spline = Smoother.of(np.delete(x, i), np.delete(y, i)), fit.final_model
-        return Spline(df, spline.penalty, rest.knots, *rest.solve(spline.penalty))(x[i])
+        return FittedSpline(df, spline.penalty, rest.knots, *rest.solve(spline.penalty))(x[i])
 
     close(fit.pred.pred, list(map(refit, range(80))))
 
