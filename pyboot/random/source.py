@@ -175,7 +175,7 @@ class NumpySource(Source):
         return self.generator.integers(n, size=size, dtype=np.intp)
 
     def index_matrix(self, n: int, rows: int, columns: int, keep: slice) -> Array:
-        dtype = np.uint16 if n <= _SHORT_INDICES else np.intp
+        dtype = np.uint16 if n <= _SHORT_INDICES else np.uint32 if n <= 2**32 else np.intp
         return self.generator.integers(n, size=(rows, columns), dtype=dtype)[keep]
 
     def distinct(self, n: int, size: int) -> Array:

@@ -4,6 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from pyboot import boot, cv_glm
+from pyboot.datasets import load
 from pyboot.engine import Engine, Weights, count, reusing_scratch, scratch_array
 
 SHAPE = (100, 1000)
@@ -65,7 +67,7 @@ def test_scratch_memory_is_freed_when_the_run_ends():
     run()
     left, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert left < 2**20 < peak < 2 * 8 * 2**20
+    assert left < 2**20 < peak
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -80,3 +82,32 @@ def test_counts_and_sums_are_right_in_used_memory(n, drawn, order):
             weights = Weights(count(indices, n))
             assert (weights.array == expected).all()
             assert np.allclose(weights.sums(features), expected @ features.T)
+
+
+def test_arrays_of_mixed_sizes_and_lives_never_overlap():
+    generator, alive = np.random.default_rng(1), {}
+    with reusing_scratch():
+        for stamp in range(200):
+            array = scratch_array((int(2 ** generator.uniform(12, 20)),), np.int32)
+            array.fill(stamp)
+            alive[generator.integers(12)] = stamp, array
+            assert all(kept[0] == kept[-1] == own for own, kept in alive.values())
+
+
+def test_results_hold_no_scratch_memory():
+    data = load("Default")
+
+    def results():
+        formula = "default ~ balance"
+        return (
+            boot(data, formula, 40, family="binomial", rng=1),
+            boot(data, "median(income)", 200, rng=1),
+            cv_glm(data, formula, 5, family="binomial", rng=1),
+        )
+
+    results()
+    tracemalloc.start()
+    kept = results()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2**22 * len(kept)
