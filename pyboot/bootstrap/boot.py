@@ -19,11 +19,10 @@ from pyboot.bootstrap.schemes.base import BootCall, Scheme
 from pyboot.bootstrap.schemes.resampling import Cases
 from pyboot.bootstrap.schemes.series import FixedBlocks, GeometricBlocks, ModelBased, calendar_of
 from pyboot.bootstrap.statistics.base import Context, Definition
-from pyboot.bootstrap.statistics.calling import as_data, snapshot
 from pyboot.bootstrap.statistics.forms import kept_rows, statistic_of
 from pyboot.bootstrap.units import Units, units_of
 from pyboot.checks import Array, must_fit, one_of, show, warn, whole
-from pyboot.data import per_row
+from pyboot.data import Table
 from pyboot.engine import Engine
 from pyboot.random import Source, resolve, using
 from pyboot.spelling import python_spelling
@@ -106,30 +105,30 @@ def boot(
     >>> boot(load("Auto"), "mpg ~ horsepower", 1000).se.round(5)
     array([0.84393, 0.00737])
     """
-    data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)
+    table, R, engine = Table.of(data), whole("R", R), Engine(n_jobs, progress)
     options = {"strata": strata, "cluster": cluster, "permute": permute, "L": L}
     kind = scheme_named(sim, options | {"ran_gen": ran_gen, "mle": mle, "simple": simple or None})
-    definition = statistic_of(boot, statistic, data, kwargs, stype, family, cluster is not None)
-    units, source = units_of(data, definition.rows, strata, cluster), resolve(rng)
+    definition = statistic_of(boot, statistic, table, kwargs, stype, family, cluster is not None)
+    units, source = units_of(table, definition.rows, strata, cluster), resolve(rng)
     if "L" in kind.options:
-        L = _influence(L, sim, definition, data, Context(units, source))
-    call = BootCall(data, definition, units, source, permute, L, ran_gen, mle, bool(simple))
-    return _result(Run.start(definition, kind.from_call(call), source, engine, R), data)
+        L = _influence(L, sim, definition, table, Context(units, source))
+    call = BootCall(table, definition, units, source, permute, L, ran_gen, mle, bool(simple))
+    return _result(Run.start(definition, kind.from_call(call), source, engine, R), table)
 
 
-def _influence(L: Any, sim: str, definition: Definition, data: Any, context: Context) -> Array:
+def _influence(L: Any, sim: str, definition: Definition, table: Table, context: Context) -> Array:
     """The user's influence values, or else the jackknife's for the first term."""
     if L is not None:
-        if context.units.size == len(data):
-            per_row("L", L, data)  # which refuses a Series that is labelled unlike the data
+        if context.units.size == len(table):
+            table.per_row("L", L)  # which refuses a Series that is labelled unlike the data
         return given_influence(L, context.units)
     if not definition.is_batched:
         raise ValueError(f"sim={sim!r} needs L=, the influence values. empinf computes them.")
     return np.nan_to_num(jackknife(definition.estimate(context), context, Engine())[:, 0])
 
 
-def _result(run: Run, data: Any) -> Bootstrap:
-    result = Bootstrap(run, dropped=len(data) - run.statistic.n)
+def _result(run: Run, table: Table) -> Bootstrap:
+    result = Bootstrap(run, dropped=len(table) - run.statistic.n)
     warn(result.notes)
     return result
 
@@ -190,16 +189,16 @@ def tsboot(
     >>> b.t0.round(3), b.se.round(1)
     (array([2.357]), array([0.2]))
     """
-    data, R, engine = as_data(tseries), whole("R", R), Engine(n_jobs, progress)
+    table, R, engine = Table.of(tseries), whole("R", R), Engine(n_jobs, progress)
     one_of("sim", sim, ["model", "fixed", "geom"])
     if ran_gen is None and ran_args is not None:
         raise ValueError("ran_args= is what ran_gen gets, so it needs ran_gen=.")
     n_sim = None if n_sim is None else whole("n_sim", n_sim)
-    calendar = None if ran_gen else partial(calendar_of, data, max(n_sim or 0, len(data)))
+    calendar = None if ran_gen else partial(calendar_of, table.index, max(n_sim or 0, len(table)))
     definition = statistic_of(
-        tsboot, statistic, data, kwargs, family=family, grouped=True, calendar=calendar
+        tsboot, statistic, table, kwargs, family=family, grouped=True, calendar=calendar
     )
-    units, series = Units(definition.n), kept_rows(data, definition)
+    units, series = Units(definition.n), kept_rows(table, definition)
     size = n_sim or definition.n
     scheme: Scheme
     if sim != "model":
@@ -220,7 +219,7 @@ def tsboot(
         own = estimate_context(units, source).source.bookmark()
         example = partial(_example, series, size, ran_gen, ran_args, own)
         definition = definition.without_estimate(example)
-    return _result(Run.start(definition, scheme, source, engine, R), data)
+    return _result(Run.start(definition, scheme, source, engine, R), table)
 
 
 def _example(series: Any, size: int, ran_gen: Any, arguments: Any, source: Source) -> Any:
@@ -228,7 +227,7 @@ def _example(series: Any, size: int, ran_gen: Any, arguments: Any, source: Sourc
     if ran_gen is None:
         return series
     with using(source):
-        return ran_gen(snapshot(series), size, arguments)
+        return ran_gen(series.copy(), size, arguments)
 
 
 def _generate(
@@ -283,16 +282,18 @@ def censboot(
     >>> censboot(load("aml"), "sum(time) / sum(cens)", 999, rng=1).t0.round(2)
     array([37.67])
     """
-    data, R, engine = as_data(data), whole("R", R), Engine(n_jobs, progress)
+    table, R, engine = Table.of(data), whole("R", R), Engine(n_jobs, progress)
     if sim != "ordinary":
         raise ValueError(
             f"sim must be 'ordinary', the only scheme that censboot has, not {show(sim)}."
         )
-    if data.ndim != 2 or data.shape[1] < 2:
-        raise ValueError(f"data needs columns for the time and for censoring, not {show(data)}.")
-    definition = statistic_of(censboot, statistic, data, kwargs)
-    scheme = Cases(units_of(data, definition.rows, strata))
-    return _result(Run.start(definition, scheme, resolve(rng), engine, R), data)
+    if table.data.ndim != 2 or table.data.shape[1] < 2:
+        raise ValueError(
+            f"data needs columns for the time and for censoring, not {show(table.data)}."
+        )
+    definition = statistic_of(censboot, statistic, table, kwargs)
+    scheme = Cases(units_of(table, definition.rows, strata))
+    return _result(Run.start(definition, scheme, resolve(rng), engine, R), table)
 
 
 @python_spelling

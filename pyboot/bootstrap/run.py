@@ -19,7 +19,7 @@ from pyboot.bootstrap.statistics.base import Context, Definition, NeedsPlainLoop
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, plural
 from pyboot.display import facts
-from pyboot.engine import Engine, NeedsSerial
+from pyboot.engine import Engine, NeedsSerial, scratch_array
 from pyboot.random import Source
 
 T = TypeVar("T")
@@ -212,7 +212,8 @@ class _Batch:
             part = self.scheme.draw(source, chunk, slice(skipped, stop - first))
             if len(part) == block.size:
                 return part
-            drawn = np.empty((block.size, part.shape[1]), part.dtype) if drawn is None else drawn
+            if drawn is None:
+                drawn = scratch_array((block.size, part.shape[1]), part.dtype)
             drawn[first + skipped - start :][: len(part)] = part
         return np.asarray(drawn)
 

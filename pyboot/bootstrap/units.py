@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural
-from pyboot.data import column_keys, groups_of, members, per_row, strata_of_groups
+from pyboot.data import Table, members, strata_of_groups
 from pyboot.engine import Weights
 
 
@@ -21,9 +21,10 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Units:
-    """`clusters` has each of the `rows` rows' unit, and `strata` each unit's stratum.
+    """The units of data with `rows` rows: the rows themselves, unless there are `clusters`.
 
-    `places` are where the data holds the clusters' names.
+    `clusters` numbers each row's cluster, and `strata` each unit's stratum. `places` are where the
+    data holds the clusters' names, which a function must see changed when one is drawn twice.
     """
 
     rows: int
@@ -130,19 +131,21 @@ def _layout(codes: Array) -> tuple[Array, Array, Array]:
     return np.argsort(codes, kind="stable"), np.cumsum(sizes) - sizes, sizes
 
 
-def units_of(data: Any, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:
+def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:
     """The units among `rows` of the data; None is all rows."""
-    n = len(data if rows is None else rows)
-    layers = None if strata is None else groups_of("strata", strata, data, rows)
+    table = Table.of(table)  # SHIM
+    n = len(table) if rows is None else len(rows)
+    strata = None if strata is None else table.groups("strata", strata, rows)
     if cluster is None:
-        return Units(n, None if layers is None else layers.codes)
-    if isinstance(cluster, str) and _is_level(cluster, data):
-        cluster = data.index.get_level_values(cluster)
-    clusters = groups_of("cluster", cluster, data, rows)
+        return Units(n, None if strata is None else strata.codes)
+    if isinstance(cluster, str) and cluster not in table and cluster in table.index.names:
+        cluster = table.index.get_level_values(cluster)
+    clusters = table.groups("cluster", cluster, rows)
     if len(clusters.levels) < 2:
         raise ValueError(f"cluster must have two groups or more, not only {clusters.labels[0]!r}.")
-    codes = None if layers is None else strata_of_groups(layers, clusters, "cluster")
-    return Units(n, codes, clusters.codes, _places(data, cluster))
+    codes = None if strata is None else strata_of_groups(strata, clusters, "cluster")
+    places = _places(table.data, pd.Index(table.per_row("cluster", cluster)))
+    return Units(n, codes, clusters.codes, places)
 
 
 def values_at(data: Any, place: Place) -> pd.Index:
@@ -154,20 +157,14 @@ def values_at(data: Any, place: Place) -> pd.Index:
     return pd.Index(values, dtype=float if values.dtype == np.float16 else None)
 
 
-def _is_level(name: str, data: Any) -> bool:
-    is_column = isinstance(data, pd.DataFrame) and name in column_keys(data)
-    return not is_column and not isinstance(data, np.ndarray) and name in data.index.names
-
-
-def _places(data: Any, cluster: Any) -> tuple[Place, ...]:
-    """The column or level that `cluster` names, or else all that have its values."""
+def _places(data: Any, given: pd.Index) -> tuple[Place, ...]:
+    """The column or level that the clusters were `given` as, or else all with their values."""
     names: dict[Place, Any] = {}
     if data.ndim == 2:
         columns = getattr(data, "columns", range(data.shape[1]))
         names |= {Place(j): name for j, name in enumerate(columns)}
     if not isinstance(data, np.ndarray):
         names |= {Place(j, is_level=True): name for j, name in enumerate(data.index.names)}
-    given = pd.Index(per_row("cluster", cluster, data))
     named = [place for place, name in names.items() if name is not None and name == given.name]
     for candidates in (named, names):
         if found := tuple(place for place in candidates if _holds(data, place, given)):

@@ -12,6 +12,7 @@ from pyboot.blockwise.selection import Drawn, Resamples
 from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
+from pyboot.data import Table
 from pyboot.engine import Weights, count
 from pyboot.random import Source
 
@@ -27,7 +28,7 @@ ALL = slice(None)
 class BootCall:
     """What a call of `boot` offers the scheme that it names. Options not given are None."""
 
-    data: Any
+    table: Table
     statistic: Definition
     units: Units
     source: Source

@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from pyboot.checks import Array
+from pyboot.engine import scratch_array
 
 # Adding this many bytes as bytes first is far faster than widening each, and cannot overflow.
 _LANES = 32
@@ -37,9 +38,10 @@ def _poisson(generator: np.random.Generator, n: int, R: int) -> tuple[Array, Arr
     edges, rates = _table(n)
     width = -(-n // _LANES) * _LANES
     noise = generator.bit_generator.random_raw(R * width // 8).view(np.uint8)
-    counts = (noise >= edges[0]).view(np.uint8)
+    counts, above = scratch_array(noise.shape, np.uint8), scratch_array(noise.shape, bool)
+    np.greater_equal(noise, edges[0], out=counts.view(bool))
     for edge in edges[1:]:
-        counts += (noise >= edge).view(np.uint8)
+        counts += np.greater_equal(noise, edge, out=above).view(np.uint8)
     patches = np.arange(len(rates), dtype=np.uint8).repeat(generator.poisson(rates * counts.size))
     counts[generator.integers(counts.size, size=len(patches))] = patches
     counts = counts.reshape(R, width)

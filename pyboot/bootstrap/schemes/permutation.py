@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from pyboot.bootstrap.schemes.base import BootCall, Scheme, by_row
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.shuffled import Shuffled
 from pyboot.checks import Array, show
-from pyboot.data import cells, per_row
+from pyboot.data import cells
 from pyboot.random import Source
 
 # Values this close differ only by the order of their sums.
@@ -59,7 +58,7 @@ class Permutation(Scheme):
     def _shuffled_values(self, call: BootCall) -> Array | None:
         if self.column is None:
             return None
-        codes = pd.factorize(pd.Series(per_row("permute", self.column, call.data)))[0]
+        codes = call.table.series(self.column).factorize()[0]
         return codes if call.statistic.rows is None else codes[call.statistic.rows]
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:

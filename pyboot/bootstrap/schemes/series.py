@@ -22,9 +22,8 @@ _ROWS_AT_ONCE = 2**17
 _SPARE_BLOCKS = 8
 
 
-def calendar_of(series: Any, size: int) -> pd.Index:
-    """The labels of a replicate of `size` rows: the series' own, carried on if need be."""
-    index = series.index
+def calendar_of(index: pd.Index, size: int) -> pd.Index:
+    """The labels of a replicate of `size` rows: the series' `index`, carried on if need be."""
     if size <= len(index):
         return index[:size]
     if isinstance(index, pd.PeriodIndex) and len(steps := np.unique(np.diff(index.asi8))) == 1:
@@ -76,7 +75,7 @@ class Blocks(Scheme):
 
     @cached_property
     def _calendar(self) -> pd.Index | None:
-        return None if has_default_labels(self.data) else calendar_of(self.data, self.size)
+        return None if has_default_labels(self.data) else calendar_of(self.data.index, self.size)
 
     @property
     def runs_callers_code(self) -> bool:

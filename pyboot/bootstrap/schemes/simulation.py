@@ -248,7 +248,7 @@ class Generated(_Simulation):
             raise ValueError(
                 f"stype={stype!r} cannot go with sim='parametric', which draws data sets."
             )
-        return cls(call.units, kept_rows(call.data, call.statistic), call.ran_gen, (call.mle,))
+        return cls(call.units, kept_rows(call.table, call.statistic), call.ran_gen, (call.mle,))
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         return np.empty((R, 0))[keep]

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.statistics.base import Definition
-from pyboot.bootstrap.statistics.calling import accepts, parameters, snapshot
+from pyboot.bootstrap.statistics.calling import accepts, parameters
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.checks import one_of, show
-from pyboot.data import as_frame
+from pyboot.data import Table
 from pyboot.engine import one_blas_thread
 from pyboot.formula import is_formula
 from pyboot.models import is_fit, model_on
@@ -35,7 +35,7 @@ _EXACT_IN_A_FLOAT = 2**53
 def statistic_of(
     caller: Any,
     statistic: Any,
-    data: Any,
+    table: Table,
     keywords: Mapping[str, Any],
     stype: str = "i",
     family: Any = None,
@@ -47,15 +47,16 @@ def statistic_of(
     `grouped` says that the scheme keeps dependent rows together. For a time series, `calendar()`
     gives the row labels of a replicate.
     """
+    table = Table.of(table)  # SHIM
     one_of("stype", stype, ["i", "f", "w"])
     own = [parameter.name for parameter in parameters(caller)] if keywords else []
     if callable(statistic):
         keywords = {**keywords, **({} if family is None else {"family": family})}
         _check_keywords(caller.__name__, own, statistic, keywords)
         source = next((text for known, text in _EXPRESSIONS if known is statistic), None)
-        if source and stype == "i" and not keywords and _is_plain_column(data):
-            return Expression(source, np.asarray(data), statistic.__name__)
-        function = Function(statistic, data, stype, keywords)
+        if source and stype == "i" and not keywords and _is_plain_column(table.data):
+            return Expression(source, np.asarray(table.data), statistic.__name__)
+        function = Function(statistic, table.data, stype, keywords)
         function.calendar = calendar  # SHIM
         return function
     if not (isinstance(statistic, str) or is_fit(statistic)):
@@ -72,17 +73,17 @@ def statistic_of(
         )
     refuse_unknown(caller.__name__, keywords, own)
     if is_model:
-        return Coefficients(model_on(as_frame(data), statistic, family, grouped=grouped))
+        return Coefficients(model_on(Table.of_frame(table), statistic, family, grouped=grouped))
     if family is not None:
         raise ValueError(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
         )
-    return Expression(statistic, data)
+    return Expression(statistic, table.data)
 
 
-def kept_rows(data: Any, statistic: Definition) -> Any:
+def kept_rows(table: Table, statistic: Definition) -> Any:
     """A private copy of the rows that the statistic has not dropped."""
-    return snapshot(data if statistic.rows is None else data.take(statistic.rows, axis=0))
+    return (table if statistic.rows is None else table.take(statistic.rows)).copy().data
 
 
 def _check_keywords(
