@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from recorded import agree
 from scipy import stats
-from statsmodels.genmod.families import NegativeBinomial
+from statsmodels.genmod.families import Gamma, NegativeBinomial, links
 
 from pyboot import PybootWarning, boot, boot_array, glm, lm, rnorm, set_seed, tsboot
 from pyboot.bootstrap.schemes import frequencies, resampling
@@ -223,3 +223,14 @@ def test_r_arrays_past_the_limit_are_refused_at_once():
     set_seed(1)
     with pytest.raises(ValueError, match="Pass rng="):
         boot(np.zeros(100_000), np.mean, 10**6)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_shuffled_fit_with_several_optima_ends_where_glm_does():
+    rng, family = np.random.default_rng(1), Gamma(links.Identity())
+    d = pd.DataFrame({"x": rng.standard_t(2, 14), "z": rng.normal(size=14)})
+    d["y"] = rng.gamma(0.7, size=14) + 0.01
+    b = boot(d, "y ~ x + z", 40, sim="permutation", permute="x", family=family, rng=1)
+    for order, t in zip(boot_array(b, indices=True), b.t, strict=True):
+        fit = glm("y ~ x + z", d.assign(x=d.x.to_numpy()[order]), family)
+        np.testing.assert_allclose(t, fit.coef, rtol=1e-6)

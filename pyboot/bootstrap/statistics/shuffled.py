@@ -102,7 +102,8 @@ class Shuffled:
         stack, full = self.stack(orders), self.model.solution.fit
         theta, is_solved = np.zeros((len(orders), len(full.kept))), np.zeros(len(orders), bool)
         # A term such as log(x - z) can lose rows to a shuffle, which leaves the stack uneven.
-        if len(stack.y) == orders.size:
+        # Where there can be several optima, only the cold fit is sure to end where `glm` does.
+        if len(stack.y) == orders.size and stack.family.is_concave:
             with np.errstate(all="ignore"):
                 theta, is_solved = _newton(stack, full.centred(stack.x) @ full.inverse, len(orders))
         t, status = full.spread(theta @ full.to_coef), np.full(len(orders), Status.CONVERGED)
