@@ -1,8 +1,8 @@
 from .bootstrap.boot import boot as boot
 from .bootstrap.boot import boot_array as boot_array
 from .bootstrap.boot import censboot as censboot
-from .bootstrap.empinf import empinf as empinf
 from .bootstrap.envelope import envelope as envelope
+from .bootstrap.influence import empinf as empinf
 from .bootstrap.intervals.abc_ci import abc_ci as abc_ci
 from .bootstrap.intervals.boot_ci import boot_ci as boot_ci
 from .bootstrap.intervals.boot_pval import boot_pval as boot_pval

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.arguments import as_bootstrap, listed, positions_of
-from pyboot.bootstrap.intervals.limits import WHOLE, rounding
+from pyboot.bootstrap.intervals.limits import RANK_ROUNDING, tie_tolerance
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, fraction, plural, show, warn
 from pyboot.display import Part, Reported, percent, plot_bands
@@ -132,7 +132,7 @@ def envelope(
         levels,
         ranks,
         (float(errors[ranks[0]]), float(errors[ranks[1]])),
-        f"Curves: {len(table):,}" if b is None else b.about(),
+        f"Curves: {len(table):,}" if b is None else b.run.about(),
         (*(() if b is None else b.lasting_notes), *notes, *shortfall),
     )
 
@@ -172,14 +172,14 @@ def _errors(curves: Array, ordered: Array) -> Array:
 
 def _mean_ranks(values: Array, ordered: Array) -> Array:
     """Values that differ by rounding alone tie, or the ranks would depend on the units."""
-    tolerance = rounding(ordered, ordered[len(ordered) // 2])
+    tolerance = tie_tolerance(ordered, ordered[len(ordered) // 2])
     below = ordered.searchsorted(values - tolerance, "left")
     return (below + ordered.searchsorted(values + tolerance, "right") + 1) / 2
 
 
 def _ranks(errors: Array, levels: tuple[float, float]) -> tuple[tuple[int, int], list[str]]:
     """The ranks of the two bands. The overall one is never the narrower."""
-    pointwise = int(len(errors) * (1 - levels[0]) / 2 + WHOLE)
+    pointwise = int(len(errors) * (1 - levels[0]) / 2 + RANK_ROUNDING)
     # With no allowance for rounding, as in R: a share of 0.1 is more than 1 - 0.9.
     overall = int(np.count_nonzero(errors[1 : max(pointwise, 1) + 1] <= 1 - levels[1]))
     note = "There are too few curves for the level, so a band is the range of them all."

@@ -1,27 +1,55 @@
-"""Empirical influence values: by the jackknives, by differentiation, and by regression."""
+"""Empirical influence values: how far each unit moves a statistic (Davison and Hinkley, 2.7).
 
-from collections.abc import Callable, Iterable
+`empinf` comes first, then the choice of a method for a result, and then the methods: the two
+jackknives, differentiation, and the regression of the replicates on their frequencies.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy  # which loads each of its modules on first use
 
-from pyboot.bootstrap.schemes.ordinary import resample
+from pyboot.blockwise.selection import Resamples
+from pyboot.bootstrap.arguments import as_bootstrap, one_term
+from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.run import estimate_context
+from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic
-from pyboot.bootstrap.units import Units
-from pyboot.checks import Array, must_fit, show
+from pyboot.bootstrap.statistics.calling import as_data
+from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
+from pyboot.bootstrap.units import Units, units_of
+from pyboot.checks import LARGEST_ARRAY, Array, must_fit, one_of, position_of, show, warn
 from pyboot.engine import Engine, LeaveOut, Weights, count
-from pyboot.random import NumpySource
+from pyboot.random import resolve
+from pyboot.spelling import refuse_unknown
+
+METHODS = {
+    "jack": "the jackknife",
+    "inf": "the infinitesimal jackknife",
+    "pos": "the positive jackknife",
+    "reg": "regression on the frequencies",
+}
 
 # Turns some units and their influence values into what is kept of them.
 Reducer = Callable[[Array, Array], Array]
 
+# A block holds this many weights, or this many values of a closed-form jackknife: a few megabytes.
+_WEIGHTS_IN_BLOCK, _VALUES_IN_BLOCK = 2**20, 2**18
+# A move of this many units in the last place is rounding.
+_ROUNDING_ULPS = 2
+# A term that this many resamples leave unmoved is constant.
+_TRIAL_RESAMPLES = 32
+
 # R's step for the infinitesimal jackknife, in frequencies.
-_RS_STEP = 0.001
-# It is kept while rounding is at most this share of the differences.
-_RS_STEP_NOISE = 1e-4
+_R_STEP = 0.001
+# It is kept while rounding is at most this share of the differences,
+_R_STEP_NOISE = 1e-4
+# as judged from this many steps in each of this many directions.
+_TRIAL_STEPS, _TRIAL_DIRECTIONS = 5, 4
 
 # Steps for central differences, in frequencies. Small ones suffer from rounding and large ones
 # from curvature. None makes a weight negative.
@@ -31,6 +59,8 @@ _CONVERGED = 1e-4
 # and this much, about the Monte Carlo error of a limit at R = 20,000, is the most that is accepted.
 ACCURACY = 0.02
 
+# With fewer replicates than this for each unit, the regression's slopes are mostly noise.
+_REPLICATES_PER_UNIT = 1.5
 # Below this reciprocal condition number, the frequencies do not determine the slopes.
 _SINGULAR = 1e-10
 
@@ -40,8 +70,86 @@ UNSTABLE = (
 )
 
 
-def _keep(units: Array, values: Array) -> Array:
-    return values
+def empinf(
+    b: Bootstrap | None = None,
+    data: Any = None,
+    statistic: Any = None,
+    type: str | None = None,
+    *,
+    index: int | str | None = None,
+    t: Any = None,
+    stype: str | None = None,
+    strata: Any = None,
+    cluster: Any = None,
+    family: Any = None,
+    **kwargs: Any,
+) -> Array:
+    """Compute empirical influence values.
+
+    Parameters
+    ----------
+    b : Bootstrap, optional
+    data, statistic : optional
+        Instead of `b`, as for `boot`.
+    type : {"jack", "inf", "pos", "reg"}, optional
+        The jackknife, the infinitesimal jackknife, the positive jackknife, or the regression of
+        the replicates on the frequencies. The default is "inf" for ``stype="w"``, "reg" for a
+        result with R of at least 1.5 n, and otherwise "jack".
+    index : int or str, optional
+        The term; by default the first.
+    t : array, optional
+        Replicates to regress instead of a term of `b`.
+    stype, strata, cluster, family, **kwargs
+        With `data`, as for `boot`. Without `stype`, a function's second argument is positions
+        or weights, whichever the function treats it as. If that is not clear, it is refused.
+
+    Returns
+    -------
+    numpy.ndarray
+        A value for each row, or for each cluster.
+
+    Examples
+    --------
+    >>> empinf(data=[1, 2, 6], statistic="mean(x)")
+    array([-2., -1.,  3.])
+    """
+    if type is not None:
+        one_of("type", type, METHODS)
+    options: dict[str, Any] = {
+        "stype": stype,
+        "strata": strata,
+        "cluster": cluster,
+        "family": family,
+    }
+    if b is not None:
+        as_bootstrap(b)
+        refuse_unknown("empinf", kwargs, ["b", "type", "index", "t"])
+        for name, option in {"data": data, "statistic": statistic, **options}.items():
+            if option is not None:
+                raise ValueError(f"{name}= cannot go with b, which has its own.")
+        values, notes = _of_chosen_term(b, type, index, t), []
+    elif data is None or statistic is None:
+        refuse_unknown("empinf", kwargs, ["b", "data", "statistic"])
+        raise ValueError("empinf needs b, a bootstrap result, or both data= and statistic=.")
+    elif type == "reg" or t is not None:
+        raise ValueError("type='reg' and t= need b, a bootstrap result.")
+    else:
+        options["stype"] = _only_stype if stype is None else stype
+        compiled, context = estimated(empinf, data, statistic, kwargs, **options)
+        term = position_of("index", 0 if index is None else index, compiled.names)
+        perturbed = _PERTURBATIONS[type or ("inf" if compiled.stype == "w" else "jack")]
+        values, notes = perturbed(compiled, context, Engine())[:, term], list(compiled.notes)
+    if failed := np.count_nonzero(~np.isfinite(values)):
+        notes += [f"{failed:,} of the influence values are not finite."]
+    warn(notes)
+    return values.copy()
+
+
+def _of_chosen_term(b: Bootstrap, method: str | None, index: Any, t: Any) -> Array:
+    _, position, replicates = one_term(b, index, t)
+    if position is None and method not in (None, "reg"):
+        raise ValueError(f"t= can only be regressed, so it cannot go with type={method!r}.")
+    return of_term(b, position, replicates, method)
 
 
 def given_influence(L: Any, units: Units) -> Array:
@@ -53,29 +161,175 @@ def given_influence(L: Any, units: Units) -> Array:
     return values
 
 
+# A statistic without replicates.
+
+
+def estimated(
+    caller: Any,
+    data: Any,
+    statistic: Any,
+    keywords: Mapping[str, Any],
+    stype: str | Callable[[list[str]], str],
+    strata: Any,
+    cluster: Any,
+    family: Any,
+) -> tuple[Statistic, Context]:
+    """The statistic of the public function `caller`, computed on the data.
+
+    `stype` may be a rule that picks it from the ways in which a function treats its second argument.
+    """
+    data = as_data(data)
+    define = partial(statistic_of, caller, statistic, data, keywords)
+    definition = define("i" if callable(stype) else stype, family, cluster is not None)
+    context = estimate_context(units_of(data, definition.rows, strata, cluster), resolve(None))
+    if callable(stype) and (possible := possible_stypes(definition, context)) is not None:
+        definition = define(stype(possible), family)
+    return definition.estimate(context) or definition, context  # SHIM
+
+
+def _only_stype(possible: list[str]) -> str:
+    if len(possible) != 1:
+        raise TypeError(
+            "empinf cannot tell what the statistic's second argument is. Pass "
+            "stype='i' for positions, 'f' for frequencies or 'w' for weights."
+        )
+    return possible[0]
+
+
+# The method for a result.
+
+
+def of_result(b: Bootstrap, method: str, t: Array | None = None) -> Array:
+    """A row for each unit, and a column for each term or for the regression of `t`."""
+    if not b.scheme.has_influence:
+        raise ValueError(
+            f"Influence values need resamples of independent rows, not sim={b.scheme.sim!r}. "
+            "For those of the data alone, use empinf(data=, statistic=)."
+        )
+    if method != "reg":
+        return _PERTURBATIONS[method](b.statistic, b.run.context(), b.run.engine)
+    if b.units.size > b.R:
+        raise ValueError(
+            f"The regression needs R of at least {b.units.size:,}, the number of "
+            f"units, not {b.R:,}."
+        )
+    return _regression(b.run.frequencies, b.t if t is None else t[:, None], b.units)
+
+
+def of_term(b: Bootstrap, position: int | None, t: Array, method: str | None = None) -> Array:
+    """The values of the term at `position`, or of the caller's own replicates `t`."""
+    method = method or usual_method(b, t)
+    if position is None or method == "reg":
+        return of_result(b, "reg", t)[:, 0]
+    return of_result(b, method)[:, position]
+
+
+def usual_method(b: Bootstrap, t: Array) -> str:
+    """R's choice for the term with replicates `t`, where that is sound."""
+    if b.statistic.stype == "w" and b.run.remembered(
+        "differentiable", lambda: _is_differentiable(b)
+    ):
+        return "inf"
+    return "reg" if can_regress(b, t) else "jack"
+
+
+def _is_differentiable(b: Bootstrap) -> bool:
+    """Whether R's differences work for every term that varies."""
+    varies = ((b.t < b.t0) | (b.t > b.t0)).any(axis=0)
+    return bool(_is_r_step_clean(b.statistic, b.run.context())[varies].all())
+
+
+def can_regress(b: Bootstrap, t: Array) -> bool:
+    """Whether the regression on the frequencies fits in memory and is not mostly noise."""
+    is_sound = np.count_nonzero(np.isfinite(t)) >= _REPLICATES_PER_UNIT * b.units.size
+    return bool(is_sound) and _regression_bytes(b.units) <= LARGEST_ARRAY
+
+
+# The jackknives.
+
+
 def jackknife(
-    statistic: Statistic, context: Context, engine: Engine, reduce: Reducer = _keep
+    statistic: Statistic, context: Context, engine: Engine, reduce: Reducer | None = None
 ) -> Array:
     """(n - 1)(t0 - t without the unit), where n is the size of the unit's stratum."""
     size = statistic.block_size(context.units.size)
-    if is_closed(statistic, context.units):
-        size = max(2**18 // len(statistic.t0), 1)
-    task = partial(_influence, _without, statistic, context, reduce)
-    return by_units(task, statistic, context, engine, size)
+    if has_closed_jackknife(statistic, context.units):
+        size = max(_VALUES_IN_BLOCK // len(statistic.t0), 1)
+    task = partial(_scaled_changes, _without, statistic, context, reduce=reduce)
+    return _by_blocks(task, statistic, context, engine, size)
 
 
-def is_closed(statistic: Statistic, units: Units) -> bool:
+def has_closed_jackknife(statistic: Statistic, units: Units) -> bool:
     """Whether the jackknife costs about one evaluation and not one for each unit."""
     return statistic.has_closed_jackknife and units.clusters is None
 
 
-def positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:
+def _positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:
     """(n + 1)(t with the unit twice - t0)."""
-    task = partial(_influence, _twice, statistic, context, _keep)
-    return by_units(task, statistic, context, engine)
+    task = partial(_scaled_changes, _twice, statistic, context)
+    return _by_blocks(task, statistic, context, engine)
 
 
-def infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Array:
+def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:
+    factors = 1.0 - units.stratum_sizes[chosen]
+    if units.clusters is None:
+        return LeaveOut(chosen, units.rows), factors
+    return units.weights(LeaveOut(chosen, units.size).array), factors
+
+
+def _twice(units: Units, chosen: Array) -> tuple[Weights, Array]:
+    return units.weights(2 - LeaveOut(chosen, units.size).array), units.stratum_sizes[chosen] + 1.0
+
+
+def _scaled_changes(
+    perturb: Callable[[Units, Array], tuple[Weights, Array]],
+    statistic: Statistic,
+    context: Context,
+    chosen: Array,
+    reduce: Reducer | None = None,
+) -> Array:
+    """`perturb` gives each chosen unit a row of weights, and a factor for the change it makes."""
+    # A unit that is alone in its stratum never varies, so it has no influence.
+    varied = context.units.stratum_sizes[chosen] > 1
+    values = np.zeros((len(chosen), len(statistic.t0)))
+    if varied.any():
+        weights, factors = perturb(context.units, chosen[varied])
+        context = replace(context, first=int(chosen[0]), noun="jackknife replicate")
+        values[varied] = _changes(statistic, weights, context) * factors[:, None]
+    return reduce(chosen, values) if reduce else values
+
+
+def _by_blocks(
+    task: Callable[[Array], Array],
+    statistic: Statistic,
+    context: Context,
+    engine: Engine,
+    size: int | None = None,
+) -> Array:
+    """A task's rows for all units, a block of them at a time."""
+    n = context.units.size
+    size = size or min(statistic.block_size(n), _WEIGHTS_IN_BLOCK // statistic.n + 1)
+    blocks = (np.arange(start, min(start + size, n)) for start in range(0, n, size))
+    # A function's own draws must not depend on where it runs.
+    run = engine.run if statistic.is_batched else engine.serial
+    return np.concatenate(run(task, blocks, n))
+
+
+def _moves(statistic: Statistic, weights: Weights, context: Context) -> Array:
+    with np.errstate(invalid="ignore"):
+        return statistic.on_resamples(Resamples(weights, statistic.n), context).t - statistic.t0
+
+
+def _changes(statistic: Statistic, weights: Weights, context: Context) -> Array:
+    """How far each row of weights moves the statistic. A move by rounding alone is none."""
+    moves = _moves(statistic, weights, context)
+    return np.where(abs(moves) <= _ROUNDING_ULPS * np.spacing(abs(statistic.t0)), 0, moves)
+
+
+# Derivatives.
+
+
+def _infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Array:
     """The derivative toward each unit, by R's forward difference where rounding allows.
 
     A term whose derivatives depend on the step has NaN.
@@ -85,10 +339,9 @@ def infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Arr
             "The infinitesimal jackknife needs a statistic that is smooth in its weights: "
             "a function with stype='w', a formula, or an expression without quantiles."
         )
-    is_clean = is_rs_step_clean(statistic, context)
-    values = by_units(
-        partial(_influence, _nudged, statistic, context, _keep), statistic, context, engine
-    )
+    is_clean = _is_r_step_clean(statistic, context)
+    task = partial(_scaled_changes, _nudged, statistic, context)
+    values = _by_blocks(task, statistic, context, engine)
     if is_clean.all():
         return values
     terms = np.flatnonzero(~is_clean & np.isfinite(statistic.t0) & ~is_constant(statistic, context))
@@ -101,26 +354,25 @@ def infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Arr
     return values
 
 
-def is_rs_step_clean(statistic: Statistic, context: Context) -> Array:
+def _is_r_step_clean(statistic: Statistic, context: Context) -> Array:
     """For each term, whether moves as small as R's step stand well clear of its rounding."""
-    units, multiples = context.units, np.arange(5)
-    # Four fixed directions, each of which moves the statistic about as far as one unit does.
-    directions = NumpySource(0).normals(4 * units.size).reshape(4, -1) / np.sqrt(units.size)
-    shifts = _RS_STEP * multiples[:, None, None] * directions
-    moves = respond(statistic, context, shifts.reshape(-1, units.size)).reshape(
-        len(multiples), 4, -1
-    )
+    n = context.units.size
+    # Fixed directions, each of which moves the statistic about as far as one unit does.
+    directions = resolve(0).normals(_TRIAL_DIRECTIONS * n).reshape(-1, n) / np.sqrt(n)
+    shifts = _R_STEP * np.arange(_TRIAL_STEPS)[:, None, None] * directions
+    moves = moves_under(statistic, context, shifts.reshape(-1, n))
+    moves = moves.reshape(_TRIAL_STEPS, _TRIAL_DIRECTIONS, -1)
     with np.errstate(invalid="ignore"):
         # Third differences leave nothing of a smooth curve.
         noise = abs(np.diff(moves, 3, axis=0)).max(axis=(0, 1)) + np.spacing(abs(statistic.t0))
-        return noise < _RS_STEP_NOISE * abs(moves[1]).max(axis=0)
+        return noise < _R_STEP_NOISE * abs(moves[1]).max(axis=0)
 
 
 def is_constant(statistic: Statistic, context: Context) -> Array:
     """For each term, whether a fixed set of resamples moves it by rounding at most."""
     units = context.units
-    frequencies = count(resample(units, NumpySource(0), 32, slice(None)), units.size)
-    moves = changes(statistic, units.weights(frequencies.astype(float)), context)
+    frequencies = count(resample(units, resolve(0), _TRIAL_RESAMPLES, slice(None)), units.size)
+    moves = _changes(statistic, units.weights(frequencies.astype(float)), context)
     return np.count_nonzero(abs(moves) > 0, axis=0) == 0
 
 
@@ -135,7 +387,7 @@ def derivatives(
     best, errors = np.full((2, context.units.size, len(terms)), np.nan), np.full(len(terms), np.inf)
     tasks = (partial(_central_differences, statistic, context, step) for step in _STEPS)
     found = (
-        by_units(task, statistic, context, engine)[..., terms].swapaxes(0, 1) for task in tasks
+        _by_blocks(task, statistic, context, engine)[..., terms].swapaxes(0, 1) for task in tasks
     )
     for finer, coarser in pairwise(found if len(terms) else ()):
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -151,100 +403,50 @@ def derivatives(
 def _central_differences(
     statistic: Statistic, context: Context, step: float, chosen: Array
 ) -> Array:
-    shifts = step * toward(context.units, chosen) / context.units.stratum_sizes[chosen, None]
-    up, down = respond(statistic, context, shifts), respond(statistic, context, -shifts)
+    shifts = step * _toward(context.units, chosen) / context.units.stratum_sizes[chosen, None]
+    up, down = moves_under(statistic, context, shifts), moves_under(statistic, context, -shifts)
     with np.errstate(invalid="ignore"):
         return np.stack([(up - down) / (2 * step), (up + down) / step**2], axis=1)
 
 
-def respond(statistic: Statistic, context: Context, shifts: Array) -> Array:
+def moves_under(statistic: Statistic, context: Context, shifts: Array) -> Array:
     """How far the statistic moves when the units' frequencies differ from 1 by each row."""
     return _moves(statistic, context.units.weights(1 + shifts), context)
 
 
-PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
-    "jack": jackknife,
-    "inf": infinitesimal,
-    "pos": positive_jackknife,
-}
-
-
-def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    factors = 1.0 - units.stratum_sizes[chosen]
-    if units.clusters is None:
-        return LeaveOut(chosen, units.rows), factors
-    return units.weights(LeaveOut(chosen, units.size).array), factors
-
-
-def _twice(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    return units.weights(2 - LeaveOut(chosen, units.size).array), units.stratum_sizes[chosen] + 1.0
-
-
 def _nudged(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    step = _RS_STEP / units.size
-    return units.weights(1 + step * toward(units, chosen)), np.full(len(chosen), 1 / step)
+    step = _R_STEP / units.size
+    return units.weights(1 + step * _toward(units, chosen)), np.full(len(chosen), 1 / step)
 
 
-def toward(units: Units, chosen: Array) -> Array:
+def _toward(units: Units, chosen: Array) -> Array:
     """For each chosen unit, the change of frequencies that gives it all its stratum's weight."""
     change = -1.0 * (units.stratum_codes == units.stratum_codes[chosen, None])
     change[np.arange(len(chosen)), chosen] += units.stratum_sizes[chosen]
     return change
 
 
-def by_units(
-    task: Callable[[Array], Array],
-    statistic: Statistic,
-    context: Context,
-    engine: Engine,
-    size: int | None = None,
-) -> Array:
-    """A task's rows for all units, a block of them at a time."""
-    n = context.units.size
-    size = size or min(statistic.block_size(n), 2**20 // statistic.n + 1)
-    blocks = (np.arange(start, min(start + size, n)) for start in range(0, n, size))
-    # A function's own draws must not depend on where it runs.
-    run = engine.run if statistic.is_batched else engine.serial
-    return np.concatenate(run(task, blocks, n))
+_PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
+    "jack": jackknife,
+    "inf": _infinitesimal,
+    "pos": _positive_jackknife,
+}
 
 
-def _moves(statistic: Statistic, weights: Weights, context: Context) -> Array:
-    with np.errstate(invalid="ignore"):
-        return statistic.on_weights(weights, context).t - statistic.t0
+# The regression.
 
 
-def changes(statistic: Statistic, weights: Weights, context: Context) -> Array:
-    """How far each row of weights moves the statistic. A move by rounding alone is none."""
-    moves = _moves(statistic, weights, context)
-    return np.where(abs(moves) <= 2 * np.spacing(abs(statistic.t0)), 0, moves)
+def _regression_bytes(units: Units) -> int:
+    """Three square matrices of floats."""
+    return 3 * 8 * units.size**2
 
 
-def _influence(
-    perturb: Callable[[Units, Array], tuple[Weights, Array]],
-    statistic: Statistic,
-    context: Context,
-    reduce: Reducer,
-    chosen: Array,
-) -> Array:
-    # A unit that is alone in its stratum never varies, so it has no influence.
-    varied = context.units.stratum_sizes[chosen] > 1
-    values = np.zeros((len(chosen), len(statistic.t0)))
-    if varied.any():
-        weights, factors = perturb(context.units, chosen[varied])
-        context = replace(context, first=int(chosen[0]), noun="jackknife replicate")
-        values[varied] = changes(statistic, weights, context) * factors[:, None]
-    return reduce(chosen, values)
-
-
-def regression_bytes(units: Units) -> int:
-    return 24 * units.size**2
-
-
-def regression(frequencies: Callable[[], Iterable[Array]], t: Array, units: Units) -> Array:
-    """The slopes of the replicates on the units' frequencies (Davison and Hinkley, section 2.7)."""
+def _regression(frequencies: Callable[[], Iterable[Array]], t: Array, units: Units) -> Array:
+    """The slopes of the replicates on the units' frequencies."""
     n = units.size
-    must_fit(f"The regression on {n:,} frequencies", regression_bytes(units), "Use the jackknife.")
+    must_fit(f"The regression on {n:,} frequencies", _regression_bytes(units), "Use the jackknife.")
     finite, slopes = np.isfinite(t), np.full((n, t.shape[1]), np.nan)
+    # Terms that lack the same replicates share one regression.
     for pattern in {column.tobytes() for column in finite.T}:
         used = np.frombuffer(pattern, dtype=bool)
         terms = (finite == used[:, None]).all(axis=0)
@@ -254,6 +456,7 @@ def regression(frequencies: Callable[[], Iterable[Array]], t: Array, units: Unit
 
 
 def _slopes(blocks: Iterable[Array], t: Array, used: Array, units: Units) -> Array:
+    """Least squares on the `used` replicates, from sums of products made a block at a time."""
     n, start = units.size, 0
     centred = np.where(used[:, None], t - t[used.argmax()], 0)
     centred[used] -= centred[used].mean(axis=0)
@@ -274,8 +477,7 @@ def _slopes(blocks: Iterable[Array], t: Array, used: Array, units: Units) -> Arr
 
 def _solved(gram: Array, right: Array) -> Array:
     """NaN if the frequencies are collinear, when rounding would decide the slopes."""
-    from scipy.linalg import lapack
-
+    lapack = scipy.linalg.lapack
     factor, has_failed = lapack.dpotrf(gram)
     if has_failed or lapack.dpocon(factor, np.linalg.norm(gram, 1))[0] < _SINGULAR:
         return np.full_like(right, np.nan)

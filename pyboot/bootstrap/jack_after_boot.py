@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.arguments import as_bootstrap, listed, one_term
-from pyboot.bootstrap.influence import given_influence
-from pyboot.bootstrap.influence_choice import RESAMPLING, term_influence
+from pyboot.bootstrap.influence import given_influence, of_term
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, fraction, must_fit, plural, warn
 from pyboot.display import Part, Reported, numbers, percent, plot_jackknife
 from pyboot.spelling import python_spelling
 
+# The printout shows this many of the most influential units.
 _MOST_SHOWN = 10
 
 
@@ -131,8 +131,10 @@ def jack_after_boot(
     >>> int(found.jackknife.argmax())
     5
     """
-    if as_bootstrap(b).sim not in RESAMPLING:
-        raise ValueError(f"jack_after_boot needs resamples of independent rows, not sim={b.sim!r}.")
+    if not as_bootstrap(b).scheme.omits_units:
+        raise ValueError(
+            f"jack_after_boot needs resamples of independent rows, not sim={b.scheme.sim!r}."
+        )
     if use_j and L is not None:
         raise ValueError("L= is used only with use_j=False.")
     name, position, replicates = one_term(b, index, t)
@@ -143,7 +145,7 @@ def jack_after_boot(
     if use_j:
         values = (len(means) - 1) * (means.mean() - means.to_numpy())
     elif L is None:
-        values = term_influence(b, position, replicates)
+        values = of_term(b, position, replicates)
     else:
         values = given_influence(L, b.units)
     warn(notes)
@@ -153,7 +155,7 @@ def jack_after_boot(
         table,
         overall.drop("mean"),
         "standardized " * bool(stinf) + ("jackknife value" if use_j else "influence value"),
-        b.about(),
+        b.run.about(),
         (*b.lasting_notes, *notes),
     )
 
@@ -163,7 +165,10 @@ def _summaries(b: Bootstrap, t: Array, levels: Array) -> tuple[pd.DataFrame, pd.
     must_fit(f"The record of R={b.R:,} resamples", 2 * b.R * b.units.size, "Lower R.")
     order = np.argsort(t)
     order = order[~np.isnan(t[order])]
-    absent, ordered = np.concatenate([block == 0 for block in b.frequencies()])[order].T, t[order]
+    absent, ordered = (
+        np.concatenate([block == 0 for block in b.run.frequencies()])[order].T,
+        t[order],
+    )
     positions = b.statistic.rows if b.units.clusters is None else None
     columns = ["mean", *map(percent, levels)]
     table = pd.DataFrame([_summary(ordered[rows], levels) for rows in absent], positions, columns)
@@ -196,6 +201,6 @@ def _gaps(t: Array, means: pd.Series) -> list[str]:
         notes += [
             f"The quantiles count {plural(infinite, 'infinite replicate')}; the means do not."
         ]
-    if never := int(means.isna().sum()):
-        notes += [f"{plural(never, 'unit')} had no replicate without it."]
+    if always_drawn := int(means.isna().sum()):
+        notes += [f"{plural(always_drawn, 'unit')} had no replicate without it."]
     return notes

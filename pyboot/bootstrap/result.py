@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.intervals.limits import Method, Percentile
-from pyboot.bootstrap.intervals.permutation_test import permutation_p_values
+from pyboot.bootstrap.intervals.limits import Percentile, widened
+from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.run import Run
 from pyboot.bootstrap.schemes.base import Scheme
-from pyboot.bootstrap.schemes.survey import Widened
 from pyboot.bootstrap.statistics.base import Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
@@ -169,10 +168,9 @@ class Bootstrap(Reported):
         """
         term = position_of("index", index, self.names)
         t, tails = self.t[:, term], [(1 - fraction("conf", conf)) / 2, (1 + conf) / 2]
-        method: Method = Percentile(np.sort(t[~np.isnan(t)]))
-        if np.isfinite(self.scheme.degrees_of_freedom):
-            method = Widened(method, self.t0[term], self.scheme.degrees_of_freedom)
-        ends = [method.limit(tail) for tail in tails if self.scheme.has_intervals]
+        limits = Percentile(np.sort(t[~np.isnan(t)]))
+        marked = widened(limits, self.t0[term], self.scheme.degrees_of_freedom)
+        ends = [marked.limit(tail) for tail in tails if self.scheme.has_intervals]
         return plot_replicates(self.names[term], self.t0[term], t, ends, conf, ax)
 
     # For the intervals and the diagnostics
@@ -199,16 +197,6 @@ class Bootstrap(Reported):
         """The notes that bear on whatever is computed from the replicates."""
         return (*self.statistic.notes, *self.scheme.notes, *_fit_notes(self.run.values))
 
-    sim = property(lambda self: self.scheme.sim)  # SHIM
-    engine = property(lambda self: self.run.engine)  # SHIM
-    values = property(lambda self: self.run.values)  # SHIM
-    runs = property(lambda self: self.run.batches)  # SHIM
-    context = property(lambda self: self.run.context)  # SHIM
-    remembered = property(lambda self: self.run.remembered)  # SHIM
-    replay = property(lambda self: self.run.replay)  # SHIM
-    frequencies = property(lambda self: self.run.frequencies)  # SHIM
-    about = property(lambda self: self.run.about)  # SHIM
-
     # Printing
 
     def _report(self) -> list[Part]:
@@ -221,7 +209,8 @@ class Bootstrap(Reported):
         return table.set_axis(self.names)
 
     def _tests(self) -> list[Part]:
-        found = [permutation_p_values(self, j, t0, self.t[:, j]) for j, t0 in enumerate(self.t0)]
+        terms = [Term(name, self.t0[j], self.t[:, j], j) for j, name in enumerate(self.names)]
+        found = [self.run.p_values(term) for term in terms]
         p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in found]
         remarks = dict.fromkeys(f"{p.remark}." for p in found if p.remark)
         table = pd.DataFrame({"original": self.t0, "p-value": p_values}, self.names)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.bootstrap.schemes.base import ALL, Scheme
 from pyboot.bootstrap.statistics.base import Context, Definition, NeedsPlainLoop, Statistic, Values
 from pyboot.bootstrap.units import Units
@@ -106,6 +107,11 @@ class Run:
             self._memo[key] = compute()
         return self._memo[key]
 
+    def p_values(self, term: Term) -> PValues:
+        """For a scheme that draws under the null. Those of the run's own terms are kept."""
+        test = partial(self.scheme.p_values, term, self.replay)
+        return test() if term.position is None else self.remembered(f"p {term.position}", test)
+
     def about(self, names_scheme: bool = True) -> str:
         """The lines of a printout that say what was computed."""
         scheme = self.scheme
@@ -128,10 +134,6 @@ def estimate_context(units: Units, source: Source) -> Context:
 
 def _estimate(definition, context):  # SHIM
     return definition.estimate(context) or definition  # SHIM
-
-
-def aside(source, purpose):  # SHIM
-    return source.substream(_OUTSIDE_REPLICATES, purpose)  # SHIM
 
 
 def _check_size(R: int, terms: int) -> None:

@@ -1,21 +1,27 @@
 """`abc_ci`: approximate bootstrap confidence intervals (DiCiccio and Efron 1992)."""
 
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import scipy  # which loads each of its modules on first use
 
 from pyboot.bootstrap.arguments import levels_of, positions_of
-from pyboot.bootstrap.estimate import estimated
-from pyboot.bootstrap.influence import ACCURACY, UNSTABLE, derivatives, is_constant, respond
-from pyboot.bootstrap.intervals.result import Interval, Intervals
+from pyboot.bootstrap.influence import (
+    ACCURACY,
+    UNSTABLE,
+    derivatives,
+    estimated,
+    is_constant,
+    moves_under,
+)
+from pyboot.bootstrap.intervals.boot_ci import Interval, Intervals
 from pyboot.bootstrap.statistics.base import Context, Statistic
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, warn
 from pyboot.display import first_few
 from pyboot.engine import Engine
-from pyboot.random import NumpySource
+from pyboot.random import resolve
 
 # Along a path, no frequency moves further than this, so that all weights stay positive.
 _SPAN = 0.75
@@ -26,7 +32,16 @@ _ROUGHNESS = 0.002
 # A trimmed mean is smooth on its steepest path, so this many others are tried too.
 _OTHER_PATHS = 4
 
-# From a tail probability, the distance from the estimate to its confidence limit.
+_NEEDS_WEIGHTS = (
+    "abc_ci needs a function of the data and weights that is smooth in the weights, such as "
+    "lambda d, w: (d.x * w).sum(). This function takes no weights. Rewrite it, or use boot_ci."
+)
+_NEEDS_SMOOTHNESS = (
+    "abc_ci needs a statistic that is smooth in the rows' weights, and this expression is not "
+    "smooth. Quantiles, extremes, trimmed means and rounding are the usual causes. Use boot_ci."
+)
+
+# Maps a tail probability to the confidence limit there, less the estimate.
 _Limit = Callable[[float], float]
 
 
@@ -48,8 +63,8 @@ def abc_ci(
     ----------
     data : array, Series or data frame
     statistic : callable, str or fitted model
-        A function of the data and weights that add up to 1 in each stratum, an expression
-        without quantiles, a formula or a fit.
+        A function of the data and weights that add up to 1 in each stratum, as for `boot` with
+        ``stype="w"``, not of positions. Or an expression without quantiles, a formula or a fit.
     index, conf, alternative
         As for `boot_ci`.
     strata, cluster, family, **kwargs
@@ -71,13 +86,9 @@ def abc_ci(
     array([1.183, 1.321])
     """
     levels = levels_of(conf, alternative)
-    compiled, context = estimated(abc_ci, data, statistic, kwargs, None, strata, cluster, family)
+    compiled, context = estimated(abc_ci, data, statistic, kwargs, _stype, strata, cluster, family)
     if not compiled.is_smooth:
-        raise ValueError(
-            "abc_ci needs smooth dependence on weights, and this statistic is not smooth. It takes "
-            "a function of the data and "
-            "weights, a formula, or an expression without quantiles. Use boot_ci."
-        )
+        raise ValueError(_NEEDS_WEIGHTS if callable(statistic) else _NEEDS_SMOOTHNESS)
     terms, rows = positions_of("index", index, compiled.names), []
     varying = [j for j in np.flatnonzero(~is_constant(compiled, context)).tolist() if j in terms]
     found, errors = derivatives(compiled, context, Engine(), np.array(varying, int), order=2)
@@ -96,6 +107,11 @@ def abc_ci(
     return Intervals("APPROXIMATE BOOTSTRAP CONFIDENCE INTERVALS", about, tuple(rows), notes)
 
 
+def _stype(possible: list[str]) -> str:
+    """A function gets weights, as documented. One that picks rows by position is then refused."""
+    return "i" if "i" in possible else "w"
+
+
 def _limit(statistic: Statistic, context: Context, term: int, found: Array, error: float) -> _Limit:
     """The ABC limits of one term, from its derivatives (Davison and Hinkley, section 5.4)."""
     refusal = ValueError(
@@ -108,16 +124,17 @@ def _limit(statistic: Statistic, context: Context, term: int, found: Array, erro
     direction = slopes / sigma
 
     def move(shifts: Array) -> Array:
-        return respond(statistic, context, shifts)[:, term] / sigma
+        return moves_under(statistic, context, shifts)[:, term] / sigma
 
     paths = [direction, *_other_paths(context.units)]
     curves = [_smooth_curve(move, path, path @ direction) for path in paths]
     if any(curve is None for curve in curves):
         raise refusal
+    # The acceleration, the bias, and the curvature along the steepest path.
     a, b, c = (direction**3).sum() / 6, curvatures.sum() / 2, curves[0].deriv(2)(0) / 2
 
     def limit(tail: float) -> float:
-        z = a + c - b / sigma + NormalDist().inv_cdf(tail)
+        z = a + c - b / sigma + scipy.special.ndtri(tail)
         return sigma * float(move(z / (1 - a * z) ** 2 * direction[None])[0])
 
     return limit
@@ -125,7 +142,7 @@ def _limit(statistic: Statistic, context: Context, term: int, found: Array, erro
 
 def _other_paths(units: Units) -> Array:
     """Fixed directions that move every frequency by up to 1, and keep each stratum's total."""
-    paths = NumpySource(0).uniforms(_OTHER_PATHS * units.size).reshape(_OTHER_PATHS, -1)
+    paths = resolve(0).uniforms(_OTHER_PATHS * units.size).reshape(_OTHER_PATHS, -1)
     for members in units.by_stratum:
         paths[:, members] -= paths[:, members].mean(axis=1, keepdims=True)
     return paths / abs(paths).max(axis=1, keepdims=True)
@@ -135,7 +152,7 @@ def _smooth_curve(move: Callable[[Array], Array], path: Array, slope: float) -> 
     """The statistic along a path, as a polynomial in standard errors. None if it is not smooth.
 
     A statistic that jumps can have good derivatives between its jumps. It then strays from any
-    polynomial, or climbs at another `slope` than they foretell.
+    polynomial, or climbs at another `slope` than they predict.
     """
     distances = _SPAN * np.polynomial.chebyshev.chebpts2(_POINTS)
     moves = move(distances[:, None] * path)
@@ -147,7 +164,9 @@ def _smooth_curve(move: Callable[[Array], Array], path: Array, slope: float) -> 
 
 
 def _or_open(limit: _Limit, tail: float) -> float:
-    return limit(tail) if 0 < tail < 1 else np.inf if tail else -np.inf
+    if 0 < tail < 1:
+        return limit(tail)
+    return np.inf if tail else -np.inf
 
 
 def _failures(rows: list[Interval]) -> list[str]:

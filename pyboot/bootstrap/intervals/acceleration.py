@@ -1,134 +1,122 @@
-"""BCa's acceleration, from whichever influence values suit the result."""
+"""BCa's acceleration: a sixth of the skewness of the influence values (Efron 1987).
 
-from dataclasses import dataclass
+The jackknife of n units and k terms has n x k values. Only their moments are kept, a block at a
+time, so that they never need to fit in memory.
+"""
+
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyboot.bootstrap import influence
-from pyboot.bootstrap.influence_choice import METHODS, can_regress, influence_values, usual_method
 from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.schemes.antithetic import Antithetic
 from pyboot.bootstrap.units import Units
-from pyboot.checks import Array, one_of
-from pyboot.random import NumpySource
+from pyboot.checks import Array
+from pyboot.random import resolve
+
+# By default, groups of units are deleted where single ones would cost this many bootstraps,
+_MOST_BOOTSTRAPS = 4
+# unless there are so few that the cost does not matter.
+_ALWAYS_AFFORDABLE = 2000
+# There are R / 2 groups, but enough for a steady skewness: this many in all, and in each stratum.
+_FEWEST_GROUPS, _FEWEST_IN_STRATUM = 250, 10
 
 
-class _Found(NamedTuple):
-    """For each term, the acceleration and how many influence values were not finite."""
+class Acceleration(NamedTuple):
+    """`missing` counts the influence values that were not finite, and `source` names their kind."""
 
-    values: Array
-    missing: Array
+    value: float
+    missing: int
     source: str
 
 
-@dataclass(frozen=True)
-class Acceleration:
-    """The caller's `influence` and `L`."""
-
-    b: Bootstrap
-    influence: str
-    L: Any
-
-    def __post_init__(self) -> None:
-        one_of("influence", self.influence, ["auto", *METHODS])
-        if self.L is not None and self.influence != "auto":
-            raise ValueError(
-                f"influence={self.influence!r} cannot go with L=, which gives the values."
-            )
-
-    def obstacle(self, term: Term) -> str:
-        """Why the term can have no BCa interval, if so."""
-        scheme = self.b.scheme
-        if scheme.no_bca and (self.L is None or scheme.resamples_rows):
-            return f"with sim={scheme.sim!r}, {scheme.no_bca}"
-        regresses = self.influence == "reg" or (
-            self.influence == "auto" and can_regress(self.b, term.t)
-        )
-        if term.position is None and self.L is None and not regresses:
-            return "your own t= needs L=, or R of at least 1.5 n for the regression"
-        return ""
-
-    def of(self, term: Term) -> tuple[float, str]:
-        """The term's acceleration, and the source of its influence values."""
-        b = self.b
-        if (given := self._given(term)) is not None:
-            found, j = _from_values(b, given[:, None], "L"), 0
-        elif term.position is None:
-            found, j = _from_values(b, influence_values(b, "reg", term.t), METHODS["reg"]), 0
-        else:
-            is_usual = self.influence == "auto" and _follows_r(b)
-            method = usual_method(b, term.t) if is_usual else self.influence
-            found, j = b.remembered(method, lambda: _for_all_terms(b, method)), term.position
-        if found.missing[j]:
-            term.remark("Influence values that are not finite are left out", int(found.missing[j]))
-        return float(found.values[j]), found.source
-
-    def _given(self, term: Term) -> Array | None:
-        """`L`; or as in R, that of an antithetic bootstrap, which describes the first term."""
-        if self.L is not None:
-            return influence.given_influence(self.L, self.b.units)
-        inherits = self.influence == "auto" and _follows_r(self.b) and term.position == 0
-        scheme = self.b.scheme
-        return scheme.influence if inherits and isinstance(scheme, Antithetic) else None
+def acceleration_of(b: Bootstrap, term: Term, method: str, L: Any) -> Acceleration:
+    """From the caller's `L`, or else from the influence values that `method` finds."""
+    as_in_r = b.run.source.follows_r and b.units.clusters is None
+    is_rs_default = as_in_r and method == "auto"
+    if L is None and is_rs_default and term.position == 0:
+        L = b.scheme.known_influence
+    if L is not None:
+        given = influence.given_influence(L, b.units)
+        return from_values(given[:, None], b.units, as_in_r, "L")[0]
+    if term.position is None:
+        values = influence.of_result(b, "reg", term.t)
+        return from_values(values, b.units, as_in_r, influence.METHODS["reg"])[0]
+    if is_rs_default:
+        method = influence.usual_method(b, term.t)
+    return b.run.remembered(method, lambda: _of_all_terms(b, method, as_in_r))[term.position]
 
 
-def _follows_r(b: Bootstrap) -> bool:
-    return b.seed is None and b.units.clusters is None
+def from_values(values: Array, units: Units, as_in_r: bool, source: str) -> list[Acceleration]:
+    """For each column of influence values."""
+    moments = _block_moments(units, _magnitudes(values), np.arange(len(values)), values)
+    return _from_moments(moments, units, as_in_r, source)
 
 
-def _for_all_terms(b: Bootstrap, method: str) -> _Found:
+def _of_all_terms(b: Bootstrap, method: str, as_in_r: bool) -> list[Acceleration]:
+    units, source = b.units, influence.METHODS["jack" if method == "auto" else method]
     if method not in ("auto", "jack"):
-        return _from_values(b, influence_values(b, method), METHODS[method])
-    units, source = b.units, METHODS["jack"]
-    is_dear = not influence.is_closed(b.statistic, units) and units.size > max(4 * b.R, 2000)
-    if method == "auto" and is_dear:
-        units = _grouped(units, max(b.R // 2, 250))
+        return from_values(influence.of_result(b, method), units, as_in_r, source)
+    is_large = units.size > max(_MOST_BOOTSTRAPS * b.R, _ALWAYS_AFFORDABLE)
+    if method == "auto" and is_large and not influence.has_closed_jackknife(b.statistic, units):
+        units = _grouped(units, max(b.R // 2, _FEWEST_GROUPS))
         source += f" of {units.size:,} groups"
-    reduce = partial(_summed, units, _magnitudes(b.t))
-    moments = influence.jackknife(b.statistic, b.context(units), b.engine, reduce)
-    return _from_moments(b, units, moments, source)
+    reduce = partial(_block_moments, units, _magnitudes(b.t))
+    moments = influence.jackknife(b.statistic, b.run.context(units), b.run.engine, reduce)
+    return _from_moments(moments, units, as_in_r, source)
 
 
-def _from_values(b: Bootstrap, values: Array, source: str) -> _Found:
-    moments = _summed(b.units, _magnitudes(values), np.arange(len(values)), values)
-    return _from_moments(b, b.units, moments, source)
+def _grouped(units: Units, count: int) -> Units:
+    """The units dealt at random into about `count` groups (Efron and Narasimhan 2020)."""
+    _, starts, sizes = units.stratum_layout
+    order = np.lexsort([resolve(0).uniforms(units.size), units.stratum_codes])
+    counts = np.minimum(np.maximum(count * sizes // units.size, _FEWEST_IN_STRATUM), sizes)
+    rank = np.arange(units.size) - starts.repeat(sizes)
+    groups = np.empty(units.size, dtype=np.intp)
+    groups[order] = (counts.cumsum() - counts).repeat(sizes) + rank % counts.repeat(sizes)
+    strata = None if units.strata is None else np.arange(len(sizes)).repeat(counts)
+    return Units(units.rows, strata, groups if units.clusters is None else groups[units.clusters])
 
 
-def _magnitudes(values: Array) -> Array:
-    """A unit for each column, in which cubes neither overflow nor vanish."""
-    largest = abs(values).max(axis=0, where=np.isfinite(values), initial=0)
-    return np.where(largest > 0, largest, 1)
-
-
-def _from_moments(b: Bootstrap, units: Units, moments: Array, source: str) -> _Found:
-    """The sum of the cubes over six times that of the squares to the power 1.5 (Efron 1987).
+def _from_moments(moments: Array, units: Units, as_in_r: bool, source: str) -> list[Acceleration]:
+    """The sum of the cubes over six times that of the squares to the power 1.5.
 
     R takes the values as they come. Otherwise they are centred within their strata, which the
     jackknife of a total needs, and divided by the strata's sizes, as the variance is.
     """
     _, count, mean, squares, cubes = _pooled(*moments.swapaxes(0, 1)).swapaxes(0, 1)
-    if _follows_r(b):
+    if as_in_r:
         squares, cubes = squares + count * mean**2, cubes + 3 * mean * squares + count * mean**3
     else:
         sizes = np.bincount(units.stratum_codes)[:, None].astype(float)
         squares, cubes = squares / sizes**2, cubes / sizes**3
     spread, skew = 6 * squares.sum(axis=0) ** 1.5, cubes.sum(axis=0)
     values = np.divide(skew, spread, out=np.zeros(len(skew)), where=spread > 0)
-    return _Found(values, units.size - count.sum(axis=0), source)
+    missing = units.size - count.sum(axis=0)
+    return [Acceleration(float(a), int(n), source) for a, n in zip(values, missing, strict=True)]
 
 
-def _summed(units: Units, magnitudes: Array, chosen: Array, values: Array) -> Array:
-    """The moments of some units' finite values, so that all n x k of them are never held."""
+def _magnitudes(values: Array) -> Array:
+    """For each column, a divisor after which cubes neither overflow nor vanish."""
+    largest = abs(values).max(axis=0, where=np.isfinite(values), initial=0)
+    return np.where(largest > 0, largest, 1)
+
+
+def _block_moments(units: Units, magnitudes: Array, chosen: Array, values: Array) -> Array:
+    """The moments, by stratum, of the finite values of the `chosen` units."""
     finite = np.isfinite(values)
-    strata, nothing = units.stratum_codes[chosen, None], np.zeros((1, 1))
-    return _pooled(strata, finite * 1.0, np.where(finite, values / magnitudes, 0), nothing, nothing)
+    strata, zero = units.stratum_codes[chosen, None], np.zeros((1, 1))
+    return _pooled(strata, finite * 1.0, np.where(finite, values / magnitudes, 0), zero, zero)
 
 
 def _pooled(strata: Array, count: Array, mean: Array, squares: Array, cubes: Array) -> Array:
-    """Join the parts of each stratum. A part's sums of squares and cubes are about its mean."""
+    """Pool the moments of the parts of each stratum, into an array of strata x 5 x terms.
+
+    Each argument has a row for each part, and they are the five in that order. A part's sums of
+    squares and cubes are about its own mean.
+    """
     found, codes = np.unique(strata[:, 0], return_inverse=True)
     add = partial(_sums_by, codes)
     total = add(count)
@@ -144,15 +132,3 @@ def _sums_by(codes: Array, values: Array) -> Array:
         return values.sum(axis=0, keepdims=True)
     k = values.shape[1]
     return np.bincount((codes[:, None] * k + np.arange(k)).ravel(), values.ravel()).reshape(-1, k)
-
-
-def _grouped(units: Units, count: int) -> Units:
-    """The units dealt at random into about `count` groups (Efron and Narasimhan 2020)."""
-    _, starts, sizes = units.stratum_layout
-    order = np.lexsort([NumpySource(0).uniforms(units.size), units.stratum_codes])
-    counts = np.minimum(np.maximum(count * sizes // units.size, 10), sizes)
-    rank = np.arange(units.size) - starts.repeat(sizes)
-    groups = np.empty(units.size, dtype=np.intp)
-    groups[order] = (counts.cumsum() - counts).repeat(sizes) + rank % counts.repeat(sizes)
-    strata = None if units.strata is None else np.arange(len(sizes)).repeat(counts)
-    return Units(units.rows, strata, groups if units.clusters is None else groups[units.clusters])

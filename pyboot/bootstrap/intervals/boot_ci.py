@@ -1,21 +1,134 @@
-"""`boot_ci`."""
+"""`boot_ci`, and the table of intervals that it and `abc_ci` return."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from pyboot.bootstrap.arguments import Level, as_bootstrap, levels_of, listed
-from pyboot.bootstrap.intervals.acceleration import Acceleration
-from pyboot.bootstrap.intervals.limits import Method
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals.result import TITLES, Interval, Intervals
-from pyboot.bootstrap.intervals.scale import Scale, Transform
-from pyboot.bootstrap.intervals.terms import Term, notes_on
-from pyboot.bootstrap.intervals.variances import Variances
+from pyboot.bootstrap.intervals.terms import Mapper, Scale, notes_on
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.checks import one_of, warn
-from pyboot.display import facts, first_few, number
+from pyboot.checks import Array, one_of, warn
+from pyboot.display import Part, Reported, facts, number, numbers, percent, plot_intervals
 from pyboot.spelling import python_spelling
+
+_TITLES = TYPES | {"abc": "ABC"}
+_R_NAMES = {"normal": "norm", "student": "stud", "percent": "perc"}
+# Limits are printed as R prints them, or with more digits, up to all that a float has.
+_FEWEST_DIGITS, _MOST_DIGITS = 4, 15
+
+
+class Interval(NamedTuple):
+    """One row of `Intervals.to_frame`."""
+
+    term: str
+    type: str
+    conf: float
+    estimate: float
+    lower: float
+    upper: float
+    lower_mc_error: float = 0.0
+    upper_mc_error: float = 0.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Intervals(Reported):
+    """Confidence intervals.
+
+    Attributes
+    ----------
+    wild, norm, basic, stud, perc, bca, abc : numpy.ndarray
+        The lower and upper limit, so that ``lower, upper = ci.bca``. With several terms or
+        levels there is a row for each, in the order of `to_frame`.
+    notes : tuple of str
+    null : float
+        Where the plot draws its line of no effect: 0, or ``hinv(0)``.
+    """
+
+    title: str
+    about: str
+    rows: tuple[Interval, ...]
+    notes: tuple[str, ...]
+    null: float = 0.0
+
+    def __getattr__(self, kind: str) -> Array:
+        if kind not in _TITLES:
+            hint = f". In pyboot it is {_R_NAMES[kind]!r}." if kind in _R_NAMES else ""
+            raise AttributeError(f"'Intervals' object has no attribute {kind!r}{hint}")
+        limits = np.array([(row.lower, row.upper) for row in self.rows if row.type == kind])
+        if not len(limits):
+            raise AttributeError(f"No {kind!r} interval was computed. Ask for it with type=.")
+        return limits[0] if len(limits) == 1 else limits
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *{row.type for row in self.rows}]
+
+    def to_frame(self, mc_error: bool = False) -> pd.DataFrame:
+        """A row for each interval, with the columns `term, type, conf, estimate, lower, upper`.
+
+        Parameters
+        ----------
+        mc_error : bool
+            Add `lower_mc_error` and `upper_mc_error`: how much each limit would vary between
+            seeds. Four times the replicates halve them. They are NaN where R is too small to tell.
+
+        Examples
+        --------
+        >>> from pyboot import boot, boot_ci
+        >>> ci = boot_ci(boot([2, 3, 5, 7, 11], "mean(x)", 999, rng=1))
+        >>> ci.to_frame(mc_error=True).shape
+        (4, 8)
+        """
+        width = None if mc_error else -2
+        return pd.DataFrame([row[:width] for row in self.rows], columns=Interval._fields[:width])
+
+    def plot(self, *, separate: bool = False, ax: Any = None) -> Any:
+        """Draw the intervals of all terms side by side.
+
+        Parameters
+        ----------
+        separate : bool
+            Give each term its own axes, for terms on different scales.
+        ax : matplotlib axes, optional
+            With `separate`, one for each term.
+
+        Returns
+        -------
+        The axes.
+
+        Examples
+        --------
+        >>> from pyboot import boot, boot_ci
+        >>> ax = boot_ci(boot([2, 3, 5, 7, 11], "c(mean(x), sd(x))", 999, rng=1)).plot()
+        """
+        terms = [term for term, rows in self._by_term().items() for _ in rows]
+        table = self.to_frame()
+        return plot_intervals(
+            table.assign(term=terms, type=table["type"].map(_TITLES)), separate, ax, self.null
+        )
+
+    def _by_term(self) -> dict[str, list[Interval]]:
+        """The rows of each term. Terms that share a name are numbered."""
+        seen: Counter[tuple[str, str, float]] = Counter()
+        groups: dict[str, list[Interval]] = {}
+        for row in self.rows:
+            seen[key := (row.term, row.type, row.conf)] += 1
+            groups.setdefault(row.term + f" ({seen[key]})" * (seen[key] > 1), []).append(row)
+        return groups
+
+    def _report(self) -> list[Part]:
+        lines = {
+            (term, percent(conf)): cells
+            for term, rows in self._by_term().items()
+            for conf, cells in _lines(rows).items()
+        }
+        index = pd.MultiIndex.from_tuples(list(lines), names=[None, "Level"])
+        return [self.title, self.about, pd.DataFrame(list(lines.values()), index)]
 
 
 @python_spelling
@@ -34,9 +147,9 @@ def boot_ci(
     L: Any = None,
     influence: str = "auto",
     ties: str = "half",
-    h: Transform | None = None,
-    hdot: Transform | None = None,
-    hinv: Transform | None = None,
+    h: Mapper | None = None,
+    hdot: Mapper | None = None,
+    hinv: Mapper | None = None,
 ) -> Intervals:
     """Compute bootstrap confidence intervals.
 
@@ -85,15 +198,17 @@ def boot_ci(
     array([1.182, 1.335])
     """
     b, levels = as_bootstrap(b), levels_of(conf, alternative)
-    variances, acceleration = Variances(b, var_index, var_t0, var_t), Acceleration(b, influence, L)
-    options = IntervalOptions(b, index, Scale(h, hdot, hinv), variances, acceleration, ties, t0, t)
+    options = IntervalOptions(
+        b, index, t0, t, Scale(h, hdot, hinv), var_index, var_t0, var_t, L, influence, ties
+    )
     kinds, declined = _kinds(options, listed("type", type))
     rows = tuple(_intervals(options, kinds, levels))
     notes = notes_on(options.terms)
     warn(notes)
+    about = facts(options.facts(kinds) | {"Monte Carlo error of a limit": _precision(rows)})
     return Intervals(
         "BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS",
-        f"{b.about()}\n{_about(options, kinds, rows)}".rstrip(),
+        f"{b.run.about()}\n{about}".rstrip(),
         rows,
         (*b.lasting_notes, *notes, *declined),
         options.scale.null,
@@ -103,62 +218,26 @@ def boot_ci(
 def _kinds(options: IntervalOptions, asked: list[Any]) -> tuple[list[str], list[str]]:
     """The types to compute, and notes on those that "all" passes over."""
     for kind in asked:
-        if one_of("type", kind, [*TYPES, "all"]) != "all" or options.b.scheme.no_intervals:
+        if one_of("type", kind, [*TYPES, "all"]) != "all" or not options.scheme.has_intervals:
             options.require(kind)
     if "all" in asked:
-        is_meant = {"stud": options.variances.are_named, "wild": options.is_wild}
-        asked = [*asked, *(kind for kind in TYPES if is_meant.get(kind, True))]
+        asked = [*asked, *options.usual_intervals]
     options.refuse_unused(asked)
     reasons = {kind: options.obstacle(kind) for kind in TYPES if kind in asked}
-    declined = [f"There is no {TITLES[k]} interval: {why}." for k, why in reasons.items() if why]
+    declined = [f"There is no {TYPES[k]} interval: {why}." for k, why in reasons.items() if why]
     return [kind for kind, why in reasons.items() if not why], declined
 
 
 def _intervals(
     options: IntervalOptions, kinds: list[str], levels: list[Level]
 ) -> Iterator[Interval]:
-    for order, term in enumerate(options.terms):
+    for term in options.terms:
         term.check_replicates()
         for kind in kinds:
-            method = options.method(kind, order)
+            limits = options.limits(kind, term)
             for conf, *tails in levels:
-                limits, errors = zip(*(_limit(term, method, tail) for tail in tails), strict=True)
-                yield Interval(term.name, kind, conf, term.estimate, *limits, *errors)
-
-
-def _limit(term: Term, method: Method, tail: float) -> tuple[float, float]:
-    """A limit as the caller sees it, and its Monte Carlo error."""
-    if not 0 < tail < 1:
-        return math.inf if tail else -math.inf, 0.0
-    level = term.level(tail)
-    limit, error = method.limit(level), method.mc_error(level)
-    shown = term.shown(limit)
-    if shortfall := method.shortfall(level):
-        term.remark(shortfall)
-    if math.isinf(shown) and math.isfinite(limit):
-        term.remark("A limit is beyond the range that hinv maps, so that side is unbounded")
-    if term.scale.hinv:
-        error = abs(term.shown(limit + error) - term.shown(limit - error)) / 2
-    return shown, error
-
-
-def _about(options: IntervalOptions, kinds: list[str], rows: tuple[Interval, ...]) -> str:
-    sources = " and ".join(dict.fromkeys(options.sources))
-    return facts(
-        {
-            "Scale": str(options.scale),
-            "Wild t": str(options.wild_test) if "wild" in kinds else "",
-            "BCa influence values": sources and f"from {sources}",
-            "BCa ties with the estimate": _ties(options),
-            "Monte Carlo error of a limit": _precision(rows),
-        }
-    )
-
-
-def _ties(options: IntervalOptions) -> str:
-    tied = first_few([f"{term.tied:,} of {term.name}" for term in options.terms if term.tied])
-    rule = "counted half, where R counts none" if options.ties == "half" else "not counted, as in R"
-    return tied and f"{tied}; {rule}"
+                ends, errors = zip(*(term.limit_and_error(limits, p) for p in tails), strict=True)
+                yield Interval(term.name, kind, conf, term.estimate, *ends, *errors)
 
 
 def _precision(rows: tuple[Interval, ...]) -> str:
@@ -170,3 +249,19 @@ def _precision(rows: tuple[Interval, ...]) -> str:
         if 0 < row.upper - row.lower < math.inf and math.isfinite(error)
     ]
     return f"up to {number(max(shares), 2)}% of the interval's width" if shares else ""
+
+
+def _lines(rows: list[Interval]) -> dict[float, dict[str, str]]:
+    """One term's cells: a line for each level, with a column for each type."""
+    texts = numbers([limit for row in rows for limit in (row.lower, row.upper)], _digits(rows))
+    lines: dict[float, dict[str, str]] = {row.conf: {} for row in rows}
+    for row, lower, upper in zip(rows, texts[::2], texts[1::2], strict=True):
+        lines[row.conf][_TITLES[row.type]] = f"({lower}, {upper})"
+    return lines
+
+
+def _digits(rows: list[Interval]) -> int:
+    """Four significant digits, or as many as tell the limits apart."""
+    bounded = [row for row in rows if 0 < row.upper - row.lower < np.inf]
+    ratio = max((abs(row.lower) / (row.upper - row.lower) for row in bounded), default=0)
+    return int(np.clip(np.log10(max(ratio, 1)) + 3, _FEWEST_DIGITS, _MOST_DIGITS))

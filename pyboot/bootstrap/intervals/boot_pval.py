@@ -1,4 +1,4 @@
-"""`boot_pval`."""
+"""`boot_pval`: p-values by inverting an interval, or by counting permutations."""
 
 from typing import Any
 
@@ -6,14 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
-from pyboot.bootstrap.intervals.acceleration import Acceleration
-from pyboot.bootstrap.intervals.limits import Method, Tails, last_true, rounding
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals.permutation_test import permutation_p_values
-from pyboot.bootstrap.intervals.scale import Scale, Transform
-from pyboot.bootstrap.intervals.terms import Term, notes_on
-from pyboot.bootstrap.intervals.variances import Variances
-from pyboot.bootstrap.intervals.wild_test import Inverted
+from pyboot.bootstrap.intervals.terms import Mapper, PValues, Scale, notes_on
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, one_of, show, warn
 from pyboot.spelling import python_spelling
@@ -35,9 +29,9 @@ def boot_pval(
     L: Any = None,
     influence: str = "auto",
     ties: str = "half",
-    h: Transform | None = None,
-    hdot: Transform | None = None,
-    hinv: Transform | None = None,
+    h: Mapper | None = None,
+    hdot: Mapper | None = None,
+    hinv: Mapper | None = None,
 ) -> pd.Series:
     """Compute p-values by inverting a bootstrap interval, or from permutations.
 
@@ -82,14 +76,19 @@ def boot_pval(
     Name: p_value, dtype: float64
     """
     b, alternative = as_bootstrap(b), alternative_of(alternative)
-    variances, acceleration = Variances(b, var_index, var_t0, var_t), Acceleration(b, influence, L)
-    options = IntervalOptions(b, index, Scale(h, hdot, hinv), variances, acceleration, ties, t0, t)
+    options = IntervalOptions(
+        b, index, t0, t, Scale(h, hdot, hinv), var_index, var_t0, var_t, L, influence, ties
+    )
     names = [term.name for term in options.terms]
     nulls = _nulls(null, options.scale, names)
-    if b.sim == "permutation":
-        values = _by_permutation(options, type, nulls, alternative)
+    if b.scheme.draws_under_null:
+        found = _by_counting(options, type, nulls)
     else:
-        values = _by_inversion(options, type, nulls, alternative)
+        found = _by_inversion(options, type, nulls)
+    for term, p in zip(options.terms, found, strict=True):
+        if p.remark:
+            term.remark(p.remark)
+    values = [getattr(p, alternative.replace("-", "_")) for p in found]
     warn(notes_on(options.terms))
     return pd.Series(values, pd.Index(names, name="term"), float, "p_value")
 
@@ -107,56 +106,19 @@ def _nulls(null: Any, scale: Scale, names: list[str]) -> Array:
     return np.broadcast_to(values, len(names))
 
 
-def _by_permutation(
-    options: IntervalOptions, kind: str | None, nulls: Array, alternative: str
-) -> list[float]:
-    if kind is not None or nulls.any() or str(options.scale) or options.variances.are_named:
+def _by_counting(options: IntervalOptions, kind: str | None, nulls: Array) -> list[PValues]:
+    """For replicates that were drawn under the null, as permutations are."""
+    if kind is not None or nulls.any() or not options.scale.is_identity or options.has_variances:
         raise ValueError(
-            "null=, type= and the options of intervals cannot go with sim='permutation', "
+            f"null=, type= and the options of intervals cannot go with sim={options.scheme.sim!r}, "
             "whose null is no association."
         )
     options.refuse_unused([])
-    return [_permuted(options.b, term, alternative) for term in options.terms]
+    return [options.b.run.p_values(term) for term in options.terms]
 
 
-def _permuted(b: Bootstrap, term: Term, alternative: str) -> float:
-    found = permutation_p_values(b, term.position, term.t0, term.t)
-    if found.remark:
-        term.remark(found.remark)
-    return {"less": found.less, "greater": found.greater}.get(alternative, found.two_sided)
-
-
-def _by_inversion(
-    options: IntervalOptions, kind: str | None, nulls: Array, alternative: str
-) -> list[float]:
+def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[PValues]:
     kind = one_of("type", options.usual_test if kind is None else kind, TYPES)
     options.require(kind)
     options.refuse_unused([kind])
-    return [
-        _against(alternative, *_inverted(term, options.method(kind, order), nulls[order]))
-        for order, term in enumerate(options.terms)
-    ]
-
-
-def _against(alternative: str, less: float, greater: float) -> float:
-    two_sided = float(np.minimum(2 * min(less, greater), 1))
-    return {"less": less, "greater": greater}.get(alternative, two_sided)
-
-
-def _inverted(term: Term, method: Method, null: float) -> Tails:
-    """The largest tails at which the upper limit, and the lower, still reach the null."""
-
-    def limit(tail: float) -> float:
-        return term.shown(method.limit(term.level(tail)))
-
-    if not term.check_replicates():
-        return np.nan, np.nan
-    if isinstance(method, Inverted):
-        return method.tails(null)
-    if np.isnan(limit(0.5)):
-        return np.nan, np.nan
-    # A limit that ties with the null reaches it, whichever way it was rounded.
-    slack = rounding(term.scale.back(term.scale.forward(term.t)), null)
-    less = last_true(lambda tail: not limit(1 - tail) < null - slack)
-    greater = last_true(lambda tail: not limit(tail) > null + slack)
-    return max(less, method.resolution), max(greater, method.resolution)
+    return [options.p_values(kind, *pair) for pair in zip(options.terms, nulls, strict=True)]

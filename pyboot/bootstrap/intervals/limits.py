@@ -1,81 +1,37 @@
-"""Confidence limits (Davison and Hinkley, chapter 5). Each method maps a tail level to a limit.
+"""The formulas of confidence limits (Davison and Hinkley, chapter 5), on plain numbers.
 
-An interval is the limits at two levels, and a p-value is the level at which a limit meets the null.
+Each kind of interval is a `Limits`, which maps a level to a limit. A 95% interval is the limits at
+0.025 and 0.975, and a p-value is the level at which a limit meets the null.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import scipy  # which loads each of its modules on first use
 
 from pyboot.checks import Array
 
-_NORMAL = NormalDist()
-_z, _phi = _NORMAL.inv_cdf, _NORMAL.pdf
-
 # A rank this near to a whole number misses it by the rounding of the level alone.
-WHOLE = 1e-9
+RANK_ROUNDING = 1e-9
 # Two replicates tie if they differ by this many units in the last place, as sums in another order
 # do, plus this share of the replicates' spread, which allows for a statistic that cancels.
 _TIED_ULPS, _TIED_SHARE = 8, 1e-9
-
-# The p-values against the alternatives "less" and "greater".
-Tails = tuple[float, float]
-
-
-def _cdf(z: float) -> float:
-    return math.erfc(-z / math.sqrt(2)) / 2
+# The quantiles of t and of the normal are both 0 at one half, so their ratio is taken here.
+_BESIDE_HALF = 0.499
+# The finest relative tolerance that SciPy's bisection takes.
+_FULL_PRECISION = 4 * float(np.finfo(float).eps)
 
 
-def quantile(ordered: Array, level: float) -> float:
-    """The value at rank (R + 1) level, interpolated on the normal scale (eq. 5.8)."""
-    R = len(ordered)
-    if not R or math.isnan(level):
-        return np.nan
-    rank = min(max((R + 1) * level, 1), R)
-    if abs(rank - round(rank)) < WHOLE:
-        return float(ordered[round(rank) - 1])
-    k = int(rank)
-    low, high = float(ordered[k - 1]), float(ordered[k])
-    if math.isinf(low) or math.isinf(high):
-        return low if math.isinf(low) else high
-    share = (_z(level) - _z(k / (R + 1))) / (_z((k + 1) / (R + 1)) - _z(k / (R + 1)))
-    return low + share * (high - low)
-
-
-def rounding(t: Array, centre: float) -> float:
-    """How far from `centre` one of the replicates `t` can lie by rounding alone."""
-    distances = abs(t[np.isfinite(t)] - centre)
-    if not math.isfinite(centre) or not len(distances):
-        return 0.0
-    k = 3 * (len(distances) - 1) // 4
-    return float(_TIED_ULPS * np.spacing(abs(centre)) + _TIED_SHARE * np.partition(distances, k)[k])
-
-
-def split_at(ordered: Array, t0: float) -> tuple[int, int]:
-    """How many replicates are below `t0`, and how many differ from it by rounding alone."""
-    tolerance = rounding(ordered, t0)
-    below = int(ordered.searchsorted(t0 - tolerance, "left"))
-    return below, int(ordered.searchsorted(t0 + tolerance, "right")) - below
-
-
-def last_true(holds: Callable[[float], bool], low: float = 0.0, high: float = 1.0) -> float:
-    """By bisection, to a float's precision, the point up to which a condition holds."""
-    for _ in range(np.finfo(float).nmant):
-        middle = (low + high) / 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return high
-
-
-class Method:
-    """A way to make limits, here none. No tail smaller than `resolution` can be told from it."""
+class Limits:
+    """One term's confidence limits of one kind. This base class has none: they are all NaN."""
 
     @property
     def resolution(self) -> float:
+        """The smallest tail probability that the replicates can tell from 0."""
         return 0.0
 
     def limit(self, level: float) -> float:
@@ -91,8 +47,8 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Normal(Method):
-    """`given_sd`, if any, replaces the standard deviation of the replicates."""
+class Normal(Limits):
+    """The estimate less its bias, plus a normal quantile times the replicates' sd or `given_sd`."""
 
     t0: float
     t: Array
@@ -114,14 +70,15 @@ class Normal(Method):
         bias, sd = self._moments
         if not sd > 0:
             return sd
+        # The delta method: each replicate moves the limit through the bias, and through the sd.
         d = self.t - self.t0 - bias
-        pulls = _z(level) * d * d / (2 * sd) - d if self.given_sd is None else d
-        return float(pulls.std()) / math.sqrt(len(d))
+        influence = _z(level) * d * d / (2 * sd) - d if self.given_sd is None else d
+        return float(influence.std()) / math.sqrt(len(d))
 
 
 @dataclass(frozen=True)
-class Percentile(Method):
-    """The base of the methods that read their limits off sorted values."""
+class Percentile(Limits):
+    """Quantiles of the sorted replicates. A subclass adjusts the level, or maps the quantile."""
 
     ordered: Array
 
@@ -165,26 +122,26 @@ class Percentile(Method):
         return ""
 
     def _is_beyond(self, level: float) -> bool:
-        return min(level, 1 - level) <= self.resolution * (1 + WHOLE)
+        return min(level, 1 - level) <= self.resolution * (1 + RANK_ROUNDING)
 
 
 @dataclass(frozen=True)
 class Pivotal(Percentile):
-    """The basic interval of sorted t - t0, and the studentized one of those over their errors."""
+    """Basic limits from the sorted t - t0, or studentized ones from the sorted (t - t0) / se."""
 
     t0: float
-    error: float = 1.0
+    se: float = 1.0
 
     def adjusted(self, level: float) -> float:
         return 1 - level
 
     def from_quantile(self, value: float) -> float:
-        return self.t0 - self.error * value
+        return self.t0 - self.se * value
 
 
 @dataclass(frozen=True)
 class BCa(Percentile):
-    """`below` is the share of the replicates that is below the estimate.
+    """Bias-corrected and accelerated limits. `below` is the share of replicates below the estimate.
 
     BCa is the same on every scale, so as in R its limits are made first and then go through `h`.
     """
@@ -198,14 +155,105 @@ class BCa(Percentile):
         if not 0 < self.below < 1:
             return np.nan
         shifted = _z(self.below) + (-_z(level) if self.h_reverses else _z(level))
-        room = 1 - self.acceleration * shifted
-        return _cdf(_z(self.below) + shifted / room) if room > 0 else float(shifted > 0)
+        divisor = 1 - self.acceleration * shifted
+        if not divisor > 0:  # past its pole the formula turns round, so stay at the last replicate
+            return float(shifted > 0)
+        return float(scipy.special.ndtr(_z(self.below) + shifted / divisor))
 
     def from_quantile(self, value: float) -> float:
         return float(self.h(value))
 
     def level_variance(self, adjusted: float) -> float:
-        """The bias correction is drawn too, and moves the level twice as fast as itself."""
+        """The bias correction has Monte Carlo error too, and it enters the level twice."""
         p, slope = self.below, 2 * _phi(_z(adjusted)) / _phi(_z(self.below))
         covariance = min(adjusted, p) - adjusted * p
         return adjusted * (1 - adjusted) + slope**2 * p * (1 - p) - 2 * slope * covariance
+
+
+@dataclass(frozen=True)
+class _Widened(Limits):
+    narrow: Limits
+    estimate: float
+    degrees_of_freedom: float
+
+    def _factor(self, level: float) -> float:
+        tail = min(level, 1 - level, _BESIDE_HALF)
+        return float(scipy.special.stdtrit(self.degrees_of_freedom, tail)) / _z(tail)
+
+    @property
+    def resolution(self) -> float:
+        return self.narrow.resolution
+
+    def limit(self, level: float) -> float:
+        limit = self.narrow.limit(level)
+        if math.isinf(limit):
+            return limit
+        return self.estimate + self._factor(level) * (limit - self.estimate)
+
+    def mc_error(self, level: float) -> float:
+        return self._factor(level) * self.narrow.mc_error(level)
+
+    def shortfall(self, level: float) -> str:
+        return self.narrow.shortfall(level)
+
+
+def widened(limits: Limits, estimate: float, degrees_of_freedom: float) -> Limits:
+    """The limits, stretched about the estimate by the ratio of t's quantile to the normal's.
+
+    The bootstrap takes the replicates' spread as known, even if it has few degrees of freedom.
+    """
+    if math.isinf(degrees_of_freedom):
+        return limits
+    return _Widened(limits, estimate, degrees_of_freedom)
+
+
+def quantile(ordered: Array, level: float) -> float:
+    """The value at rank (R + 1) level, interpolated on the normal scale (eq. 5.8)."""
+    R = len(ordered)
+    if not R or math.isnan(level):
+        return np.nan
+    rank = min(max((R + 1) * level, 1), R)
+    if abs(rank - round(rank)) < RANK_ROUNDING:
+        return float(ordered[round(rank) - 1])
+    k = int(rank)
+    low, high = float(ordered[k - 1]), float(ordered[k])
+    if math.isinf(low) or math.isinf(high):
+        return low if math.isinf(low) else high
+    share = (_z(level) - _z(k / (R + 1))) / (_z((k + 1) / (R + 1)) - _z(k / (R + 1)))
+    return low + share * (high - low)
+
+
+def tie_tolerance(t: Array, centre: float) -> float:
+    """How far from `centre` one of the replicates `t` can lie by rounding alone."""
+    distances = abs(t[np.isfinite(t)] - centre)
+    if not math.isfinite(centre) or not len(distances):
+        return 0.0
+    k = 3 * (len(distances) - 1) // 4
+    upper_quartile = np.partition(distances, k)[k]
+    return float(_TIED_ULPS * np.spacing(abs(centre)) + _TIED_SHARE * upper_quartile)
+
+
+def split_at(ordered: Array, t0: float) -> tuple[int, int]:
+    """How many replicates are below `t0`, and how many differ from it by rounding alone."""
+    tolerance = tie_tolerance(ordered, t0)
+    below = int(ordered.searchsorted(t0 - tolerance, "left"))
+    return below, int(ordered.searchsorted(t0 + tolerance, "right")) - below
+
+
+def last_true(holds: Callable[[float], bool], low: float = 0.0, high: float = 1.0) -> float:
+    """The point up to which a condition holds. It is not tried at `low` or `high` themselves."""
+
+    def side(x: float) -> int:
+        return 1 if x <= low or (x < high and holds(x)) else -1
+
+    precision = _FULL_PRECISION * high
+    point = float(scipy.optimize.bisect(side, low, high, xtol=precision, rtol=_FULL_PRECISION))
+    return high if high - point <= 2 * precision else point
+
+
+def _z(level: float) -> float:
+    return float(scipy.special.ndtri(level))
+
+
+def _phi(z: float) -> float:
+    return math.exp(-z * z / 2) / math.sqrt(2 * math.pi)

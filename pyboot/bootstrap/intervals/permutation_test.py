@@ -7,21 +7,20 @@ and Romano 2017). A GLM gets the robust score statistic of its Pearson residuals
 the reduced model is fitted, and only once.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import scipy  # which loads each of its modules on first use
 
 from pyboot.bootstrap.intervals.limits import split_at
-from pyboot.bootstrap.schemes.permutation import Permutation
-from pyboot.bootstrap.statistics.coefficients import Coefficients
+from pyboot.bootstrap.intervals.terms import PValues
 from pyboot.bootstrap.statistics.shuffled import Shuffled
+from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.engine import checkpoint, one_blas_thread
 from pyboot.models import Model, Status, solve
-
-if TYPE_CHECKING:
-    from pyboot.bootstrap.result import Bootstrap
 
 # What is left of a unit vector after a projection is rounding, if it is shorter than this.
 _NOTHING_LEFT = 1e-7
@@ -33,23 +32,7 @@ _DEPENDENT = 1e-11
 _TIE = 1e-12
 
 
-class PValues(NamedTuple):
-    """The p-values against each alternative, and what the user must be told of them."""
-
-    less: float = np.nan
-    greater: float = np.nan
-    two_sided: float = np.nan
-    remark: str = ""
-
-
-def permutation_p_values(b: "Bootstrap", position: int | None, t0: float, t: Array) -> PValues:
-    """For the term at `position`, or with None, for the caller's own `t0` and `t`."""
-    if position is None or not isinstance(b.statistic, Coefficients):
-        return _counted(t0, t)
-    return b.remembered(f"p-values {position}", lambda: _of_coefficient(b, position))
-
-
-def _counted(t0: float, t: Array) -> PValues:
+def counted_p_values(t0: float, t: Array) -> PValues:
     """The shares of the replicates, the original among them, that are as extreme as `t0`."""
     ordered = np.sort(t[~np.isnan(t)])
     if np.isnan(t0) or not (R := len(ordered)):
@@ -59,31 +42,35 @@ def _counted(t0: float, t: Array) -> PValues:
         return PValues(remark="Every permutation gives the same value, so there is no p-value")
     remark = "Replicates without a value are left out" if len(t) > R else ""
     less, greater = (1 + below + tied) / (1 + R), (1 + R - below) / (1 + R)
-    return PValues(less, greater, min(2 * less, 2 * greater, 1), remark)
+    return PValues.of_tails(less, greater, remark)
 
 
 @one_blas_thread()
-def _of_coefficient(b: "Bootstrap", position: int) -> PValues:
-    assert isinstance(b.statistic, Coefficients)
-    assert isinstance(b.scheme, Permutation)
-    shuffled = b.scheme.shuffled
+def coefficient_p_values(
+    shuffled: Shuffled, units: Units, replay: Callable[[], Iterator[Array]], position: int
+) -> PValues:
+    """Freedman and Lane's test. `replay()` gives the permutations again, a block at a time."""
     if not any(shuffled.tested):
         return PValues(remark="No term was permuted against the response, so there is no p-value")
     if not shuffled.tested[position] or position not in shuffled.model.solution.fit.kept:
         return PValues()
     try:
-        test = _FreedmanLane(shuffled, b.scheme, position)
+        t = _RobustT(shuffled, units, position)
     except _UntestableError as obstacle:
         return PValues(remark=f"There is no p-value where {obstacle}")
     size = shuffled.stack_size
-    blocks = (draws[i : i + size] for draws in b.replay() for i in range(0, len(draws), size))
-    null = np.concatenate([test.permuted(draws) for draws in blocks])
-    null[abs(null - test.observed) < _TIE] = test.observed
-    found = _counted(test.observed, null)
+    blocks = (draws[i : i + size] for draws in replay() for i in range(0, len(draws), size))
+    return _counted_by_size(t.observed, np.concatenate([t.permuted(draws) for draws in blocks]))
+
+
+def _counted_by_size(observed: float, permuted: Array) -> PValues:
+    """Two-sided by |t|, as unequal variances skew the permutations' t but not its size."""
+    found = counted_p_values(
+        observed, np.where(abs(permuted - observed) < _TIE, observed, permuted)
+    )
     if np.isnan(found.two_sided):
         return found
-    # Unequal variances skew the permutations' t, which cancels out of its absolute value.
-    beyond = abs(null[~np.isnan(null)]) > abs(test.observed) - _TIE
+    beyond = abs(permuted[~np.isnan(permuted)]) > abs(observed) - _TIE
     return found._replace(two_sided=(1 + beyond.sum()) / (1 + len(beyond)))
 
 
@@ -91,21 +78,23 @@ class _UntestableError(Exception):
     """Why a term has no test."""
 
 
-class _FreedmanLane:
-    """The test of one coefficient. Vectors are scaled by the roots of the working weights.
+class _RobustT:
+    """One coefficient's test statistic, on the data and under permutations of the residuals.
 
+    `predictor` and `residuals` are unit vectors: what the other terms leave of the coefficient's
+    column and of the response. All vectors are scaled by the roots of the working weights.
     Strata are absorbed like terms, as permutations within them test the association within them.
     """
 
-    def __init__(self, shuffled: Shuffled, scheme: Permutation, position: int) -> None:
-        self.shuffled, self.scheme, self.position = shuffled, scheme, position
-        model, units = shuffled.model, scheme.units
+    def __init__(self, shuffled: Shuffled, units: Units, position: int) -> None:
+        self.shuffled, self.units, self.position = shuffled, units, position
+        model = shuffled.model
         full = model.solution.fit
         is_other = full.kept != position
         eta, self.roots, residuals = _reduced_fit(model, full.kept[is_other])
         x = full.centred(model.problem.x) * self.roots[:, None]
         self.clusters = _indicators(units.clusters, np.ones(units.rows))
-        self.strata = _indicators(scheme.row_strata, self.roots, unit_length=True)
+        self.strata = _indicators(units.row_strata, self.roots, unit_length=True)
         self.basis = self._within_strata(np.linalg.qr(x[:, is_other])[0])
         self.predictor = self._direction(x[:, ~is_other][:, 0])
         self.residuals = self._direction(residuals)
@@ -120,8 +109,8 @@ class _FreedmanLane:
     def permuted(self, draws: Array) -> Array:
         """The statistic under each permutation of the units."""
         checkpoint()
-        orders = self.scheme.row_orders(draws)
-        if self.scheme.moves_rows:
+        orders = self.units.row_orders(draws)
+        if self.units.swap_row_for_row:
             return self._studentized(self.predictor, self._adjusted(self.residuals[orders]))
         # The residuals of one cluster do not fit another of a different size.
         if self.shuffled.is_response:
@@ -150,10 +139,10 @@ class _FreedmanLane:
         """HC3's factors for the residuals. A row that is fitted exactly has none to inflate."""
         if self.clusters is not None:
             return np.ones(1)
-        room = 1 - np.vecdot(self.basis, self.basis) - self.predictor**2
+        unexplained = 1 - np.vecdot(self.basis, self.basis) - self.predictor**2
         if self.strata is not None:
-            room -= self.strata.power(2).sum(axis=0)
-        return 1 / np.where(room > _NOTHING_LEFT, room, np.inf)
+            unexplained -= self.strata.power(2).sum(axis=0)
+        return 1 / np.where(unexplained > _NOTHING_LEFT, unexplained, np.inf)
 
     def _less_strata(self, vectors: Array) -> Array:
         return vectors if self.strata is None else vectors - vectors @ self.strata.T @ self.strata
@@ -199,8 +188,6 @@ def _indicators(groups: Array | None, values: Array, unit_length: bool = False) 
     """A sparse matrix with a row for each group, which holds the `values` of its members."""
     if groups is None:
         return None
-    from scipy.sparse import csr_array
-
     if unit_length:
         values = values / np.sqrt(np.bincount(groups, values**2))[groups]
-    return csr_array((values, (groups, np.arange(len(groups)))))
+    return scipy.sparse.csr_array((values, (groups, np.arange(len(groups)))))

@@ -1,28 +1,41 @@
-"""One term's estimate and replicates on the scale asked for, and its methods of making limits."""
+"""A term: one value of a statistic, with its replicates, and the scale that its limits are made on.
+
+A term needs only an estimate and replicates, and knows nothing of the result that they came from.
+There are three scales: the statistic's own, the *working* scale of `h` on which limits are made,
+and the *reported* scale, to which `hinv` maps them. Without `h` and `hinv` they are all the same.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from pyboot.bootstrap.intervals.limits import (
     BCa,
-    Method,
+    Limits,
     Normal,
     Percentile,
     Pivotal,
     last_true,
     split_at,
+    tie_tolerance,
 )
-from pyboot.bootstrap.intervals.scale import Scale
-from pyboot.checks import Array
+from pyboot.checks import Array, show
 from pyboot.display import first_few
 
-# An estimate that comes back from `h` and `hinv` this near to itself is shown as it was.
+Mapper = Callable[[Any], Any]
+
+# An estimate that comes back from `h` and `hinv` this near to itself is reported as it was.
 _ROUND_TRIP = 1e-13
+# Shares of the way from the estimate to a limit, at which a function must be monotone. The last
+# step is short so that it shows the slope at the limit itself.
+_PATH = np.array([0, 0.25, 0.5, 0.75, 1 - 1e-6, 1])
+# A monotone function may step back by its rounding: a share of its value, and of its range.
+_ROUNDING, _SHARE_OF_RANGE = 1e-14, 1e-9
 
 _CONSTANT = (
     "The replicates are constant, so there is no p-value, and an interval has no width. Usually "
@@ -35,71 +48,96 @@ _OUTSIDE = (
 )
 
 
-@dataclass
-class Term:
-    """An infinite replicate is an extreme value, and counts in its tail. Only NaN is left out.
+class PValues(NamedTuple):
+    """The p-values against each alternative, and what the user must be told of them."""
 
-    `position` is None for the caller's own replicates. `remarks` gathers what the user must be
-    told, each with a count or 0, and `tied` the replicates that BCa found equal to the estimate.
-    """
+    less: float = np.nan
+    greater: float = np.nan
+    two_sided: float = np.nan
+    remark: str = ""
 
-    name: str
-    position: int | None
-    t0: float
-    t: Array
-    scale: Scale
-    remarks: dict[str, int] = field(default_factory=dict)
-    tied: int = 0
+    @classmethod
+    def of_tails(cls, less: float, greater: float, remark: str = "") -> "PValues":
+        """Two-sided, the p-value is twice the smaller tail's."""
+        return cls(less, greater, min(2 * less, 2 * greater, 1), remark)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Limits are made on the scale of `h`, with derivative `hdot`, and mapped back by `hinv`."""
+
+    h: Mapper | None = None
+    hdot: Mapper | None = None
+    hinv: Mapper | None = None
 
     def __post_init__(self) -> None:
-        self._unscaled = np.sort(self.t[self._usable(self.t)])
-        self.h_reverses = self.scale.h_reverses(self._unscaled)
+        for name, function in vars(self).items():
+            if function is not None and not callable(function):
+                raise TypeError(f"{name} must be a function, not {show(function)}.")
+        if self.hdot and not self.h:
+            raise ValueError("hdot= is the derivative of h, so it needs h=.")
+
+    def forward(self, values: Any) -> Array:
+        return _applied(self.h, values)
+
+    def back(self, values: Any) -> Array:
+        return _applied(self.hinv, values)
+
+    @property
+    def null(self) -> float:
+        """No effect, on the scale that the caller sees: 1 for an odds ratio."""
+        try:
+            return float(self.back(0.0))
+        except (ArithmeticError, ValueError):  # math.log and its kin raise where NumPy has NaN
+            return np.nan
+
+    @property
+    def is_identity(self) -> bool:
+        return self.h is None and self.hinv is None
+
+    def slope(self, values: Any) -> Array:
+        return np.ones(np.shape(values)) if self.h is None else abs(_applied(self.hdot, values))
+
+    def __str__(self) -> str:
+        made = f"{_name(self.h, 'h')}" if self.h else "original"
+        if self.hinv:
+            return f"{made}, with the limits mapped by {_name(self.hinv, 'hinv')}"
+        return f"{made}, on which the limits are shown" if self.h else ""
+
+
+class Term:
+    """An estimate `t0` and its replicates `t`, and the limits and p-values that they give.
+
+    An infinite replicate is an extreme value, and counts in its tail. Only NaN is left out.
+    `position` is the term's place in the statistic, or None for the caller's own replicates.
+    `remarks` gathers what the user must be told, each with the number of replicates concerned or 0.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        t0: float,
+        t: Array,
+        position: int | None = None,
+        scale: Scale | None = None,
+    ) -> None:
+        self.name, self.t0, self.t, self.position = name, float(t0), t, position
+        self.scale = scale or Scale()
+        self.working_t0 = float(self.scale.forward(t0))
+        self.remarks: dict[str, int] = {}
+        self._sorted = np.sort(t[self._is_usable(t)])
+        self.h_reverses = _reverses("h", self.scale.h, self._sorted)
 
     def remark(self, text: str, count: int = 0) -> None:
         self.remarks[text] = count
 
-    @cached_property
-    def centre(self) -> float:
-        return float(self.scale.forward(self.t0))
-
-    @property
-    def estimate(self) -> float:
-        """The estimate on the scale that the caller sees."""
-        shown = float(self.scale.back(self.centre))
-        return self.t0 if math.isclose(shown, self.t0, rel_tol=_ROUND_TRIP) else shown
-
-    @cached_property
-    def _scaled(self) -> Array:
-        return self.scale.forward(self.t)
-
-    def _usable(self, t: Array) -> Array:
-        return ~np.isnan(t) & math.isfinite(self.centre)
-
-    @cached_property
-    def _used(self) -> Array:
-        used = self._usable(self._scaled)
-        if not math.isfinite(self.centre):
-            self.remark("There is no interval without a finite estimate")
-        elif not used.all():
-            self.remark("Replicates without a value are left out", int((~used).sum()))
-        if infinite := int(np.isinf(self._scaled[used]).sum()):
-            self.remark("Infinite replicates count in their tail", infinite)
-        return used
-
-    @cached_property
-    def _ordered(self) -> Array:
-        return np.sort(self._scaled[self._used])
-
-    @cached_property
-    def is_constant(self) -> bool:
-        """Whether no replicate differs from the estimate, which leaves nothing to correct."""
-        return split_at(self._ordered, self.centre)[1] == len(self._ordered)
+    # The replicates.
 
     def check_replicates(self) -> bool:
         """Whether the replicates vary about the estimate, as inference needs. If not, say why."""
-        if not len(ordered := self._ordered):
+        if not len(ordered := self._working_sorted):
             return False
-        below, tied = split_at(ordered, self.centre)
+        below, tied = split_at(ordered, self.working_t0)
         if tied == len(ordered):
             self.remark(_CONSTANT)
         elif not tied and below in (0, len(ordered)):
@@ -108,71 +146,155 @@ class Term:
             return True
         return False
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether no replicate differs from the estimate, which leaves nothing to correct."""
+        return split_at(self._working_sorted, self.working_t0)[1] == len(self._working_sorted)
+
+    @property
+    def ties(self) -> int:
+        """How many replicates equal the estimate."""
+        return split_at(self._sorted, self.t0)[1]
+
+    def _is_usable(self, t: Array) -> Array:
+        return ~np.isnan(t) & math.isfinite(self.working_t0)
+
     @cached_property
-    def _is_reversed(self) -> bool:
-        return self.scale.hinv_reverses(self._ordered)
+    def _working_t(self) -> Array:
+        return self.scale.forward(self.t)
 
-    def level(self, tail: float) -> float:
-        """The level at which a method gives the limit that the caller sees at `tail`."""
-        return 1 - tail if self._is_reversed else tail
+    @cached_property
+    def _working_sorted(self) -> Array:
+        ordered = np.sort(self._working_t[self._is_usable(self._working_t)])
+        if not math.isfinite(self.working_t0):
+            self.remark("There is no interval without a finite estimate")
+        elif missing := len(self.t) - len(ordered):
+            self.remark("Replicates without a value are left out", missing)
+        if infinite := int(np.isinf(ordered).sum()):
+            self.remark("Infinite replicates count in their tail", infinite)
+        return ordered
 
-    def shown(self, limit: float) -> float:
-        """A method's limit on the scale that the caller sees."""
-        return self.scale.limit_back(limit, self.centre, self._is_reversed)
+    # The kinds of limits, on the working scale.
 
-    def scaled_limit(self, limit: float) -> float:
-        """`h` of a limit that was made without it; unbounded where `h` cannot map it."""
-        if math.isinf(limit):
-            return -limit if self.h_reverses else limit
-        return Scale(hinv=self.scale.h).limit_back(limit, self.t0, self.h_reverses)
-
-    def unshown(self, value: float, step: float) -> float:
-        """The statistic's value that the caller sees as `value`, sought in steps from `t0`."""
-        if not str(self.scale):
-            return value
-        low, high = sorted([self.estimate, value])
-        is_above = (value > self.estimate) == (self.h_reverses == self._is_reversed)
-
-        def at(share: float) -> float:
-            return self.t0 + (step if is_above else -step) * math.tan(share * math.pi / 2)
-
-        return at(last_true(lambda share: low <= self.shown(self.scaled_limit(at(share))) <= high))
-
-    def normal(self, var_t0: float | None) -> Method:
-        if np.isinf(self._ordered).any():
+    def normal(self, var_t0: float | None) -> Limits:
+        if np.isinf(self._working_sorted).any():
             self.remark("Infinite replicates leave no normal interval")
-        return Normal(self.centre, self._ordered, None if var_t0 is None else self._error(var_t0))
+        sd = None if var_t0 is None else self._working_se(var_t0)
+        return Normal(self.working_t0, self._working_sorted, sd)
 
-    def basic(self) -> Method:
-        return Pivotal(self._ordered - self.centre, self.centre)
+    def basic(self) -> Limits:
+        return Pivotal(self._working_sorted - self.working_t0, self.working_t0)
 
-    def percentile(self) -> Method:
-        return Percentile(self._ordered)
+    def percentile(self) -> Limits:
+        return Percentile(self._working_sorted)
 
-    def studentized(self, var_t0: float, var_t: Array) -> Method:
-        used, error = self._used, self._error(var_t0)
+    def studentized(self, var_t0: float, var_t: Array) -> Limits:
+        used, se = self._is_usable(self._working_t), self._working_se(var_t0)
         with np.errstate(all="ignore"):
-            changes = self._scaled[used] - self.centre
+            changes = self._working_t[used] - self.working_t0
             errors = np.sqrt(var_t[used]) * self.scale.slope(self.t[used])
             z = np.where(np.isinf(changes), changes, changes / errors)
         usable = np.isfinite(z) | np.isinf(changes)
         if left_out := int((~usable).sum()):
             self.remark("Replicates without a positive variance are not studentized", left_out)
-        if not 0 < error < np.inf:
+        if not 0 < se < np.inf:
             self.remark("There is no studentized interval without a positive variance on the data")
-            error = np.nan
-        return Pivotal(np.sort(z[usable]), self.centre, error)
+            se = np.nan
+        return Pivotal(np.sort(z[usable]), self.working_t0, se)
 
-    def _error(self, var_t0: float) -> float:
-        return math.sqrt(var_t0) * float(self.scale.slope(self.t0)) if var_t0 >= 0 else np.nan
-
-    def bca(self, acceleration: float, ties: str) -> Method:
-        ordered = self._unscaled
-        below, self.tied = split_at(ordered, self.t0)
-        share = (below + self.tied * (ties == "half") / 2) / len(ordered)
+    def bca(self, acceleration: float, ties: str) -> Limits:
+        below, tied = split_at(self._sorted, self.t0)
+        share = (below + (tied / 2 if ties == "half" else 0)) / len(self._sorted)
         if not 0 < share < 1:
             self.remark("BCa needs replicates on both sides of the estimate, so there is none")
-        return BCa(ordered, share, acceleration, self.scale.forward, self.h_reverses)
+        return BCa(self._sorted, share, acceleration, self.scale.forward, self.h_reverses)
+
+    def _working_se(self, var_t0: float) -> float:
+        return math.sqrt(var_t0) * float(self.scale.slope(self.t0)) if var_t0 >= 0 else np.nan
+
+    # What is reported.
+
+    @property
+    def estimate(self) -> float:
+        reported = float(self.scale.back(self.working_t0))
+        return self.t0 if math.isclose(reported, self.t0, rel_tol=_ROUND_TRIP) else reported
+
+    def limit_and_error(self, limits: Limits, tail: float) -> tuple[float, float]:
+        """The limit at a tail probability, and its Monte Carlo error. At 0 or 1 the end is open."""
+        if not 0 < tail < 1:
+            return math.inf if tail else -math.inf, 0.0
+        level = self._working_level(tail)
+        limit, error = limits.limit(level), limits.mc_error(level)
+        reported = self._reported(limit)
+        if shortfall := limits.shortfall(level):
+            self.remark(shortfall)
+        if math.isinf(reported) and math.isfinite(limit):
+            self.remark("A limit is beyond the range that hinv maps, so that side is unbounded")
+        if self.scale.hinv:
+            error = abs(self._reported(limit + error) - self._reported(limit - error)) / 2
+        return reported, error
+
+    def p_values(self, limits: Limits, null: float) -> PValues:
+        """The largest tails at which the upper limit, and the lower, still reach the null."""
+
+        def limit(tail: float) -> float:
+            return self._reported(limits.limit(self._working_level(tail)))
+
+        if not self.check_replicates() or np.isnan(limit(0.5)):
+            return PValues()
+        # A limit that ties with the null reaches it, whichever way it was rounded.
+        slack = tie_tolerance(self.scale.back(self._working_t), null)
+        less = last_true(lambda tail: not limit(1 - tail) < null - slack)
+        greater = last_true(lambda tail: not limit(tail) > null + slack)
+        return PValues.of_tails(max(less, limits.resolution), max(greater, limits.resolution))
+
+    # From one scale to another.
+
+    def to_working(self, limit: float) -> float:
+        """A limit that was made on the statistic's own scale, on the working scale."""
+        if math.isinf(limit):
+            return -limit if self.h_reverses else limit
+        return _mapped_limit(self.scale.h, limit, self.t0, self.h_reverses)
+
+    def from_reported(self, value: float, se: float) -> float:
+        """The statistic's own value that is reported as `value`. `se` scales the search."""
+        if self.scale.is_identity:
+            return value
+        low, high = sorted([self.estimate, value])
+        is_above = (value > self.estimate) == (self.h_reverses == self._hinv_reverses)
+
+        def at(share: float) -> float:
+            """Shares from 0 to 1 cover all values on that side of the estimate."""
+            return self.t0 + (se if is_above else -se) * math.tan(share * math.pi / 2)
+
+        def falls_short(share: float) -> bool:
+            return low <= self._reported(self.to_working(at(share))) <= high
+
+        return at(last_true(falls_short))
+
+    @cached_property
+    def _hinv_reverses(self) -> bool:
+        return _reverses("hinv", self.scale.hinv, self._working_sorted)
+
+    def _working_level(self, tail: float) -> float:
+        return 1 - tail if self._hinv_reverses else tail
+
+    def _reported(self, limit: float) -> float:
+        return _mapped_limit(self.scale.hinv, limit, self.working_t0, self._hinv_reverses)
+
+
+class SchemeTest(Protocol):
+    """A test that a scheme brings with it, and the interval that inverts the test."""
+
+    @property
+    def description(self) -> str:
+        """How the test was made, for the printout."""
+
+    def p_values(self, term: Term, null: float) -> PValues:
+        """`null` is on the reported scale."""
+
+    def limits(self, term: Term) -> Limits:
+        """On the working scale."""
 
 
 def notes_on(terms: Iterable[Term]) -> list[str]:
@@ -182,3 +304,56 @@ def notes_on(terms: Iterable[Term]) -> list[str]:
         for text, count in term.remarks.items():
             concerned[text].append(f"{count:,} of {term.name}" if count else term.name)
     return [f"{text}: {first_few(names)}." for text, names in concerned.items()]
+
+
+def _mapped_limit(function: Mapper | None, limit: float, estimate: float, reverses: bool) -> float:
+    """A function of a limit; unbounded if the function turns or breaks on the way there.
+
+    Squaring a negative limit of a square root would give a number that bounds nothing.
+    """
+    if function is None:
+        return limit
+    if np.isfinite(limit) and limit != estimate:
+        outward = np.sign(limit - estimate) * (-1 if reverses else 1)
+        if not _rises(outward * _applied(function, estimate + _PATH * (limit - estimate))):
+            return float(outward * np.inf)
+    return float(_applied(function, limit))
+
+
+def _name(function: Mapper, default: str) -> str:
+    return getattr(function, "__name__", default).replace("<lambda>", default)
+
+
+def _applied(function: Mapper | None, values: Any) -> Array:
+    values = np.asarray(values, dtype=float)
+    if function is None:
+        return values
+    with np.errstate(all="ignore"):
+        try:
+            return np.asarray(function(values.copy()), dtype=float) + np.zeros(values.shape)
+        except (TypeError, ValueError):  # math.log and its kin take one number at a time
+            return np.vectorize(function, otypes=[float])(values)
+
+
+def _rises(values: Array) -> bool:
+    """Whether values never fall by more than rounding. A NaN among them is a fall."""
+    slack = _ROUNDING * np.minimum(abs(values[:-1]), np.finfo(float).max)
+    return bool((values[1:] >= values[:-1] - slack).all())
+
+
+def _reverses(name: str, function: Mapper | None, ordered: Array) -> bool:
+    """Whether the function falls over the sorted replicates. One that turns is refused."""
+    if function is None:
+        return False
+    values = _applied(function, ordered[np.isfinite(ordered)])
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return False
+    reverses = bool(values[-1] < values[0])
+    steps = np.diff(-values if reverses else values)
+    if steps.min(initial=0) < -_SHARE_OF_RANGE * np.ptp(values) - _ROUNDING * abs(values[0]):
+        raise ValueError(
+            f"{name} must rise or fall over the whole range of the replicates, and it does "
+            "both. For any other function of them, pass its values as t0= and t=."
+        )
+    return reverses

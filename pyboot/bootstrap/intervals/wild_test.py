@@ -10,18 +10,21 @@ so five numbers for each replicate serve every null (Roodman et al. 2019).
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from pyboot.bootstrap.intervals.limits import Method, Tails, last_true
-from pyboot.bootstrap.intervals.terms import Term
-from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.schemes.responses import NO_RESIDUAL, Wild
+from pyboot.bootstrap.intervals.limits import Limits, last_true
+from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.checks import Array
 from pyboot.engine import checkpoint, one_blas_thread
+from pyboot.models import Solver
+
+# A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.
+NO_RESIDUAL = 1e-10
 
 # Fewer clusters leave next to nothing from which to estimate a variance.
 _FEWEST_CLUSTERS = 4
@@ -44,69 +47,83 @@ _SEARCHED = np.r_[0:8:0.25, 2 ** np.arange(3, 20, 0.5)]
 
 
 class WildTest:
-    """The tests of all coefficients of one result, in the model's orthonormal basis.
+    """The tests of all coefficients of one linear model, computed in its orthonormal basis.
 
-    `_rows` has the weighted basis and then the residuals, a cluster after another. `_jackknifed`
-    is the basis with each cluster's rows multiplied by the inverse of their part of I - H.
+    `clusters` has each row's cluster, if there are any. `is_exact` says that the residuals are only
+    rounding. `replay()` gives the bootstrap's draws again: a 0 or 1 for each cluster's sign.
     """
 
     @one_blas_thread()
-    def __init__(self, b: Bootstrap) -> None:
-        assert isinstance(b.scheme, Wild)
-        self._b, self._scheme = b, b.scheme
-        self._unit = "row" if b.units.clusters is None else "cluster"
-        batches = [_jackknife(ids, rows) for ids, rows in _clusters_by_size(b.scheme)]
-        ids, sizes, self._rows, self._jackknifed, self._absorbed = map(
-            np.concatenate, zip(*batches, strict=True)
-        )
-        self._ids, self._starts = ids, sizes.cumsum() - sizes
+    def __init__(
+        self,
+        solver: Solver,
+        residuals: Array,
+        clusters: Array | None,
+        is_exact: bool,
+        replay: Callable[[], Iterator[Array]],
+    ) -> None:
+        self._solver, self._is_exact, self._replay = solver, is_exact, replay
+        self._unit = "row" if clusters is None else "cluster"
+        codes = np.arange(len(residuals)) if clusters is None else clusters
+        parts = [_Clusters.of(*stack) for stack in _stacks_by_size(solver, residuals, codes)]
+        self._clusters = _Clusters(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def _is_enumerated(self) -> bool:
-        return len(self._ids) <= _MOST_ENUMERATED
+        return len(self._clusters.ids) <= _MOST_ENUMERATED
 
-    def __str__(self) -> str:
-        count = len(self._ids)
+    @property
+    def description(self) -> str:
+        count = len(self._clusters.ids)
         if count < _FEWEST_CLUSTERS:
             return ""
         if count <= _MOST_FOR_WEBB:
             weights = f"all {6**count:,} patterns of Webb's weights"
+        elif self._is_enumerated:
+            weights = f"all {2**count:,} patterns of signs"
         else:
-            weights = (
-                f"all {2**count:,} patterns of signs" if self._is_enumerated else "random signs"
-            )
+            weights = "random signs"
         return f"null imposed, jackknife variances by {self._unit}, {weights}"
 
+    def p_values(self, term: Term, null: float) -> PValues:
+        test = self._test(term)
+        return test.p_values(null) if term.check_replicates() and test else PValues()
+
+    def limits(self, term: Term) -> Limits:
+        return self._test(term) or Limits()
+
     @one_blas_thread()
-    def method(self, term: Term) -> Method:
-        """The test of one coefficient, or none, with a remark that says why."""
-        solver = self._scheme.solver
+    def _test(self, term: Term) -> "_CoefficientTest | None":
+        """The test of one coefficient, or None, with a remark that says why."""
+        solver = self._solver
         to_coef = solver.full.fit.spread(solver.basis.to_coef)[:, term.position]
         length = math.hypot(*to_coef)
         direction = to_coef / length
-        if not math.isfinite(term.centre):
-            return Method()
+        if not math.isfinite(term.working_t0):
+            return None
         if reason := self._obstacle(direction):
             term.remark(reason)
-            return Method()
+            return None
         if doubt := self._doubt(direction):
             term.remark(doubt)
-        error, table = self._replicates(direction)
-        return Inverted(term, length * error, table, self._is_enumerated)
+        se, table = self._replicates(direction)
+        return _CoefficientTest(term, length * se, table, self._is_enumerated)
 
     def _obstacle(self, direction: Array) -> str:
-        if len(self._ids) < _FEWEST_CLUSTERS:
+        if len(self._clusters.ids) < _FEWEST_CLUSTERS:
             return f"The wild test needs {_FEWEST_CLUSTERS} {self._unit}s or more, so there is none"
-        if np.square(self._absorbed @ direction).sum() > _ROUNDING:
+        if np.square(self._clusters.absorbed @ direction).sum() > _ROUNDING:
             return (
                 f"No wild test or interval is valid for a coefficient that needs one {self._unit}, "
                 f"such as its fixed effect, or a treatment of that {self._unit} alone"
             )
-        return "The fit is exact, so there is no wild test" if self._scheme.is_exact else ""
+        return "The fit is exact, so there is no wild test" if self._is_exact else ""
 
     def _doubt(self, direction: Array) -> str:
         """Each cluster's share of the information on a coefficient is its partial leverage."""
-        count, shares = len(self._ids), self._sums(np.square(self._rows[:, :-1] @ direction))
+        clusters = self._clusters
+        count = len(clusters.ids)
+        shares = clusters.sums(np.square(clusters.rows[:, :-1] @ direction))
         if count <= _MOST_FOR_WEBB:
             return f"With so few {self._unit}s, a test at 5% can reject 10% of true nulls"
         if 1 / (shares @ shares) < min(_FEWEST_EFFECTIVE, count / 3):
@@ -116,33 +133,31 @@ class WildTest:
             )
         return ""
 
-    def _sums(self, values: Array) -> Array:
-        return np.add.reduceat(values, self._starts)
-
     def _replicates(self, direction: Array) -> tuple[float, Array]:
-        """The standard error, and the five numbers of `Inverted` for each pattern of weights."""
-        basis, residuals = self._rows[:, :-1], self._rows[:, -1]
-        jackknifed = self._jackknifed @ direction
-        error = float(np.linalg.norm(self._sums(jackknifed * residuals)))
+        """The standard error, and the `table` of a `_CoefficientTest`."""
+        clusters = self._clusters
+        basis, residuals = clusters.rows[:, :-1], clusters.rows[:, -1]
+        jackknifed = clusters.jackknifed @ direction
+        se = float(np.linalg.norm(clusters.sums(jackknifed * residuals)))
         # Under a null that is t standard errors away, the residuals are the first + t * the second.
-        parts = residuals / error, basis @ direction
+        parts = residuals / se, basis @ direction
         sums = _ClusterSums(
-            np.array([self._sums(part[:, None] * basis) for part in parts]),
-            np.array([self._sums(part * jackknifed) for part in parts]),
-            self._sums(jackknifed[:, None] * basis),
+            np.array([clusters.sums(part[:, None] * basis) for part in parts]),
+            np.array([clusters.sums(part * jackknifed) for part in parts]),
+            clusters.sums(jackknifed[:, None] * basis),
         )
-        return error, np.hstack([sums.replicates(v, direction) for v in self._weights()])
+        return se, np.hstack([sums.replicates(v, direction) for v in self._weights()])
 
     def _weights(self) -> Iterator[Array]:
         """Blocks with a row for each replicate and a column for each cluster."""
         if self._is_enumerated:
-            yield _all_patterns(len(self._ids))
+            yield _all_patterns(len(self._clusters.ids))
             return
-        step = max(_WEIGHTS_IN_BLOCK // len(self._ids), 1)
-        for draws in self._b.replay():
+        step = max(_WEIGHTS_IN_BLOCK // len(self._clusters.ids), 1)
+        for draws in self._replay():
             checkpoint()
             for start in range(0, len(draws), step):
-                yield 2.0 * draws[start : start + step].take(self._ids, axis=1) - 1
+                yield 2.0 * draws[start : start + step].take(self._clusters.ids, axis=1) - 1
 
 
 def _all_patterns(count: int) -> Array:
@@ -151,10 +166,12 @@ def _all_patterns(count: int) -> Array:
     return np.array(list(product(positive, *[[*positive, *-positive]] * (count - 1))))
 
 
-def _clusters_by_size(scheme: Wild) -> Iterator[tuple[Array, Array]]:
+def _stacks_by_size(
+    solver: Solver, residuals: Array, clusters: Array
+) -> Iterator[tuple[Array, Array]]:
     """For each size, the clusters' numbers, and their weighted basis and residuals as a stack."""
-    prior, clusters = scheme.solver.problem.prior, scheme.clusters
-    rows = np.column_stack([scheme.solver.basis.q.T, scheme.residuals]) * np.sqrt(prior)[:, None]
+    prior = solver.problem.prior
+    rows = np.column_stack([solver.basis.q.T, residuals]) * np.sqrt(prior)[:, None]
     # Take out what the rounding of large fitted values left of the model in the residuals.
     rows[:, -1] -= rows[:, :-1] @ (rows[:, -1] @ rows[:, :-1])
     used = np.flatnonzero(prior > 0)
@@ -167,23 +184,39 @@ def _clusters_by_size(scheme: Wild) -> Iterator[tuple[Array, Array]]:
         yield ids, np.asarray(np.linalg.qr(stack, mode="r")) if size > rows.shape[1] else stack
 
 
-def _jackknife(ids: Array, rows: Array) -> tuple[Array, Array, Array, Array, Array]:
-    """The clusters that have residuals: their numbers, sizes, rows and jackknifed basis.
+class _Clusters(NamedTuple):
+    """The clusters that have residuals, with their rows one cluster after another.
 
-    Last come the directions in the basis that one cluster alone determines, such as a fixed effect.
+    `rows` has the weighted basis, and the residuals as its last column. `jackknifed` is the basis
+    with each cluster's rows multiplied by the inverse of their block of I - H. `absorbed` has the
+    directions in the basis that one cluster alone determines, such as its fixed effect.
     """
-    basis, (_, size, width) = rows[..., :-1], rows.shape
-    room, axes = np.linalg.eigh(np.eye(size) - basis @ basis.swapaxes(1, 2))
-    along, is_absorbed = axes.swapaxes(1, 2) @ basis, room < NO_RESIDUAL
-    jackknifed = axes @ (along / np.where(is_absorbed, np.inf, room)[..., None])
-    kept = ~is_absorbed.all(axis=1)
-    return (
-        ids[kept],
-        np.full(kept.sum(), size),
-        rows[kept].reshape(-1, width),
-        jackknifed[kept].reshape(-1, width - 1),
-        along[is_absorbed],
-    )
+
+    ids: Array
+    sizes: Array
+    rows: Array
+    jackknifed: Array
+    absorbed: Array
+
+    @classmethod
+    def of(cls, ids: Array, stack: Array) -> "_Clusters":
+        """From a stack of clusters of one size."""
+        basis, (_, size, width) = stack[..., :-1], stack.shape
+        values, vectors = np.linalg.eigh(np.eye(size) - basis @ basis.swapaxes(1, 2))
+        along, is_absorbed = vectors.swapaxes(1, 2) @ basis, values < NO_RESIDUAL
+        jackknifed = vectors @ (along / np.where(is_absorbed, np.inf, values)[..., None])
+        kept = ~is_absorbed.all(axis=1)
+        return cls(
+            ids[kept],
+            np.full(kept.sum(), size),
+            stack[kept].reshape(-1, width),
+            jackknifed[kept].reshape(-1, width - 1),
+            along[is_absorbed],
+        )
+
+    def sums(self, values: Array) -> Array:
+        """By cluster, of values for each of `rows`."""
+        return np.add.reduceat(values, self.sizes.cumsum() - self.sizes)
 
 
 @dataclass(frozen=True)
@@ -208,7 +241,7 @@ class _ClusterSums:
 
 
 @dataclass(frozen=True)
-class Inverted(Method):
+class _CoefficientTest(Limits):
     """One coefficient's test of any null. Its limits are the farthest nulls that it retains.
 
     Under a null that is t standard errors below the estimate, a replicate's t statistic is
@@ -216,7 +249,7 @@ class Inverted(Method):
     """
 
     term: Term
-    error: float
+    se: float
     table: Array
     is_enumerated: bool
 
@@ -228,17 +261,18 @@ class Inverted(Method):
         own = 0 if self.is_enumerated else 1
         return max(int(is_as_far.sum()) + own, 1) / (len(a) + own) / 2
 
-    def tails(self, null: float) -> Tails:
-        t = (self.term.t0 - self.term.unshown(null, self.error)) / self.error
+    def p_values(self, null: float) -> PValues:
+        t = (self.term.t0 - self.term.from_reported(null, self.se)) / self.se
         tail = self._tail(min(max(t, -_SEARCHED[-1]), _SEARCHED[-1]))
-        return (1 - tail, tail) if null < self.term.estimate else (tail, 1 - tail)
+        less, greater = (1 - tail, tail) if null < self.term.estimate else (tail, 1 - tail)
+        return PValues.of_tails(less, greater)
 
     def limit(self, level: float) -> float:
         side = 1 if (level > 0.5) != self.term.h_reverses else -1
-        reach = self._reach(-side, min(level, 1 - level))
-        return self.term.scaled_limit(self.term.t0 + side * reach * self.error)
+        t = self._largest_retained(-side, min(level, 1 - level))
+        return self.term.to_working(self.term.t0 + side * t * self.se)
 
-    def _reach(self, sign: int, tail: float) -> float:
+    def _largest_retained(self, sign: int, tail: float) -> float:
         """The largest |t| that is not rejected. The p-value need not fall steadily on the way."""
 
         def is_retained(t: float) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyboot.blockwise.selection import Drawn, Resamples
+from pyboot.bootstrap.intervals.terms import PValues, SchemeTest, Term
 from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
@@ -22,6 +23,9 @@ DRAWS_AT_ONCE = 2**19
 _LONGEST_CHUNK = 1024
 
 ALL = slice(None)
+
+# Gives a run's draws again, a block at a time.
+Replay = Callable[[], Iterator[Array]]
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,8 @@ class Scheme:
     omits_units: ClassVar[bool] = False
     # Whether it draws under a null hypothesis, and so prints p-values and not standard errors.
     draws_under_null: ClassVar[bool] = False
+    # The `type=` of the interval that inverts its own test of coefficients, if it has one.
+    own_interval: ClassVar[str] = ""
 
     # What `boot_array` can show, and whether its default is the positions.
     has_frequencies: ClassVar[bool] = False
@@ -156,6 +162,14 @@ class Scheme:
         """Those of the replicates' variance, where limits must allow for them."""
         return math.inf
 
+    def own_test(self, replay: Replay) -> SchemeTest:
+        """For a scheme with an `own_interval`, the test that the interval inverts."""
+        raise NotImplementedError
+
+    def p_values(self, term: Term, replay: Replay) -> PValues:
+        """For a scheme that `draws_under_null`, the test of one term."""
+        raise NotImplementedError
+
     # Printing
 
     @property
@@ -171,10 +185,6 @@ class Scheme:
     def notes_on_values(self, t0: Array, t: Array) -> list[str]:
         """What the user must know about how the replicates came out."""
         return []
-
-    no_bca = property(lambda self: "" if self.has_bca else self.why_no_bca)  # SHIM
-    no_intervals = property(lambda s: "" if s.has_intervals else s.why_no_intervals)  # SHIM
-    resamples_rows = property(lambda self: self.has_frequencies)  # SHIM
 
 
 class _DrawnClusters(Drawn):

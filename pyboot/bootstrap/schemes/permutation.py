@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.base import BootCall, Scheme, by_row
+from pyboot.bootstrap.intervals.permutation_test import coefficient_p_values, counted_p_values
+from pyboot.bootstrap.intervals.terms import PValues, Term
+from pyboot.bootstrap.schemes.base import BootCall, Replay, Scheme, by_row
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.shuffled import Shuffled
@@ -71,6 +73,9 @@ class Permutation(Scheme):
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
         return statistic.on_shuffles(self.column, self.units.row_orders(draws), context)
 
+    def p_values(self, term: Term, replay: Replay) -> PValues:
+        return counted_p_values(term.t0, term.t)
+
     @property
     def detail(self) -> str:
         return f"shuffling {self.column}" if self.column else ""
@@ -81,10 +86,6 @@ class Permutation(Scheme):
         return [
             "No permutation changed the statistic. Name a column that matters to it as permute=."
         ]
-
-    moves_rows = property(lambda self: self.units.swap_row_for_row)  # SHIM
-    row_strata = property(lambda self: self.units.row_strata)  # SHIM
-    row_orders = property(lambda self: self.units.row_orders)  # SHIM
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,11 @@ class ModelPermutation(Permutation):
         if self.shuffled.column is None and not has_trials:
             return statistic.on_responses(problem.y[orders])
         return self.shuffled.fits(orders)
+
+    def p_values(self, term: Term, replay: Replay) -> PValues:
+        if term.position is None:
+            return super().p_values(term, replay)
+        return coefficient_p_values(self.shuffled, self.units, replay, term.position)
 
 
 def _permuted(source: Source, members: Array, count: int) -> Array:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.bootstrap.schemes.base import DRAWS_AT_ONCE, BootCall, Scheme, by_row
+from pyboot.bootstrap.intervals.wild_test import NO_RESIDUAL, WildTest
+from pyboot.bootstrap.schemes.base import DRAWS_AT_ONCE, BootCall, Replay, Scheme, by_row
 from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import scratch
@@ -17,8 +18,6 @@ from pyboot.checks import Array, show
 from pyboot.models import Simulator, Solver, Status, simulator
 from pyboot.random import Source
 
-# A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.
-NO_RESIDUAL = 1e-10
 # Residuals this small beside the responses are their rounding.
 _EXACT = 1e-14
 
@@ -138,6 +137,10 @@ class Wild(_Errors):
     sim = "wild"
     title = "WILD BOOTSTRAP"
     options = ("cluster",)
+    own_interval = "wild"
+
+    def own_test(self, replay: Replay) -> WildTest:
+        return WildTest(self.solver, self.residuals, self.units.clusters, self.is_exact, replay)
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         n = self.width

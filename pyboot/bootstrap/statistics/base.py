@@ -116,6 +116,10 @@ class Statistic(Definition):
     def check_unchanged(self, units: Units) -> None:
         """Refuse to go on if the statistic is no longer the one that gave `t0`."""
 
+    def variances(self) -> "Statistic":
+        """For a model's coefficients, the statistic whose values are their variances."""
+        raise NotImplementedError
+
     def by_blocks(self) -> "Statistic | None":
         """A batched statistic with the same values, to try first. It may raise `NeedsPlainLoop`."""
         return None

@@ -1,16 +1,18 @@
 """From the `statistic` argument, in any of its forms, to a statistic."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.statistics.base import Definition
+from pyboot.bootstrap.statistics.base import Context, Definition
 from pyboot.bootstrap.statistics.calling import accepts, parameters
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
+from pyboot.bootstrap.statistics.readings import takes_positions, takes_weights
 from pyboot.checks import one_of, show
 from pyboot.data import Table
 from pyboot.engine import one_blas_thread
@@ -79,6 +81,14 @@ def statistic_of(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
         )
     return Expression(statistic, table.data)
+
+
+def possible_stypes(definition: Definition, context: Context) -> list[str] | None:
+    """Which of "i" and "w" a function treats its second argument as. None if it has no such."""
+    if not isinstance(definition, Function) or definition.arity != 2:
+        return None
+    trial, readings = partial(definition.trial, context), {"i": takes_positions, "w": takes_weights}
+    return [stype for stype, takes in readings.items() if takes(trial, definition.data)]
 
 
 def kept_rows(table: Table, statistic: Definition) -> Any:

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from recorded import agree
 
 from pyboot import PybootWarning, boot, boot_ci, boot_pval, lm, set_seed
-from pyboot.bootstrap.schemes.responses import Wild
+from pyboot.bootstrap.schemes.simulation import Wild
 from pyboot.datasets import load
 
 WEBB = np.sqrt([0.5, 1, 1.5])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py"))
+benchmark = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "coverage.py"))
 
 
 def coverage(problem, method, samples=120):

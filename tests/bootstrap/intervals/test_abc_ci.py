@@ -51,7 +51,15 @@ def test_a_statistic_without_a_value_is_noted(value):
         assert np.isnan(abc_ci(np.arange(7), lambda x, w: value).abc).all()
 
 
-@pytest.mark.parametrize("statistic", ["median(mpg)", lambda d, i: d.mpg[i].mean()])
-def test_a_statistic_must_be_smooth_in_its_weights(statistic):
-    with pytest.raises(ValueError, match="smooth"):
+@pytest.mark.parametrize(
+    ("statistic", "message"),
+    [
+        ("median(mpg)", "this expression is not smooth"),
+        ("mean(mpg, trim = 0.1)", "this expression is not smooth"),
+        (lambda d, i: d.mpg[i].mean(), "takes no weights"),
+        (lambda d: d.mpg.mean(), "takes no weights"),
+    ],
+)
+def test_a_statistic_must_be_smooth_in_its_weights(statistic, message):
+    with pytest.raises(ValueError, match=message):
         abc_ci(cars, statistic)

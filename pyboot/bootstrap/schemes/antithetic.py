@@ -1,1 +1,0 @@
-from pyboot.bootstrap.schemes.resampling import Antithetic as Antithetic  # SHIM

@@ -1,1 +1,0 @@
-from pyboot.bootstrap.schemes.simulation import NO_RESIDUAL, Wild  # SHIM
