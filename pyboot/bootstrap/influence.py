@@ -176,7 +176,7 @@ def estimated(
 ) -> tuple[Statistic, Context]:
     """The statistic of the public function `caller`, computed on the data.
 
-    `stype` may be a rule that picks it from the ways in which a function treats its second argument.
+    `stype` may be a rule, which picks it from the ways that a function treats its second argument.
     """
     data = as_data(data)
     define = partial(statistic_of, caller, statistic, data, keywords)

@@ -92,7 +92,7 @@ def test_resamples_reach_the_boundary_too(family):
     b = boot(d, "y ~ x + z", 12, family=family, rng=1)
     plain = [glm("y ~ x + z", d.iloc[i], family).coef for i in boot_array(b, indices=True)]
     np.testing.assert_allclose(b.t, plain, atol=1e-8)
-    assert Status.BOUNDARY in b.values.status
+    assert Status.BOUNDARY in b.run.values.status
 
 
 def test_a_negative_binomial_reaches_zero():
@@ -235,7 +235,7 @@ def test_small_heavy_tailed_designs_converge_unless_separated(link, seed):
     frame = pd.DataFrame(x[:, 1:]).add_prefix("x").assign(y=y)
     b = boot(frame, "y ~ .", 20, family=f"binomial({link})", rng=1)
     separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
-    np.testing.assert_array_equal(b.values.status, separated)
+    np.testing.assert_array_equal(b.run.values.status, separated)
 
 
 def test_a_far_row_on_its_own_side_is_no_separation():
@@ -256,4 +256,4 @@ def test_a_level_that_runs_off_far_faster_than_the_rest(link):
         b = boot(frame, "y ~ x + g", 60, family=f"binomial({link})", rng=1)
     x, y = glm("y ~ x + g", frame, "binomial").model.problem.x, frame.y.to_numpy()
     separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
-    np.testing.assert_array_equal(b.values.status, separated)
+    np.testing.assert_array_equal(b.run.values.status, separated)

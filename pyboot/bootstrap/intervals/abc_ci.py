@@ -33,8 +33,8 @@ _ROUGHNESS = 0.002
 _OTHER_PATHS = 4
 
 _NEEDS_WEIGHTS = (
-    "abc_ci needs a function of the data and weights that is smooth in the weights, such as "
-    "lambda d, w: (d.x * w).sum(). This function takes no weights. Rewrite it, or use boot_ci."
+    "abc_ci needs a smooth function of the data and weights, such as lambda d, w: (d.x * w).sum(). "
+    "This one takes no weights, or is not smooth in them. Rewrite it, or use boot_ci."
 )
 _NEEDS_SMOOTHNESS = (
     "abc_ci needs a statistic that is smooth in the rows' weights, and this expression is not "
@@ -108,8 +108,10 @@ def abc_ci(
 
 
 def _stype(possible: list[str]) -> str:
-    """A function gets weights, as documented. One that picks rows by position is then refused."""
-    return "i" if "i" in possible else "w"
+    """A function gets weights, as documented. Unless it acts as one of positions: pandas
+    would round the weights down to position 0, and give an interval of no width.
+    """
+    return "i" if possible == ["i"] else "w"
 
 
 def _limit(statistic: Statistic, context: Context, term: int, found: Array, error: float) -> _Limit:

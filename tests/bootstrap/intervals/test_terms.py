@@ -31,7 +31,8 @@ def test_scipys_replicates_give_scipys_interval(method):
 def test_a_limit_has_the_p_value_of_its_tail(scale):
     term = Term("t", 1.0, np.random.default_rng(2).lognormal(size=999), scale=scale)
     lower, upper = ends(term, limits := term.normal(None))
-    agree([term.p_values(limits, lower).greater, term.p_values(limits, upper).less], [0.025] * 2)
+    found = term.p_values(limits, lower).greater, term.p_values(limits, upper).less
+    agree(found, [0.025] * 2, 1e-6)  # a null within 1e-9 of the spread ties with a limit
 
 
 def test_the_search_reaches_both_ends_without_trying_them():

@@ -53,7 +53,7 @@ def test_the_p_value_is_that_of_refitting(count, cluster, terms, tested):
     b = wild(data, fit, cluster=cluster)
     groups = data.g.to_numpy() if cluster else np.arange(len(data))
     if is_drawn := groups.max() > 12:
-        patterns = 2.0 * np.concatenate(list(b.replay())) - 1
+        patterns = 2.0 * np.concatenate(list(b.run.replay())) - 1
     else:
         patterns = np.array(list(product([*WEBB, *-WEBB] if count < 6 else [1, -1], repeat=count)))
     roots = np.sqrt(data.w.to_numpy())
@@ -103,7 +103,7 @@ def test_the_replicates_are_refits_but_need_no_responses(cluster, rng, monkeypat
     boot_pval(b, index="x")
     refits = [
         smf.wls("I(y - z**2) ~ x + z", data.assign(y=y), weights=data.w).fit().params
-        for y in responses(b.scheme, next(b.replay()))
+        for y in responses(b.scheme, next(b.run.replay()))
     ]
     agree(b.t[:, [0, 1, 3]], np.array(refits))
     assert np.isnan(b.t[:, 2]).all()
