@@ -19,10 +19,10 @@ from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic
-from pyboot.bootstrap.statistics.calling import as_data
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
 from pyboot.checks import LARGEST_ARRAY, Array, must_fit, one_of, position_of, show, warn
+from pyboot.data import Table
 from pyboot.engine import Engine, LeaveOut, Weights, count
 from pyboot.random import resolve
 from pyboot.spelling import refuse_unknown
@@ -178,10 +178,10 @@ def estimated(
 
     `stype` may be a rule, which picks it from the ways that a function treats its second argument.
     """
-    data = as_data(data)
-    define = partial(statistic_of, caller, statistic, data, keywords)
+    table = Table.of(data)
+    define = partial(statistic_of, caller, statistic, table, keywords)
     definition = define("i" if callable(stype) else stype, family, cluster is not None)
-    context = estimate_context(units_of(data, definition.rows, strata, cluster), resolve(None))
+    context = estimate_context(units_of(table, definition.rows, strata, cluster), resolve(None))
     if callable(stype) and (possible := possible_stypes(definition, context)) is not None:
         definition = define(stype(possible), family)
     return definition.estimate(context) or definition, context  # SHIM

@@ -133,7 +133,6 @@ def _layout(codes: Array) -> tuple[Array, Array, Array]:
 
 def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:
     """The units among `rows` of the data; None is all rows."""
-    table = Table.of(table)  # SHIM
     n = len(table) if rows is None else len(rows)
     strata = None if strata is None else table.groups("strata", strata, rows)
     if cluster is None:

@@ -49,7 +49,6 @@ def statistic_of(
     `grouped` says that the scheme keeps dependent rows together. For a time series, `calendar()`
     gives the row labels of a replicate.
     """
-    table = Table.of(table)  # SHIM
     one_of("stype", stype, ["i", "f", "w"])
     own = [parameter.name for parameter in parameters(caller)] if keywords else []
     if callable(statistic):
