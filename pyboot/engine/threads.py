@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,15 +22,14 @@ T = TypeVar("T")
 
 # Allocators reuse smaller arrays by themselves. Larger ones they may hand back to the system.
 _SMALLEST_BUFFER = 2**16
-# The scratch memory of one thread, which holds the half dozen tiles of a Newton step.
-_ARENA_BYTES = 2**24
-# Buffers start on multiples of this, to keep arrays aligned and to fit a slightly larger tile.
-_BUFFER_STEP = 2**15
+# These two bound what a thread holds. Its tiles need a dozen buffers of 2 MiB or so.
+_LARGEST_BUFFER = 2**24
+_MOST_BUFFERS = 24
 
 
 class _ThreadState(threading.local):
     stop: threading.Event | None = None
-    arena: "_Arena | None" = None
+    buffers: "list[_Buffer] | None" = None
 
 
 _thread = _ThreadState()
@@ -84,58 +83,41 @@ def scratch_array(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
     Fresh memory costs a page fault for every few kilobytes, which is more than the arithmetic on
     it. So during a run, the array takes the memory of an earlier one that nothing refers to now.
     """
-    arena, size = _thread.arena, math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = arena.free_buffer(size) if arena and size >= _SMALLEST_BUFFER else None
-    return buffer.lend(shape, dtype) if buffer else np.empty(shape, dtype)
+    buffers, size = _thread.buffers, math.prod(shape) * np.dtype(dtype).itemsize
+    if buffers is None or not _SMALLEST_BUFFER <= size <= _LARGEST_BUFFER:
+        return np.empty(shape, dtype)
+    buffer = next((each for each in buffers if each.can_hold(size)), None)
+    if buffer is None:
+        buffers.append(buffer := _Buffer(size))
+        del buffers[:-_MOST_BUFFERS]
+    return buffer.lend(shape, dtype)
 
 
 @contextmanager
 def reusing_scratch() -> Iterator[None]:
     """Keep this thread's scratch memory until the outermost such block ends. A run is one."""
-    outer = _thread.arena
-    _thread.arena = outer or _Arena()
+    outer = _thread.buffers
+    _thread.buffers = [] if outer is None else outer
     try:
         yield
     finally:
-        _thread.arena = outer
-
-
-class _Arena:
-    """One allocation, made on first use and cut into buffers as they are asked for."""
-
-    def __init__(self) -> None:
-        self._buffers: list[_Buffer] = []
-        self._used = 0
-
-    @cached_property
-    def _memory(self) -> memoryview:
-        return np.empty(_ARENA_BYTES, np.uint8).data
-
-    def free_buffer(self, size: int) -> "_Buffer | None":
-        """The smallest that can take `size` bytes, or None once the arena is full."""
-        if free := [buffer for buffer in self._buffers if buffer.can_hold(size)]:
-            return min(free, key=lambda buffer: len(buffer.memory))
-        start, stop = self._used, self._used + (size // _BUFFER_STEP + 1) * _BUFFER_STEP
-        if stop > _ARENA_BYTES:
-            return None
-        self._buffers.append(_Buffer(self._memory[start:stop]))
-        self._used = stop
-        return self._buffers[-1]
+        _thread.buffers = outer
 
 
 class _Buffer:
     """Memory that is lent to one array at a time."""
 
-    def __init__(self, memory: memoryview) -> None:
-        self.memory = memory
+    def __init__(self, size: int) -> None:
+        # A power of two also fits the next tile, which may be a little larger.
+        self._memory = np.empty(1 << (size - 1).bit_length(), np.uint8).data
         self._borrower: Callable[[], Array | None] = lambda: None
 
     def can_hold(self, size: int) -> bool:
-        return size <= len(self.memory) and self._borrower() is None
+        return size <= len(self._memory) and self._borrower() is None
 
     def lend(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         # Every view of this array has it as its base, so it lives as long as any of them.
-        flat = np.frombuffer(self.memory, dtype, math.prod(shape))
+        flat = np.frombuffer(self._memory, dtype, math.prod(shape))
         self._borrower = weakref.ref(flat)
         return flat.reshape(shape)
 
