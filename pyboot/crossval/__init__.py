@@ -2,7 +2,7 @@
 
 from pyboot.crossval.control import LARGEST_INTEGER, TrainControl, as_control, splits_of
 from pyboot.crossval.given import needs_seed
-from pyboot.crossval.losses import METRICS, Loss, kappa, refuse_scorer
+from pyboot.crossval.losses import METRICS, kappa, refuse_scorer
 from pyboot.crossval.refits import GlmPredictor, without_weightless
 from pyboot.crossval.runner import FoldPredictor, HeldOut, run_folds
 from pyboot.crossval.scores import Score, Scorer, known_mean, score_metrics
@@ -14,7 +14,6 @@ __all__ = [
     "FoldPredictor",
     "GlmPredictor",
     "HeldOut",
-    "Loss",
     "Observations",
     "Score",
     "Scorer",

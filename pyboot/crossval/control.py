@@ -52,11 +52,6 @@ class TrainControl:
     def is_given(self) -> bool:
         return self.index is not None or self.folds is not None
 
-    @property
-    def is_random(self) -> bool:
-        """Whether the splits depend on the seed."""
-        return self.number > 0 or needs_seed(self.folds)
-
     def __repr__(self) -> str:
         values = ((field, getattr(self, field.name)) for field in fields(self))
         shown = [f"{f.name}={show(v)}" for f, v in values if repr(v) != repr(f.default)]

@@ -85,9 +85,7 @@ def cv_glm(
     if callable(K):
         raise TypeError("The third argument is K. Pass the cost function as cost=.")
     with one_blas_thread():
-        model = model_on(
-            table.data, formula, family, grouped=groups is not None or folds is not None
-        )
+        model = model_on(table, formula, family, grouped=groups is not None or folds is not None)
         model = _without_weightless(model)
         loss, response = cost_of(cost, model.family, model.problem.y), model.design.response
         y = response if isinstance(response, Factor | Logical) else model.problem.y

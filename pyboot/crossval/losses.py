@@ -120,12 +120,22 @@ def misclassification(
     for name, value in prices.items():
         if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
             raise ValueError(f"{name} must be a cost of 0 or more, not {show(value)}.")
-    measure = partial(_errors_of_means, threshold=fraction("threshold", threshold), **prices)
+    measure = partial(
+        _errors_of_means,
+        threshold=fraction("threshold", threshold),
+        false_positive=false_positive,
+        false_negative=false_negative,
+    )
     changed = [f", {name} {value:g}" for name, value in prices.items() if value != 1]
     title = f"misclassification (threshold {threshold:g}{''.join(changed)})"
     cost = replace(_COSTS["misclassification"], title=title, measure=measure)
     if y is None and predicted is None:
         return cost
+    if np.shape(y) != np.shape(predicted):
+        raise ValueError(
+            f"y and predicted must have the same shape, not {np.shape(y)} and "
+            f"{np.shape(predicted)}."
+        )
     _check_shares("misclassification", np.asarray(y, float))
     return cost(y, predicted)
 

@@ -102,12 +102,13 @@ class GlmPredictor(FoldPredictor):
         splits, solver = self.splits, refitter.solver
         refits = solver.refit(splits.weights(block))
         failures = self._failures(refitter.model, refits, block)
-        rows = splits.test[splits.places(block)]
         if splits.leaves_one_out:
+            rows = splits.test[block]
             means = solver.predict_each(refits, rows)
         else:
-            tests = enumerate(map(splits.test_rows, block))
-            means = np.concatenate([solver.predict_one(refits, *test) for test in tests])
+            tests = list(map(splits.test_rows, block))
+            rows = np.concatenate(tests)
+            means = np.concatenate([solver.predict_one(refits, *test) for test in enumerate(tests)])
         overall = None if self.cost is None else refitter.overall(refits, self.cost)[None]
         if failures:
             failed = np.isin(block, [split for split, _ in failures])

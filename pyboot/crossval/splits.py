@@ -79,7 +79,7 @@ class Splits:
         Splits that `are_independent` are never read as the folds of a repeat.
         """
         n, usable = len(rows), np.array([len(test) > 0 for test in tests])
-        kept = np.flatnonzero(usable)
+        kept = np.flatnonzero(usable).tolist()
         for i in kept:
             if len(tests[i]) >= n or (trains is not None and not len(trains[i])):
                 raise ValueError(f"Split {i} needs both training rows and held-out rows.")
@@ -239,7 +239,6 @@ class Observations:
         def read(argument: str, given: Any) -> Factor | None:
             return None if given is None else table.groups(argument, given, positions)
 
-        table = Table.of_frame(table)
         copies = copies_in(table)
         originals = None if copies is None else first_copies(copies[positions])
         return cls(table, positions, y, read("strata", strata), read("groups", groups), originals)

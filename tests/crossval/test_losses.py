@@ -57,3 +57,9 @@ def test_a_cost_leaves_its_arguments_alone_and_a_missing_prediction_shows():
     predicted = np.array([0.2, np.nan])
     assert np.isnan(misclassification([0, 1], predicted))
     assert predicted[0] == 0.2
+
+
+@pytest.mark.parametrize("y", [[1], [[0], [1]], None])
+def test_outcomes_and_predictions_must_pair_up(y):
+    with pytest.raises(ValueError, match="same shape"):
+        misclassification(y, [0.2, 0.7])

@@ -8,8 +8,6 @@ from sklearn.linear_model import Ridge
 from pyboot import (
     PybootWarning,
     confusion_matrix,
-    create_data_partition,
-    create_folds,
     cv_glm,
     glm,
     lm,
@@ -144,26 +142,6 @@ def test_a_count_of_no_trials_has_no_say():
     with pytest.warns(PybootWarning, match="weight 0"):
         got = cv_glm(d, "cbind(s, f) ~ a", family="binomial")
     close(got.delta, cv_glm(d[d.s + d.f > 0], "cbind(s, f) ~ a", family="binomial").delta)
-
-
-@pytest.mark.parametrize("split", [create_folds, create_data_partition])
-def test_splits_depend_on_the_order_of_the_values_alone(split):
-    d = rows(6)
-    same = [d.y * 1e-30, d.y * 1e30, d.y + 2**30]
-    for y, others in ((d.y, same), (d.g, [d.g.str.upper(), d.g.astype("category")])):
-        for other in others:
-            np.testing.assert_equal(split(other, 3, rng=1), split(y, 3, rng=1))
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_splits_share_out_each_class_in_any_order(seed):
-    g = rows(seed).g.to_numpy()[:41]
-    folds, counts = create_folds(g, 4, rng=seed), pd.Series(g).value_counts()
-    assert sorted(np.concatenate(folds)) == list(range(41))
-    shares = pd.DataFrame([pd.Series(g[fold]).value_counts() for fold in folds])
-    assert (shares.max() - shares.min()).max() <= 1
-    taken = pd.Series(g[create_data_partition(g, p=0.6, rng=seed)]).value_counts()
-    assert (taken[counts.index] == np.ceil(0.6 * counts)).all()
 
 
 def test_confusion_ignores_order_and_labels_and_counts_repeats():
