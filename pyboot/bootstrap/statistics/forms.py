@@ -57,9 +57,7 @@ def statistic_of(
         source = next((text for known, text in _EXPRESSIONS if known is statistic), None)
         if source and stype == "i" and not keywords and _is_plain_column(table.data):
             return Expression(source, np.asarray(table.data), statistic.__name__)
-        function = Function(statistic, table.data, stype, keywords)
-        function.calendar = calendar  # SHIM
-        return function
+        return Function(statistic, table, stype, keywords, calendar)
     if not (isinstance(statistic, str) or is_fit(statistic)):
         raise TypeError(
             "statistic must be a function, an expression, a formula or a fit, "

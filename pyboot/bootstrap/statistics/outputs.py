@@ -14,7 +14,7 @@ Path = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Slot:
     """Stands for a name where a value has none: its position among `size` values."""
 
     position: int
@@ -87,7 +87,7 @@ def output_of(value: Any, by_row: frozenset[Path] = frozenset(), path: Path = ()
         return _joined(value, parts)
     fields = getattr(value, "_fields", None)
     if fields or any(part.keys for part in parts):
-        return _joined(fields or [_Place(i, len(parts)) for i in range(len(parts))], parts)
+        return _joined(fields or [_Slot(i, len(parts)) for i in range(len(parts))], parts)
     return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]))
 
 
@@ -108,15 +108,15 @@ def _joined(prefixes: Iterable[Any], parts: list[Output]) -> Output:
     keys: list[Any] = []
     for prefix, part in zip(prefixes, parts, strict=True):
         size = part.numbers.size
-        keys += [(prefix, key) for key in part.keys or (_Place(i, size) for i in range(size))]
+        keys += [(prefix, key) for key in part.keys or (_Slot(i, size) for i in range(size))]
     return Output(np.concatenate([np.empty(0), *(part.numbers for part in parts)]), keys)
 
 
 def _label(key: Any) -> str:
     if not isinstance(key, tuple):
-        return "" if isinstance(key, _Place) else str(key)
+        return "" if isinstance(key, _Slot) else str(key)
     text = ":".join(filter(None, map(_label, key)))
-    is_one_of_several = text and isinstance(key[-1], _Place) and key[-1].size > 1
+    is_one_of_several = text and isinstance(key[-1], _Slot) and key[-1].size > 1
     return f"{text}[{key[-1].position}]" if is_one_of_several else text
 
 

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.statistics.outputs import Path, labelled_parts, output_of
-from pyboot.bootstrap.statistics.resamples import (
-    Resamples,
+from pyboot.bootstrap.statistics.calling import (
+    Arguments,
     draw_numbers,
     has_default_labels,
     replaced,
     rows_at,
 )
+from pyboot.bootstrap.statistics.outputs import Path, labelled_parts, output_of
 from pyboot.bootstrap.units import Units, values_at
 from pyboot.checks import Array
 
@@ -126,9 +126,9 @@ class _Tag:
         raise RuntimeError("A tag was compared with data.")
 
 
-def reads_labels(trial: Trial, resamples: Resamples, second: tuple[Array, ...]) -> bool:
+def reads_labels(trial: Trial, arguments: Arguments, second: tuple[Array, ...]) -> bool:
     """Whether the row labels are data to the function. If not, they can be reset."""
-    data, n = resamples.data, len(resamples.data)
+    data, n = arguments.data, len(arguments.data)
     if has_default_labels(data):
         return False
     tags = pd.Index([_Tag(position, n) for position in range(n)], dtype=object)
@@ -173,28 +173,28 @@ def parts_labelled_by_row(
 # The names of clusters
 
 
-def with_clusters(trial: Trial, resamples: Resamples, units: Units) -> Resamples:
+def with_clusters(trial: Trial, arguments: Arguments, units: Units) -> Arguments:
     """Rename the draws of a cluster for a function that groups by the name, and no other."""
-    data = resamples.data
+    data = arguments.data
     places = tuple(p for p in units.places if not (p.is_level and has_default_labels(data)))
-    if not places or _does_without(trial, replace(resamples, places=places)):
-        return resamples
-    renaming = replace(resamples, clusters=units.clusters, places=places)
+    if not places or _does_without(trial, replace(arguments, places=places)):
+        return arguments
+    renaming = replace(arguments, clusters=units.clusters, places=places)
     if not _ignores_renaming(trial, renaming, units):
         if _never_groups(trial, renaming, units):
-            return resamples
+            return arguments
         return replace(
-            resamples,
+            arguments,
             refusal="A cluster that is drawn twice needs two names, but the statistic depends on "
             "the names themselves. Copy the column; give cluster= the name of one, and group by "
             "that, and use the other as data",
         )
     rows = units.rows_of(_shuffled(units.size)[1:])
-    if resamples.arity == 2 and not _agree(
-        trial(data, rows), trial(*resamples.of_dataset(rows_at(data, rows)))
+    if arguments.arity == 2 and not _agree(
+        trial(data, rows), trial(*arguments.of_dataset(rows_at(data, rows)))
     ):
         return replace(
-            resamples,
+            arguments,
             refusal="A cluster that is drawn twice needs two names, which positions cannot give. "
             "Put all that the statistic uses in the data, and write it as a function of the "
             "resampled rows alone",
@@ -202,7 +202,7 @@ def with_clusters(trial: Trial, resamples: Resamples, units: Units) -> Resamples
     return renaming
 
 
-def parts_labelled_by_cluster(trial: Trial, renaming: Resamples, value: Any) -> frozenset[Path]:
+def parts_labelled_by_cluster(trial: Trial, renaming: Arguments, value: Any) -> frozenset[Path]:
     """The parts of a function's `value` whose index holds clusters' names, which will change."""
     if (clusters := renaming.clusters) is None:
         return frozenset()
@@ -213,20 +213,20 @@ def parts_labelled_by_cluster(trial: Trial, renaming: Resamples, value: Any) -> 
     )
 
 
-def _does_without(trial: Trial, resamples: Resamples) -> bool:
-    data = resamples.data
-    if isinstance(data, np.ndarray) or any(place.is_level for place in resamples.places):
+def _does_without(trial: Trial, arguments: Arguments) -> bool:
+    data = arguments.data
+    if isinstance(data, np.ndarray) or any(place.is_level for place in arguments.places):
         return False
-    others = np.delete(np.arange(data.shape[1]), [place.position for place in resamples.places])
-    without = trial(*resamples.of_dataset(data.iloc[:, others]))
+    others = np.delete(np.arange(data.shape[1]), [place.position for place in arguments.places])
+    without = trial(*arguments.of_dataset(data.iloc[:, others]))
     if without is None:
         return False
     # A function with a generator of its own does not even agree with itself.
-    own = trial(*resamples.of_dataset(data))
-    return _agree(own, without) or not _agree(own, trial(*resamples.of_dataset(data)))
+    own = trial(*arguments.of_dataset(data))
+    return _agree(own, without) or not _agree(own, trial(*arguments.of_dataset(data)))
 
 
-def _ignores_renaming(trial: Trial, renaming: Resamples, units: Units) -> bool:
+def _ignores_renaming(trial: Trial, renaming: Arguments, units: Units) -> bool:
     """Whether clusters can trade names.
 
     A maximum or a median over all clusters may not show that the names matter, so they also trade
@@ -260,7 +260,7 @@ def _same_keys(one: Any, other: Any) -> bool:
     return output_of(one, parts).keys == output_of(other, parts).keys
 
 
-def _never_groups(trial: Trial, renaming: Resamples, units: Units) -> bool:
+def _never_groups(trial: Trial, renaming: Arguments, units: Units) -> bool:
     """Whether it is all one to the function that a second draw's number differs by rounding."""
     data, clusters = renaming.data, np.asarray(units.clusters)
     if any(values_at(data, place).dtype.kind not in "iuf" for place in renaming.places):
