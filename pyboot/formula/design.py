@@ -1,4 +1,8 @@
-"""From a formula and rows to a design matrix, for fitting, for folds and for new rows."""
+"""From a formula and a table to a design matrix.
+
+`formula_on` finds what the formula's names stand for, and `build` evaluates its variables, drops
+the incomplete rows and codes the terms. The `Design` can then do the same to new rows.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +19,6 @@ from pyboot.data import (
     Value,
     as_numbers,
     cells,
-    column_keys,
     is_missing,
     take,
 )
@@ -28,7 +31,6 @@ from pyboot.language import (
     Name,
     Node,
     Opaque,
-    Reach,
     Scope,
     bind,
     name,
@@ -46,63 +48,81 @@ class Formula:
     offset: Name | None = None
 
     @property
+    def scope(self) -> Scope:
+        return self.table
+
+    def with_scope(self, scope: Scope) -> "Formula":
+        """The same formula on other values of its columns."""
+        return replace(self, table=scope)
+
+    @property
     def offsets(self) -> tuple[Node, ...]:
         return self.terms.offsets + ((self.offset,) if self.offset else ())
 
     @property
     def variables(self) -> tuple[Node, ...]:
+        """Everything that a row needs a value of."""
         given = filter(None, (self.offset, self.weights))
         return (self.terms.response, *self.terms.inputs, *given)
 
     @cached_property
     def has_weight(self) -> Array | None:
-        """Which rows have a weight, and any binomial trials. None if all do, or none."""
+        """Which rows have a weight and, for counts, a trial. None if the rows are all alike."""
         mask, response = None, self.terms.response
         if self.weights:
-            mask = as_numbers(self.weights.text, self.table.columns[self.weights.name]) != 0
+            mask = as_numbers(self.weights.text, self.scope.columns[self.weights.name]) != 0
         if isinstance(response, Call) and response.function == "cbind":
-            counts = np.asarray(cells(_evaluate([response], self.table, {})[response.text]))
+            counts = np.asarray(cells(_evaluate([response], self.scope, {})[response.text]))
             has_trials = counts.reshape(len(counts), -1).any(axis=1)
             mask = has_trials if mask is None else mask & has_trials
         return mask if mask is not None and mask.any() and not mask.all() else None
 
-    def on(self, data: Table) -> "Formula":
+    def on(self, table: Table) -> "Formula":
         """The same formula on other rows."""
-        return replace(self, table=self.table.rebind(Table.of_frame(data), self.table.columns))
+        table = Table.of_frame(table)  # SHIM
+        return self.with_scope(self.scope.rebind(table, self.scope.columns))
 
 
 def formula_on(
     source: Any,
-    data: Table,
+    table: Table,
     weights: Any = None,
     offset: Any = None,
     variables: Mapping[str, Any] = {},
 ) -> Formula:
-    """Bind a formula's text to a frame. `variables` come before the caller's own."""
+    """Bind a formula's text to a table. `variables` come before the caller's own."""
     if not isinstance(source, str):
         raise TypeError(f"formula must be text such as 'y ~ x', not {show(source)}.")
-    data = Table.of_frame(data)
-    keys = column_keys(data)
-    terms = expand(source, tuple(keys) if "." in source else ())
+    table = Table.of_frame(table)  # SHIM
+    terms = expand(source, table.names if "." in source else ())
     for node in terms.removed:
-        if isinstance(node, Name) and node.name not in keys:
-            raise ValueError(f"{node.name!r} is no column to remove.{nearest(node.name, keys)}")
-    table, extras = bind(terms.names, data, variables), {}
-    for argument, given in (("weights", weights), ("offset", offset)):
-        if given is not None:
-            is_array = not isinstance(given, str)
-            key = f"({argument})" if is_array else given
-            values = data.value(argument, given)
-            table = (
-                table.with_array(key, values, data) if is_array else table.with_column(key, values)
-            )
-            extras[argument] = name(key)
-    return Formula(terms, table, **extras)
+        if isinstance(node, Name) and node.name not in table:
+            hint = nearest(node.name, table.names)
+            raise ValueError(f"{node.name!r} is no column to remove.{hint}")
+    scope, weights = _with_argument(bind(terms.names, table, variables), table, "weights", weights)
+    scope, offset = _with_argument(scope, table, "offset", offset)
+    return Formula(terms, scope, weights, offset)
+
+
+def _with_argument(
+    scope: Scope, table: Table, argument: str, given: Any
+) -> tuple[Scope, Name | None]:
+    """The scope with the weights or the offset as a column, and that column's name."""
+    if given is None:
+        return scope, None
+    values = table.value(argument, given)
+    if isinstance(given, str):
+        return scope.with_column(given, values), name(given)
+    return scope.with_array(f"({argument})", values, table), name(f"({argument})")
 
 
 @dataclass(frozen=True)
 class Design:
-    """A model's numbers. `rows` are their positions in the formula's table; None is all."""
+    """A model's matrix `x`, with what is needed to make the same columns of other rows.
+
+    `memory` has what the transforms learned, and `values` each variable by its text. `rows` are
+    the positions in the data of the rows that were kept; None is all of them.
+    """
 
     formula: Formula
     memory: Memory
@@ -125,88 +145,27 @@ class Design:
 
     @property
     def index(self) -> pd.Index:
-        index = self.formula.table.index
+        index = self.formula.scope.index
         return index if self.rows is None else index[self.rows]
 
-    def new_rows(self, data: Table) -> tuple[Array, Array]:
+    def new_rows(self, table: Table) -> tuple[Array, Array]:
         """The design matrix and offset of other rows. Incomplete ones are NaN."""
-        formula, frame = self.formula, Table.of_frame(data)
+        formula = self.formula
         nodes = (*formula.terms.predictors.values(), *formula.offsets)
-        table = formula.table.rebind(frame, formula.table.used_by(nodes))
-        values = _evaluate(nodes, table, dict(self.memory))
+        scope = formula.scope.rebind(table, formula.scope.used_by(nodes))
+        values = _evaluate(nodes, scope, dict(self.memory))
         refuse_infinite(values, table.index, None)
         inputs = self.coding.conform({text: values[text] for text in formula.terms.predictors})
-        x = self.coding.matrix(inputs, len(frame))
+        x = self.coding.matrix(inputs, len(table))
         for value in values.values():
             x[is_missing(value)] = np.nan
         offset = _total(formula.offsets, values)
-        return x, np.zeros(len(frame)) if offset is None else offset
-
-    @cached_property
-    def learners(self) -> tuple[Call, ...]:
-        """The calls whose learning from other rows would change predictions, innermost first."""
-        terms = self.formula.terms
-        found: dict[str, Call] = {}
-        for variable in self.formula.variables:
-            calls = [n for n in walk(variable) if isinstance(n, Call) and n.text in self.memory]
-            calls = [n for n in calls if any(self._reach(inner) for inner in walk(n))]
-            harmless = (
-                calls == [variable]
-                and self._reach(variable) == Reach.BASIS
-                and variable != terms.response
-                and terms.has_margins(variable.text)
-            )
-            found |= {} if harmless else {node.text: node for node in calls}
-        return tuple(found.values())
-
-    def _reach(self, node: Node) -> Reach:
-        return self.memory[node.text].reach if node.text in self.memory else Reach.NOTHING
-
-    @cached_property
-    def learning_table(self) -> Scope:
-        """The columns that the learners read, in the design's rows."""
-        table = self.formula.table
-        columns = {key: table.columns[key] for key in table.used_by(self.learners)}
-        return Scope(columns, table.variables, pd.RangeIndex(len(table.index))).take(self.positions)
-
-    def learn_from(self, rows: Array) -> Memory:
-        """What the learners make of some of the design's rows."""
-        stale = {node.text for node in self.learners if self._is_relearned(node)}
-        memory = {text: learned for text, learned in self.memory.items() if text not in stale}
-        if self.formula.has_weight is not None:
-            rows = rows[self.formula.has_weight[self.positions[rows]]]
-        evaluator = Evaluator(self.learning_table.take(rows), memory)
-        for node in self.learners:
-            if node.text not in stale:
-                evaluator.check_on(node, self._learning_positions[rows])
-            else:
-                evaluator.study(node)
-        return memory
-
-    def _is_relearned(self, node: Node) -> bool:
-        """An opaque call on plain columns learns nothing: it keeps its values or is refused."""
-        return not isinstance(self.memory[node.text], Opaque) or self.learns(node)
+        return x, np.zeros(len(table)) if offset is None else offset
 
     def learns(self, node: Node) -> bool:
-        """Whether a variable may have other values for each training set."""
-        inside = (each for each in walk(node) if self._reach(each))
-        return any(not isinstance(self.memory[each.text], Opaque) for each in inside)
-
-    @cached_property
-    def _learning_positions(self) -> Array:
-        """Each row's position among those that the terms learned from."""
-        mask = self.formula.has_weight
-        return self.positions if mask is None else (np.cumsum(mask) - 1)[self.positions]
-
-    def with_memory(self, memory: Memory) -> "Design":
-        """The same rows under what was learned from some of them."""
-        design = build(self.formula, self.rows, memory)
-        if design.dropped:
-            raise ValueError(
-                "Terms that learn from a training set leave some rows without a value. "
-                f"{design.notes[0]} A cut() at quantiles needs include.lowest = TRUE."
-            )
-        return design
+        """Whether a variable may have other values for each set of training rows."""
+        inside = (self.memory[each.text] for each in walk(node) if each.text in self.memory)
+        return any(each.reach and not isinstance(each, Opaque) for each in inside)
 
 
 def build(
@@ -217,12 +176,13 @@ def build(
 ) -> Design:
     """Evaluate the terms on all rows, as R does, and then keep the complete ones among `rows`.
 
-    Rows of weight 0 have no say in what the terms learn, and bring no level.
+    Transforms learn from the rows that have weight, unless `memory` has what they learned before.
+    A given `coding` fixes the columns and levels.
     """
-    memory, index, has_weight = memory or {}, formula.table.index, formula.has_weight
+    memory, index, has_weight = memory or {}, formula.scope.index, formula.has_weight
     if has_weight is not None and not memory:
-        _evaluate(formula.variables, formula.table.take(has_weight), memory)
-    values = _evaluate(formula.variables, formula.table, memory)
+        _evaluate(formula.variables, formula.scope.take(has_weight), memory)  # fills the memory
+    values = _evaluate(formula.variables, formula.scope, memory)
     if rows is not None:
         values = {text: take(value, rows) for text, value in values.items()}
     size = len(index if rows is None else rows)
@@ -250,14 +210,14 @@ def _drop_weightless_levels(
     terms: Terms, has_weight: Array, values: dict[str, Value], rows: Array | None
 ) -> tuple[dict[str, Value], Array | None, tuple[str, ...]]:
     """A level that only rows of weight 0 have would move the baseline and the contrasts."""
-    counts = has_weight if rows is None else has_weight[rows]
+    weighted = has_weight if rows is None else has_weight[rows]
     factors = {t: values[t] for t in terms.predictors if isinstance(values[t], Factor)}
-    lone = {text: ~np.isin(each.codes, each.codes[counts]) for text, each in factors.items()}
+    lone = {text: ~np.isin(each.codes, each.codes[weighted]) for text, each in factors.items()}
     where = ", ".join(text for text, found in lone.items() if found.any())
-    if not where or not counts.any():
+    if not where or not weighted.any():
         return values, rows, ()
     kept = np.flatnonzero(~np.any(list(lone.values()), axis=0))
-    dropped = plural(len(counts) - len(kept), "row")
+    dropped = plural(len(weighted) - len(kept), "row")
     note = f"Dropped {dropped} of weight 0 with a level of {where} that no other row has."
     values = {text: take(value, kept) for text, value in values.items()}
     return values, kept if rows is None else rows[kept], (note,)
@@ -266,7 +226,7 @@ def _drop_weightless_levels(
 def _drop_incomplete(
     values: dict[str, Value], index: pd.Index, rows: Array | None
 ) -> tuple[dict[str, Value], Array | None, tuple[str, ...]]:
-    if all(map(_is_plain, values.values())):
+    if all(map(_is_finite, values.values())):
         return values, rows, ()
     complete, notes = complete_rows(values)
     if notes:
@@ -285,19 +245,19 @@ def complete_rows(values: Mapping[str, Value]) -> tuple[Array, tuple[str, ...]]:
     return np.flatnonzero(~incomplete), (note,) if where else ()
 
 
-def _evaluate(nodes: Iterable[Node], table: Scope, memory: Memory) -> dict[str, Value]:
-    evaluator, values = Evaluator(table, memory), {}
+def _evaluate(nodes: Iterable[Node], scope: Scope, memory: Memory) -> dict[str, Value]:
+    evaluator, values = Evaluator(scope, memory), {}
     for node in nodes:
         values[node.text] = value = evaluator.variable(node)
         if not evaluator.is_column(value):
             raise ValueError(
-                f"{node.text} must have a value for each of the {len(table.index):,} rows, "
+                f"{node.text} must have a value for each of the {len(scope.index):,} rows, "
                 f"but it is {show(value if cells(value) is None else cells(value))}."
             )
     return values
 
 
-def _is_plain(value: Value) -> bool:
+def _is_finite(value: Value) -> bool:
     if isinstance(value, Factor):
         return value.codes.min(initial=0) >= 0
     array = value if isinstance(value, np.ndarray) else value.values

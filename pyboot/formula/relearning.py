@@ -94,9 +94,9 @@ class Relearning:
     @cached_property
     def _inputs(self) -> Scope:
         """The columns that the transforms read, in the design's rows."""
-        table = self.design.formula.table
-        columns = {key: table.columns[key] for key in table.used_by(self.transforms)}
-        unlabelled = Scope(columns, table.variables, pd.RangeIndex(len(table.index)))
+        scope = self.design.formula.scope
+        columns = {key: scope.columns[key] for key in scope.used_by(self.transforms)}
+        unlabelled = Scope(columns, scope.variables, pd.RangeIndex(len(scope.index)))
         return unlabelled.take(self.design.positions)
 
     @cached_property

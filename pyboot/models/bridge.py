@@ -107,7 +107,7 @@ def model_from_statsmodels(result: Any, table: Table, grouped: bool) -> Model:
     formula, family = _formula_and_family(result)
     _check_covariance(result, grouped)
     model = Model(build(formula.on(table)), family)
-    _refuse_subset(formula.table.index, model.design.index)
+    _refuse_subset(formula.scope.index, model.design.index)
     return model
 
 

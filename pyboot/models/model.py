@@ -190,7 +190,7 @@ class Model:
         return facts(
             {
                 "Formula": formula.terms.text,
-                "With": formula.table.settings(),
+                "With": formula.scope.settings(),
                 "Family": "" if self.family.is_linear else self.family,
                 "Success": repr(labels[1]) if labels else "",
                 "Weights": formula.weights and formula.weights.name.replace("(weights)", "given"),

@@ -27,7 +27,7 @@ class Originals:
     def line_up(self, model: Model) -> tuple[tuple[str, ...], Array] | None:
         """The original's names, and the position of each here or -1; None if nothing changed."""
         formula, own = model.design.formula, _meanings(model)
-        key = formula.terms.response.text, formula.terms.terms, formula.table.settings()
+        key = formula.terms.response.text, formula.terms.terms, formula.scope.settings()
         known = self.fits.get(key, [])
         if own in known:
             return None

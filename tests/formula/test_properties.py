@@ -7,8 +7,8 @@ import pytest
 from recorded import agree
 
 from pyboot import PybootWarning, cv_glm, glm, lm
-from pyboot.data.values import same
-from pyboot.formula.design import build, formula_on
+from pyboot.data import Table, same
+from pyboot.formula import Relearning, build, formula_on
 
 LEARNED = [
     "poly(x, 4)",
@@ -54,9 +54,9 @@ def random_terms(rng):
 def test_a_random_formula_has_patsys_columns(seed):
     data, new, terms = frame(seed), frame(seed + 100, 9), random_terms(np.random.default_rng(seed))
     new["x"] = new.x.clip(data.x.min(), data.x.max())  # patsy's splines do not extrapolate
-    theirs, ours = patsy.dmatrix(terms, data), build(formula_on(f"y ~ {terms}", data))
+    theirs, ours = patsy.dmatrix(terms, data), build(formula_on(f"y ~ {terms}", Table(data)))
     wanted = np.vstack([theirs, *patsy.build_design_matrices([theirs.design_info], new)])
-    got = np.vstack([ours.x, ours.new_rows(new)[0]])
+    got = np.vstack([ours.x, ours.new_rows(Table(new))[0]])
     key = np.random.default_rng(0).normal(size=len(got))  # the columns come in R's order
     agree(got[:, np.argsort(key @ got)], wanted[:, np.argsort(key @ wanted)])
 
@@ -85,8 +85,8 @@ def test_a_row_of_weight_0_teaches_a_term_nothing(term):
     agree([got.coef, got.se], [want.coef, want.se])
     folds = np.arange(160) % 3
     design, plain = got.model.design, want.model.design
-    relearned = design.with_memory(design.learn_from(np.flatnonzero(folds)))
-    agree(relearned.x[10:], plain.with_memory(plain.learn_from(np.flatnonzero(folds[10:]))).x)
+    relearned = Relearning(design).on(np.flatnonzero(folds))
+    agree(relearned.x[10:], Relearning(plain).on(np.flatnonzero(folds[10:])).x)
 
 
 @pytest.mark.parametrize("term", ["f", "factor(f)", "C(f, contr.sum)", "ordered(f)", "f:x"])
