@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from functools import cache
 from itertools import accumulate
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from pyboot.random.twister import CHUNK, Twister, chunks
 
 # One uniform picks among this many cells of probability, and the next a place in the cell.
 _NORMAL_CELLS = 2**27
+# For one value, in the loops of gamma and Poisson draws, this is quicker than SciPy's.
+_normal_quantile = NormalDist().inv_cdf
 
 _LN2 = math.log(2)
 # Added up one by one, as in R, for each number of leading zeros that 32 bits can have.
@@ -33,7 +36,7 @@ _Q = (0.04166669, 0.02083148, 0.00801191, 0.00144121, -0.00007388, 0.00024511, 0
 
 def normal(twister: Twister) -> float:
     cell = int(_NORMAL_CELLS * twister.uniform())
-    return float(_ndtri()((cell + twister.uniform()) / _NORMAL_CELLS))
+    return _normal_quantile((cell + twister.uniform()) / _NORMAL_CELLS)
 
 
 def normals(twister: Twister, size: int) -> Array:

@@ -1,4 +1,8 @@
-"""Which source a draw comes from: `rng=`, the override, R's stream, or fresh entropy."""
+"""`set_seed`, and which source a draw comes from.
+
+It is the first of these that exists: the call's `rng=`; the source that `using` has put in the call
+context, as for a replicate's statistic; R's stream; and fresh entropy.
+"""
 
 import numbers
 import os
@@ -73,7 +77,7 @@ def _checked_seed(seed: object) -> int:
 
 def _start_stream(seed: int, kind: str) -> None:
     global _stream
-    active = _override()
+    active = _context_source()
     if active is None:
         _stream = RStream(seed, kind)
     elif _stream is not None and active is _stream:
@@ -85,14 +89,14 @@ def _start_stream(seed: int, kind: str) -> None:
 
 def _end_stream() -> None:
     global _stream
-    active = _override()
+    active = _context_source()
     if active is None or active is _stream:
         _stream = None
     if isinstance(active, RStream):
         change_context(source=_from_entropy())
 
 
-def _override() -> Source | None:
+def _context_source() -> Source | None:
     context = call_context()
     active: Source | None = context.source
     # A worker may draw only from a source that its task was given.
@@ -120,7 +124,7 @@ def current(rng: Any) -> Source:
 
 def _active() -> Source | None:
     global _lost_stream_in_fork
-    active = _override() or _stream
+    active = _context_source() or _stream
     if active is None and _lost_stream_in_fork:
         _lost_stream_in_fork = False
         note = (

@@ -14,8 +14,10 @@ from pyboot.checks import Array
 CHUNK = 16_000
 
 _STATE_SIZE = 624
+# R's seeding takes this many steps of its congruential generator before it fills the state.
 _DISCARDED = 51
 _UNIT = 2.0**-32
+# R gives this in place of a uniform of 0.
 _ABOVE_ZERO = 0.5 / (2**32 - 1)
 
 
@@ -42,7 +44,7 @@ def _key(seed: int) -> list[int]:
     return (powers * np.uint32(seed % 2**32) + sums).tolist()
 
 
-class _Blank(ISeedSequence):
+class _NoSeed(ISeedSequence):
     """Spares MT19937 the slow hashing of a state that is about to be replaced."""
 
     def generate_state(self, n_words: int, dtype: Any = None) -> Any:
@@ -56,7 +58,7 @@ class Twister:
     """
 
     def __init__(self, key: list[int], position: int = _STATE_SIZE, reads: int = 0) -> None:
-        self._bits = np.random.MT19937(_Blank())  # type: ignore[arg-type]
+        self._bits = np.random.MT19937(_NoSeed())  # type: ignore[arg-type]
         self._load(key, position)
         self._legacy = np.random.RandomState(self._bits)
         self.reads = reads
