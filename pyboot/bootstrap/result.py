@@ -14,7 +14,6 @@ from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.run import Run
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.base import Statistic, Values
-from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, fraction, plural, position_of, warn, whole
 from pyboot.display import Part, Reported, first_few, number, plot_replicates
@@ -190,7 +189,7 @@ class Bootstrap(Reported):
     @property
     def is_of_fits(self) -> bool:
         """Whether the terms are coefficients, for which infinity is a value and not a failure."""
-        return isinstance(self.statistic, Coefficients)
+        return self.statistic.is_model
 
     @property
     def lasting_notes(self) -> tuple[str, ...]:

@@ -15,8 +15,6 @@ from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSampl
 from pyboot.language.syntax import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
 from pyboot.language.transforms import MAX_COLUMNS, Reach, quantiles
 
-Table = Scope
-
 __all__ = [
     "DATA_ARGUMENTS",
     "FUNCTIONS",
@@ -38,7 +36,6 @@ __all__ = [
     "Scope",
     "Stateful",
     "Summary",
-    "Table",
     "argument_name",
     "bind",
     "interval_labels",

@@ -94,7 +94,10 @@ class Statistic(Definition):
     t0: Array
     description: str
     notes: tuple[str, ...] = ()
+    # False if the user asked for none, so that a `t0` of NaN is no failure.
     has_estimate = True
+    # Whether the values are a model's coefficients. They have `variances`, and may be infinite.
+    is_model = False
     # Whether leaving out each row in turn costs about one evaluation.
     has_closed_jackknife = False
     # Whether it has derivatives in the weights.

@@ -2,31 +2,30 @@
 
 import copy
 from collections.abc import Iterable
+from typing import Any
 
 from pyboot.blockwise.selection import Resamples
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.bootstrap.statistics.shuffled import on_table, solved
+from pyboot.bootstrap.statistics.shuffled import cold_values, on_scope
 from pyboot.checks import Array
-from pyboot.data import as_frame
+from pyboot.data import Table
 from pyboot.display import facts, first_few
 from pyboot.engine import Weights
-from pyboot.language import Table
 from pyboot.models import Model, Solver
 
 
 class Coefficients(Statistic):
     """With `as_variances`, the values are the variances of the coefficients instead."""
 
+    is_model = True
+    as_variances = False
+
     def __init__(self, model: Model) -> None:
         self.model, self.solver = model, Solver(model)
         self.n, self.names, self.t0 = len(model), model.names, model.solution.limit()
-        self.rows, self.notes, self.description = (
-            model.design.rows,
-            model.notes,
-            _description(model),
-        )
+        self.rows, self.notes = model.design.rows, model.notes
+        self.description = _description(model)
         self.has_closed_jackknife = model.family.is_linear
-        self.as_variances = False
 
     def variances(self) -> "Coefficients":
         other = copy.copy(self)
@@ -50,19 +49,18 @@ class Coefficients(Statistic):
         return Values(self.solver.coefficients(refits), refits.status)
 
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
-        formula = self.model.design.formula
-        frames = (as_frame(data, "What ran_gen returns") for data in made(makers, context))
-        return Values.join([self._on_table(formula.on(frame).table) for frame in frames])
+        return Values.join([self._on_dataset(data) for data in made(makers, context)])
 
-    def _on_table(self, table: Table) -> Values:
-        model = on_table(self.model, table)
+    def _on_dataset(self, data: Any) -> Values:
+        table = Table.of_frame(data, "What ran_gen returns")
+        model = on_scope(self.model, self.model.design.formula.on(table).table)
         if self.as_variances:
             return Coefficients(model).variances()._refitted(Weights.ones(1, len(model)))
-        return solved(self.model, model.problem)
+        return cold_values(self.model, model.problem)
 
 
 def _description(model: Model) -> str:
     """The model's own, and the terms that no replicate learns again, such as `scale(x)`."""
-    learned = [text for text, lesson in model.design.memory.items() if lesson.reach]
+    learned = [text for text, state in model.design.memory.items() if state.reach]
     kept = facts({"Kept at their full-data values": first_few(learned)})
     return f"{model.description}\n{kept}".rstrip()

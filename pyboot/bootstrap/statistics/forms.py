@@ -30,6 +30,7 @@ _EXPRESSIONS = [
     (np.var, "var(x) * (length(x) - 1) / length(x)"),
     (np.std, "sqrt(var(x) * (length(x) - 1) / length(x))"),
 ]
+# A float holds every whole number below this.
 _EXACT_IN_A_FLOAT = 2**53
 
 
@@ -44,10 +45,11 @@ def statistic_of(
     grouped: bool = False,
     calendar: Callable[[], pd.Index] | None = None,
 ) -> Definition:
-    """`keywords` are those that the public function `caller` does not know itself.
+    """The statistic that a function, an expression, a formula or a fit defines on `table`.
 
-    `grouped` says that the scheme keeps dependent rows together. For a time series, `calendar()`
-    gives the row labels of a replicate.
+    `keywords` are those that the public function `caller` does not know itself. `grouped` says
+    that the scheme keeps dependent rows together. For a time series, `calendar()` gives the row
+    labels of a replicate.
     """
     one_of("stype", stype, ["i", "f", "w"])
     own = [parameter.name for parameter in parameters(caller)] if keywords else []
@@ -56,7 +58,7 @@ def statistic_of(
         _check_keywords(caller.__name__, own, statistic, keywords)
         source = next((text for known, text in _EXPRESSIONS if known is statistic), None)
         if source and stype == "i" and not keywords and _is_plain_column(table.data):
-            return Expression(source, np.asarray(table.data), statistic.__name__)
+            return Expression(source, Table(np.asarray(table.data)), statistic.__name__)
         return Function(statistic, table, stype, keywords, calendar)
     if not (isinstance(statistic, str) or is_fit(statistic)):
         raise TypeError(
@@ -77,7 +79,7 @@ def statistic_of(
         raise ValueError(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
         )
-    return Expression(statistic, table.data)
+    return Expression(statistic, table)
 
 
 def possible_stypes(definition: Definition, context: Context) -> list[str] | None:
@@ -105,6 +107,7 @@ def _check_keywords(
 
 
 def _is_plain_column(data: Any) -> bool:
+    """Whether NumPy's summaries of the data are exactly R's."""
     is_column = data.ndim == 1 and (type(data) is np.ndarray or isinstance(data, pd.Series))
     if not (is_column and isinstance(data.dtype, np.dtype) and len(data) > 2):
         return False

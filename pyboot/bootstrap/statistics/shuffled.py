@@ -1,4 +1,8 @@
-"""A model's fits with one column shuffled. A block's data sets are stacked, and built once."""
+"""A model's fits when its design changes between replicates, as when a predictor is shuffled.
+
+The batched solver needs one design for all. Here a block's data sets are stacked, built once, and
+solved together by Newton's method. A fit that this leaves in doubt gets the cold fit.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +15,7 @@ from pyboot.checks import Array, nearest
 from pyboot.data import Value, take
 from pyboot.engine import TILE
 from pyboot.formula import build
-from pyboot.language import Table
+from pyboot.language import Scope
 from pyboot.models import Model, Problem, Status, solve
 
 # Newton's method takes about six steps. A fit that needs more may be separated.
@@ -24,11 +28,14 @@ _WORST_CONDITION = 1e4
 
 @dataclass(frozen=True)
 class Shuffled:
-    """`column` is None for the whole response. `table` has the columns in the model's rows."""
+    """A model with one `column` to shuffle; None is the whole response.
+
+    `scope` has the data's columns, in the model's rows.
+    """
 
     model: Model
     column: str | None
-    table: Table
+    scope: Scope
 
     @classmethod
     def of(cls, model: Model, column: str | None) -> "Shuffled":
@@ -40,27 +47,27 @@ class Shuffled:
         if not model.problem.prior.all():
             raise ValueError("Rows of weight 0 are not in the fit. Leave them out to permute it.")
         # Later blocks read these columns again, by which time the caller may have changed them.
-        table = formula.table.take(model.design.positions)
-        return cls(model, None if column == formula.terms.response.text else column, table)
+        scope = formula.table.take(model.design.positions)
+        return cls(model, None if column == formula.terms.response.text else column, scope)
 
     @property
     def values(self) -> Value:
         """What is shuffled."""
-        return (
-            self.model.design.response if self.column is None else self.table.columns[self.column]
-        )
+        if self.column is None:
+            return self.model.design.response
+        return self.scope.columns[self.column]
 
     @property
     def is_response(self) -> bool:
         response = self.model.design.formula.terms.response
-        is_in_response = self.column in self.table.used_by([response])
+        is_in_response = self.column in self.scope.used_by([response])
         return self.column is None or (is_in_response and not self._predictors)
 
     @property
     def _predictors(self) -> set[str]:
         """The predictors that are made from the column."""
         predictors = self.model.design.formula.terms.predictors.items()
-        return {text for text, node in predictors if self.column in self.table.used_by([node])}
+        return {text for text, node in predictors if self.column in self.scope.used_by([node])}
 
     @cached_property
     def tested(self) -> list[bool]:
@@ -88,11 +95,10 @@ class Shuffled:
             return replace(problem.take(rows), y=problem.y[moved], weights=trials)
         columns = {
             name: take(value, moved if name == self.column else rows)
-            for name, value in self.table.columns.items()
+            for name, value in self.scope.columns.items()
         }
-        return on_table(
-            self.model, replace(self.table, columns=columns, index=pd.RangeIndex(len(rows)))
-        ).problem
+        stacked = replace(self.scope, columns=columns, index=pd.RangeIndex(len(rows)))
+        return on_scope(self.model, stacked).problem
 
     def fits(self, orders: Array) -> Values:
         size = self.stack_size
@@ -108,20 +114,20 @@ class Shuffled:
                 theta, is_solved = _newton(stack, full.centred(stack.x) @ full.inverse, len(orders))
         t, status = full.spread(theta @ full.to_coef), np.full(len(orders), Status.CONVERGED)
         for i in np.flatnonzero(~is_solved):
-            hard = solved(self.model, self.stack(orders[i : i + 1]))
+            hard = cold_values(self.model, self.stack(orders[i : i + 1]))
             t[i : i + 1], status[i : i + 1] = hard.t, np.asarray(hard.status)
         return Values(t, status)
 
 
-def on_table(model: Model, table: Table) -> Model:
+def on_scope(model: Model, scope: Scope) -> Model:
     """The model on other data, in its own columns and with what its terms have learned."""
     design = model.design
-    formula = replace(design.formula, table=table)
+    formula = replace(design.formula, table=scope)
     return replace(model, design=build(formula, None, dict(design.memory), design.coding))
 
 
-def solved(model: Model, problem: Problem) -> Values:
-    """The careful fit to other data of the coefficients that `model` can estimate."""
+def cold_values(model: Model, problem: Problem) -> Values:
+    """The cold fit to other data of the coefficients that `model` can estimate."""
     full = model.solution.fit
     solution = solve(replace(problem, x=problem.x[:, full.kept]))
     return Values(full.spread(solution.estimable()[None]), np.array([solution.status]))
