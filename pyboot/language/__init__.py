@@ -1,6 +1,6 @@
 """R's syntax: the parser, the caller's variables, and the registry of functions."""
 
-from pyboot.language.environment import variables_for
+from pyboot.language.caller import variables_for
 from pyboot.language.evaluator import Evaluator, Memory, Opaque, Stateful, within
 from pyboot.language.factors import R_CONTRASTS, interval_labels
 from pyboot.language.registry import (

@@ -110,7 +110,7 @@ def poly(*args: Value, degree: Value = 1, raw: bool = False) -> Transform:
 
 
 @dataclass
-class _Spline(Transform):
+class _BSpline(Transform):
     """B-splines that continue their outer polynomials beyond the boundary knots."""
 
     boundary: tuple[float, float]
@@ -130,7 +130,7 @@ class _Spline(Transform):
         return numbered(self.basis()(numeric(x)))
 
 
-class _NaturalSpline(_Spline):
+class _NaturalSpline(_BSpline):
     """Cubic splines that are straight at and beyond the boundary knots."""
 
     def __call__(self, x: Value, *_: Value) -> Value:
@@ -165,7 +165,7 @@ def bs(
     interior = _interior(values, boundary, knots, df, degree + intercept)
     # Boundary knots only choose a basis for the splines with the given interior knots.
     reach = Reach.MODEL if knots is None and len(interior) else Reach.BASIS
-    return _Spline(boundary, interior, degree, intercept, reach)
+    return _BSpline(boundary, interior, degree, intercept, reach)
 
 
 def ns(

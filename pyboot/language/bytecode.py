@@ -1,4 +1,7 @@
-"""What compiled code says about its variables and about the functions that it defines."""
+"""What compiled code says about its variables, its calls and the functions that it defines.
+
+`caller` needs these facts. They are read from bytecode, since a notebook's source may be gone.
+"""
 
 import dis
 import inspect
@@ -14,6 +17,9 @@ from typing import Any
 # Where code was written. Unlike the code object, it is the same in every process.
 Place = tuple[str, int]
 _Point = tuple[int, float]  # a line and a column
+
+# Enough for the functions around the formulas of one script.
+_CACHED_BLOCKS = 128
 
 
 def place(code: CodeType) -> Place:
@@ -42,26 +48,29 @@ class _Step:
     def covers(self, other: "_Step") -> bool:
         return self.start <= other.start and other.end <= self.end
 
+    def has_span_of(self, other: "_Step") -> bool:
+        return (self.start, self.end) == (other.start, other.end)
+
     def defines(self, inner: Place) -> bool:
         return isinstance(self.subject, CodeType) and place(self.subject) == inner
 
 
-@lru_cache(maxsize=128)
+@lru_cache(_CACHED_BLOCKS)
 def _steps(code: CodeType) -> tuple[_Step, ...]:
     steps = []
     instructions = list(dis.get_instructions(code))
     for each, following in zip_longest(instructions, instructions[1:]):
         for i, (action, subject) in enumerate(_actions(each)):
             # A second load has no source of its own. It belongs with what uses it.
-            if span := _span(following if i and action == "LOAD" else each):
-                steps.append(_Step(action, subject, each.offset, each.is_jump_target, *span))
+            span = _span(following if i and action == "LOAD" else each)
+            steps.append(_Step(action, subject, each.offset, each.is_jump_target, *span))
     return tuple(steps)
 
 
-def _span(instruction: dis.Instruction) -> tuple[_Point, _Point] | None:
+def _span(instruction: dis.Instruction) -> tuple[_Point, _Point]:
     line, end_line, column, end_column = instruction.positions or (None,) * 4
     if not (line and end_line):
-        return None
+        return (0, 0), (0, 0)
     return (line, column or 0), (end_line, math.inf if end_column is None else end_column)
 
 
@@ -80,7 +89,7 @@ def _loop_variables(code: CodeType, step: _Step) -> set[str]:
     return {each.subject for each in _hidden(code) if each.covers(step)}
 
 
-@lru_cache(maxsize=128)
+@lru_cache(_CACHED_BLOCKS)
 def _hidden(code: CodeType) -> tuple[_Step, ...]:
     return tuple(step for step in _steps(code) if step.action == "HIDE")
 
@@ -90,7 +99,7 @@ def _parameters(code: CodeType) -> set[str]:
     return {*names, *filter(None, collectors)}
 
 
-@lru_cache(maxsize=128)
+@lru_cache(_CACHED_BLOCKS)
 def visible(code: CodeType, inner: Place) -> frozenset[str]:
     """The variables of `code` that a function written inside it can see."""
     steps, loops = _steps(code), loop_variables_around(code, inner)
@@ -102,56 +111,81 @@ def visible(code: CodeType, inner: Place) -> frozenset[str]:
     return frozenset({*loops, *own, *_parameters(code), *code.co_freevars})
 
 
-@lru_cache(maxsize=128)
-def homes(code: CodeType) -> frozenset[str]:
+def _assigned_inside(code: CodeType) -> set[str]:
+    """The variables that the functions inside `code` assign as nonlocal."""
+    _, *inner = nested(code)
+    stores = ((block, step) for block in inner for step in _steps(block) if step.action == "STORE")
+    return {step.subject for block, step in stores if step.subject in block.co_freevars}
+
+
+@lru_cache(_CACHED_BLOCKS)
+def unchanged_parameters(code: CodeType) -> frozenset[str]:
+    stored = {step.subject for step in _steps(code) if step.action == "STORE"}
+    return frozenset(_parameters(code) - stored - _assigned_inside(code))
+
+
+@lru_cache(_CACHED_BLOCKS)
+def defined_names(code: CodeType) -> frozenset[str]:
     """The variables that `code` assigns only by defining a function or a generator."""
     steps = _steps(code)
-    definitions = {
-        _store_of(steps, i) for i, x in enumerate(steps) if isinstance(x.subject, CodeType)
-    }
+    uses = {_first_use(steps, i) for i, x in enumerate(steps) if isinstance(x.subject, CodeType)}
     stores = {i: step.subject for i, step in enumerate(steps) if step.action == "STORE"}
-    others = {name for i, name in stores.items() if i not in definitions}
-    return frozenset(set(stores.values()) - others - _parameters(code))
+    # At a jump's target, the value may be another, as in `f = given or (lambda: 1)`.
+    others = {name for i, name in stores.items() if i not in uses or steps[i].is_jump_target}
+    names = set(stores.values()) - others - _parameters(code) - _assigned_inside(code)
+    return frozenset(names - set(code.co_freevars))
 
 
-def _store_of(steps: tuple[_Step, ...], definition: int) -> int | None:
-    """The step that stores what another defines, unless the value may have been swapped on the way,
-    as in `f = given or (lambda: 1)` and `f = cache.setdefault(key, lambda: 1)`."""
-    is_lambda = steps[definition].subject.co_name == "<lambda>"
-    for i, step in enumerate(steps[definition + 1 :], definition + 1):
-        if step.is_jump_target or (is_lambda and step.action.startswith("CALL")):
-            break
-        if step.action.startswith(("STORE", "POP_TOP")):
-            return i
-    return None
+def _first_use(steps: tuple[_Step, ...], definition: int) -> int:
+    """The first step after those that make a function or a generator."""
+    later = enumerate(steps[definition:], definition)
+    uses = (i for i, step in later if step.action == "STORE" or not steps[definition].covers(step))
+    return next(uses, len(steps))
 
 
 @dataclass(frozen=True)
-class Expression:
-    """The variables that an expression reads, the functions written in it, and the variables of
-    the comprehensions around it."""
+class CallSite:
+    """What a frame is doing.
 
-    names: frozenset[str]
-    definitions: tuple[CodeType, ...]
+    `callee` is the variable that it is calling, if it calls a bare name. `handed` is the code of
+    the lambdas and generators that are written directly in the call, as callee or as argument.
+    """
+
+    callee: str | None
+    handed: tuple[CodeType, ...]
     loop_variables: frozenset[str]
 
 
-@lru_cache(maxsize=128)
-def expression_at(code: CodeType, offset: int) -> Expression:
-    """The expression that a frame is evaluating, given its `f_lasti`."""
-    done = [step for step in _steps(code) if step.offset <= offset]
-    current = done[-1]
-    if current.action.startswith("UNPACK"):  # its own source is the left of the `=`
-        current = done[-2]
-    inside = [step for step in done if current.covers(step)]
-    return Expression(
-        frozenset(step.subject for step in inside if step.action == "LOAD"),
-        tuple(step.subject for step in inside if isinstance(step.subject, CodeType)),
-        frozenset(_loop_variables(code, done[-1])),
+@lru_cache(_CACHED_BLOCKS)
+def call_site(code: CodeType, offset: int) -> CallSite:
+    """`offset` is the frame's `f_lasti`."""
+    done = tuple(step for step in _steps(code) if step.offset <= offset)
+    loops = frozenset(_loop_variables(code, done[-1]))
+    while done[-1].action.startswith(("UNPACK", "FOR_ITER", "GET_ITER")):
+        done = done[:-1]  # back to the expression that is being iterated over
+    written = (i for i, step in enumerate(done) if isinstance(step.subject, CodeType))
+    handed = tuple(done[i].subject for i in written if _goes_straight(done, i))
+    return CallSite(_callee(done), handed, loops)
+
+
+def _callee(done: tuple[_Step, ...]) -> str | None:
+    call = done[-1]
+    first = [step for step in done if step.start == call.start and step.end < call.end]
+    first = [step for step in first if step.action != "PUSH_NULL"]
+    is_bare = "CALL" in call.action and len(first) == 1 and first[0].action == "LOAD"
+    return first[0].subject if is_bare else None
+
+
+def _goes_straight(done: tuple[_Step, ...], definition: int) -> bool:
+    """Whether the last step is the first to use a definition, with no branch on the way."""
+    made, call = done[definition], done[-1]
+    return call.covers(made) and not any(
+        step.is_jump_target or (step.covers(made) and not step.has_span_of(call))
+        for step in done[_first_use(done, definition) :]
     )
 
 
-@lru_cache(maxsize=128)
+@lru_cache(_CACHED_BLOCKS)
 def loop_variables_around(code: CodeType, inner: Place) -> frozenset[str]:
     definitions = (step for step in _steps(code) if step.defines(inner))
     return frozenset(name for step in definitions for name in _loop_variables(code, step))

@@ -187,7 +187,7 @@ def categorical(x: Value, contrast: Any = None, levels: Value = None) -> _Levels
 
 
 @dataclass
-class _Numbers(Transform):
+class _AsNumeric(Transform):
     """A column's labels as the numbers that they are, and other levels as their rank from 1."""
 
     levels: tuple[Any, ...] | None
@@ -209,12 +209,12 @@ def as_integer(x: Value) -> Transform:
     return replace(as_numeric(x), truncate=True)
 
 
-def as_numeric(x: Value) -> _Numbers:
+def as_numeric(x: Value) -> _AsNumeric:
     if not isinstance(x, Factor):
-        return _Numbers(None)
+        return _AsNumeric(None)
     # As in R, a factor that the formula makes gives ranks even if its labels are numbers.
     if (x.is_text or x.column is not None) and None not in _as_numbers(x):
-        return _Numbers(None)
+        return _AsNumeric(None)
     x.check()
     if x.column is not None and any(map(is_number, x.levels)):
         word = next(level for level in x.levels if not is_number(level))
@@ -222,7 +222,7 @@ def as_numeric(x: Value) -> _Numbers:
             f"column {x.column!r} holds numbers as categories, among labels such as {word!r}. "
             f"Recode those, or for the levels' ranks, write as.numeric(factor({x.column}))."
         )
-    return _Numbers(x.levels)
+    return _AsNumeric(x.levels)
 
 
 def _as_numbers(x: Factor) -> list[float | None]:

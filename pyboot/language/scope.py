@@ -23,7 +23,7 @@ from pyboot.data import (
     take,
 )
 from pyboot.engine import Portable
-from pyboot.language.environment import Lost, Namespace, caller_namespace, is_users
+from pyboot.language.caller import Lost, Namespace, caller_namespace, is_users
 from pyboot.language.factors import PatsyContrast, contrast_of
 from pyboot.language.registry import CONSTANTS, FUNCTIONS, PATSY_NAMES, RFunction
 from pyboot.language.syntax import Call, Mentions, Node, mentions
@@ -269,8 +269,8 @@ def _variable(name: str, is_call: bool, namespace: Namespace, table: Table) -> t
 def _refuse_lost(name: str, value: Any) -> None:
     if isinstance(value, Lost):
         raise ValueError(
-            f"{name!r} belongs to {value.owner}, and the call of it that made this function cannot "
-            f"be found. Give the inner function the argument {name}={name}, or write the value "
+            f"{name!r} belongs to {value.owner}, and it is unknown which call of that made "
+            f"this function. Give the inner function the argument {name}={name}, or write the value "
             "into the formula."
         )
 

@@ -3,9 +3,65 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from recorded import agree
 
-from pyboot import PybootWarning, abc_ci, boot, boot_array
+from pyboot import PybootWarning, abc_ci, boot, boot_array, empinf
+from pyboot.datasets import load
+from pyboot.engine import LeaveOut, Sample
+
+Auto = load("Auto")
+SAME = {
+    "mean(x)": lambda d: d.x.mean(),
+    "sd(x) + var(y)": lambda d: d.x.std() + d.y.var(),
+    "cov(x, y)": lambda d: d.x.cov(d.y),
+    "quantile(x, c(0.1, 0.5, 1))": lambda d: d.x.quantile([0.1, 0.5, 1]).to_numpy(),
+    "median(x[y > 0])": lambda d: d.x[d.y > 0].median(),
+    "sum(x[y > mean(y)])": lambda d: d.x[d.y > d.y.mean()].sum(),
+    "min(abs(x - median(x)))": lambda d: (d.x - d.x.median()).abs().min(),
+    "mad(x)": lambda d: 1.4826 * (d.x - d.x.median()).abs().median(),
+    "np.sqrt(np.mean(np.abs(x)))": lambda d: d.x.abs().mean() ** 0.5,
+}
+
+
+@pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
+@pytest.mark.parametrize("source", SAME)
+@pytest.mark.parametrize("kind", ["plain", "tied", "outlier", "distant", "tiny"])
+def test_expressions_equal_functions(source, kind):
+    rng = np.random.default_rng(len(source))
+    n = 4 if kind == "tiny" else 23
+    x, y = rng.normal(size=(2, n))
+    x = {"tied": x.round(), "outlier": np.append(x[1:], 1e13), "distant": x + 1e6}.get(kind, x)
+    frame = pd.DataFrame({"x": x, "y": y, "g": np.arange(n) // 2})
+    for options in ({}, {"cluster": "g"}):
+        fast, plain = (boot(frame, s, 25, rng=1, **options) for s in (source, SAME[source]))
+        agree([fast.t0, fast.t], [plain.t0, plain.t], atol=1e-9)
+    agree(empinf(fast, type="jack"), empinf(plain, type="jack"), rtol=1e-6, atol=1e-8)
+    fast, plain = (empinf(data=frame, statistic=s, type="jack") for s in (source, SAME[source]))
+    agree(fast, plain, rtol=1e-6, atol=1e-8)
+
+
+def test_a_constant_resample_has_no_spread_and_no_correlation():
+    frame = pd.DataFrame({"x": [0.1, 0.1, 0.7], "y": [1, 2, 3]})
+    with pytest.warns(PybootWarning, match=r"have no value for cor\(x, y\)"):
+        b = boot(frame, "c(sd(x), cor(x, y))", 100, rng=1)
+    constant = np.isin(boot_array(b)[:, 2], (0, 3))
+    np.testing.assert_array_equal(b.t[:, 0] == 0, constant)
+    np.testing.assert_array_equal(np.isnan(b.t[:, 1]), constant)
+
+
+def test_an_infinite_value_spoils_only_the_resamples_that_hold_it():
+    with pytest.warns(PybootWarning, match="infinite"):
+        b = boot([0, 1, 2, 3], "mean(log(x))", 50, rng=1)
+    np.testing.assert_array_equal(np.isinf(b.t[:, 0]), boot_array(b)[:, 0] > 0)
+
+
+def test_expressions_are_named_and_see_the_callers_variables():
+    level = 0.9  # noqa: F841
+    b = boot(pl.from_pandas(Auto), "c(top = quantile(mpg, level), mean(mpg), range(year))", 5)
+    assert b.names == ["top", "mean(mpg)", "range(year)[0]", "range(year)[1]"]
+    assert "level = 0.9" in repr(b)
 
 
 def resamples(b, x):
@@ -109,3 +165,10 @@ def test_a_vector_of_options_is_no_second_sample():
     p = [0.25, 0.75]  # noqa: F841
     b = boot([2.0, 3, 5, 7, 8], "c(mean(quantile(x, p)), mean(x %in% p), length(p))", 9)
     assert b.t0.tolist() == [5, 0, 2]
+
+
+def test_a_fixed_sample_is_made_once_and_its_jackknife_needs_no_table_of_weights(monkeypatch):
+    b = boot(Auto, "cor(mpg, log(weight)) / median(mpg[year > 75])", 9, rng=1)
+    monkeypatch.delattr(Sample, "__init__")
+    monkeypatch.delattr(LeaveOut, "array")
+    assert np.isfinite(empinf(b, type="jack")).all()

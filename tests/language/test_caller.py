@@ -135,6 +135,66 @@ def from_another_call(degree, data, route, other=None):
     return own()
 
 
+def beside_its_own(degree, data, route, older=None):
+    def own(*_):
+        return width(lm(FORMULA, data))
+
+    if older is None:
+        return own
+    registry, queue = SimpleNamespace(function=older), [older]
+    del older
+    if route == "attribute":
+        return (lambda _, holder: holder.function())(own, registry)
+    if route == "popped":
+        del registry
+        return (lambda _, waiting: waiting.pop()())(own, queue)
+    return list(map(registry.function, [own]))
+
+
+@pytest.mark.parametrize("route", ["attribute", "popped", "map"])
+def test_naming_its_own_function_does_not_vouch_for_another(cars, route):
+    with pytest.raises(ValueError, match="'degree' belongs to beside_its_own"):
+        beside_its_own(5, cars, route, beside_its_own(2, cars, route))
+
+
+def test_a_helper_that_swaps_its_lambda_for_an_older_one_is_refused(cars):
+    cache = {}
+
+    def remembering(function):
+        function = cache.setdefault("key", function)
+        return function() if cache.pop("run", False) else None
+
+    def run(degree):
+        return remembering(lambda: width(lm(FORMULA, cars)))
+
+    run(2)
+    cache["run"] = True
+    with pytest.raises(ValueError, match="'degree' belongs to run"):
+        run(5)
+
+
+def test_functions_handed_to_helpers_and_libraries_see_their_variables(cars):
+    def call(function):
+        return function(cars)
+
+    def resample(statistic):
+        kept.append(boot(cars, statistic, 2))
+        return kept[-1].t[0, 0]
+
+    def run(degree):
+        def named(d):
+            return width(lm(FORMULA, d))
+
+        found = {call(named), call(lambda d: width(lm(FORMULA, d))), *map(named, [cars])}
+        found |= {cars.pipe(named), cars.pipe(lambda d: width(lm(FORMULA, d)))}
+        for each in (width(lm(FORMULA, cars)) for _ in "ab"):
+            found |= {each}
+        return found | {resample(lambda d: width(lm(FORMULA, d)))}
+
+    kept = []
+    assert [run(2), run(3)] == [{2}, {3}]
+
+
 def remembered(degree, data, cache):
     function = cache.setdefault("key", lambda: width(lm(FORMULA, data)))
     return function() if degree == 5 else None
@@ -176,12 +236,12 @@ def test_each_call_reads_its_own_variable_while_earlier_functions_live(cars):
         def statistic(d):
             return width(lm(FORMULA, d))
 
-        named = {"a": lambda: width(lm(FORMULA, cars))}
+        named = lambda: width(lm(FORMULA, cars))  # noqa: E731
         later = (width(lm(FORMULA, cars)) for _ in "a")
         (unpacked,) = (width(lm(FORMULA, cars)) for _ in "a")
         inline = boot(cars, lambda d: width(lm(FORMULA, d)), 2)
         kept.extend([statistic, inline])
-        direct = [statistic(cars), named["a"](), *list(later), unpacked]
+        direct = [statistic(cars), named(), *list(later), unpacked]
         direct += [statistic(cars) for _ in "a"]
         return {*direct, *inline.t0, *boot(cars, statistic, 2).t0}
 

@@ -1,17 +1,19 @@
 """The caller's variables, found by Python's own scoping rules.
 
-A name that only a formula's text mentions is in no closure. The compiled code says which
-enclosing function owns it. Its value is read from a running call of that function, but only if
-that very call made the inner function. Otherwise the variable is `Lost`, and using it is an error.
+A name that only a formula's text mentions is in no closure. The compiled code says which enclosing
+function owns it, and its value is read from a running call of that function. But every call makes
+its inner functions anew, and a frame does not say which of them it runs. So the value is read only
+if the inner function is known to be that call's own (`_has_made`). Otherwise the variable is
+`Lost`, and using it is an error.
 """
 
 import ast
+import gc
 import inspect
 import linecache
 import re
 import sysconfig
 import warnings
-from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +32,8 @@ Carried = Mapping[tuple[str, Place], Mapping[str, Any]]
 
 # A longer list is data, and is not searched for formulas or functions.
 _LONGEST_LIST = 1000
+# Each entry holds a whole file, compiled.
+_CACHED_FILES = 8
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
@@ -43,12 +47,12 @@ class Lost:
 
 @dataclass
 class Namespace:
-    """The variables that `code` sees: its `own`, those of the code around it, and the globals.
+    """The variables that a function sees: its `own`, those of the code around it, and the globals.
 
-    `frames` are the calls that led to it, innermost first.
+    `inner` is the function, or its running frame. `frames` are the calls around, innermost first.
     """
 
-    code: CodeType
+    inner: FunctionType | FrameType
     own: Mapping[str, Any]
     globals: dict[str, Any]
     frames: list[FrameType]
@@ -76,7 +80,7 @@ class Namespace:
     @cached_property
     def lineage(self) -> list[CodeType]:
         """The code and the blocks around it, innermost first, as far as they can be found."""
-        found = [self.code]
+        found = [_code_of(self.inner)]
         while _may_be_enclosed(found[-1]) and (parent := self._parent(found[-1])):
             found.append(parent)
         return found
@@ -103,16 +107,20 @@ class Namespace:
         """A variable of the block that is `depth` levels out."""
         owner = self.lineage[depth]
         lost = Lost("a comprehension" if owner.co_name == "<module>" else f"{owner.co_name}()")
-        frames = iter(self.frames)
-        for inner, outer in zip(self.lineage[:depth], self.lineage[1:], strict=False):
-            frame = next((each for each in frames if each.f_code is outer), None)
-            if frame is None or not _has_made(frame, inner):
+        inner, frames = self.inner, self.frames
+        for outer in self.lineage[1 : depth + 1]:
+            at = next((i for i, frame in enumerate(frames) if frame.f_code is outer), None)
+            if at is None:
                 return lost
-        assert frame is not None
-        now = bytecode.expression_at(owner, frame.f_lasti).loop_variables
-        if (name in now) != (name in bytecode.loop_variables_around(owner, place(inner))):
+            between, maker, frames = frames[:at], frames[at], frames[at + 1 :]
+            if not _has_made(maker, inner, between):
+                return lost
+            inner = maker
+        now = bytecode.call_site(owner, maker.f_lasti).loop_variables
+        then = bytecode.loop_variables_around(owner, place(self.lineage[depth - 1]))
+        if (name in now) != (name in then):
             return lost  # a comprehension has ended, or another hides the variable
-        return frame.f_locals.get(name, lost)
+        return maker.f_locals.get(name, lost)
 
     def _global(self, name: str) -> Any:
         """Where the code around is unknown, so is whether a variable there hides the global."""
@@ -125,7 +133,7 @@ class Namespace:
 
 def caller_namespace() -> Namespace:
     caller, *frames = (frame for _, frame in user_frames())
-    return Namespace(caller.f_code, caller.f_locals, caller.f_globals, frames)
+    return Namespace(caller, caller.f_locals, caller.f_globals, frames)
 
 
 def _may_be_enclosed(code: CodeType) -> bool:
@@ -133,7 +141,7 @@ def _may_be_enclosed(code: CodeType) -> bool:
     return "<" in code.co_qualname and code.co_name != "<module>"
 
 
-@lru_cache(maxsize=8)
+@lru_cache(_CACHED_FILES)
 def _parents_in(source: str) -> dict[Place, CodeType]:
     with warnings.catch_warnings(action="ignore"), suppress(SyntaxError):
         module = compile(source, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
@@ -142,32 +150,85 @@ def _parents_in(source: str) -> dict[Place, CodeType]:
     return {}
 
 
-def _has_made(frame: FrameType, code: CodeType) -> bool:
-    """Whether the expression that a frame is evaluating runs its own `code`, and no other call's.
+# Whether a running call made an inner function
 
-    Every call of a function makes its inner functions anew, and they all share their code.
+
+def _has_made(maker: FrameType, inner: FunctionType | FrameType, between: list[FrameType]) -> bool:
+    """It has if it is handing the function to a library, or holds it under the name of its `def`.
+
+    A user's function that is handed a lambda might run an older one instead, so its parameter
+    must be shown to be the function.
     """
+    code = _code_of(inner)
     if code.co_name in _COMPREHENSIONS:
         return True
-    expression = bytecode.expression_at(frame.f_code, frame.f_lasti)
-    blocks = [block for written in expression.definitions for block in nested(written)]
-    names = expression.names.union(*(block.co_names + block.co_freevars for block in blocks))
-    variables: Mapping[str, Any] = ChainMap(frame.f_locals, frame.f_globals)
-    used = {id(x) for x in _reached(map(variables.get, names)) if _code_of(x) is code}
-    if code in expression.definitions:
-        return not used
-    held = (frame.f_locals.get(name) for name in bytecode.homes(frame.f_code))
-    made = {id(x) for x in _reached(held, through_code=False) if _code_of(x) is code}
-    return len(used) == 1 and used == made
+    if code not in bytecode.call_site(maker.f_code, maker.f_lasti).handed:
+        own = _values(maker, bytecode.defined_names(maker.f_code))
+    elif any(_is_users_code(frame.f_code) for frame in between):
+        own = _values(between[-1], bytecode.unchanged_parameters(between[-1].f_code))
+    else:
+        return True
+    if any(isinstance(each, GeneratorType) and each.gi_frame is inner for each in own):
+        return True
+    own = [each for each in own if _runs(each, code)]
+    return len(own) == 1 and own == _candidates(inner)
 
 
-def _code_of(value: Any) -> CodeType | None:
-    if isinstance(value, GeneratorType):
-        return value.gi_code
-    return value.__code__ if isinstance(value, FunctionType) else None
+def _candidates(inner: FunctionType | FrameType) -> list[FunctionType]:
+    """The functions that a frame may be running: the one called by name, or all with its code."""
+    if isinstance(inner, FunctionType):
+        return [inner]
+    caller, code = inner.f_back, inner.f_code
+    if caller and (name := bytecode.call_site(caller.f_code, caller.f_lasti).callee):
+        called = caller.f_locals.get(name, caller.f_globals.get(name))
+        if _runs(called, code):
+            return [called]
+    if len(alive := _alive(code)) > 1:
+        del alive
+        gc.collect()  # so that the answer does not depend on when garbage was last collected
+        return _alive(code)
+    return alive
 
 
-def _reached(values: Iterable[Any], through_code: bool = True) -> Iterator[Any]:
+def _alive(code: CodeType) -> list[FunctionType]:
+    return [each for each in gc.get_referrers(code) if _runs(each, code)]
+
+
+def _runs(value: Any, code: CodeType) -> bool:
+    return isinstance(value, FunctionType) and value.__code__ is code
+
+
+def _code_of(inner: FunctionType | FrameType) -> CodeType:
+    return inner.f_code if isinstance(inner, FrameType) else inner.__code__
+
+
+def _values(frame: FrameType, names: Iterable[str]) -> list[Any]:
+    return list(map(frame.f_locals.get, names))
+
+
+# The variables that go with a statistic, to workers and to later calls
+
+
+def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
+    """What the formulas of `function`, and of the functions that it calls, may need."""
+    reached = list(_reached([function, *extras]))
+    text = " ".join(item for item in reached if isinstance(item, str))
+    if "~" not in text:
+        return {}
+    names = {word.partition(".")[0] for word in re.findall(NAME, text)}
+    frames = [frame for _, frame in user_frames()]
+    found: dict[tuple[str, Place], dict[str, Any]] = {}
+    for each in filter(is_users, reached):
+        namespace = Namespace(each, _closure(each), each.__globals__, frames)
+        variables = found.setdefault((namespace.get("__name__", ""), place(each.__code__)), {})
+        for name in filter(namespace.__contains__, names):
+            # A running frame does not say which of two functions from one place it belongs to.
+            if variables.setdefault(name, value := namespace[name]) is not value:
+                variables[name] = Lost("the enclosing code")
+    return found
+
+
+def _reached(values: Iterable[Any]) -> Iterator[Any]:
     """The values, what they wrap or list, and what the user's functions among them refer to."""
     waiting, seen = list(values), {}
     while waiting:
@@ -176,7 +237,7 @@ def _reached(values: Iterable[Any], through_code: bool = True) -> Iterator[Any]:
         seen[id(item)] = item
         yield item
         waiting += _contents(item)
-        if through_code and is_users(item):
+        if is_users(item):
             waiting += _referents(item)
 
 
@@ -195,7 +256,11 @@ def is_users(value: Any) -> bool:
     """Whether this is a function of the user's, as against Python's or an installed package's."""
     if not isinstance(value, FunctionType) or str(value.__module__).partition(".")[0] == "pyboot":
         return False
-    file = value.__code__.co_filename
+    return _is_users_code(value.__code__)
+
+
+def _is_users_code(code: CodeType) -> bool:
+    file = code.co_filename
     return "-packages" not in file and not file.startswith(_STANDARD_LIBRARY)
 
 
@@ -214,22 +279,3 @@ def _referents(function: FunctionType) -> list[Any]:
     written = [c for block in blocks for c in block.co_consts if c is not function.__doc__]
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     return [*named, *_closure(function).values(), *written, *defaults]
-
-
-def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
-    """What the formulas of `function`, and of the functions that it calls, may need."""
-    reached = list(_reached([function, *extras]))
-    text = " ".join(item for item in reached if isinstance(item, str))
-    if "~" not in text:
-        return {}
-    names = {word.partition(".")[0] for word in re.findall(NAME, text)}
-    frames = [frame for _, frame in user_frames()]
-    found: dict[tuple[str, Place], dict[str, Any]] = {}
-    for each in filter(is_users, reached):
-        namespace = Namespace(each.__code__, _closure(each), each.__globals__, frames)
-        variables = found.setdefault((namespace.get("__name__", ""), place(each.__code__)), {})
-        for name in filter(namespace.__contains__, names):
-            # A running frame does not say which of two functions from one place it belongs to.
-            if variables.setdefault(name, value := namespace[name]) is not value:
-                variables[name] = Lost("the enclosing code")
-    return found
