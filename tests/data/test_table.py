@@ -1,5 +1,7 @@
 """The caller's data is read once in each call, and only as far as the call needs it."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,8 +9,8 @@ import pyarrow as pa
 import pytest
 from recorded import agree
 
-from pyboot import lm
-from pyboot.data import Table
+from pyboot import boot, boot_ci, cv_glm, empinf, glm, lm, train, tsboot
+from pyboot.data import Table, table
 
 
 @pytest.mark.parametrize("convert", [dict, pd.DataFrame, pl.DataFrame, pa.table])
@@ -86,3 +88,30 @@ def test_an_unused_column_cannot_fail_a_call():
         agree(lm("y ~ x", data, offset=[1, 1, 1]).predict(data), plain["y"])
     with pytest.raises(TypeError, match="'far' cannot be converted"):
         lm("y ~ far", in_arrow)
+
+
+FORMULA = "y ~ x + I(x^2) + ns(z, 2) + f"
+CALLS = {
+    "lm": lambda d: lm(FORMULA, d, weights="z").summary(),
+    "glm": lambda d: glm(FORMULA, d, offset="x").coef,
+    "boot of a formula": lambda d: boot_ci(boot(d, "y ~ x + f", 200, strata="f", rng=1)),
+    "boot of an expression": lambda d: boot(d, "mean(x) / sd(x + y)", 9, strata="f", rng=1),
+    "boot of a function": lambda d: boot(d, lambda d, i: d.x.iloc[i].mean(), 9, strata="f", rng=1),
+    "permutation": lambda d: boot(d, "y ~ x + f", 9, sim="permutation", permute="f", rng=1),
+    "tsboot": lambda d: tsboot(d, "mean(x) - mean(y)", 9, l=5, sim="fixed", rng=1),
+    "empinf": lambda d: empinf(data=d, statistic="mean(x) / mean(y)", strata="f"),
+    "cv_glm": lambda d: cv_glm(d, FORMULA, 3, strata="f", rng=1),
+    "train": lambda d: train("y ~ poly(x, k) + f", d, "lm", tune_grid={"k": [1, 2, 3]}, rng=1),
+}
+
+
+@pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
+@pytest.mark.parametrize("call", CALLS)
+def test_a_call_converts_its_data_once_and_reads_no_column_twice(cars, monkeypatch, call):
+    converted, reads, convert, read = [], Counter(), table._from_arrow, table.read
+    monkeypatch.setattr(table, "_from_arrow", lambda x: converted.append(x) or convert(x))
+    monkeypatch.setattr(table, "read", lambda x, name: reads.update([name]) or read(x, name))
+    CALLS[call](pa.table(cars[["y", "x", "z", "f", "w"]]))
+    assert len(converted) == 1
+    assert set(reads.values()) == {1}
+    assert "w" not in reads
