@@ -103,7 +103,10 @@ class Sample:
             equal = np.diff(totals, axis=1, prepend=0)
             return (totals - equal).take(codes, 1), equal.take(codes, 1)
         ordered = np.take_along_axis(counts, self._order, 1)
-        totals, is_tied = ordered.cumsum(axis=1, dtype=float), np.diff(self._sorted, axis=1) == 0
+        totals, is_tied = (
+            ordered.cumsum(axis=1, dtype=float),
+            self._sorted[:, 1:] == self._sorted[:, :-1],
+        )
         through, before = totals.copy(), totals - ordered
         through[:, :-1][is_tied], before[:, 1:][is_tied] = np.inf, 0
         found = np.empty((2, *x.shape))
