@@ -134,8 +134,8 @@ def without_weightless(design: Design, weights: Array | None) -> Design:
     if not weights.any():
         raise ValueError("Every row has a weight of 0.")
     formula, weightless = design.formula, design.positions[weights == 0]
-    others = formula.table.take(np.delete(np.arange(len(formula.table.index)), weightless))
-    memory = build(replace(formula, table=others)).memory
+    others = formula.scope.take(np.delete(np.arange(len(formula.scope.index)), weightless))
+    memory = build(formula.with_scope(others)).memory
     kept = build(formula, design.positions[weights != 0], memory)
     notes = (*design.notes, f"Dropped {plural(len(weightless), 'row')} of weight 0.")
     return replace(kept, dropped=design.dropped + kept.dropped + len(weightless), notes=notes)
