@@ -313,9 +313,10 @@ def _mapped_limit(function: Mapper | None, limit: float, estimate: float, revers
     """
     if function is None:
         return limit
-    if np.isfinite(limit) and limit != estimate:
+    if not math.isnan(limit) and limit != estimate:
         outward = np.sign(limit - estimate) * (-1 if reverses else 1)
-        if not _rises(outward * _applied(function, estimate + _PATH * (limit - estimate))):
+        path = [estimate, limit] if math.isinf(limit) else estimate + _PATH * (limit - estimate)
+        if not _rises(outward * _applied(function, path)):
             return float(outward * np.inf)
     return float(_applied(function, limit))
 

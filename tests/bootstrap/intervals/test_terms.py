@@ -35,6 +35,16 @@ def test_a_limit_has_the_p_value_of_its_tail(scale):
     agree(found, [0.025] * 2, 1e-6)  # a null within 1e-9 of the spread ties with a limit
 
 
+@pytest.mark.parametrize(
+    ("h", "hinv", "lowest"), [(np.sqrt, np.square, -np.inf), (np.log, np.exp, 0)]
+)
+def test_an_infinite_limit_stays_on_its_side_of_the_estimate(h, hinv, lowest):
+    t = np.r_[np.linspace(5, 15, 900), np.full(99, np.inf)]
+    term = Term("t", 10, t, scale=Scale(h, None, hinv))
+    assert ends(term, term.basic())[0] == lowest
+    assert term.p_values(term.basic(), 3).greater == pytest.approx(0.1, abs=0.002)
+
+
 def test_the_search_reaches_both_ends_without_trying_them():
     assert last_true(lambda p: 1 / (1 - p) > 0) == 1
     assert 0 < last_true(lambda p: 1 / p < 0) < 1e-15
