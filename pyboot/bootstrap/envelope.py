@@ -29,6 +29,7 @@ class Envelope(Reported):
         The ranks from each end at which the two bands lie.
     errors : pair of float
         For each band, the share of the curves that reach its edge somewhere.
+    notes : tuple of str
     """
 
     point: pd.DataFrame

@@ -115,16 +115,16 @@ def empinf(
     """
     if type is not None:
         one_of("type", type, METHODS)
-    options: dict[str, Any] = {
-        "stype": stype,
-        "strata": strata,
-        "cluster": cluster,
-        "family": family,
-    }
+    options = {"strata": strata, "cluster": cluster, "family": family}
     if b is not None:
         as_bootstrap(b)
         refuse_unknown("empinf", kwargs, ["b", "type", "index", "t"])
-        for name, option in {"data": data, "statistic": statistic, **options}.items():
+        for name, option in {
+            "data": data,
+            "statistic": statistic,
+            "stype": stype,
+            **options,
+        }.items():
             if option is not None:
                 raise ValueError(f"{name}= cannot go with b, which has its own.")
         values, notes = _of_chosen_term(b, type, index, t), []
@@ -134,11 +134,11 @@ def empinf(
     elif type == "reg" or t is not None:
         raise ValueError("type='reg' and t= need b, a bootstrap result.")
     else:
-        options["stype"] = _only_stype if stype is None else stype
-        compiled, context = estimated(empinf, data, statistic, kwargs, **options)
+        reading = _only_stype if stype is None else stype
+        compiled, context = estimated(empinf, data, statistic, kwargs, reading, **options)
         term = position_of("index", 0 if index is None else index, compiled.names)
-        perturbed = _PERTURBATIONS[type or ("inf" if compiled.stype == "w" else "jack")]
-        values, notes = perturbed(compiled, context, Engine())[:, term], list(compiled.notes)
+        method = _PERTURBATIONS[type or ("inf" if compiled.stype == "w" else "jack")]
+        values, notes = method(compiled, context, Engine())[:, term], list(compiled.notes)
     if failed := np.count_nonzero(~np.isfinite(values)):
         notes += [f"{failed:,} of the influence values are not finite."]
     warn(notes)
@@ -226,9 +226,8 @@ def of_term(b: Bootstrap, position: int | None, t: Array, method: str | None = N
 
 def usual_method(b: Bootstrap, t: Array) -> str:
     """R's choice for the term with replicates `t`, where that is sound."""
-    if b.statistic.stype == "w" and b.run.remembered(
-        "differentiable", lambda: _is_differentiable(b)
-    ):
+    takes_weights = b.statistic.stype == "w"
+    if takes_weights and b.run.remembered("differentiable", lambda: _is_differentiable(b)):
         return "inf"
     return "reg" if can_regress(b, t) else "jack"
 

@@ -30,6 +30,7 @@ class JackknifeAfterBootstrap(Reported):
         are positions in the data, or among the sorted clusters.
     overall : pandas.Series
         The same quantiles of all replicates, less their mean.
+    notes : tuple of str
     """
 
     term: str

@@ -66,7 +66,8 @@ class Intervals(Reported):
         return limits[0] if len(limits) == 1 else limits
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *{row.type for row in self.rows}]
+        absent = _TITLES.keys() - {row.type for row in self.rows}
+        return [name for name in super().__dir__() if name not in absent]
 
     def to_frame(self, mc_error: bool = False) -> pd.DataFrame:
         """A row for each interval, with the columns `term, type, conf, estimate, lower, upper`.

@@ -289,3 +289,8 @@ def test_extend_leaves_the_result_and_its_intervals_as_they_were():
         limits(boot_ci(at_once, 0.8, influence="reg")),
     )
     agree(limits(boot_ci(b, 0.8)), before)
+
+
+def test_tab_completion_offers_the_types_that_were_computed():
+    ci = boot_ci(boot([2, 3, 5, 7, 11], "mean(x)", 199, rng=1), type="perc")
+    assert dir(ci) == ["notes", "null", "perc", "plot", "to_frame"]
