@@ -336,8 +336,8 @@ def _with_response(test: Any, design: Design, layout: Layout) -> tuple[pd.DataFr
         return x, read(joined(x[[]], test[1])[0].iloc[:, 0])
     frame, formula = layout.frame(test, "test"), design.formula
     node = formula.terms.response
-    table = formula.table.rebind(Table(frame), formula.table.used_by([node]))
-    return frame, Evaluator(table, dict(design.memory)).variable(node)
+    scope = formula.scope.rebind(Table(frame), formula.scope.used_by([node]))
+    return frame, Evaluator(scope, dict(design.memory)).variable(node)
 
 
 def _test_notes(dropped: int, failed: int) -> list[str]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pyboot.checks import Array
 from pyboot.crossval import GlmPredictor, HeldOut
+from pyboot.data import Table
 from pyboot.formula import Design, build, formula_on
 from pyboot.models import Family, Fit, Model, Status, family_of
 from pyboot.training.inputs import Examples, Outcome, joined
@@ -102,7 +103,7 @@ def _design(examples: Examples) -> Design:
         return examples.design
     y = pd.Series(examples.outcome.labelled(examples.y), name=examples.outcome.name)
     frame, response = joined(pd.DataFrame(examples.x, columns=examples.names), y)
-    formula = formula_on(f"{response} ~ .", frame, examples.weights, examples.offset)
+    formula = formula_on(f"{response} ~ .", Table(frame), examples.weights, examples.offset)
     return build(replace(formula, terms=replace(formula.terms, intercept=examples.intercept)))
 
 
