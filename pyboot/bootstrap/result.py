@@ -213,8 +213,7 @@ class Bootstrap(Reported):
         p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in found]
         remarks = dict.fromkeys(f"{p.remark}." for p in found if p.remark)
         table = pd.DataFrame({"original": self.t0, "p-value": p_values}, self.names)
-        method = ", and each allows for the other terms (Freedman-Lane)" * self.is_of_fits
-        return [table, "\n".join([f"The p-values are two-sided{method}.", *remarks])]
+        return [table, "\n".join([self.scheme.test_description, *remarks])]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self)

@@ -59,10 +59,11 @@ class Run:
         """Draw `R` replicates, and compute the estimate at the point where R does."""
         _check_size(R, 1)
         context = estimate_context(scheme.units, source)
-        statistic = _estimate(definition, context) if scheme.estimates_first else None  # SHIM
+        if scheme.estimates_first:
+            definition = definition.estimate(context)
         with _stream_for(definition, scheme, source) as stream:
             batch, blocks = _Batch.draw(scheme, stream, 0, R)
-            statistic = statistic or _estimate(definition, context)  # SHIM
+            statistic = definition.estimate(context)
             _check_size(R, len(statistic.t0))
             values = _compute(batch, blocks, statistic, source, engine)
         return cls(statistic, (batch,), values, source, engine)
@@ -75,9 +76,8 @@ class Run:
         with _stream_for(statistic, self.scheme, self.source) as stream:
             batch, blocks = _Batch.draw(self.scheme, stream, done, R)
             more = _compute(batch, blocks, statistic, self.source, self.engine)
-        return replace(
-            self, batches=(*self.batches, batch), values=Values.join([self.values, more])
-        )
+        values = Values.join([self.values, more])
+        return replace(self, batches=(*self.batches, batch), values=values)
 
     @property
     def scheme(self) -> Scheme:
@@ -132,10 +132,6 @@ def estimate_context(units: Units, source: Source) -> Context:
     return Context(units, source.substream(_OUTSIDE_REPLICATES, 0), noun="")
 
 
-def _estimate(definition, context):  # SHIM
-    return definition.estimate(context) or definition  # SHIM
-
-
 def _check_size(R: int, terms: int) -> None:
     must_fit(f"R={R:,} replicates of {plural(terms, 'value')}", 8 * R * terms, "Lower R.")
 
@@ -166,7 +162,8 @@ class _Block:
         return self.size
 
 
-# Gives a batch's blocks, in order, when told their largest size.
+# Gives a batch's blocks, in order, when told their largest size. Unless the scheme draws as it
+# goes, a second call gives the same draws.
 _Blocks = Callable[[int], Iterator[_Block]]
 
 
@@ -193,7 +190,9 @@ class _Batch:
                 return batch, batch.replay
             if scheme.draws_as_it_goes:
                 return batch, lambda size: batch._cut(batch._as_it_goes(source, size), size)
-            return batch, partial(batch._cut, batch._array_in_parts(stream))
+            # Drawing the first part moves the stream past the whole array.
+            ready = [scheme.draw(stream, R, slice(batch._part_size))]
+            return batch, lambda size: batch._cut(batch._array_in_parts(ready), size)
 
     def replay(self, size: int) -> Iterator[_Block]:
         """The blocks again, with no effect on R's stream."""
@@ -201,7 +200,7 @@ class _Batch:
             return self._numpy_blocks(size)
         if self.scheme.draws_as_it_goes:
             return self._cut(self._as_it_went(size), size)
-        return self._cut(self._array_in_parts(self.start.bookmark()), size)
+        return self._cut(self._array_in_parts([]), size)
 
     def draws(self, block: _Block) -> Array:
         """A block's draws. Under NumPy they are its share of each chunk that it overlaps."""
@@ -237,8 +236,18 @@ class _Batch:
                 first += len(rows)
             del part, rows
 
-    def _array_in_parts(self, stream: Source) -> Iterator[Array]:
-        """R's array of all draws. Its first part is drawn at once, which moves `stream` past it."""
+    def _array_in_parts(self, ready: list[Array]) -> Iterator[Array]:
+        """R's array of all draws. `ready` may hold its first part, and keeps it if that is all."""
+        size = self._part_size
+        for first in range(0, self.R, size):
+            if ready:
+                yield ready[0] if size >= self.R else ready.pop()
+            else:
+                yield self.scheme.draw(self.start.bookmark(), self.R, slice(first, first + size))
+
+    @property
+    def _part_size(self) -> int:
+        """How many rows of R's array fit in memory at a time."""
         scheme, R = self.scheme, self.R
         rows = max(1, MEMORY_BUDGET // scheme.bytes_each)
         if rows * _MOST_PASSES < R:
@@ -247,14 +256,7 @@ class _Batch:
                 f"{R * scheme.bytes_each / 2**30:,.0f} GiB, past the limit of "
                 f"{MEMORY_BUDGET * _MOST_PASSES // 2**30} GiB. Pass rng= to draw block by block."
             )
-        ready = [scheme.draw(stream, R, slice(rows))]
-
-        def parts() -> Iterator[Array]:
-            yield ready.pop()  # so that nothing here keeps it in memory
-            for first in range(rows, R, rows):
-                yield scheme.draw(self.start.bookmark(), R, slice(first, first + rows))
-
-        return parts()
+        return rows
 
     def _as_it_goes(self, source: Source, size: int) -> Iterator[Array]:
         mark = self.start.mark()
@@ -287,7 +289,7 @@ def _compute(
         return replace(task, statistic=statistic.by_blocks() or statistic).run(blocks, engine)
     except NeedsPlainLoop as cause:
         computed = f"one replicate at a time, because of {cause}"
-    return replace(task.run(batch.replay, engine), computed=computed)
+    return replace(task.run(blocks, engine), computed=computed)
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ class Scheme:
     omits_units: ClassVar[bool] = False
     # Whether it draws under a null hypothesis, and so prints p-values and not standard errors.
     draws_under_null: ClassVar[bool] = False
+    test_description: ClassVar[str] = "The p-values are two-sided."
     # The `type=` of the interval that inverts its own test of coefficients, if it has one.
     own_interval: ClassVar[str] = ""
 

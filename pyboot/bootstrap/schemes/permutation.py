@@ -94,6 +94,10 @@ class ModelPermutation(Permutation):
 
     shuffled: Shuffled
 
+    test_description = (
+        "The p-values are two-sided, and each allows for the other terms (Freedman-Lane)."
+    )
+
     def _shuffled_values(self, call: BootCall) -> Array:
         return np.asarray(cells(self.shuffled.values))
 

@@ -110,9 +110,6 @@ class Statistic(Definition):
 
     def without_estimate(self, example: Maker) -> "Statistic":
         other = copy.copy(self)
-        if hasattr(other, "omit_estimate"):  # SHIM
-            other.omit_estimate(example)  # SHIM
-            return other  # SHIM
         other.has_estimate, other.t0 = False, np.full(len(self.t0), np.nan)
         return other
 

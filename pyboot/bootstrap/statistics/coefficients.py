@@ -53,7 +53,7 @@ class Coefficients(Statistic):
 
     def _on_dataset(self, data: Any) -> Values:
         table = Table.of_frame(data, "What ran_gen returns")
-        model = on_scope(self.model, self.model.design.formula.on(table).table)
+        model = on_scope(self.model, self.model.design.formula.on(table).scope)
         if self.as_variances:
             return Coefficients(model).variances()._refitted(Weights.ones(1, len(model)))
         return cold_values(self.model, model.problem)

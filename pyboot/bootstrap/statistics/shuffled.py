@@ -40,14 +40,14 @@ class Shuffled:
     @classmethod
     def of(cls, model: Model, column: str | None) -> "Shuffled":
         formula = model.design.formula
-        if column is not None and column not in formula.table.columns:
+        if column is not None and column not in formula.scope.columns:
             raise ValueError(
-                f"permute={column!r} is not in the model.{nearest(column, formula.table.columns)}"
+                f"permute={column!r} is not in the model.{nearest(column, formula.scope.columns)}"
             )
         if not model.problem.prior.all():
             raise ValueError("Rows of weight 0 are not in the fit. Leave them out to permute it.")
         # Later blocks read these columns again, by which time the caller may have changed them.
-        scope = formula.table.take(model.design.positions)
+        scope = formula.scope.take(model.design.positions)
         return cls(model, None if column == formula.terms.response.text else column, scope)
 
     @property
@@ -122,7 +122,7 @@ class Shuffled:
 def on_scope(model: Model, scope: Scope) -> Model:
     """The model on other data, in its own columns and with what its terms have learned."""
     design = model.design
-    formula = replace(design.formula, table=scope)
+    formula = design.formula.with_scope(scope)
     return replace(model, design=build(formula, None, dict(design.memory), design.coding))
 
 
