@@ -269,9 +269,9 @@ def _variable(name: str, is_call: bool, namespace: Namespace, table: Table) -> t
 def _refuse_lost(name: str, value: Any) -> None:
     if isinstance(value, Lost):
         raise ValueError(
-            f"{name!r} belongs to {value.owner}, and it is unknown which call of that made "
-            f"this function. Give the inner function the argument {name}={name}, or write the value "
-            "into the formula."
+            f"{name!r} belongs to {value.owner}, and the call of it that made this function cannot "
+            f"be identified. Give the inner function the argument {name}={name}, or write the "
+            "value into the formula."
         )
 
 

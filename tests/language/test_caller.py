@@ -219,7 +219,7 @@ def test_a_function_from_the_users_other_module_hides_a_built_in_one_and_a_libra
     exec("def scale(x): return x / 100", helpers)
     scale = helpers["scale"]  # noqa: F841
     agree(lm("y ~ scale(x)", cars).coef, lm("y ~ I(x / 100)", cars).coef)
-    assert "mean" not in lm("y ~ I(x - mean(x))", cars).model.design.formula.table.variables
+    assert "mean" not in lm("y ~ I(x - mean(x))", cars).model.design.formula.scope.variables
 
 
 def test_a_default_function_may_be_another_calls(cars):

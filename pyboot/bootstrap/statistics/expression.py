@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.expressions import BlockEvaluator, FixedParts, calls_python, handles_missing
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import BlockEvaluator, FixedParts, Resamples, calls_python, handles_missing
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.bootstrap.statistics.calling import named_columns
-from pyboot.checks import Array, nearest
-from pyboot.data import Table, Value, cells, read, take
+from pyboot.checks import Array, nearest, show
+from pyboot.data import Table, Value, cells, from_foreign, read, take
 from pyboot.display import facts
 from pyboot.engine import TILE, Weights
 from pyboot.formula import complete_rows, refuse_infinite
@@ -42,7 +40,7 @@ class Expression(Statistic):
 
     def __init__(self, source: str, data: Any, name: str | None = None) -> None:
         self.tree = parse(source)
-        scope = self._own_scope(data)
+        scope, self.rows, self.notes = _usable_rows(self.tree, Table.of(data))
         self.n, self.parts = len(scope.index), _parts(self.tree, name)
         self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
         self.takes_positions = any(calls_python(node, scope) for node in walk(self.tree))
@@ -59,36 +57,16 @@ class Expression(Statistic):
         self.has_closed_jackknife = self.is_batched and evaluator.has_closed_jackknife
         self.is_smooth = self.is_batched and evaluator.is_smooth
 
-    def _own_scope(self, data: Any) -> Scope:
-        """A copy of the columns that the expression uses, in the rows that it can use."""
-        table = Table.of(data)
-        if not table.is_frame:
-            table = Table(pd.DataFrame(named_columns(table.data), copy=False))
-        scope = bind(mentions((self.tree,)), table)
-        if not scope.columns:
-            raise ValueError(f"The statistic {self.tree.text!r} uses no column of the data.")
-        refuse_infinite(scope.columns, scope.index, None)
-        rows = np.arange(len(scope.index))
-        if not handles_missing(self.tree, scope):
-            rows, self.notes = complete_rows(scope.columns)
-        if not len(rows):
-            raise ValueError(f"No row is left for the statistic. {self.notes[0]}")
-        self.rows = rows if len(rows) < len(scope.index) else None
-        return scope.take(rows)
-
     def block_size(self, count: int) -> int:
         if not (self.has_closed_jackknife and self.is_smooth):
             return max(1, TILE // self.n)
         return max(_BLOCK_CELLS // self.n, min(_FEWEST_REPLICATES, _MOST_CELLS // self.n), 1)
 
-    def on_weights(self, weights: Weights, context: Context) -> Values:
+    def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         if self.takes_positions:
-            positions = (np.repeat(np.arange(self.n), row) for row in weights.array)
-            return self.on_positions(positions, context)
-        return Values(self._numbers(BlockEvaluator(self.fixed, Resamples(weights, self.n))))
-
-    def on_positions(self, positions: Iterable[Array], context: Context) -> Values:
-        return self._on_scopes(map(self.fixed.scope.take, positions), context)
+            positions = map(resamples.one, range(len(resamples)))
+            return self._on_scopes(map(self.fixed.scope.take, positions), context)
+        return Values(self._numbers(BlockEvaluator(self.fixed, resamples)))
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
         scope, name = self.fixed.scope, str(column)
@@ -122,7 +100,7 @@ class Expression(Statistic):
         return self._on_scopes(scopes, context)
 
     def _columns_of(self, data: Any) -> dict[str, Value]:
-        wanted, found = self.fixed.scope.columns, named_columns(data)
+        wanted, found = self.fixed.scope.columns, _named_columns(data)
         if len(wanted) == 1 and np.ndim(data) == 1:
             return {name: read(data, name) for name in wanted}
         if absent := wanted.keys() - found.keys():
@@ -145,6 +123,37 @@ class Expression(Statistic):
 
     def _parts_from(self, evaluator: BlockEvaluator) -> list[Array]:
         return within(self.tree, lambda: [evaluator.numbers(node) for _, node in self.parts])
+
+
+def _usable_rows(tree: Node, table: Table) -> tuple[Scope, Array | None, tuple[str, ...]]:
+    """A copy of the rows that the expression can use; their positions and a note, if not all."""
+    if not table.is_frame:
+        table = Table(pd.DataFrame(_named_columns(table.data), copy=False))
+    scope = bind(mentions((tree,)), table)
+    if not scope.columns:
+        raise ValueError(f"The statistic {tree.text!r} uses no column of the data.")
+    refuse_infinite(scope.columns, scope.index, None)
+    if handles_missing(tree, scope):
+        return scope.take(np.arange(len(table))), None, ()
+    rows, notes = complete_rows(scope.columns)
+    if not len(rows):
+        raise ValueError(f"No row is left for the statistic. {notes[0]}")
+    return scope.take(rows), rows if notes else None, notes
+
+
+def _named_columns(data: Any) -> dict[str, Any]:
+    """The columns by the names that an expression knows them by: x for one, V1, V2... for more."""
+    data = from_foreign(data)
+    if isinstance(data, pd.DataFrame | Mapping):
+        return {str(name): column for name, column in data.items()}
+    if isinstance(data, pd.Series):
+        return {"x": data} | ({} if data.name is None else {str(data.name): data})
+    data = np.asanyarray(data)
+    if data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
+    if data.ndim > 2:
+        raise ValueError(f"An expression needs data in rows and columns, not {show(data)}.")
+    return {"x": data} if data.ndim == 1 else {f"V{j + 1}": x for j, x in enumerate(data.T)}
 
 
 def _in_place(replicates: int, n: int) -> Resamples:
