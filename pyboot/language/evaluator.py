@@ -110,7 +110,8 @@ class Evaluator:
                 if name in given
             }
             complete = ~np.any(list(map(np.isnan, data.values())), axis=0)
-            given |= {name: known(values[complete]) for name, values in data.items()}
+            # As one replicate's own row, the sample prepares nothing for reuse.
+            given |= {name: known(values[complete])[None] for name, values in data.items()}
         values = _under_unit_weights(function, given)
         self.memory[node.text] = Remembered(value := values.squeeze())
         return value
@@ -256,7 +257,7 @@ class _Unchecked(Evaluator):
 
 def _under_unit_weights(function: OfSample, given: dict[str, Value]) -> Array:
     sample = function.sample(given)
-    return function.apply(sample, Weights.ones(1, len(sample.columns[0])), given)[0]
+    return function.apply(sample, Weights.ones(1, sample.columns[0].shape[-1]), given)[0]
 
 
 def within(node: Node, compute: Callable[[], Any]) -> Any:

@@ -6,6 +6,7 @@ import pytest
 from recorded import agree
 
 from pyboot import PybootWarning, cv_glm, lm, train, train_control
+from pyboot.formula import Relearning
 
 
 def shifted(x):
@@ -81,7 +82,8 @@ def test_train_checks_each_split(cars):
 
 
 def test_known_functions_need_no_check(cars):
-    assert not lm("y ~ np.log(x) + z.clip(10, 20) + day.dt.month", cars).model.design.learners
+    fit = lm("y ~ np.log(x) + z.clip(10, 20) + day.dt.month", cars)
+    assert not Relearning(fit.model.design).is_needed
 
 
 def test_a_functions_name_does_not_let_it_fill_missing_values(cars):

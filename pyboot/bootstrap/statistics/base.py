@@ -10,7 +10,6 @@ import numpy as np
 from pyboot.blockwise.selection import Resamples
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
-from pyboot.engine import Weights
 from pyboot.random import Source, using
 
 # Makes one data set each time it is called, so that its draws belong to that replicate.
@@ -130,12 +129,7 @@ class Statistic(Definition):
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         """The values on resampled or reweighted rows."""
-        if self.takes_positions:  # SHIM
-            return self.on_positions(map(resamples.one, range(len(resamples))), context)  # SHIM
-        return self.on_weights(resamples.weights, context)  # SHIM
-
-    def on_weights(self, weights: Weights, context: Context) -> Values:  # SHIM
-        return self.on_resamples(Resamples(weights, self.n), context)  # SHIM
+        raise NotImplementedError
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
         """The values with one column's rows put in each of the `orders`."""

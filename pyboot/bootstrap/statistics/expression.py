@@ -38,9 +38,9 @@ _MOST_CELLS = 2**23
 class Expression(Statistic):
     """One that calls a Python function on a column runs a replicate at a time, on its own rows."""
 
-    def __init__(self, source: str, data: Any, name: str | None = None) -> None:
+    def __init__(self, source: str, table: Table, name: str | None = None) -> None:
         self.tree = parse(source)
-        scope, self.rows, self.notes = _usable_rows(self.tree, Table.of(data))
+        scope, self.rows, self.notes = _usable_rows(self.tree, table)
         self.n, self.parts = len(scope.index), _parts(self.tree, name)
         self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
         self.takes_positions = any(calls_python(node, scope) for node in walk(self.tree))
