@@ -184,7 +184,7 @@ def estimated(
     context = estimate_context(units_of(table, definition.rows, strata, cluster), resolve(None))
     if callable(stype) and (possible := possible_stypes(definition, context)) is not None:
         definition = define(stype(possible), family)
-    return definition.estimate(context) or definition, context  # SHIM
+    return definition.estimate(context), context
 
 
 def _only_stype(possible: list[str]) -> str:

@@ -187,11 +187,6 @@ class Bootstrap(Reported):
         return self.scheme.units
 
     @property
-    def is_of_fits(self) -> bool:
-        """Whether the terms are coefficients, for which infinity is a value and not a failure."""
-        return self.statistic.is_model
-
-    @property
     def lasting_notes(self) -> tuple[str, ...]:
         """The notes that bear on whatever is computed from the replicates."""
         return (*self.statistic.notes, *self.scheme.notes, *_fit_notes(self.run.values))

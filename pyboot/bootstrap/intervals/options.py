@@ -62,7 +62,7 @@ class IntervalOptions:
         self.terms = self._terms_of_result(variances) if self.t is None else [self._callers_term()]
         self._check_counts(len(variances))
         self._variance_position = dict(zip(self.terms, variances, strict=False))
-        self._are_coefficients = self.b.is_of_fits and self.t is None
+        self._are_coefficients = self.b.statistic.is_model and self.t is None
         # For each term that got a BCa interval, where its influence values came from.
         self._influence_sources: dict[Term, str] = {}
 
