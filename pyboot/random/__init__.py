@@ -1,21 +1,14 @@
 """Random draws: R's digits after `set_seed`, and NumPy's otherwise."""
 
-from pyboot.checks import flag
-from pyboot.engine import NeedsSerial
 from pyboot.random.draws import rbinom, rexp, rnorm, rpois, runif, sample
 from pyboot.random.multivariate import mvrnorm
-from pyboot.random.r_stream import RStream
 from pyboot.random.seeding import current, resolve, set_seed, using
-from pyboot.random.source import SERIAL_ONLY, NumpySource, Source
+from pyboot.random.source import SERIAL_ONLY, Source
 
 __all__ = [
     "SERIAL_ONLY",
-    "NeedsSerial",
-    "NumpySource",
-    "RStream",
     "Source",
     "current",
-    "flag",
     "mvrnorm",
     "rbinom",
     "resolve",

@@ -85,9 +85,6 @@ class RStream(Source):
         twin._twister = copy.copy(self._twister)
         return twin
 
-    def copy(self) -> "RStream":
-        return self.bookmark()
-
     def reseeded(self, seed: int) -> "RStream":
         return RStream(int(seed), self.sample_kind)
 

@@ -151,8 +151,6 @@ class NumpySource(Source):
     def substream(self, *key: int) -> "NumpySource":
         return NumpySource(self.seed, self.key + key)
 
-    child = substream
-
     def bookmark(self) -> "NumpySource":
         twin = NumpySource(self.seed, self.key)
         if self._generator is not None:
