@@ -6,6 +6,7 @@ BLAS is held to one thread of its own, so that it does not compete with these.
 import math
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,6 +26,9 @@ _SMALLEST_BUFFER = 2**16
 # These two bound what a thread holds. Its tiles need a dozen buffers of 2 MiB or so.
 _LARGEST_BUFFER = 2**24
 _MOST_BUFFERS = 24
+# A short run would spend a third of its time on the first touch of new buffers. So this many
+# threads each leave up to this many bytes for the next run.
+_SPARE_SETS, _SPARE_BYTES = 2, 2**24
 
 
 class _ThreadState(threading.local):
@@ -33,6 +37,7 @@ class _ThreadState(threading.local):
 
 
 _thread = _ThreadState()
+_spare: "deque[list[_Buffer]]" = deque(maxlen=_SPARE_SETS)
 
 
 def in_threads(
@@ -86,7 +91,8 @@ def scratch_array(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
     buffers, size = _thread.buffers, math.prod(shape) * np.dtype(dtype).itemsize
     if buffers is None or not _SMALLEST_BUFFER <= size <= _LARGEST_BUFFER:
         return np.empty(shape, dtype)
-    buffer = next((each for each in buffers if each.can_hold(size)), None)
+    free = (each for each in buffers if each.size >= size and each.is_free)
+    buffer = min(free, key=lambda each: each.size, default=None)
     if buffer is None:
         buffers.append(buffer := _Buffer(size))
         del buffers[:-_MOST_BUFFERS]
@@ -95,13 +101,29 @@ def scratch_array(shape: tuple[int, ...], dtype: DTypeLike = float) -> Array:
 
 @contextmanager
 def reusing_scratch() -> Iterator[None]:
-    """Keep this thread's scratch memory until the outermost such block ends. A run is one."""
-    outer = _thread.buffers
-    _thread.buffers = [] if outer is None else outer
+    """Let `scratch_array` reuse memory in this thread. Every run is such a block."""
+    if _thread.buffers is not None:
+        yield
+        return
+    try:
+        buffers = _spare.pop()
+    except IndexError:
+        buffers = []
+    _thread.buffers = buffers
     try:
         yield
     finally:
-        _thread.buffers = outer
+        _thread.buffers = None
+        _leave_for_next_run(buffers)
+
+
+def _leave_for_next_run(buffers: "list[_Buffer]") -> None:
+    """Keep the newest of those that no array is using."""
+    free = [buffer for buffer in buffers if buffer.is_free]
+    while sum(buffer.size for buffer in free) > _SPARE_BYTES:
+        del free[0]
+    if free:
+        _spare.append(free)
 
 
 class _Buffer:
@@ -109,11 +131,13 @@ class _Buffer:
 
     def __init__(self, size: int) -> None:
         # A power of two also fits the next tile, which may be a little larger.
-        self._memory = np.empty(1 << (size - 1).bit_length(), np.uint8).data
+        self.size = 1 << (size - 1).bit_length()
+        self._memory = np.empty(self.size, np.uint8).data
         self._borrower: Callable[[], Array | None] = lambda: None
 
-    def can_hold(self, size: int) -> bool:
-        return size <= len(self._memory) and self._borrower() is None
+    @property
+    def is_free(self) -> bool:
+        return self._borrower() is None
 
     def lend(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         # Every view of this array has it as its base, so it lives as long as any of them.

@@ -1,3 +1,4 @@
+import gc
 import threading
 import tracemalloc
 
@@ -58,16 +59,31 @@ def test_threads_do_not_share_scratch_memory():
     assert found != [mine]
 
 
-def test_scratch_memory_is_freed_when_the_run_ends():
-    def run():
-        Engine(n_jobs=1).run(lambda block: scratch_array((2**20,)).size, [[0]] * 3, 3)
+def test_runs_leave_at_most_32_mib_however_many_threads_they_had():
+    barrier = threading.Barrier(4)
 
-    run()
+    def task(block):
+        arrays = [scratch_array((2**19,)) for _ in range(10)]
+        barrier.wait(10)
+        return len(arrays)
+
+    Engine(n_jobs=2).run(len, [[0]] * 2, 2)
     tracemalloc.start()
-    run()
+    Engine(n_jobs=4).run(task, [[0]] * 4, 4)
     left, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert left < 2**20 < peak
+    assert left < 33 * 2**20 < peak
+
+
+def test_the_next_run_takes_up_what_the_last_one_left():
+    with reusing_scratch():
+        scratch_array((2**21,))
+    tracemalloc.start()
+    with reusing_scratch():
+        scratch_array((2**21,))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -94,7 +110,7 @@ def test_arrays_of_mixed_sizes_and_lives_never_overlap():
             assert all(kept[0] == kept[-1] == own for own, kept in alive.values())
 
 
-def test_results_hold_no_scratch_memory():
+def test_results_hold_little_scratch_memory():
     data = load("Default")
 
     def results():
@@ -107,7 +123,10 @@ def test_results_hold_no_scratch_memory():
 
     results()
     tracemalloc.start()
-    kept = results()
+    kept = list(results())
     held = tracemalloc.get_traced_memory()[0]
+    kept.clear()
+    gc.collect()
+    held -= tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert held < 2**22 * len(kept)
+    assert held < 2**23
