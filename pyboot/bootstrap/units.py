@@ -87,8 +87,8 @@ class Units:
         if self.clusters is None:
             return permutations.astype(np.intp, order="C", copy=False)
         order, starts, _ = self._cluster_layout
-        ranks = self._ranks_in_clusters if self.swap_row_for_row else 0
-        return order[starts[permutations[:, self.clusters]] + ranks]
+        firsts = starts[permutations[:, self.clusters]]
+        return order.take(firsts + self._ranks_in_clusters if self.swap_row_for_row else firsts)
 
     def is_constant_in_clusters(self, values: Array) -> bool:
         order, starts, _ = self._cluster_layout

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyboot.blockwise.selection import Drawn, Resamples
+from pyboot.blockwise import Drawn, Resamples
 from pyboot.bootstrap.intervals.terms import PValues, SchemeTest, Term
 from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values
 from pyboot.bootstrap.units import Units

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import Resamples
 from pyboot.bootstrap.schemes.base import ALL, DRAWS_AT_ONCE, BootCall, Scheme, by_row
 from pyboot.bootstrap.schemes.frequencies import multinomial
 from pyboot.bootstrap.units import Units
@@ -30,7 +31,7 @@ _MOST_BALANCED = 10**9
 class Resampling(Scheme):
     """What these schemes share: each stratum's units stand for its population."""
 
-    options = ("strata", "cluster")
+    options: ClassVar[tuple[str, ...]] = ("strata", "cluster")
     has_intervals = has_bca = has_influence = omits_units = True
     has_frequencies = has_positions = True
 

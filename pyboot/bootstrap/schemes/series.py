@@ -11,7 +11,7 @@ import pandas as pd
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.schemes.simulation import Generated
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
-from pyboot.bootstrap.statistics.resamples import has_default_labels, rows_at
+from pyboot.bootstrap.statistics.calling import has_default_labels, rows_at
 from pyboot.checks import Array, must_fit
 from pyboot.random import Source
 

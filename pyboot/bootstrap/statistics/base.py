@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import Resamples
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.random import Source, using

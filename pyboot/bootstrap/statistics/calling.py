@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyboot.bootstrap.units import Place, values_at
 from pyboot.checks import Array, show
-from pyboot.data import Draw, as_frame, from_foreign
+from pyboot.data import Draw, from_foreign
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 # From pandas 3 on, writing to a shallow copy never reaches the original.
@@ -211,32 +211,3 @@ def named_columns(data: Any) -> dict[str, Any]:
     if data.ndim > 2:
         raise ValueError(f"An expression needs data in rows and columns, not {show(data)}.")
     return {"x": data} if data.ndim == 1 else {f"V{j + 1}": x for j, x in enumerate(data.T)}
-
-
-def as_data(data: Any) -> Any:
-    """An array, a Series or a data frame with at least one row."""
-    data = from_foreign(data)
-    if isinstance(data, Mapping):
-        data = as_frame(data)
-    if isinstance(data, list | tuple) and data and np.ndim(data[0]) > 0:
-        lengths = {len(part) for part in data}
-        if isinstance(data, tuple) or len(lengths) > 1 or len(data) <= max(lengths):
-            raise ValueError(
-                f"data looks like {len(data)} samples, but it must have a row "
-                "for each observation. "
-                "Join separate samples and give strata=; make paired ones the columns of a frame."
-            )
-    if not isinstance(data, pd.DataFrame | pd.Series):
-        data = np.asanyarray(data)
-    if data.ndim == 0:
-        raise TypeError(
-            f"data must be an array, a Series or a data frame, not {show(data.item())}."
-        )
-    if not len(data):
-        raise ValueError("data has no rows.")
-    return data
-
-
-def snapshot(data: Any) -> Any:
-    """A private copy, which no later change to the caller's data reaches."""
-    return data.copy()

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import Resamples
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
 from pyboot.bootstrap.statistics.shuffled import cold_values, on_scope
 from pyboot.checks import Array
