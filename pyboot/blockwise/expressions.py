@@ -198,27 +198,20 @@ class BlockEvaluator:
         if any(isinstance(v, Rows) for key, v in inputs.items() if key not in DATA_ARGUMENTS):
             raise TypeError(f"{node.function} needs a column, and takes none as an option.")
         given = {key: _cells(value) for key, value in inputs.items()}
-        selection = _shared_selection(inputs.values())
-        if selection is None:
-            _refuse_second_sample(node, self.scope)
-            sample = function.sample(given)
-            size = len(self.resamples) if any(map(_varies, inputs.values())) else 1
-            weights = Weights.ones(size, sample.columns[0].shape[-1])
-        else:
-            sample, weights = (
-                self._sample(node, function, given, selection),
-                selection.resamples.weights,
-            )
+        is_rough = function.is_rough(given)
+        if selection := _shared_selection(inputs.values()):
+            sample = self._sample(node, function, given, selection)
+            self.is_smooth &= function.is_smooth and not is_rough
             self.has_closed_jackknife &= (
-                function.has_closed_jackknife and sample.is_linear and not function.is_rough(given)
+                function.has_closed_jackknife and sample.is_linear and not is_rough
             )
-        cells = function.apply(sample, weights, given)
-        if selection is None and not any(map(_varies, inputs.values())):
-            return cells[0].squeeze()
-        self.is_smooth &= function.is_smooth and not function.is_rough(given)
-        if selection is None or isinstance(function, Summary):
-            return Numbers(cells)
-        return Rows(selection, Numbers(cells))
+            numbers = Numbers(function.apply(sample, selection.resamples.weights, given))
+            return numbers if isinstance(function, Summary) else Rows(selection, numbers)
+        _refuse_second_sample(node, self.scope)
+        if not any(map(_varies, inputs.values())):
+            return function.unweighted(given)[0].squeeze()
+        self.is_smooth &= function.is_smooth and not is_rough
+        return Numbers(function.unweighted(given, len(self.resamples)))
 
     def _sample(
         self, node: Call, function: OfSample, given: dict[str, Value], selection: Selection

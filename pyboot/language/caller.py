@@ -19,7 +19,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial, reduce
 from types import CodeType, FrameType, FunctionType, GeneratorType, ModuleType
-from typing import Any
+from typing import Any, TypeGuard
 
 from pyboot.checks import user_frames
 from pyboot.context import call_context
@@ -194,7 +194,7 @@ def _alive(code: CodeType) -> list[FunctionType]:
     return [each for each in gc.get_referrers(code) if _runs(each, code)]
 
 
-def _runs(value: Any, code: CodeType) -> bool:
+def _runs(value: Any, code: CodeType) -> TypeGuard[FunctionType]:
     return isinstance(value, FunctionType) and value.__code__ is code
 
 
@@ -229,7 +229,7 @@ def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
 
 
 def _reached(values: Iterable[Any]) -> Iterator[Any]:
-    """The values, what they wrap or list, and what the user's functions among them refer to."""
+    """The values, what they wrap or hold, and what the user's functions among them refer to."""
     waiting, seen = list(values), {}
     while waiting:
         if id(item := waiting.pop()) in seen:
@@ -249,7 +249,9 @@ def _contents(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | dict) and len(value) <= _LONGEST_LIST:
         items = value.values() if isinstance(value, dict) else value
         return [item for item in items if isinstance(item, str | tuple) or callable(item)]
-    return [value.__wrapped__] if callable(value) and hasattr(value, "__wrapped__") else []
+    if isinstance(value, ModuleType | type):
+        return []
+    return [item for item in getattr(value, "__dict__", {}).values() if callable(item)]
 
 
 def is_users(value: Any) -> bool:

@@ -28,7 +28,6 @@ from pyboot.data import (
     take,
     to_python,
 )
-from pyboot.engine import Weights
 from pyboot.language.factors import Bins
 from pyboot.language.registry import Learned, RowWise, SampleWise, Summary, argument_name
 from pyboot.language.rowwise import combine
@@ -112,7 +111,7 @@ class Evaluator:
             complete = ~np.any(list(map(np.isnan, data.values())), axis=0)
             # As one replicate's own row, the sample prepares nothing for reuse.
             given |= {name: known(values[complete])[None] for name, values in data.items()}
-        values = _under_unit_weights(function, given)
+        values = function.unweighted(given)[0]
         self.memory[node.text] = Remembered(value := values.squeeze())
         return value
 
@@ -123,7 +122,7 @@ class Evaluator:
             if not fitted.has_rows_of(self.scope):
                 raise mixes_rows(node.text)
             return fitted.value
-        value = _under_unit_weights(function, self.matched(node, function))
+        value = function.unweighted(self.matched(node, function))[0]
         if used := self.scope.used_by([node]):
             self.memory[node.text] = Opaque({key: self.scope.columns[key] for key in used}, value)
         return value
@@ -253,11 +252,6 @@ class _Unchecked(Evaluator):
         if not self.is_column(value := self(node)):
             raise mixes_rows(node.text)
         return value
-
-
-def _under_unit_weights(function: OfSample, given: dict[str, Value]) -> Array:
-    sample = function.sample(given)
-    return function.apply(sample, Weights.ones(1, sample.columns[0].shape[-1]), given)[0]
 
 
 def within(node: Node, compute: Callable[[], Any]) -> Any:

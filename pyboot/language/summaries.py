@@ -87,6 +87,11 @@ class OfSample:
         handled = (*DATA_ARGUMENTS, *MISSING_ARGUMENTS, "names")
         return self.compute(sample, weights, **{k: v for k, v in given.items() if k not in handled})
 
+    def unweighted(self, given: dict[str, Value], replicates: int = 1) -> Array:
+        """The values when each row counts once."""
+        sample = self.sample(given)
+        return self.apply(sample, Weights.ones(replicates, sample.columns[0].shape[-1]), given)
+
     def is_rough(self, given: dict[str, Value]) -> bool:
         return any(np.any(given.get(key, usual) != usual) for key, usual in self.rough_options)
 

@@ -148,12 +148,14 @@ def beside_its_own(degree, data, route, older=None):
     if route == "popped":
         del registry
         return (lambda _, waiting: waiting.pop()())(own, queue)
+    if route == "boot":
+        return boot(data, lambda d: [own(), registry.function()], 2)
     return list(map(registry.function, [own]))
 
 
-@pytest.mark.parametrize("route", ["attribute", "popped", "map"])
+@pytest.mark.parametrize("route", ["attribute", "popped", "boot", "map"])
 def test_naming_its_own_function_does_not_vouch_for_another(cars, route):
-    with pytest.raises(ValueError, match="'degree' belongs to beside_its_own"):
+    with pytest.raises(ValueError, match="degree=degree"):
         beside_its_own(5, cars, route, beside_its_own(2, cars, route))
 
 
