@@ -21,8 +21,8 @@ _THIN_COLUMNS, _UNPACKED_PRODUCT, _FEWEST_ROWS = 16, 10**6, 4
 _KEEPS_GIL = 500
 # Taking a term that is this share of a sum away from it would lose three digits or more.
 _DOMINANT_SHARE = 0.999
-# The cells that are counted together, which stay in the cache.
-_COUNTED_AT_ONCE = 2**16
+# The cells that are counted together: their numbers fit in 16 bits, and stay in the cache.
+_COUNTED_AT_ONCE = 60_000
 
 
 def tiles(rows: int, n: int) -> Iterator[slice]:
@@ -160,17 +160,16 @@ class LeaveOut(Weights):
 def count(indices: Array, n: int) -> Array:
     """How often each of `n` positions occurs in each row of `indices`."""
     rows = max(1, _COUNTED_AT_ONCE // max(n, indices.shape[1]))
-    offsets = np.arange(0, rows * n, n)[:, None]
+    offsets = np.arange(0, rows * n, n).astype(np.uint16)[:, None]
     counts = scratch_array((len(indices), n), np.min_scalar_type(indices.shape[1]))
     counts.fill(0)
-    cells = scratch_array((min(rows, len(indices)), indices.shape[1]), np.intp)
+    cells = scratch_array((indices[:rows].size,), np.intp)
     for start in range(0, len(indices), rows):
         part = indices[start : start + rows]
-        own = cells[: len(part)]
-        own[...] = part
-        own += offsets[: len(part)]
+        own = cells[: part.size]
+        own[:] = (part + offsets[: len(part)] if rows > 1 else part).ravel("K")
         # add.at is fast only for flat arrays, and an increment of their own dtype.
-        np.add.at(counts[start : start + rows].ravel(), own.ravel(), counts.dtype.type(1))
+        np.add.at(counts[start : start + rows].ravel(), own, counts.dtype.type(1))
     return counts
 
 

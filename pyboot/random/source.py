@@ -8,10 +8,12 @@ from typing import NoReturn, Self
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import NeedsSerial
+from pyboot.engine import NeedsSerial, scratch_array
 
 # Up to here, 16 random bits are seldom rejected, and so give a position fastest.
 _SHORT_INDICES = 2**11
+# `integers` makes a new array on each call. Allocators reuse the memory of one under 128 KiB.
+_BYTES_AT_ONCE = 128_000
 
 
 class Source(ABC):
@@ -174,7 +176,12 @@ class NumpySource(Source):
 
     def index_matrix(self, n: int, rows: int, columns: int, keep: slice) -> Array:
         dtype = np.uint16 if n <= _SHORT_INDICES else np.uint32 if n <= 2**32 else np.intp
-        return self.generator.integers(n, size=(rows, columns), dtype=dtype)[keep]
+        drawn = scratch_array((rows * columns,), dtype)
+        step = _BYTES_AT_ONCE // drawn.itemsize
+        for start in range(0, len(drawn), step):
+            part = drawn[start : start + step]
+            part[:] = self.generator.integers(n, size=len(part), dtype=drawn.dtype)
+        return drawn.reshape(rows, columns)[keep]
 
     def distinct(self, n: int, size: int) -> Array:
         if size == n:
