@@ -3,7 +3,6 @@
 Each checks its arguments, makes a statistic and a scheme of them, and starts a run.
 """
 
-import numbers
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,13 +14,13 @@ from pyboot.bootstrap.influence import given_influence, jackknife
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.run import Run, estimate_context
 from pyboot.bootstrap.schemes import scheme_named
-from pyboot.bootstrap.schemes.base import BootCall, Scheme
+from pyboot.bootstrap.schemes.base import BootCall
 from pyboot.bootstrap.schemes.resampling import Cases
-from pyboot.bootstrap.schemes.series import FixedBlocks, GeometricBlocks, ModelBased, calendar_of
+from pyboot.bootstrap.schemes.series import calendar_of, series_scheme
 from pyboot.bootstrap.statistics.base import Context, Definition
 from pyboot.bootstrap.statistics.forms import kept_rows, statistic_of
-from pyboot.bootstrap.units import Units, units_of
-from pyboot.checks import Array, must_fit, one_of, show, warn, whole
+from pyboot.bootstrap.units import units_of
+from pyboot.checks import Array, must_fit, show, warn, whole
 from pyboot.data import Table
 from pyboot.engine import Engine
 from pyboot.random import Source, resolve, using
@@ -190,33 +189,16 @@ def tsboot(
     (array([2.357]), array([0.2]))
     """
     table, R, engine = Table.of(tseries), whole("R", R), Engine(n_jobs, progress)
-    one_of("sim", sim, ["model", "fixed", "geom"])
-    if ran_gen is None and ran_args is not None:
-        raise ValueError("ran_args= is what ran_gen gets, so it needs ran_gen=.")
     n_sim = None if n_sim is None else whole("n_sim", n_sim)
     calendar = None if ran_gen else partial(calendar_of, table.index, max(n_sim or 0, len(table)))
     definition = statistic_of(
         tsboot, statistic, table, kwargs, family=family, grouped=True, calendar=calendar
     )
-    units, series = Units(definition.n), kept_rows(table, definition)
-    size = n_sim or definition.n
-    scheme: Scheme
-    if sim != "model":
-        finish = ran_gen and partial(_generate, ran_gen, size, ran_args)
-        kind = FixedBlocks if sim == "fixed" else GeometricBlocks
-        scheme = kind(
-            units, _block_length(l, sim, endcorr, definition.n), size, endcorr, series, finish
-        )
-    elif callable(ran_gen) and l is None:
-        scheme = ModelBased(units, series, ran_gen, (size, ran_args))
-    else:
-        raise ValueError(
-            "sim='model' needs a function ran_gen= and takes no l=. For blocks, pass "
-            "sim='fixed' or 'geom'."
-        )
+    series, size = kept_rows(table, definition), n_sim or definition.n
+    scheme = series_scheme(sim, series, size, l, endcorr, ran_gen, ran_args)
     source = resolve(rng)
     if not orig_t:
-        own = estimate_context(units, source).source.bookmark()
+        own = estimate_context(scheme.units, source).source.bookmark()
         example = partial(_example, series, size, ran_gen, ran_args, own)
         definition = definition.without_estimate(example)
     return _result(Run.start(definition, scheme, source, engine, R), table)
@@ -228,20 +210,6 @@ def _example(series: Any, size: int, ran_gen: Any, arguments: Any, source: Sourc
         return series
     with using(source):
         return ran_gen(series.copy(), size, arguments)
-
-
-def _generate(
-    ran_gen: Callable[[Any, int, Any], Any], size: int, arguments: Any, series: Any
-) -> Any:
-    return ran_gen(series, size, arguments)
-
-
-def _block_length(given: Any, sim: str, endcorr: bool, n: int) -> float:
-    if not isinstance(given, numbers.Real) or not 1 <= float(given) <= n:
-        raise ValueError(f"l must be a block length from 1 to {n:,}, not {show(given)}.")
-    if sim == "geom" and not endcorr:
-        raise ValueError("endcorr=False cannot go with sim='geom', whose blocks must wrap around.")
-    return whole("l", given) if sim == "fixed" else float(given)
 
 
 def censboot(

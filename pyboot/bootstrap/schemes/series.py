@@ -1,5 +1,6 @@
 """Schemes for time series: blocks of fixed or geometric length, and simulation from a model."""
 
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,7 +13,8 @@ from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.schemes.simulation import Generated
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import has_default_labels, rows_at
-from pyboot.checks import Array, must_fit
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array, must_fit, one_of, show, whole
 from pyboot.random import Source
 
 _DEPENDENT = "its acceleration assumes independent rows"
@@ -20,6 +22,41 @@ _DEPENDENT = "its acceleration assumes independent rows"
 _ROWS_AT_ONCE = 2**17
 # Under NumPy, this many blocks beyond the expected number nearly always complete a series.
 _SPARE_BLOCKS = 8
+
+
+def series_scheme(
+    sim: str, series: Any, size: int, length: Any, endcorr: bool, ran_gen: Any, ran_args: Any
+) -> Scheme:
+    """The scheme that `tsboot`'s arguments ask for, which makes series of `size` rows."""
+    one_of("sim", sim, ["model", "fixed", "geom"])
+    if ran_gen is None and ran_args is not None:
+        raise ValueError("ran_args= is what ran_gen gets, so it needs ran_gen=.")
+    units = Units(len(series))
+    if sim != "model":
+        kind = FixedBlocks if sim == "fixed" else GeometricBlocks
+        length = _block_length(length, sim, endcorr, len(series))
+        finish = ran_gen and partial(_generate, ran_gen, size, ran_args)
+        return kind(units, length, size, endcorr, series, finish)
+    if not callable(ran_gen) or length is not None:
+        raise ValueError(
+            "sim='model' needs a function ran_gen= and takes no l=. For blocks, pass "
+            "sim='fixed' or 'geom'."
+        )
+    return ModelBased(units, series, ran_gen, (size, ran_args))
+
+
+def _generate(
+    ran_gen: Callable[[Any, int, Any], Any], size: int, arguments: Any, series: Any
+) -> Any:
+    return ran_gen(series, size, arguments)
+
+
+def _block_length(given: Any, sim: str, endcorr: bool, n: int) -> float:
+    if not isinstance(given, numbers.Real) or not 1 <= float(given) <= n:
+        raise ValueError(f"l must be a block length from 1 to {n:,}, not {show(given)}.")
+    if sim == "geom" and not endcorr:
+        raise ValueError("endcorr=False cannot go with sim='geom', whose blocks must wrap around.")
+    return whole("l", given) if sim == "fixed" else float(given)
 
 
 def calendar_of(index: pd.Index, size: int) -> pd.Index:
