@@ -86,7 +86,7 @@ class Run:
     def replay(self) -> Iterator[Array]:
         """The draws again, a block at a time."""
         size = max(1, min(_REPLAYED_DRAWS // self.scheme.width, _REPLAYED_REPLICATES))
-        return (batch.draws(block) for batch in self.batches for block in batch.replay(size))
+        return (batch.draws(block, {}) for batch in self.batches for block in batch.replay(size))
 
     def frequencies(self) -> Iterator[Array]:
         return map(self.scheme.frequencies, self.replay())
@@ -202,21 +202,32 @@ class _Batch:
             return self._cut(self._as_it_went(size), size)
         return self._cut(self._array_in_parts([]), size)
 
-    def draws(self, block: _Block) -> Array:
-        """A block's draws. Under NumPy they are its share of each chunk that it overlaps."""
+    def draws(self, block: _Block, latest: dict[int, Array]) -> Array:
+        """A block's draws. Under NumPy they are its share of each chunk that it overlaps.
+
+        `latest` keeps the last chunk drawn, so that the small blocks within it draw it only once.
+        """
         if block.drawn is not None:
             return block.drawn
         chunk, start, stop = self.scheme.chunk, block.first, block.first + block.size
         drawn = None
         for first in range(start - start % chunk, stop, chunk):
-            source, skipped = self.start.substream(_SCHEME, first // chunk), max(start - first, 0)
-            part = self.scheme.draw(source, chunk, slice(skipped, stop - first))
+            skipped = max(start - first, 0)
+            part = self._chunk(first, latest)[skipped : stop - first]
             if len(part) == block.size:
                 return part
             if drawn is None:
                 drawn = scratch_array((block.size, part.shape[1]), part.dtype)
             drawn[first + skipped - start :][: len(part)] = part
         return np.asarray(drawn)
+
+    def _chunk(self, first: int, latest: dict[int, Array]) -> Array:
+        if (drawn := latest.get(first)) is None:
+            latest.clear()
+            size, wanted = self.scheme.chunk, slice(self.first + self.R - first)
+            drawn = self.scheme.draw(self.start.substream(_SCHEME, first // size), size, wanted)
+            latest[first] = drawn
+        return drawn
 
     def _numpy_blocks(self, size: int) -> Iterator[_Block]:
         chunks = self.scheme.dependent_chunks(self.start.substream(_SCHEME, self.first), self.R)
@@ -300,6 +311,7 @@ class _Task:
     statistic: Statistic
     context: Context
     is_in_worker: bool = False
+    _latest_chunk: dict[int, Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, batch: _Batch, statistic: Statistic, source: Source) -> "_Task":
@@ -333,17 +345,20 @@ class _Task:
             self._check_repeatable(block, values.t[0])
         return values
 
+    def _draws(self, block: _Block) -> Array:
+        return self.batch.draws(block, self._latest_chunk)
+
     def _evaluate(self, block: _Block) -> Values:
         context = replace(self.context, first=block.first)
-        return self.batch.scheme.evaluate(self.statistic, self.batch.draws(block), context)
+        return self.batch.scheme.evaluate(self.statistic, self._draws(block), context)
 
     def _check_repeatable(self, block: _Block, value: Array) -> None:
         """Finds state that workers cannot watch: a counter, or another library's generator."""
-        again = self._evaluate(_Block(block.first, 1, self.batch.draws(block)[:1])).t[0]
+        again = self._evaluate(_Block(block.first, 1, self._draws(block)[:1])).t[0]
         if not np.allclose(again, value, rtol=_SAME_VALUE, atol=0, equal_nan=True):
             raise NeedsSerial
 
     def __getstate__(self) -> dict[str, Any]:
         """The copy for a worker, which cannot draw from R's stream."""
         context = replace(self.context, source=self.context.source.for_worker())
-        return vars(self) | {"context": context, "is_in_worker": True}
+        return vars(self) | {"context": context, "is_in_worker": True, "_latest_chunk": {}}

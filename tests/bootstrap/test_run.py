@@ -77,3 +77,11 @@ def test_the_draws_of_a_statistic_that_draws_are_replayed_after_extending(simple
     set_seed(1)
     b = boot(X, lambda x, i: [x[i].sum(), runif(1)[0]], 20, simple=simple).extend(15)
     np.testing.assert_array_equal(boot_array(b) @ X, b.t[:, 0])
+
+
+def test_small_blocks_draw_their_chunk_once(monkeypatch):
+    calls, draw = [], Ordinary.draw
+    monkeypatch.setattr(Ordinary, "draw", lambda *args: (calls.append(1), draw(*args))[1])
+    result, _ = replicates(PlainTotal(), Ordinary, rng=1)
+    assert len(calls) == 1
+    np.testing.assert_array_equal(boot_array(result) @ X, result.t[:, 0])
