@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy  # which loads each of its modules on first use
 
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import Resamples
 from pyboot.bootstrap.arguments import as_bootstrap, one_term
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.run import estimate_context

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import Resamples
 from pyboot.bootstrap import influence
 from pyboot.bootstrap.arguments import one_number, one_term, per_replicate, positions_of
 from pyboot.bootstrap.intervals.acceleration import acceleration_of
