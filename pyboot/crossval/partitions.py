@@ -12,7 +12,6 @@ from pyboot.crossval.splits import Observations, Splits, check_size, first_copie
 from pyboot.data import (
     Factor,
     Logical,
-    Table,
     Value,
     as_factor,
     collation_key,
@@ -114,7 +113,7 @@ def create_folds(
 
 def _distinct_rows(y: Any) -> tuple[Array, Array]:
     """The rows to split, and which of them each row is. Inside `boot`, some are copies."""
-    copies = copies_in(Table(pd.DataFrame({"y": y})))
+    copies = copies_in(pd.DataFrame({"y": y}))
     if copies is None or (originals := first_copies(copies)) is None:
         return np.arange(len(y)), np.arange(len(y))
     return np.unique(originals, return_inverse=True)

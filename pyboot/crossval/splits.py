@@ -239,7 +239,7 @@ class Observations:
         def read(argument: str, given: Any) -> Factor | None:
             return None if given is None else table.groups(argument, given, positions)
 
-        copies = copies_in(table)
+        copies = copies_in(table.data)
         originals = None if copies is None else first_copies(copies[positions])
         return cls(table, positions, y, read("strata", strata), read("groups", groups), originals)
 

@@ -1,6 +1,5 @@
 """The caller's data, read and checked once, at the door."""
 
-from pyboot.data.columns import as_frame, column_hint, column_keys, groups_of, per_row, read_column
 from pyboot.data.copies import Draw, copies_in
 from pyboot.data.labels import collation_key, folded_label, label, to_number
 from pyboot.data.table import Table, from_foreign
@@ -40,19 +39,15 @@ __all__ = [
     "Table",
     "Value",
     "as_factor",
-    "as_frame",
     "as_numbers",
     "blank",
     "cells",
     "collation_key",
-    "column_hint",
-    "column_keys",
     "copies_in",
     "dates",
     "folded_label",
     "from_foreign",
     "from_python",
-    "groups_of",
     "has_rows",
     "is_missing",
     "is_number",
@@ -61,9 +56,7 @@ __all__ = [
     "listed",
     "members",
     "numeric",
-    "per_row",
     "read",
-    "read_column",
     "same",
     "strata_of_groups",
     "take",

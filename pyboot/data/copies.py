@@ -12,7 +12,6 @@ import pandas as pd
 
 from pyboot.checks import Array
 from pyboot.context import call_context
-from pyboot.data.table import Table
 
 # Where rows cannot be traced, equal rows are kept together, which keeps all copies together.
 # That is refused if it leaves under this share of the groups that the true copies would make.
@@ -32,7 +31,7 @@ class Draw(NamedTuple):
     keeps_labels: bool = True
 
 
-def copies_in(frame: Any) -> Array | None:
+def copies_in(frame: pd.DataFrame) -> Array | None:
     """A code for each row, equal for copies of one original row.
 
     None outside a replicate, or if no row repeats. The statistic may have made `frame` in any
@@ -40,7 +39,6 @@ def copies_in(frame: Any) -> Array | None:
     If no tracing passes, all equal rows count as copies.
     """
     draw = call_context().draw
-    frame = frame.data if isinstance(frame, Table) else frame
     if draw is None or not _repeats(draw.positions) or frame.empty:
         return None
     columns = [(name, _codes(x)) for name, x in frame.items() if name not in draw.renamed]

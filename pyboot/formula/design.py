@@ -43,17 +43,9 @@ class Formula:
     """An expanded formula, bound to its columns and the caller's variables."""
 
     terms: Terms
-    table: Scope
+    scope: Scope
     weights: Name | None = None
     offset: Name | None = None
-
-    @property
-    def scope(self) -> Scope:
-        return self.table
-
-    def with_scope(self, scope: Scope) -> "Formula":
-        """The same formula on other values of its columns."""
-        return replace(self, table=scope)
 
     @property
     def offsets(self) -> tuple[Node, ...]:
@@ -77,9 +69,12 @@ class Formula:
             mask = has_trials if mask is None else mask & has_trials
         return mask if mask is not None and mask.any() and not mask.all() else None
 
+    def with_scope(self, scope: Scope) -> "Formula":
+        """The same formula on other values of its columns."""
+        return replace(self, scope=scope)
+
     def on(self, table: Table) -> "Formula":
         """The same formula on other rows."""
-        table = Table.of_frame(table)  # SHIM
         return self.with_scope(self.scope.rebind(table, self.scope.columns))
 
 
@@ -93,7 +88,6 @@ def formula_on(
     """Bind a formula's text to a table. `variables` come before the caller's own."""
     if not isinstance(source, str):
         raise TypeError(f"formula must be text such as 'y ~ x', not {show(source)}.")
-    table = Table.of_frame(table)  # SHIM
     terms = expand(source, table.names if "." in source else ())
     for node in terms.removed:
         if isinstance(node, Name) and node.name not in table:
