@@ -2,13 +2,30 @@
 
 from pyboot.blockwise.expressions import BlockEvaluator, FixedParts, calls_python, handles_missing
 from pyboot.blockwise.selection import Drawn, Resamples, Selection
+from pyboot.blockwise.tracing.blocks import BlockArguments, ByBlocks, block_size_for
+from pyboot.blockwise.tracing.operands import unlabelled
+from pyboot.blockwise.tracing.trace import Misaligned, Mismatch, Traced, Unknown
+from pyboot.blockwise.twins.shapes import renumbered
+from pyboot.blockwise.values import Frame, Numbers, Rows
 
 __all__ = [
+    "BlockArguments",
     "BlockEvaluator",
+    "ByBlocks",
     "Drawn",
     "FixedParts",
+    "Frame",
+    "Misaligned",
+    "Mismatch",
+    "Numbers",
     "Resamples",
+    "Rows",
     "Selection",
+    "Traced",
+    "Unknown",
+    "block_size_for",
     "calls_python",
     "handles_missing",
+    "renumbered",
+    "unlabelled",
 ]

@@ -136,9 +136,14 @@ class Selection:
             return self.resamples.weights.sums(1.0 * self.keep[None])[:, 0].astype(np.intp)
         return self.counts.sum(axis=1, dtype=np.intp)
 
-    def positions(self, length: int) -> Array:
-        """The rows in order, for the replicates that have `length` of them. The others get 0."""
-        order = self.resamples.positions
+    def take(self, replicates: Array) -> "Selection":
+        is_shared = self.keep is None or self.keep.ndim == 1
+        keep = self.keep if is_shared else np.asarray(self.keep)[replicates]
+        return Selection(self.resamples.take(replicates), keep)
+
+    def positions(self) -> Array:
+        """The rows in order, for the replicates that have as many as the first. Others get 0."""
+        order, length = self.resamples.positions, int(self.lengths[0])
         if self.length is not None:
             return order
         alike = self.lengths == length

@@ -18,7 +18,7 @@ from pyboot.bootstrap.arguments import as_bootstrap, one_term
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
-from pyboot.bootstrap.statistics.base import Context, Statistic
+from pyboot.bootstrap.statistics.base import Context, Statistic, fastest
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
 from pyboot.checks import LARGEST_ARRAY, Array, must_fit, one_of, position_of, show, warn
@@ -251,11 +251,15 @@ def jackknife(
     statistic: Statistic, context: Context, engine: Engine, reduce: Reducer | None = None
 ) -> Array:
     """(n - 1)(t0 - t without the unit), where n is the size of the unit's stratum."""
-    size = statistic.block_size(context.units.size)
-    if has_closed_jackknife(statistic, context.units):
-        size = max(_VALUES_IN_BLOCK // len(statistic.t0), 1)
-    task = partial(_scaled_changes, _without, statistic, context, reduce=reduce)
-    return _by_blocks(task, statistic, context, engine, size)
+
+    def compute(form: Statistic) -> Array:
+        size = form.block_size(context.units.size)
+        if has_closed_jackknife(form, context.units):
+            size = max(_VALUES_IN_BLOCK // len(form.t0), 1)
+        task = partial(_scaled_changes, _without, form, context, reduce=reduce)
+        return _by_blocks(task, form, context, engine, size)
+
+    return fastest(statistic, compute)[0]
 
 
 def has_closed_jackknife(statistic: Statistic, units: Units) -> bool:

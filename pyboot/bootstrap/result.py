@@ -103,6 +103,7 @@ class Bootstrap(Reported):
         return (
             *self.statistic.notes,
             *self.scheme.notes,
+            *self.run.values.cautions,
             *_value_notes(self.statistic, self.run.values),
             *self.scheme.notes_on_values(self.t0, self.t),
             *_fit_notes(self.run.values),
@@ -189,7 +190,12 @@ class Bootstrap(Reported):
     @property
     def lasting_notes(self) -> tuple[str, ...]:
         """The notes that bear on whatever is computed from the replicates."""
-        return (*self.statistic.notes, *self.scheme.notes, *_fit_notes(self.run.values))
+        return (
+            *self.statistic.notes,
+            *self.scheme.notes,
+            *self.run.values.cautions,
+            *_fit_notes(self.run.values),
+        )
 
     # Printing
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.bootstrap.schemes.base import ALL, Scheme
-from pyboot.bootstrap.statistics.base import Context, Definition, NeedsPlainLoop, Statistic, Values
+from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values, fastest
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, plural
 from pyboot.display import facts
@@ -296,11 +296,12 @@ def _compute(
     task = _Task.of(batch, statistic, source)
     if task.must_run_in_order or batch.scheme.runs_callers_code:
         return task.run(blocks, engine)
-    try:
-        return replace(task, statistic=statistic.by_blocks() or statistic).run(blocks, engine)
-    except NeedsPlainLoop as cause:
-        computed = f"one replicate at a time, because of {cause}"
-    return replace(task.run(blocks, engine), computed=computed)
+    values, why = fastest(statistic, lambda form: replace(task, statistic=form).run(blocks, engine))
+    if not why:
+        return values
+    return replace(
+        values, computed=f"one replicate at a time, because of {why[0]}", cautions=why[1:]
+    )
 
 
 @dataclass(frozen=True)

@@ -114,10 +114,12 @@ class Units:
         return self.strata[self.clusters]
 
     def proportions(self, weights: Array) -> Array:
-        """One replicate's row weights, scaled to add up to 1 in each stratum."""
-        if self.row_strata is None:
-            return weights / weights.sum()
-        return weights / np.bincount(self.row_strata, weights)[self.row_strata]
+        """Row weights, along the last axis, scaled to add up to 1 in each stratum."""
+        if (strata := self.row_strata) is None:
+            return weights / weights.sum(axis=-1, keepdims=True)
+        order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
+        totals = np.add.reduceat(weights.take(order, -1), sizes.cumsum() - sizes, axis=-1)
+        return weights / totals.take(strata, -1)
 
     def __str__(self) -> str:
         clusters = "" if self.clusters is None else f" in {plural(self.size, 'cluster')}"

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.random import Source, using
 
+T = TypeVar("T")
 # Makes one data set each time it is called, so that its draws belong to that replicate.
 Maker = Callable[[], Any]
 
@@ -37,13 +38,15 @@ class Values:
     """A block's values, with a row of `t` for each replicate.
 
     `status` says how each replicate's fit ended, and `notes` are those of the fits that a function
-    made. `computed` tells the user how the statistic ran, where there was a choice.
+    made. `computed` tells the user how the statistic ran, where there was a choice, and
+    `cautions` are what else the user must be told of it.
     """
 
     t: Array
     status: Array | None = None
     notes: list[str] = field(default_factory=list)
     computed: str = ""
+    cautions: tuple[str, ...] = ()
 
     @classmethod
     def join(cls, parts: list["Values"]) -> "Values":
@@ -53,6 +56,7 @@ class Values:
             np.concatenate(statuses) if statuses else None,
             [note for part in parts for note in part.notes],
             "; ".join(dict.fromkeys(part.computed for part in parts if part.computed)),
+            tuple(dict.fromkeys(caution for part in parts for caution in part.cautions)),
         )
 
 
@@ -140,11 +144,17 @@ class Statistic(Definition):
         raise NotImplementedError
 
 
-class NeedsPlainLoop(BaseException):
-    """A statistic cannot run by blocks. The message is the cause, such as "`Series.ewm`".
+class NeedsPlainLoop(Exception):
+    """A statistic cannot run by blocks. The arguments are the cause, then any notes for the user."""
 
-    It is no `Exception`, so that the user's own handlers let it through.
-    """
+
+def fastest(statistic: Statistic, compute: Callable[[Statistic], T]) -> tuple[T, tuple[str, ...]]:
+    """Compute by the statistic's faster form, or else by itself, and then also say why."""
+    try:
+        return compute(statistic.by_blocks() or statistic), ()
+    except NeedsPlainLoop as cause:
+        why = cause.args
+    return compute(statistic), why
 
 
 def made(makers: Iterable[Maker], context: Context) -> Iterator[Any]:

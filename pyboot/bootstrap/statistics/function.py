@@ -25,6 +25,7 @@ from pyboot.bootstrap.statistics.calling import (
     scratch,
     second_parameter,
 )
+from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks
 from pyboot.bootstrap.statistics.outputs import Output, output_of
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, show
@@ -214,14 +215,21 @@ class PlainLoop(Statistic):
                     "variable to boot as a keyword, or bind it as a default argument."
                 )
 
+    def by_blocks(self) -> Statistic:
+        definition, row = self.definition, self.output.conformed
+        running = partial(definition.running, [], self.originals)
+        return FunctionByBlocks(
+            self, definition.function, self.arguments, row, running, definition.scaled
+        )
+
     def block_size(self, count: int) -> int:
         return max(1, min(-(-count // _BLOCKS), _MOST_POSITIONS // self.n))
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         if self.takes_positions:
             return self._of_seconds(list(map(resamples.one, range(len(resamples)))), context)
-        rows = resamples.weights.tile(slice(None)).copy()
-        return self._of_seconds([self.definition.scaled(w, context.units) for w in rows], context)
+        rows = self.definition.scaled(resamples.weights.array.astype(float), context.units)
+        return self._of_seconds(list(rows), context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
         if column is None:

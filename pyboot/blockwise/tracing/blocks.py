@@ -1,0 +1,180 @@
+"""Computes a block of replicates of a user's function: in passes on stand-ins, and the rest singly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+import pyboot.blockwise.twins  # noqa: F401  (it fills the vocabulary)
+from pyboot.blockwise.tracing.operands import by_label, dense, is_close
+from pyboot.blockwise.tracing.screening import Screen
+from pyboot.blockwise.tracing.standins import held_by, wrapped
+from pyboot.blockwise.tracing.trace import (
+    FEWEST_REPLICATES,
+    Call,
+    GuideFailed,
+    Mismatch,
+    Stop,
+    TooLarge,
+    Trace,
+    Traced,
+    Unknown,
+    real_of,
+    substituted,
+)
+from pyboot.blockwise.twins.shapes import Codes
+from pyboot.checks import Array
+from pyboot.context import changed_context
+
+# How many guides may fail in a row before the function is taken to fail on most resamples.
+_MOST_FAILED_GUIDES = 8
+# Replicates times rows: enough to spread the cost of the guide's real calls, and little memory.
+_CELLS_IN_BLOCK, _LARGEST_BLOCK = 2**20, 2**13
+# Past this many rows, a block is as small as a pass allows.
+_MANY_ROWS = 2**19
+# The passes of the first block that have a replicate checked against the function itself.
+_CHECKED_PASSES = 3
+
+
+class BlockArguments(Protocol):
+    """What the function gets in each replicate of a block."""
+
+    def __len__(self) -> int: ...
+
+    def real(self, replicate: int) -> tuple[Any, ...]:
+        """The arguments of one plain call."""
+
+    def traced(self, replicates: Array) -> tuple[Any, ...]:
+        """Those of the first of these replicates, with `Traced` for each that varies."""
+
+
+@dataclass
+class _Filled:
+    """A block's values and notes so far, and the replicates of each pass."""
+
+    t: Array
+    notes: list[str] = field(default_factory=list)
+    passes: list[Array] = field(default_factory=list)
+
+
+def block_size_for(rows: int) -> int:
+    return int(
+        np.clip(
+            _CELLS_IN_BLOCK // rows, FEWEST_REPLICATES * (1 + (rows <= _MANY_ROWS)), _LARGEST_BLOCK
+        )
+    )
+
+
+@dataclass(frozen=True)
+class ByBlocks:
+    """`row` turns what `function` returns into its `width` numbers.
+
+    Nothing here has a side effect. Where the plain loop must take over, it raises `Unknown`.
+    """
+
+    function: Callable[..., Any]
+    row: Callable[[Any], Any]
+    width: int
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+    def __call__(self, arguments: BlockArguments, checks: bool = True) -> tuple[Array, list[str]]:
+        """A row of values for each replicate, and the notes that their fits made."""
+        filled = _Filled(np.empty((len(arguments), self.width)))
+        singles, cause = self._in_passes(arguments, filled)
+        if len(singles) > max(len(arguments) // 2, FEWEST_REPLICATES):
+            raise Unknown(cause)
+        with changed_context(notes=filled.notes):
+            for replicate in sorted(singles):
+                filled.t[replicate] = self._singly(arguments.real(replicate))
+        for done in filled.passes[: _CHECKED_PASSES * checks]:
+            self._check(arguments, done[-1], filled.t[done[-1]])
+        return filled.t, filled.notes
+
+    def _check(self, arguments: BlockArguments, replicate: int, found: Array) -> None:
+        """Hold a replicate to a real call of the function itself. Its pass showed that to be safe."""
+        try:
+            with changed_context(notes=[]):
+                real = self.row(self.function(*arguments.real(replicate)))
+        except Exception as error:
+            raise Unknown("an exception") from error
+        if not is_close(found, np.broadcast_to(real, self.width)):
+            raise Mismatch("the result")
+
+    def _in_passes(self, arguments: BlockArguments, filled: _Filled) -> tuple[list[int], str]:
+        """Fill in what passes can. Returns the other replicates, and the operation that left them."""
+        waiting, singles, cause, failures = [np.arange(len(arguments))], [], "", 0
+        while waiting:
+            group = waiting.pop()
+            if len(group) < FEWEST_REPLICATES:
+                singles += group.tolist()
+                continue
+            trace = Trace(len(group), self.cache)
+            try:
+                self._pass(trace, arguments, group, filled)
+            except TooLarge as large:
+                if large.args[0] < FEWEST_REPLICATES:
+                    raise Unknown("the size of its arrays") from None
+                waiting += np.array_split(group, -(-len(group) // large.args[0]))
+                continue
+            except GuideFailed:
+                if (failures := failures + 1) > _MOST_FAILED_GUIDES:
+                    raise Unknown(trace.cause or "an exception") from None
+                trace.alive[0], trace.groups[0] = False, -1
+                waiting.append(group[trace.alive])
+            else:
+                failures = 0
+            waiting += [group[trace.groups == way] for way in range(trace.groups.max() + 1)]
+            singles += group[~trace.alive & (trace.groups < 0)].tolist()
+            cause = trace.cause or cause
+        return singles, cause
+
+    def _pass(self, trace: Trace, arguments: BlockArguments, group: Array, filled: _Filled) -> None:
+        notes: list[str] = []
+        try:
+            with changed_context(notes=notes):
+                returned = self._run(trace, arguments.traced(group))
+            expected = np.broadcast_to(self.row(real_of(returned)), self.width)
+        except Exception:
+            raise GuideFailed from None
+        call = Call(trace, "the result", self.row, (returned,))
+        if not self._ignores_labels(returned, expected):
+            returned = substituted(returned, partial(by_label, call))
+        codes = Codes(call, lambda x: dense(call, x, gaps=True))
+        coded = self.row(substituted(returned, codes))
+        t = codes.cells(np.broadcast_to(coded, self.width)) if codes.parts else expected[None]
+        if not is_close(t[0], expected):
+            raise Mismatch(call.name)
+        done = group[trace.alive]
+        filled.t[done] = t[trace.alive] if codes.parts else t
+        filled.notes += notes * len(done)
+        filled.passes.append(done)
+
+    def _ignores_labels(self, returned: Any, expected: Array) -> bool:
+        """Whether the parts of a result whose labels vary are taken by position, and not by name."""
+
+        def relabelled(x: Traced) -> Any:
+            if x.labels is None:
+                return x.real
+            return x.real.set_axis([object() for _ in x.real.index])
+
+        try:
+            return is_close(np.atleast_1d(self.row(substituted(returned, relabelled))), expected)
+        except ValueError:
+            return False
+
+    def _singly(self, arguments: tuple[Any, ...]) -> Any:
+        """A plain call, but of the screened copy. The plain loop will raise any error in its turn."""
+        try:
+            return self.row(self._run(Trace(1, {}), arguments))
+        except Exception as error:
+            raise Unknown("an exception") from error
+
+    def _run(self, trace: Trace, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return held_by(trace, Screen(trace)(self.function)(*wrapped(trace, arguments)))
+        finally:
+            # Whatever the function made of it, a stop stands.
+            if isinstance(trace.stopped, Stop):
+                raise trace.stopped

@@ -1,0 +1,342 @@
+"""From a twin's arguments, fixed or traced, to arrays that line up; and from its answer back."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.selection import Selection, gathered
+from pyboot.blockwise.tracing.trace import (
+    Call,
+    Labelled,
+    Misaligned,
+    Mismatch,
+    Traced,
+    Unknown,
+    real_of,
+    require,
+    varying_in,
+)
+from pyboot.blockwise.values import Frame, Numbers, Rows
+from pyboot.checks import Array
+
+# A twin must give the guide's real result to this share of its largest cell.
+TOLERANCE = 1e-8
+# The largest whole number up to which floats hold them all.
+LARGEST_WHOLE = 2.0**53
+
+
+def is_pandas(real: Any) -> bool:
+    return isinstance(real, pd.Series | pd.DataFrame)
+
+
+def ndim(x: Any) -> int:
+    return int(np.ndim(real_of(x)))
+
+
+def rows_of(x: Any) -> Rows | None:
+    """The argument's `Rows`, if it has no other value than that."""
+    return x.value if isinstance(x, Traced) and isinstance(x.value, Rows) else None
+
+
+def selection_of(x: Any) -> Selection | None:
+    """The selection that all of an argument's rows belong to, if there is one."""
+    value = x.value if isinstance(x, Traced) else None
+    if isinstance(value, Frame):
+        own = value.rows.selection
+        others = (selection_of(column(x, j)) for j in range(x.real.shape[1]))
+        return own if all(other is not None and own.is_same(other) for other in others) else None
+    return value.selection if isinstance(value, Rows) else None
+
+
+def error_of(*operands: Any) -> float | Array:
+    """The largest error among the values that these arguments hold."""
+    return reduce(np.maximum, (_error(each.value) for each in varying_in(operands)), 0.0)
+
+
+def _error(value: Any) -> float | Array:
+    if isinstance(value, Frame):
+        return np.maximum(_error(value.rows), error_of(*value.columns.values()))
+    if isinstance(value, Rows):
+        return _error(value.data)
+    return value.error if isinstance(value, Numbers) else 0.0
+
+
+def as_array(real: Any, gaps: bool = False) -> Array:
+    """The numbers or truth values of a real object. With `gaps`, pandas' NA counts as NaN."""
+    if isinstance(real, pd.DataFrame):
+        kinds = set(real.dtypes)
+        if len(kinds) > 1 or not isinstance(kinds.pop(), np.dtype):
+            return np.column_stack([as_array(each, gaps) for _, each in real.items()])
+    dtype = getattr(real, "dtype", None)
+    if isinstance(dtype, pd.api.extensions.ExtensionDtype):
+        require(dtype.kind in "biuf" and (gaps or not pd.isna(real).any()), f"{dtype} values")
+        as_array(np.empty(0, dtype.numpy_dtype))
+        has_gaps = pd.isna(real).any()
+        return (
+            real.to_numpy(float, na_value=np.nan) if has_gaps else real.to_numpy(dtype.numpy_dtype)
+        )
+    array = np.asarray(real)
+    # Single precision rounds too coarsely for another order of operations to agree.
+    require(array.dtype.kind in "biu" or array.dtype == float, f"{array.dtype} values")
+    return array
+
+
+def unlabelled(real: Any) -> Any:
+    """The `data` of `Rows` has no labels, so that pandas matches its rows by position."""
+    is_plain = not is_pandas(real) or real.index.equals(pd.RangeIndex(len(real)))
+    return real if is_plain else real.reset_index(drop=True)
+
+
+def as_rows(call: Call, x: Any) -> Rows | Frame:
+    """Any argument with a first axis, as the values of some rows."""
+    value = x.value if isinstance(x, Traced) else unlabelled(x)
+    if isinstance(value, Rows | Frame):
+        return value
+    return Rows(Selection.in_place(call.size, len(real_of(x))), value)
+
+
+def on_all_rows(call: Call) -> Rows:
+    """An operation that keeps rows apart, made for real and just once, on all rows of the data."""
+    selection = call.varying[0].value.selection
+    require(all((rows := rows_of(x)) and rows.is_fixed for x in call.varying))
+    require(all(selection.is_same(x.value.selection) for x in call.varying))
+    data = call.again(lambda x: x.value.data)
+    require(not hasattr(data, "__len__") or len(data) == selection.n)
+    return Rows(selection, unlabelled(data))
+
+
+def like(real: Any, cells: Array) -> Any:
+    """An object of the same kind and labels as `real`, with other cells."""
+    if not is_pandas(real):
+        return cells if isinstance(real, np.ndarray) else cells[()]
+    index = real.index if len(real) == len(cells) else None
+    if isinstance(real, pd.Series):
+        return pd.Series(cells, index, name=real.name)
+    return pd.DataFrame(cells, index, real.columns)
+
+
+def column(x: Any, j: int) -> Any:
+    """The column at a position of a frame or a matrix."""
+    real = real_of(x)
+    own = real.iloc[:, j] if is_pandas(real) else np.asarray(real)[:, j]
+    if not isinstance(x, Traced):
+        return own
+    value = x.value
+    if isinstance(value, Frame):
+        if own.name in value.columns:
+            return Traced(own, value.columns[own.name](), x.labels)
+        value = value.rows
+    return Traced(own, _column(value, j, getattr(own, "name", None), own), x.labels)
+
+
+def _column(value: Rows | Numbers, j: int, label: Any, own: Any) -> Rows | Numbers:
+    if isinstance(value, Numbers):
+        return Numbers(value.cells[:, :, j].astype(as_array(own).dtype, copy=False), value.error)
+    if isinstance(value.data, Numbers):
+        return Rows(value.selection, _column(value.data, j, label, own))
+    data = value.data[label] if is_pandas(value.data) else value.data[:, j]
+    require(data.ndim == 1, "repeated column names")
+    return Rows(value.selection, data)
+
+
+def columns(x: Any) -> list[Any]:
+    return [x] if ndim(x) == 1 else [column(x, j) for j in range(np.shape(real_of(x))[1])]
+
+
+def by_row(call: Call, x: Traced, gaps: bool = False) -> Array:
+    """The values for all rows of the argument's selection, after an axis of replicates or of 1."""
+    if isinstance(x.value, Frame):
+        call.reserve(x.value.rows.selection.n * x.real.shape[1])
+        return np.stack(np.broadcast_arrays(*(by_row(call, c, gaps) for c in columns(x))), -1)
+    data = x.value.data
+    return data.cells if isinstance(data, Numbers) else as_array(data, gaps)[None]
+
+
+def positions_of(call: Call, selection: Selection) -> Array:
+    """A selection's rows in order. Replicates with another number of them leave the pass."""
+    call.reserve(selection.n)
+    call.agree(selection.lengths)
+    return selection.positions()
+
+
+def dense(call: Call, x: Any, gaps: bool = False) -> Array:
+    """All of an argument's cells in order, after an axis of replicates, or of 1 if it is fixed."""
+    if not varying_in(x):
+        return as_array(x, gaps)[None]
+    if isinstance(x, list | tuple):
+        return np.stack(np.broadcast_arrays(*(dense(call, item, gaps) for item in x)), axis=1)
+    if isinstance(x.value, Numbers):
+        return x.value.cells
+    call.reserve(np.size(x.real))
+    if isinstance(x.value, Frame):
+        return np.stack(np.broadcast_arrays(*(dense(call, c, gaps) for c in columns(x))), -1)
+    selection, cells = x.value.selection, by_row(call, x, gaps)
+    if selection.resamples.are_in_place and selection.keep is None:
+        return cells
+    return gathered(cells, positions_of(call, selection))
+
+
+def spread(call: Call, cells: Array) -> Array:
+    """Cells with an axis of replicates, even if they are the same in all."""
+    return np.broadcast_to(cells, (call.size, *cells.shape[1:]))
+
+
+def has_same_labels(one: Any, other: Any) -> bool:
+    """Whether two pandas objects are sure to have the same row labels in every replicate."""
+    same_history = _is_same(labels_of(one), labels_of(other))
+    return same_history and real_of(one).index.equals(real_of(other).index)
+
+
+def labels_of(x: Any) -> Any:
+    return x.labels if isinstance(x, Traced) else None
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if one is other or type(one) is not type(other):
+        return one is other
+    if isinstance(one, tuple):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    if isinstance(one, Selection):
+        return one.is_same(other)
+    return bool(one.equals(other) if isinstance(one, pd.Index) else one == other)
+
+
+def common_labels(*operands: Any) -> Any:
+    """The labels of the pandas objects that pandas would align, which must need no aligning."""
+    labelled = [x for x in operands if is_pandas(real_of(x))]
+    if not labelled:
+        return None
+    first = max(labelled, key=ndim)
+    for other in (other for other in labelled if other is not first):
+        if ndim(other) == 2:
+            require(real_of(first).columns.equals(real_of(other).columns), "unlike columns")
+        if ndim(other) < ndim(first):
+            is_by_column = real_of(other).index.equals(real_of(first).columns)
+            require(is_by_column and labels_of(other) is None, "unlike labels")
+        else:
+            require_same_labels(first, other)
+    return labels_of(first)
+
+
+def origin_of(labels: Any) -> tuple[str, Any]:
+    """How labels that vary came about, before any masks: the kind, and the labels of all rows."""
+    while isinstance(labels, tuple) and labels[0] == "masked":
+        labels = labels[1]
+    if isinstance(labels, pd.Index):
+        return "keyed", labels
+    return labels[:2] if isinstance(labels, tuple) else ("", None)
+
+
+def by_label(call: Call, x: Traced) -> Traced:
+    """The same values under the guide's labels, for an operation that ignores their order.
+
+    Labels that vary must be unique keys, such as the groups that a replicate has.
+    """
+    if x.labels is None:
+        return x
+    kind, keys = origin_of(x.labels)
+    selection = selection_of(x)
+    require(
+        kind == "keyed" and keys.is_unique and selection and selection.n == len(keys),
+        "varying labels",
+    )
+    call.agree(spread(call, np.atleast_2d(selection.counts)) > 0)  # type: ignore[union-attr]
+    cells = by_row(call, x).take(keys.get_indexer(x.real.index), axis=1)
+    return Traced(x.real, Numbers(spread(call, cells), error_of(x)))
+
+
+def require_same_labels(one: Any, other: Any) -> None:
+    if not has_same_labels(one, other):
+        histories = [labels_of(x) for x in (one, other) if isinstance(x, Traced)]
+        is_drawn = len(histories) == 1 and origin_of(histories[0])[0] == "drawn"
+        is_mask = real_of(other).dtypes.__eq__(bool) is True
+        raise (Misaligned if is_drawn and not is_mask else Unknown)("unlike labels")
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Arguments as arrays that broadcast, each after an axis of replicates or of 1.
+
+    With a `selection`, the next axis covers all of its rows. Without one, the cells are in order.
+    """
+
+    arrays: list[Array]
+    selection: Selection | None
+    error: float | Array
+
+    def value(self, cells: Array, error: float | Array = 0.0) -> Rows | Numbers:
+        """The value of a result that has the same rows."""
+        numbers = Numbers(cells, np.maximum(self.error, error))
+        return numbers if self.selection is None else Rows(self.selection, numbers)
+
+    def held(self, marks: Array) -> Array:
+        """The marks, but for those on rows that a replicate does not hold."""
+        if self.selection is None or not marks.any():
+            return marks
+        return marks.reshape(*marks.shape[:2], -1).any(axis=2) & (self.selection.counts > 0)
+
+
+def shared_selection(*operands: Any) -> Selection | None:
+    """The one selection of the arguments that reach along the rows, if they have one."""
+    depth = max(map(ndim, operands))
+    found = [selection_of(x) for x in operands if ndim(x) == depth or selection_of(x)]
+    if any(selection_of(x) and ndim(x) < depth for x in operands):
+        return None
+    first = found[0]
+    return first if all(first and other and first.is_same(other) for other in found) else None
+
+
+def aligned(call: Call, *operands: Any, gaps: bool = False) -> Aligned:
+    """Line up arguments by position, as NumPy broadcasts them. Labels are not looked at."""
+    selection, depth = shared_selection(*operands), max(map(ndim, operands))
+    arrays = [
+        by_row(call, x, gaps) if selection and ndim(x) == depth else dense(call, x, gaps)
+        for x in operands
+    ]
+    padded = [a.reshape(len(a), *[1] * (depth + 1 - a.ndim), *a.shape[1:]) for a in arrays]
+    return Aligned(padded, selection, error_of(*operands))
+
+
+def with_labels(value: Any, labels: Any) -> Any:
+    return value if labels is None else Labelled(value, labels)
+
+
+def checked(call: Call, real: Any, numbers: Numbers) -> Numbers:
+    """A twin's numbers in the real result's shape and type, once the guide's agree with it."""
+    expected = as_array(real, gaps=True)
+    cells = spread(call, numbers.cells).reshape(call.size, *expected.shape)
+    if cells.dtype != expected.dtype:
+        cells = _converted(call, cells, expected.dtype)
+    if not is_close(cells[0], expected):
+        raise Mismatch
+    return Numbers(cells, numbers.error)
+
+
+def _converted(call: Call, cells: Array, dtype: np.dtype[Any]) -> Array:
+    """The guide's whole number may stand where others have a fraction, as in `max(0, x)`."""
+    if cells.dtype.kind == "f":
+        call.doubt(~(abs(cells) < LARGEST_WHOLE))
+    converted = call.sound(cells).astype(dtype)
+    return converted if np.array_equal(converted, call.sound(cells)) else cells
+
+
+def is_close(ours: Array, real: Array) -> bool:
+    if ours.shape != real.shape:
+        return False
+    if (ours == real).all():
+        return True
+    size = abs(real[np.isfinite(real)].astype(float)).max(initial=0)
+    return bool(np.allclose(ours, real, rtol=0, atol=TOLERANCE * size, equal_nan=True))
+
+
+def settle(call: Call, x: Traced, as_truth: bool = False) -> Any:
+    """The guide's real value. The replicates that have another leave the pass."""
+    require(np.size(x.real) == 1)
+    cells, error = spread(call, dense(call, x)).reshape(call.size), error_of(x)
+    if cells.dtype.kind == "f":
+        call.doubt(np.isnan(cells) | ((error > 0) & ((cells == 0) | (not as_truth))))
+    call.agree(cells != 0 if as_truth else cells)
+    return x.real

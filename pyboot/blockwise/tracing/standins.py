@@ -1,0 +1,419 @@
+"""The objects that a screened function works on, and what becomes of each operation on them."""
+
+import datetime
+import operator
+from collections.abc import Callable, Iterator, KeysView, ValuesView
+from copy import copy
+from functools import partial
+from types import FunctionType
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.tracing.operands import checked, is_pandas, settle
+from pyboot.blockwise.tracing.trace import (
+    Call,
+    GuideFailed,
+    Labelled,
+    Record,
+    Stop,
+    Trace,
+    Traced,
+    Unknown,
+    real_of,
+    varying_in,
+)
+from pyboot.blockwise.tracing.vocabulary import LIBRARIES, TWINS
+from pyboot.blockwise.values import Numbers
+
+# Values that cannot be changed and can change nothing, which a function gets as they are.
+IMMUTABLE = (
+    *(type(None), bool, int, float, complex, str, bytes, range, slice, type(Ellipsis)),
+    *(np.number, np.bool_, np.datetime64, np.timedelta64, np.dtype),
+    *(datetime.date, datetime.timedelta, pd.Interval, type(pd.NA)),
+)
+_INDEXERS = ("loc", "iloc", "at", "iat")
+# The keywords by which a library function would write to its arguments.
+_WRITING = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
+# From pandas 3 on, writing to one pandas object never reaches another.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class Guarded:
+    """Something of the caller's, or of a library's, that a function may use but not change."""
+
+    __slots__ = ("_held", "_trace")
+    _held: Any
+    _trace: Trace
+
+    def __init__(self, trace: Trace, held: Any) -> None:
+        object.__setattr__(self, "_trace", trace)
+        object.__setattr__(self, "_held", held)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._trace.refuse(f"an assignment to .{name}")
+
+
+class Known(Guarded):
+    """A function or a class of the vocabulary."""
+
+    __slots__ = ("_name",)
+    _name: str
+
+    def __init__(self, trace: Trace, function: Any, name: str) -> None:
+        super().__init__(trace, function)
+        object.__setattr__(self, "_name", name)
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return operate(self._trace, self._name, self._held, args, keywords)
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute == "__name__":
+            return self._held.__name__
+        name = f"{self._name}.{attribute}"
+        if name not in TWINS:
+            self._trace.refuse(name)
+        return Known(self._trace, getattr(self._held, attribute), name)
+
+
+class StandIn(Guarded):
+    """Holds a real object that is the same in every replicate, or a `Traced` one that is not.
+
+    It has no public attribute of its own, since any name might be a column's.
+    """
+
+    __slots__ = ("__weakref__", "_is_callers")
+    _is_callers: bool
+    # Makes NumPy's numbers leave `number * stand_in` to the stand-in.
+    __array_ufunc__ = None
+
+    def __init__(self, trace: Trace, held: Any, is_callers: bool = False) -> None:
+        super().__init__(trace, held)
+        object.__setattr__(self, "_is_callers", is_callers)
+        trace.standins[id(self)] = self
+
+    def __getattr__(self, name: str) -> Any:
+        trace, real = self._trace, real_of(self._held)
+        if name.startswith("_"):
+            trace.refuse(_name(self, name))
+        if is_pandas(real) and name in _INDEXERS:
+            return _Indexer(trace, (self, name))
+        if _is_label(real, name):
+            return self[name]
+        if callable(getattr(real, name, None)):
+            return _Method(trace, (self, name))
+        return operate(trace, _name(self, name), operator.attrgetter(name), (self,), reads=True)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        real = real_of(self._held)
+        if isinstance(real, pd.DataFrame) and _is_label(real, name):
+            self[name] = value
+        else:
+            _change(self, f"{name}=", partial(_with_attribute, name), value)
+
+    def __getitem__(self, key: Any) -> Any:
+        return operate(self._trace, _name(self, "__getitem__"), operator.getitem, (self, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _change(self, "__setitem__", partial(_with_item, ""), key, value)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(operate(self._trace, _name(self, "__iter__"), list, (self,)))
+
+    def __len__(self) -> int:
+        return int(operate(self._trace, "builtins.len", len, (self,)))
+
+    def __contains__(self, item: Any) -> bool:
+        return bool(
+            operate(self._trace, _name(self, "__contains__"), operator.contains, (self, item))
+        )
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        self._trace.refuse("a conversion to an array")
+
+
+class _Method(Guarded):
+    __slots__ = ()
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        owner, name = self._held
+
+        def method(real: Any, /, *args: Any, **keywords: Any) -> Any:
+            return getattr(real, name)(*args, **keywords)
+
+        if name == "pipe" and args and callable(args[0]):
+            return args[0](owner, *args[1:], **keywords)
+        if name == "sort" and isinstance(real_of(owner._held), np.ndarray):
+            return _change(owner, "sort", np.sort, *args, **keywords)
+        if keywords.pop("inplace", False):
+            return _change(owner, name, method, *args, **keywords)
+        return operate(self._trace, _name(owner, name), method, (owner, *args), keywords)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        self._trace.refuse(_name(*self._held))
+
+
+class _Indexer(Guarded):
+    """pandas' `loc` or one of its kin."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        owner, name = self._held
+        return operate(
+            self._trace,
+            _name(owner, name),
+            lambda real, key: getattr(real, name)[key],
+            (owner, key),
+        )
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        owner, name = self._held
+        _change(owner, f"{name}=", partial(_with_item, name), key, value)
+
+
+def _name(owner: StandIn, attribute: str) -> str:
+    real = real_of(owner._held)
+    kind = "Index" if isinstance(real, pd.Index) else type(real).__name__
+    kind = "result" if hasattr(type(real), "_fields") else kind
+    return f"{'scalar' if np.isscalar(real) else kind}.{attribute}"
+
+
+def _is_label(real: Any, name: str) -> bool:
+    """Whether `real.name` is pandas' short way to write `real["name"]`."""
+    is_indexed = is_pandas(real) or isinstance(real, pd.api.typing.DataFrameGroupBy)
+    return is_indexed and not hasattr(type(real), name) and name not in vars(real)
+
+
+def _add_operators() -> None:
+    def define(name: str, method: Callable[..., Any]) -> None:
+        setattr(StandIn, f"__{name}__", method)
+
+    def applied(function: Any, *operands: Any) -> Any:
+        trace = next(each._trace for each in operands if isinstance(each, StandIn))
+        return operate(trace, f"operator.{function.__name__}", function, operands)
+
+    for name in "add sub mul truediv floordiv mod pow matmul and or xor".split():  # noqa: SIM905
+        function = getattr(operator, f"__{name}__")
+        define(name, lambda x, y, f=function: applied(f, x, y))
+        define(f"r{name}", lambda x, y, f=function: applied(f, y, x))
+        define(f"i{name}", lambda x, y, f=function: _update(x, applied(f, x, y)))
+    for name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert"):
+        define(name, lambda *operands, f=getattr(operator, name): applied(f, *operands))
+    # Python needs one real answer from each of these, on which the replicates must agree.
+    for convert in (bool, int, float, hash, str, repr, format, operator.index):
+        define(convert.__name__, lambda x, *rest, f=convert: f(_settled(x, f.__name__), *rest))
+
+
+def _settled(owner: StandIn, purpose: str) -> Any:
+    """The guide's real value, once the replicates that have another have left the pass."""
+    if not isinstance(owner._held, Traced):
+        return owner._held
+    name = "a branch" if purpose == "bool" else f"{purpose}()"
+    call = Call(owner._trace, name, real_of, (owner._held,))
+    return _answer(call, partial(settle, as_truth=purpose == "bool"))
+
+
+def operate(
+    trace: Trace,
+    name: str,
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    keywords: dict[str, Any] = {},
+    reads: bool = False,
+) -> Any:
+    """Make an operation for real on the guide, and by its twin for the block.
+
+    One that only `reads` an attribute needs no entry in the vocabulary, if its owner is fixed.
+    """
+    if not (reads or name in TWINS) or any(keywords.get(key) is not None for key in _WRITING):
+        trace.refuse(name)
+    args, keywords = _unwrapped(trace, (args, keywords))
+    if not varying_in((args, keywords)):
+        return wrapped(trace, trace.really(function, args, keywords), is_callers=reads)
+    trace.count_operation()
+    try:
+        with np.errstate(all="ignore"):
+            result = trace.really(function, *real_of((args, keywords)))
+    except Exception:
+        trace.cause = name
+        trace.stop(GuideFailed())
+    call = Call(trace, name, function, args, keywords, result)
+    return _answer(call, partial(_by_twin, TWINS.get(name) or _by_settling))
+
+
+def performed(call: Call, name: str, function: Callable[..., Any], *args: Any, **named: Any) -> Any:
+    """Another operation of the vocabulary, as a step within a twin."""
+    given = wrapped(call.trace, (args, named))
+    return held_by(call.trace, operate(call.trace, name, function, *given))
+
+
+def _answer(call: Call, compute: Callable[..., Any]) -> Any:
+    """Whatever goes wrong in a twin, such as an argument that it lacks, means the plain loop."""
+    if call.trace.in_real_call:
+        call.trace.refuse("an inner function that uses a resampled value")
+    try:
+        with np.errstate(all="ignore"):
+            return compute(call, *call.args, **call.keywords)
+    except Unknown as unknown:
+        if unknown is not call.trace.stopped:
+            unknown.args = (call.name + f" of {unknown}" * bool(str(unknown)),)
+        call.trace.stop(unknown)
+    except Stop as stop:
+        call.trace.stop(stop)
+    except Exception as error:
+        unknown = Unknown(call.name)
+        unknown.__cause__ = error
+        call.trace.stop(unknown)
+
+
+def _by_twin(twin: Callable[..., Any], call: Call, /, *args: Any, **keywords: Any) -> Any:
+    if call.name.startswith("result.") and isinstance(args[0].value, Record):
+        twin = _part
+    return _standing_for(call, call.result, twin(call, *args, **keywords))
+
+
+def _by_settling(call: Call, /, *_: Any, **__: Any) -> Any:
+    """Without a twin, only counts may vary, as in `np.arange(len(x))`."""
+    for each in call.varying:
+        if not isinstance(each.real, int | np.integer):
+            raise Unknown
+        settle(call, each)
+    return call.result
+
+
+def _part(call: Call, record: Traced, key: int | None = None) -> Any:
+    def made(name: str) -> Any:
+        part = record.value.parts[name]
+        return part() if callable(part) else part
+
+    attribute = call.name.rpartition(".")[2]
+    if attribute == "__iter__":
+        return list(map(made, record.real._fields))
+    return made(record.real._fields[key] if attribute == "__getitem__" else attribute)
+
+
+def _standing_for(call: Call, real: Any, value: Any) -> Any:
+    """The stand-in for what a twin returned. `real` itself means that nothing varies."""
+    if value is real or isinstance(value, IMMUTABLE):
+        return wrapped(call.trace, real)
+    if type(value) in (tuple, list):
+        return type(value)(_standing_for(call, *pair) for pair in zip(real, value, strict=True))
+    if type(value) is dict:
+        return {key: _standing_for(call, real[key], value[key]) for key in real}
+    if isinstance(value, Traced):
+        value = Labelled(value.value, value.labels)
+    value, labels = (value.value, value.labels) if isinstance(value, Labelled) else (value, None)
+    if isinstance(value, Numbers):
+        value = checked(call, real, value)
+    return StandIn(call.trace, Traced(real, value, labels if is_pandas(real) else None))
+
+
+def wrapped(trace: Trace, held: Any, is_callers: bool = False) -> Any:
+    """What the function gets for a real object, or for a traced one."""
+    if isinstance(held, IMMUTABLE):
+        return held
+    if type(held) in (tuple, list):
+        return type(held)([wrapped(trace, item, is_callers) for item in held])
+    if type(held) is dict and not is_callers:
+        return {key: wrapped(trace, item) for key, item in held.items()}
+    if isinstance(held, Iterator):
+        return iter([wrapped(trace, item) for item in held])
+    if not isinstance(held, Traced) and type(held).__module__.partition(".")[0] not in LIBRARIES:
+        trace.refuse(f"an object of the class {type(held).__name__}")
+    return StandIn(trace, held, is_callers)
+
+
+def _unwrapped(trace: Trace, given: Any) -> Any:
+    """Arguments as a twin gets them: real objects, but for those that vary."""
+    if isinstance(given, IMMUTABLE):
+        return given
+    if isinstance(given, StandIn | Known):
+        return given._held
+    if isinstance(given, list | Iterator | KeysView | ValuesView):
+        return [_unwrapped(trace, item) for item in given]
+    if isinstance(given, tuple):
+        return tuple([_unwrapped(trace, item) for item in given])
+    if isinstance(given, dict):
+        return {key: _unwrapped(trace, item) for key, item in given.items()}
+    if isinstance(given, FunctionType | Guarded | partial):
+        return Callback(trace, given)
+    return given
+
+
+def held_by(trace: Trace, given: Any) -> Any:
+    """What a function returned, with `Traced` for each part that varies."""
+    if isinstance(given, tuple) and hasattr(given, "_fields"):
+        given = given._asdict()  # type: ignore[attr-defined]
+    return _unwrapped(trace, given)
+
+
+class Callback:
+    """A function that the statistic hands to a library. It, too, sees only stand-ins."""
+
+    def __init__(self, trace: Trace, function: Any) -> None:
+        self.trace, self.function = trace, function
+        self.__name__ = getattr(function, "__name__", "<lambda>")
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """A twin may pass `Traced` arguments, and then gets such results."""
+        given = wrapped(self.trace, (args, keywords))
+        result = held_by(self.trace, self.function(*given[0], **given[1]))
+        if self.trace.in_real_call and varying_in(result):
+            self.trace.refuse("an inner function that uses a resampled value")
+        return result
+
+
+def _with_item(indexer: str, real: Any, key: Any, value: Any) -> Any:
+    changed = real.copy()
+    (getattr(changed, indexer) if indexer else changed)[key] = value
+    return changed
+
+
+def _with_attribute(name: str, real: Any, value: Any) -> Any:
+    changed = copy(real)
+    setattr(changed, name, value)
+    return changed
+
+
+def _change(owner: StandIn, name: str, changed: Any, /, *args: Any, **keywords: Any) -> None:
+    """Change an object by making a changed copy, so that an abandoned pass leaves no mark."""
+    result = operate(owner._trace, _name(owner, name), changed, (owner, *args), keywords)
+    replaces_column = name == "__setitem__" and isinstance(args[0], str) and owner.ndim == 2
+    _become(owner, result, keeps_cells=replaces_column or name in ("columns=", "index=", "name="))
+
+
+def _update(owner: StandIn, result: Any) -> Any:
+    """Python's `x += y`, which makes a new number but changes an array."""
+    real = real_of(owner._held)
+    if np.isscalar(real):
+        return result
+    new = real_of(result._held)
+    if isinstance(real, np.ndarray) and (real.dtype, real.shape) != (new.dtype, new.shape):
+        owner._trace.refuse("an update that changes an array's type")
+    _become(owner, result)
+    return owner
+
+
+def _become(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
+    real, others = real_of(owner._held), list(owner._trace.standins.values())
+    views = (real_of(other._held) for other in others if other is not owner and other is not result)
+    if owner._is_callers or not (keeps_cells or not any(_overlap(real, view) for view in views)):
+        owner._trace.refuse("a change to an object that is shared")
+    object.__setattr__(owner, "_held", result._held)
+
+
+def _overlap(one: Any, other: Any) -> bool:
+    if _COPIES_ON_WRITE and is_pandas(one) and is_pandas(other):
+        return False
+    return any(np.may_share_memory(a, b) for a in _arrays(one) for b in _arrays(other))
+
+
+def _arrays(real: Any) -> list[Any]:
+    if isinstance(real, pd.DataFrame):
+        return [column.to_numpy() for _, column in real.items()]
+    return [np.asarray(real)] if isinstance(real, np.ndarray | pd.Series) else []
+
+
+_add_operators()

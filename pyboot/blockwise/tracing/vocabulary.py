@@ -1,0 +1,61 @@
+"""The table of operations that a function may use by blocks. The `twins` package fills it.
+
+A name is a function's import path, as `numpy.mean`, or a class and its attribute, as `Series.mean`.
+Everything here is free of side effects. An entry without a twin takes fixed arguments only.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from typing import Any, TypeVar
+
+Twin = Callable[..., Any]
+T = TypeVar("T", bound=Twin)
+
+TWINS: dict[str, Twin | None] = {}
+# For each module, the paths within it that are in the table.
+_FUNCTIONS: dict[str, set[str]] = {}
+# The libraries whose objects a function may hold.
+LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "pyboot")
+
+
+def functions(module: str, names: str, twin: Twin | None = None) -> None:
+    """Enter functions, classes or other objects of a module."""
+    for name in names.split():
+        _FUNCTIONS.setdefault(module, set()).add(name)
+        _enter(f"{module}.{name}", twin)
+
+
+def methods(classes: str, names: str, twin: Twin | None = None) -> None:
+    """Enter methods or attributes of some classes. "scalar" is any number, "result" any named tuple."""
+    for kind in classes.split():
+        for name in names.split():
+            _enter(f"{kind}.{name}", twin)
+
+
+def _enter(name: str, twin: Twin | None) -> None:
+    if twin is not None or name not in TWINS:
+        TWINS[name] = twin
+
+
+def name_of(value: Any) -> str | None:
+    """The table's name for this very object. No library is imported to find out."""
+    loaded = tuple(module for module in _FUNCTIONS if module in sys.modules)
+    return _names(loaded).get(id(value), (None,))[0]
+
+
+@lru_cache(maxsize=1)
+def _names(modules: tuple[str, ...]) -> dict[int, tuple[str, Any]]:
+    """Each entry holds its object, so that no other can come to have its id."""
+    return {
+        id(found): (f"{module}.{path}", found)
+        for module in modules
+        for path in sorted(_FUNCTIONS[module])
+        if (found := _found(module, path)) is not None
+    }
+
+
+def _found(module: str, path: str) -> Any:
+    return reduce(
+        lambda owner, name: getattr(owner, name, None), path.split("."), sys.modules[module]
+    )

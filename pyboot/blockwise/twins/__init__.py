@@ -1,0 +1,29 @@
+"""The blockwise twins of NumPy's, pandas' and other libraries' operations.
+
+A twin takes the `Call` and then the real call's arguments, of which those that vary are `Traced`.
+It returns the result's value for the block. An argument that it does not name means the plain loop.
+"""
+
+from pyboot.blockwise.twins import (
+    algebra,
+    cells,
+    fixed,
+    groups,
+    ordering,
+    picking,
+    scipy_stats,
+    shapes,
+    summaries,
+)
+
+__all__ = [
+    "algebra",
+    "cells",
+    "fixed",
+    "groups",
+    "ordering",
+    "picking",
+    "scipy_stats",
+    "shapes",
+    "summaries",
+]

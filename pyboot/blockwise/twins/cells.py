@@ -1,0 +1,302 @@
+"""Twins of the operations that work cell by cell: arithmetic, comparisons, ufuncs and choices."""
+
+import math
+import operator
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.tracing.operands import (
+    LARGEST_WHOLE,
+    Aligned,
+    aligned,
+    common_labels,
+    labels_of,
+    ndim,
+    on_all_rows,
+    rows_of,
+    shared_selection,
+    with_labels,
+)
+from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
+from pyboot.blockwise.values import ROUNDING, Numbers
+from pyboot.checks import Array
+
+# Values this many times their error apart are surely in the same order in a plain call.
+MARGIN = 100
+# A difference of summaries that is this small a share of them has too few digits to agree.
+CANCELLED = 1e-7
+# Among more cells than this, some small differences are to be expected, and carry no weight.
+_FEW_CELLS = 64
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_JUMPS = (np.floor, np.ceil, np.trunc, np.rint, np.sign, np.floor_divide, np.remainder, np.fmod)
+_OPERATORS: dict[str, Any] = {
+    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.true_divide},
+    **{"floordiv": np.floor_divide, "mod": np.remainder, "pow": operator.pow},
+    **dict(zip(("lt", "le", "gt", "ge", "eq", "ne"), _COMPARISONS, strict=True)),
+}
+_SIGNS: dict[str, Any] = {"neg": np.negative, "pos": np.positive, "abs": np.abs}
+_LOGIC = {"and_": np.bitwise_and, "or_": np.bitwise_or, "xor": np.bitwise_xor, "invert": np.invert}
+
+
+def by_cell(
+    call: Call, function: Any, *operands: Any, jumps: bool = False, aligns: bool = True
+) -> Any:
+    """`function` does to arrays what the call does to its operands. One that `jumps` has steps."""
+    labels = common_labels(*operands) if aligns else None
+    if are_fixed_rows(call, *operands):
+        return with_labels(on_all_rows(call), labels)
+    result = np.asarray(call.result)
+    require(result.dtype.kind in "biuf" and result.itemsize in (1 if result.dtype == bool else 8,))
+    lined = aligned(call, *operands)
+    if lined.selection:
+        call.reserve(lined.selection.n * result[:1].size)
+    else:
+        call.reserve(result.size)
+    arrays = lined.arrays
+    if result.dtype != bool and function is not np.where:
+        arrays = [array.astype(result.dtype, copy=False) for array in _widened(arrays, result)]
+    if function is operator.pow and np.isscalar(operands[1]):
+        arrays[1] = operands[1]  # NumPy has fast ways to square, and to take a root
+    cells = _computed(call, function, arrays, lined)
+    if type(call.result) is int:
+        call.doubt(abs(function(*(1.0 * np.asarray(array) for array in arrays))) > LARGEST_WHOLE)
+    if np.any(lined.error):
+        call.doubt(lined.held(_undecided(function, arrays, cells, lined.error, jumps)))
+    if cells.dtype == bool:
+        lined = Aligned([], lined.selection, 0.0)
+    return with_labels(lined.value(cells, ROUNDING * (function is operator.pow)), labels)
+
+
+def are_fixed_rows(call: Call, *operands: Any) -> bool:
+    """Whether all that varies is which rows are picked, so that the real function can serve."""
+    is_fixed = all((rows := rows_of(x)) and rows.is_fixed for x in call.varying)
+    is_whole_call = set(varying_in(operands)) == set(call.varying)
+    return is_fixed and is_whole_call and shared_selection(*operands) is not None
+
+
+def _widened(arrays: list[Array], result: Array) -> list[Array]:
+    """Casting to the result's type must only ever widen, as from truth values to numbers."""
+    require(result.dtype.kind == "f" or all(array.dtype.kind != "f" for array in arrays))
+    return arrays
+
+
+def _computed(call: Call, function: Any, arrays: list[Array], lined: Aligned) -> Array:
+    """A plain call would warn of a division by zero and the like, or raise, so it gets to."""
+    troubles: list[str] = []
+    with np.errstate(all="call", under="ignore", call=lambda kind, _: troubles.append(kind)):
+        cells = np.asarray(function(*arrays))
+    cells = np.broadcast_to(cells, (call.size, *cells.shape[1:]))
+    if troubles:
+        require(cells.dtype.kind == "f", "whole numbers that fail")
+        call.doubt(lined.held(~np.isfinite(cells)))
+    return cells
+
+
+def _undecided(function: Any, arrays: list[Array], cells: Array, error: Any, jumps: bool) -> Array:
+    """The cells whose value hangs on the rounding of an operand."""
+    margin = MARGIN * np.reshape(error, (-1, *[1] * (cells.ndim - 1)))
+    if function in _COMPARISONS:
+        a, b = (array.astype(float, copy=False) for array in arrays)
+        return (abs(a - b) <= margin * abs(min(a, b, key=np.size))) & (margin > 0)
+    if function in (np.add, np.subtract):
+        share = np.where(margin > 0, CANCELLED, 0) if cells[0].size <= _FEW_CELLS else margin
+        return (abs(cells) < share * abs(min(arrays, key=np.size))) & (cells != 0)
+    if jumps or function in _JUMPS:
+        x, *rest = arrays
+        reach = margin * np.where(x == 0, 1, abs(x))
+        low, high = function(x - reach, *rest), function(x + reach, *rest)
+        return abs(1.0 * high - low) > 2 * MARGIN * reach
+    return np.zeros(len(cells), bool)
+
+
+def twin_of(function: Any, **options: bool) -> Twin:
+    return lambda call, *operands: by_cell(call, function, *operands, **options)
+
+
+def _ufunc(call: Call, *operands: Any) -> Any:
+    require(len(operands) == call.function.nin and call.function.nout == 1)  # type: ignore[attr-defined]
+    return by_cell(call, call.function, *operands)
+
+
+def _math(function: Any, call: Call, *operands: Any) -> Numbers:
+    """Python's own functions may round otherwise than NumPy's."""
+    found = by_cell(call, function, *operands)
+    return Numbers(found.cells, np.maximum(found.error, ROUNDING))
+
+
+def _whole(function: Any, call: Call, x: Any) -> Any:
+    """Python's rounding to an int. The result becomes one once the cells are checked."""
+    require(np.size(x.real) == 1)
+    as_float = Call(call.trace, call.name, call.function, call.args, {}, float(call.result))
+    return Numbers(by_cell(as_float, function, x).cells)
+
+
+def _round(call: Call, x: Any, decimals: int = 0) -> Any:
+    if type(call.result) is int and not isinstance(x.real, int):
+        return _whole(np.rint, call, x)
+    return by_cell(call, partial(np.round, decimals=decimals), x, jumps=True)
+
+
+def _clip(call: Call, x: Any, lower: Any = None, upper: Any = None, **named: Any) -> Any:
+    require(named.keys() <= {"a_min", "a_max", "min", "max"})
+    lower = named.get("a_min", named.get("min", lower))
+    upper = named.get("a_max", named.get("max", upper))
+    limits = (-np.inf if lower is None else lower), (np.inf if upper is None else upper)
+    return by_cell(call, np.clip, x, *limits)
+
+
+def _choice(call: Call, test: Any, yes: Any, no: Any) -> Any:
+    return by_cell(call, np.where, test, yes, no, aligns=False)
+
+
+def _where(call: Call, x: Any, cond: Any, other: Any = np.nan) -> Any:
+    return by_cell(call, np.where, cond, x, other)
+
+
+def _mask(call: Call, x: Any, cond: Any, other: Any = np.nan) -> Any:
+    return by_cell(call, np.where, cond, other, x)
+
+
+def _between(call: Call, x: Any, left: Any, right: Any, inclusive: str = "both") -> Any:
+    if are_fixed_rows(call, x, left, right):
+        return by_cell(call, None, x, left, right)
+    above = np.greater_equal if inclusive in ("both", "left") else np.greater
+    below = np.less_equal if inclusive in ("both", "right") else np.less
+    sides = (traced(call, by_cell(call, *side)) for side in ((above, x, left), (below, x, right)))
+    return by_cell(call, np.logical_and, *sides)
+
+
+def traced(call: Call, value: Any, real: Any = None) -> Traced:
+    """A twin's answer as an operand of another. It is like the call's result, or like `real`."""
+    labels = getattr(value, "labels", None)
+    return Traced(
+        call.result if real is None else real, value if labels is None else value.value, labels
+    )
+
+
+def _fill(call: Call, x: Any, value: Any) -> Any:
+    if isinstance(value, dict):
+        return by_table(call, x)
+    return by_cell(call, lambda x, value: np.where(np.isnan(x), value, x), x, value)
+
+
+def _as_type(call: Call, x: Any, dtype: Any, copy: bool = True) -> Any:
+    if are_fixed_rows(call, x):
+        return by_table(call, x)
+    lined, kind = aligned(call, x), np.asarray(call.result).dtype
+    require(kind in (bool, np.int64, float), f"{kind} values")
+    if kind.kind != "f" and lined.arrays[0].dtype.kind == "f":
+        call.doubt(
+            lined.held(~np.isfinite(lined.arrays[0]) | np.zeros((call.size, *[1] * ndim(x)), bool))
+        )
+        require(not np.any(lined.error), "rounded values")
+    return with_labels(lined.value(lined.arrays[0].astype(kind)), labels_of(x))
+
+
+def by_table(call: Call, x: Any, *_: Any, **__: Any) -> Any:
+    """An operation on each row, whose other arguments are settings or tables to look up."""
+    require(call.varying == [x])
+    return with_labels(on_all_rows(call), x.labels)
+
+
+def _replace(call: Call, x: Any, to_replace: Any, *value: Any) -> Any:
+    """Given no value, pandas 2 would fill from the row before."""
+    require(value or isinstance(to_replace, dict))
+    return by_table(call, x)
+
+
+def _apply(call: Call, x: Any, func: Any, axis: Any = None) -> Any:
+    require(callable(func) and (ndim(x) == 1 or axis in (1, "columns")))
+    return by_table(call, x)
+
+
+def _cut(call: Call, x: Any, bins: Any, **_: Any) -> Any:
+    require(np.ndim(bins) == 1 and not isinstance(call.result, tuple), "a number of bins")
+    return by_table(call, x)
+
+
+def _extreme(function: Any, call: Call, *given: Any) -> Any:
+    """Python's `min` and `max` of some numbers, which pass over a NaN or not by its place."""
+    numbers = given[0] if len(given) == 1 else given
+    if not isinstance(numbers, list | tuple):
+        return TWINS[f"numpy.{call.name.partition('.')[2]}"](call, np_like(numbers))  # type: ignore[misc]
+    lined = aligned(call, *numbers)
+    require(max(map(ndim, numbers)) == 0)
+    cells = np.broadcast_to(reduce(function, lined.arrays), call.size)
+    call.doubt(np.isnan(cells))
+    return lined.value(cells)
+
+
+def np_like(x: Traced) -> Traced:
+    """A column as NumPy or Python sees it, with no labels, and no skipping of missing values."""
+    require(ndim(x) == 1)
+    return Traced(np.asarray(x.real), x.value)
+
+
+def _same(call: Call, x: Any, *_: Any) -> Any:
+    require(np.size(real_of(x)) == 1 and varying_in(x) == call.varying)
+    return by_cell(call, np.positive if call.result is not bool(call.result) else np.bool_, x)
+
+
+for _name, _function in (_OPERATORS | _SIGNS | _LOGIC).items():
+    TWINS[f"operator.{_name}"] = twin_of(_function)
+for _name, _function in _OPERATORS.items():
+    methods("Series DataFrame", _name, twin_of(_function))
+methods("Series DataFrame", "div divide", twin_of(np.true_divide))
+methods("Series DataFrame", "multiply", twin_of(np.multiply))
+methods("Series DataFrame", "subtract", twin_of(np.subtract))
+methods("Series DataFrame", "abs", twin_of(np.abs))
+functions("builtins", "abs", twin_of(np.abs))
+functions("builtins", "pow", twin_of(operator.pow))
+functions("builtins", "float", _same)
+methods("scalar ndarray Series", "item", _same)
+functions("builtins", "bool", lambda call, x: by_cell(call, np.not_equal, x, 0))
+functions("builtins", "min", partial(_extreme, np.minimum))
+functions("builtins", "max", partial(_extreme, np.maximum))
+functions("builtins", "int", partial(_whole, np.trunc))
+functions("numpy", "float64", lambda call, x: _as_type(call, x, float))
+TWINS["ufunc"] = _ufunc
+
+for _name in "sqrt exp expm1 log2 log10 log1p sin cos tan sinh cosh tanh fabs hypot".split():  # noqa: SIM905
+    functions("math", _name, partial(_math, getattr(np, _name)))
+for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2"):
+    functions("math", f"a{_name}", partial(_math, getattr(np, f"arc{_name}")))
+for _name in ("floor", "ceil", "trunc"):
+    functions("math", _name, partial(_whole, getattr(np, _name)))
+functions("math", "log", partial(_math, lambda x, base=math.e: np.log(x) / np.log(base)))
+functions("math", "pow", partial(_math, np.power))
+functions("math", "isnan", twin_of(np.isnan))
+functions("math", "isfinite", twin_of(np.isfinite))
+functions("math", "isinf", twin_of(np.isinf))
+
+functions("builtins", "round", _round)
+functions("numpy", "round around", _round)
+methods("scalar ndarray Series DataFrame", "round", _round)
+functions("numpy", "clip", _clip)
+methods("scalar ndarray Series DataFrame", "clip", _clip)
+functions("numpy", "where", _choice)
+functions("numpy", "nan_to_num", twin_of(np.nan_to_num))
+methods("Series DataFrame", "where", _where)
+methods("Series DataFrame", "mask", _mask)
+methods("Series", "between", _between)
+methods("Series DataFrame", "fillna", _fill)
+methods("scalar ndarray Series DataFrame", "astype", _as_type)
+functions("pandas", "isna isnull", twin_of(pd.isna))
+functions("pandas", "notna notnull", twin_of(pd.notna))
+methods("Series DataFrame", "isna isnull", twin_of(pd.isna))
+methods("Series DataFrame", "notna notnull", twin_of(pd.notna))
+
+functions("numpy", "isin digitize interp", by_table)
+functions("pandas", "to_numeric", by_table)
+functions("pandas", "cut", _cut)
+methods("Series", "isin map str dt", by_table)
+methods("DataFrame", "map", by_table)
+methods("Series DataFrame", "replace", _replace)
+methods("Series DataFrame", "apply", _apply)
+methods("StringMethods", "contains startswith endswith lower upper strip len replace", by_table)
+methods("DatetimeProperties", "year month day hour dayofweek weekday quarter dayofyear", by_table)
+methods("TimedeltaProperties", "days total_seconds", by_table)

@@ -1,0 +1,311 @@
+"""Twins of pandas' summaries by group: `groupby`, `value_counts` and `crosstab`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.selection import Drawn, Selection, gathered
+from pyboot.blockwise.tracing.operands import (
+    aligned,
+    as_rows,
+    column,
+    dense,
+    error_of,
+    is_pandas,
+    labels_of,
+    ndim,
+    require_same_labels,
+    spread,
+    with_labels,
+)
+from pyboot.blockwise.tracing.standins import Callback, performed
+from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require
+from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.twins.picking import masked
+from pyboot.blockwise.twins.summaries import SUMMARIES, Summary, count, quantile, sample_of
+from pyboot.blockwise.values import Numbers, Rows
+from pyboot.checks import Array
+from pyboot.engine import Sample, Weights
+
+# Up to this many groups are summarized one by one. More are padded to one size and done at once.
+_FEW_GROUPS = 16
+_GROUPBYS = "SeriesGroupBy DataFrameGroupBy"
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The value of a `groupby`. `codes` has each row's place among the `keys`, or -1."""
+
+    source: Any
+    codes: Traced
+    keys: pd.Index
+
+    def sizes(self, call: Call) -> Array:
+        return self.summarized(call, self.codes, count, skipna=False).cells
+
+    def summarized(self, call: Call, x: Any, summary: Summary, skipna: bool = True) -> Numbers:
+        """A value for each replicate and key."""
+        both, weights = sample_of(call, x, self.codes)
+        values, codes = both.columns
+        keep = np.ones(codes.shape[-1], bool) if both.keep is None else both.keep
+        if skipna and np.isnan(values).any():
+            keep = keep & ~np.isnan(values)
+        call.reserve(codes.shape[-1])
+        if codes.ndim == 2:
+            call.reserve(codes.shape[1] * max(len(self.keys) // _FEW_GROUPS, 1))
+            parts = [summary(Sample([values], keep & (codes == g)), weights) for g in self._places]
+        elif len(self.keys) <= _FEW_GROUPS:
+            members = (np.flatnonzero(codes == g) for g in self._places)
+            parts = [_of_rows(summary, values, keep, weights, rows) for rows in members]
+        else:
+            return _all_at_once(
+                call, summary, values, keep & (codes >= 0), weights, codes, len(self.keys)
+            )
+        error = np.max(np.broadcast_arrays(error_of(x), *(part.error for part in parts)), axis=0)
+        return Numbers(np.stack([part.cells for part in parts], axis=1), error)
+
+    def series(self, call: Call, found: Numbers) -> Any:
+        """A result by group. A replicate that lacks a group has no row for it."""
+        held = self.sizes(call) > 0
+        is_held = held.reshape(*held.shape, *[1] * (found.cells.ndim - 2))
+        call.doubt(~np.isfinite(found.cells) & is_held)
+        index = call.result.index
+        require(index.equals(self.keys[held[0]]), "groups that are empty or unsorted")
+        if (held == held[0])[call.trace.alive].all():
+            return replace(found, cells=found.cells[:, held[0]])
+        selection = Selection.in_place(*held.shape).where(held)
+        return with_labels(Rows(selection, found), ("keyed", self.keys, selection))
+
+    def parts(self, call: Call) -> list[Traced]:
+        """The rows of each group that the guide has. Other replicates must have the same groups."""
+        held = self.sizes(call) > 0
+        call.agree(held)
+        found = []
+        for g in np.flatnonzero(held[0]).tolist():
+            mask = performed(call, "operator.eq", np.equal, self.codes, g)
+            rows = masked(call, self.source, mask) if isinstance(mask, Traced) else None
+            require(rows is not None)
+            found.append(Traced(real_of(self.source)[mask.real], rows.value, rows.labels))  # type: ignore[union-attr]
+        return found
+
+    @property
+    def _places(self) -> range:
+        return range(len(self.keys))
+
+
+def _of_rows(summary: Summary, x: Array, keep: Array, weights: Weights, rows: Array) -> Numbers:
+    kept = keep[..., rows]
+    sample = Sample([x[..., rows]], None if kept.all() else kept)
+    return summary(sample, Weights(weights.array.take(rows, axis=1)))
+
+
+def _all_at_once(
+    call: Call, summary: Summary, x: Array, keep: Array, weights: Weights, codes: Array, groups: int
+) -> Numbers:
+    """Each group of each replicate becomes a replicate of its own, padded with rows of no weight."""
+    sizes = np.bincount(codes[codes >= 0].astype(np.intp), minlength=groups)
+    is_real = np.arange(sizes.max()) < sizes[:, None]
+    call.reserve(is_real.size)
+    rows = np.zeros(is_real.shape, np.intp)
+    rows[is_real] = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
+    counts = (weights.array * keep).take(rows, axis=1) * is_real
+    values = np.broadcast_to(x[..., rows], counts.shape).reshape(-1, rows.shape[1])
+    found = summary(Sample([values]), Weights(counts.reshape(values.shape)))
+    error = np.broadcast_to(found.error, len(values)).reshape(call.size, -1).max(axis=1)
+    return Numbers(found.cells.reshape(call.size, groups, *found.cells.shape[1:]), error)
+
+
+def grouped(call: Call, source: Any, keys: list[Any], dropna: bool = True) -> Groups:
+    """`keys` have a value for each row of `source`."""
+    require(all(ndim(key) == 1 for key in keys))
+    for key in keys:
+        if is_pandas(real_of(key)) and is_pandas(real_of(source)):
+            require_same_labels(source, key)
+    coded = [_coded(call, key, dropna) for key in keys]
+    lined = aligned(call, *(codes for codes, _ in coded))
+    shape = [len(levels) for _, levels in coded]
+    arrays = np.broadcast_arrays(*lined.arrays)
+    cells = np.ravel_multi_index(arrays, shape, mode="clip")
+    cells[np.any([array < 0 for array in arrays], axis=0)] = -1
+    used, codes = (
+        np.unique(np.append(-1, cells), return_inverse=True) if len(keys) > 1 else (None, 0)
+    )
+    if used is None:
+        index = coded[0][1]
+    else:
+        cells = codes[1:].reshape(cells.shape) - 1  # type: ignore[index]
+        places = np.unravel_index(used[1:], shape)
+        index = pd.MultiIndex.from_arrays([c[1][p] for c, p in zip(coded, places, strict=True)])
+    selection = lined.selection or Selection.in_place(call.size, cells.shape[1])
+    value = Rows(selection, cells[0] if len(cells) == 1 else Numbers(cells))
+    real = gathered(cells[:1], _first_positions(selection)[None])[0]
+    return Groups(source, Traced(real, value), index)
+
+
+def _first_positions(selection: Selection) -> Array:
+    rows = selection.resamples.one(0)
+    return rows if selection.keep is None else rows[np.atleast_2d(selection.keep)[0][rows]]
+
+
+def _coded(call: Call, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
+    """A key as the places of its values among their sorted levels."""
+    rows: Any = as_rows(call, key if isinstance(key, Traced) else pd.Series(key))
+    values = rows.data if rows.is_fixed else rows.data.cells.ravel()
+    require(rows.is_fixed or values.dtype.kind in "bi", "computed groups")
+    codes, levels = pd.factorize(values, sort=True, use_na_sentinel=dropna)
+    data = codes if rows.is_fixed else Numbers(codes.reshape(rows.data.cells.shape))
+    return Traced(np.zeros(len(real_of(key)), int), Rows(rows.selection, data)), pd.Index(levels)
+
+
+def _groupby(
+    call: Call, x: Any, by: Any, sort: bool = True, dropna: bool = True, **settings: Any
+) -> Groups:
+    require(sort and settings.keys() <= {"observed", "group_keys"})
+    real, keys = real_of(x), by if isinstance(by, list) else [by]
+    named = [column(x, real.columns.get_loc(key)) if np.isscalar(key) else key for key in keys]
+    return grouped(call, x, named, dropna)
+
+
+def _chosen(call: Call, x: Traced, key: Any) -> Groups:
+    source = x.value.source
+    chosen = performed(call, "DataFrame.__getitem__", pd.DataFrame.__getitem__, source, key)
+    return replace(x.value, source=chosen)
+
+
+def _columns_named(x: Traced, names: Any) -> list[Any]:
+    source = x.value.source
+    if ndim(source) == 1:
+        return [source] * len(names)
+    return [column(source, real_of(source).columns.get_loc(name)) for name in names]
+
+
+def _summary(how: Any, call: Call, groups: Groups, x: Any, **options: Any) -> Numbers:
+    """One column by group. `how` is a name, a summary, or the statistic's own function."""
+    if isinstance(how, Callback):
+        return _applied(call, replace(groups, source=x), how)
+    if how in ("size", "count"):
+        known = groups.codes if how == "size" else performed(call, "pandas.notna", pd.notna, x)
+        return groups.summarized(call, known, count if how == "size" else SUMMARIES["sum"])
+    return groups.summarized(call, x, partial(SUMMARIES.get(how, how), **options))
+
+
+def _applied(call: Call, groups: Groups, function: Callable[[Any], Any]) -> Numbers:
+    results = [function(part) for part in groups.parts(call)]
+    require(all(labels_of(result) is None for result in results))
+    found = spread(call, dense(call, results))
+    cells = np.zeros((call.size, len(groups.keys), *found.shape[2:]))
+    cells[:, groups.sizes(call)[0] > 0] = found
+    return Numbers(cells, error_of(results))
+
+
+def _table(call: Call, x: Traced, pairs: list[tuple[Any, Any]], **options: Any) -> Any:
+    """A column of the result for each pair of a column's name and a summary."""
+    names, hows = zip(*pairs, strict=True)
+    each = zip(hows, _columns_named(x, names), strict=True)
+    parts = [_summary(how, call, x.value, values, **options) for how, values in each]
+    error = np.max(np.broadcast_arrays(*(part.error for part in parts)), axis=0)
+    cells = (
+        np.stack([part.cells for part in parts], -1) if call.result.ndim == 2 else parts[0].cells
+    )
+    return x.value.series(call, Numbers(cells, error))
+
+
+def _each_column(
+    how: Any, call: Call, x: Traced, numeric_only: bool = False, **options: Any
+) -> Any:
+    if how == "size":
+        return x.value.series(call, Numbers(x.value.sizes(call)))
+    names = call.result.columns if call.result.ndim == 2 else [None]
+    return _table(call, x, [(name, how) for name in names], **options)
+
+
+def _quantile(call: Call, x: Traced, q: float = 0.5) -> Any:
+    require(np.isscalar(q))
+    return _each_column(quantile, call, x, q=q)
+
+
+def _agg(call: Call, x: Traced, func: Any = None, **named: Any) -> Any:
+    if func is None:
+        pairs = [how if isinstance(how, tuple) else (None, how) for how in named.values()]
+    elif isinstance(func, dict):
+        listed = {name: how if isinstance(how, list) else [how] for name, how in func.items()}
+        pairs = [(name, how) for name, hows in listed.items() for how in hows]
+    elif isinstance(func, list):
+        pairs = [(name, how) for name in call.result.columns.unique(0) for how in func]
+        pairs = pairs if ndim(x.value.source) == 2 else [(None, how) for how in func]
+    else:
+        return _each_column(func, call, x, **named)
+    require(func is None or not named)
+    return _table(call, x, pairs)
+
+
+def _apply(call: Call, x: Traced, func: Any, include_groups: bool = False) -> Any:
+    """A frame's function may see its key columns or not, so it must not notice."""
+    source = x.value.source
+    if ndim(source) == 2:
+        seen: list[Any] = []
+        call.trace.really(x.real.apply, (lambda part: seen.append(list(part)) or 0,), call.keywords)
+        x = replace(x, value=_chosen(call, x, seen[0]))
+    return x.value.series(call, _applied(call, x.value, func))
+
+
+def _transform(call: Call, x: Traced, func: str) -> Any:
+    groups = x.value
+    require(isinstance(func, str) and ndim(groups.source) == 1)
+    found = _summary(func, call, groups, groups.source)
+    call.doubt(~np.isfinite(found.cells) & (groups.sizes(call) > 0))
+    lined = aligned(call, groups.codes)
+    require(lined.arrays[0].min() >= 0, "missing keys")
+    cells = gathered(found.cells, spread(call, lined.arrays[0]))
+    return with_labels(lined.value(cells, found.error), labels_of(groups.source))
+
+
+def _iterated(call: Call, x: Traced) -> Any:
+    return [(key, part) for (key, _), part in zip(call.result, x.value.parts(call), strict=True)]
+
+
+def _number_of_groups(call: Call, x: Traced) -> Numbers:
+    return Numbers(np.count_nonzero(x.value.sizes(call), axis=1))
+
+
+def _value_counts(call: Call, x: Traced, normalize: bool = False, dropna: bool = True) -> Any:
+    """Equal counts may come in any order, which only their labels would show."""
+    groups = grouped(call, x, [x], dropna)
+    counts = groups.sizes(call)
+    require(call.result.all(), "unused categories")
+    cells = counts / counts.sum(axis=1, keepdims=True) if normalize else counts.astype(np.int64)
+    order = Drawn(np.argsort(-counts, axis=1, kind="stable"), counts.shape[1])
+    selection = Selection(order, None if counts.all() else counts > 0)
+    return with_labels(Rows(selection, Numbers(cells)), ("keyed", groups.keys, selection))
+
+
+def _crosstab(call: Call, index: Any, columns: Any, normalize: Any = False) -> Numbers:
+    groups, table = grouped(call, index, [index, columns]), call.result
+    counts = groups.sizes(call)
+    for level in range(2):
+        codes = groups.keys.codes[level]
+        call.agree(counts @ (codes[:, None] == np.arange(codes.max() + 1)) > 0)
+    places = groups.keys.get_indexer(pd.MultiIndex.from_product([table.index, table.columns]))
+    cells = np.where(places < 0, 0, counts[:, places]).reshape(-1, *table.shape)
+    if normalize is False:
+        return Numbers(cells)
+    axes = {"index": 2, "columns": 1, "all": (1, 2)}["all" if normalize is True else normalize]
+    return Numbers(cells / cells.sum(axis=axes, keepdims=True))
+
+
+methods("Series DataFrame", "groupby", _groupby)
+methods("DataFrameGroupBy", "__getitem__", _chosen)
+for _name in (*SUMMARIES, "size", "count"):
+    methods(_GROUPBYS, _name, partial(_each_column, _name))
+methods(_GROUPBYS, "quantile", _quantile)
+methods(_GROUPBYS, "agg aggregate", _agg)
+methods(_GROUPBYS, "apply", _apply)
+methods(_GROUPBYS, "transform", _transform)
+methods(_GROUPBYS, "__iter__", _iterated)
+methods(_GROUPBYS, "ngroups", _number_of_groups)
+methods("Series", "value_counts", _value_counts)
+functions("pandas", "crosstab", _crosstab)

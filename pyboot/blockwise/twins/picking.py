@@ -1,0 +1,364 @@
+"""Twins of the operations that pick rows and columns, or set them."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.selection import Drawn, Selection, gathered
+from pyboot.blockwise.tracing.operands import (
+    aligned,
+    as_array,
+    as_rows,
+    by_row,
+    column,
+    columns,
+    dense,
+    error_of,
+    is_pandas,
+    labels_of,
+    ndim,
+    positions_of,
+    require_same_labels,
+    rows_of,
+    selection_of,
+    spread,
+    unlabelled,
+    with_labels,
+)
+from pyboot.blockwise.tracing.standins import Callback, performed
+from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.twins.cells import by_cell, traced
+from pyboot.blockwise.twins.shapes import (
+    moved,
+    moved_by_label,
+    moved_by_position,
+    renumbered,
+    side_by_side,
+    within_rows,
+)
+from pyboot.blockwise.values import Frame, Numbers, Rows
+from pyboot.checks import Array
+
+_ALL = slice(None)
+
+
+def _is_all(key: Any) -> bool:
+    return isinstance(key, slice) and key == _ALL
+
+
+def _is_mask(key: Any) -> bool:
+    return isinstance(key, Traced) and ndim(key) == 1 and key.real.dtype.kind == "b"
+
+
+def _subscript(indexer: str, call: Call, x: Any, key: Any) -> Any:
+    """`x[key]`, or with an `indexer` such as "iloc", `x.iloc[key]`."""
+    real = real_of(x)
+    if isinstance(real, pd.DataFrame) and not indexer and not _is_mask(key):
+        is_of_rows = isinstance(key, slice) or np.asarray(real_of(key)).dtype == bool
+        if not is_of_rows:
+            return _columns(call, x)
+    first, *rest = key if isinstance(key, tuple) else (key,)
+    is_lookup = not varying_in(key) and not isinstance(first, slice) and not is_pandas(first)
+    if is_lookup and labels_of(x) is not None and not _is_by_position(indexer, x, first):
+        return moved_by_label(call, x, key)
+    if not varying_in(key) and selection_of(x) is None and not isinstance(x.value, Frame):
+        return _of_numbers(indexer, call, x, key)
+    if _is_all(first):
+        return _columns(call, x)
+    require(
+        not varying_in(rest) and all(isinstance(k, int | slice) or is_pandas(real) for k in rest)
+    )
+    if ndim(first) == 0 and not isinstance(first, slice):
+        return _one_row(indexer, call, x, first)
+    if rest:
+        x = _of(call, x, indexer, (_ALL, *rest))
+    return _rows(indexer, call, x, first)
+
+
+def _of(call: Call, x: Any, indexer: str, key: Any) -> Any:
+    name = f"{type(real_of(x)).__name__}.{indexer or '__getitem__'}"
+    return performed(
+        call, name, lambda x, key: (getattr(x, indexer) if indexer else x)[key], x, key
+    )
+
+
+def _of_numbers(indexer: str, call: Call, x: Traced, key: Any) -> Any:
+    keys = key if isinstance(key, tuple) else (key,)
+    if not is_pandas(x.real) and all(k is None or isinstance(k, int | slice) for k in keys):
+        return Numbers(x.value.cells[(_ALL, *keys)], x.value.error)
+    if _is_all(keys[0]):
+        return within_rows(call, x)
+    return (moved_by_position if _is_by_position(indexer, x, keys[0]) else moved)(call)
+
+
+def _is_by_position(indexer: str, x: Any, key: Any) -> bool:
+    if indexer in ("iloc", "iat") or not is_pandas(real_of(x)):
+        return True
+    if isinstance(key, slice):
+        return not indexer and all(isinstance(end, int | None) for end in (key.start, key.stop))
+    return isinstance(key, np.ndarray) and key.dtype == bool
+
+
+def _columns(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
+    """A choice among the columns, which the real result shows by their names."""
+    require(call.varying == [x])
+    if not isinstance(x.real, pd.DataFrame) or (rows_of(x) and x.value.is_fixed):
+        return within_rows(call, x)
+    if isinstance(call.result, pd.Series):
+        return column(x, x.real.columns.get_loc(call.result.name))
+    if not isinstance(x.value, Frame):
+        return within_rows(call, x)
+    names, rows = call.result.columns, x.value.rows
+    is_changed = names.isin(list(x.value.columns)).any()
+    return x if is_changed else with_labels(replace(rows, data=rows.data[names]), x.labels)
+
+
+def _one_row(indexer: str, call: Call, x: Any, place: Any) -> Any:
+    if not isinstance(place, Traced):
+        return (moved_by_position if _is_by_position(indexer, x, place) else moved)(call)
+    require(isinstance(call.args[1], Traced) and _counts_from_zero(indexer, x))
+    cells, places = dense(call, x), _within(call, dense(call, place), len(real_of(x)))
+    require(not is_pandas(call.result), "a row whose label varies")
+    return Numbers(gathered(cells, places[:, None])[:, 0], error_of(x))
+
+
+def _counts_from_zero(indexer: str, x: Any) -> bool:
+    """Whether whole numbers in the key are positions, or labels that equal them."""
+    real = real_of(x)
+    if indexer in ("iloc", "iat") or not is_pandas(real):
+        return True
+    return labels_of(x) is None and real.index.equals(pd.RangeIndex(len(real)))
+
+
+def _within(call: Call, places: Array, size: int) -> Array:
+    require(places.dtype.kind in "iu")
+    outside = (places < 0) | (places >= size)
+    call.doubt(spread(call, outside))
+    return spread(call, np.where(outside, 0, places))
+
+
+def _rows(indexer: str, call: Call, x: Any, key: Any) -> Any:
+    if _is_mask(key):
+        if is_pandas(key.real) and is_pandas(real_of(x)):
+            require_same_labels(x, key)
+        return masked(call, x, key)
+    if not isinstance(x, Traced) and (rows := rows_of(key)) and rows.is_fixed:
+        data = _of(call, x, indexer, rows.data)
+        require(len(data) == rows.selection.n, "repeated labels")
+        labels = ("drawn", data.index, rows.selection) if is_pandas(data) else None
+        return with_labels(Rows(rows.selection, unlabelled(data)), labels)
+    size = len(real_of(x))
+    if isinstance(key, Traced):
+        require(ndim(key) == 1 and _counts_from_zero(indexer, x))
+        return taken(call, x, _within(call, dense(call, key), size))
+    if is_pandas(key) and is_pandas(x.real):
+        require_same_labels(x, key)
+    require(is_pandas(key) or _is_by_position(indexer, x, key), "rows picked by label")
+    return taken(call, x, np.arange(size)[key if isinstance(key, slice) else as_array(key)][None])
+
+
+def _with_columns(value: Rows | Frame, change: Callable[[Any], Any]) -> Rows | Frame:
+    """The same change to the rows of a frame, and to each column that was set since."""
+    if isinstance(value, Rows):
+        return change(value)
+    later = {name: cache(lambda made=made: change(made())) for name, made in value.columns.items()}
+    return Frame(change(value.rows), later)
+
+
+def _in_place(call: Call, value: Rows | Numbers) -> Rows:
+    if isinstance(value, Rows):
+        return value
+    return Rows(Selection.in_place(call.size, value.cells.shape[1]), value)
+
+
+def taken(call: Call, x: Any, places: Array) -> Any:
+    """The rows of `x` at some places among them: one row of places, or one for each replicate."""
+
+    @cache
+    def chosen(selection: Selection) -> Selection:
+        positions = np.take_along_axis(positions_of(call, selection), places, 1)
+        return Selection(Drawn(positions, selection.n))
+
+    def change(value: Rows | Numbers) -> Rows:
+        rows = _in_place(call, value)
+        return Rows(chosen(rows.selection), rows.data)
+
+    keeps_labels = labels_of(x) is None and len(places) == 1
+    labels = None if keeps_labels else ("taken", _history(x), places.tobytes())
+    return with_labels(_with_columns(as_rows(call, x), change), labels)
+
+
+def masked(call: Call, x: Any, mask: Traced) -> Any:
+    """The rows of `x` that a mask marks."""
+    own = selection_of(mask)
+
+    @cache
+    def chosen(selection: Selection) -> Selection:
+        if own is not None and own.is_same(selection):
+            return selection.where(_squeezed(by_row(call, mask)))
+        marks = dense(call, mask)
+        if selection.resamples.are_in_place and selection.keep is None:
+            return selection.where(_squeezed(marks))
+        pairs = zip(positions_of(call, selection), spread(call, marks), strict=True)
+        return Selection(Drawn([row[kept] for row, kept in pairs], selection.n))
+
+    def change(value: Rows | Numbers) -> Rows:
+        rows = _in_place(call, value)
+        return Rows(chosen(rows.selection), rows.data)
+
+    found = _with_columns(as_rows(call, x), change)
+    selection = (found.rows if isinstance(found, Frame) else found).selection
+    return with_labels(found, ("masked", _history(x), selection))
+
+
+def _squeezed(marks: Array) -> Array:
+    return marks[0] if len(marks) == 1 else marks
+
+
+def _history(x: Any) -> Any:
+    return labels_of(x) or getattr(real_of(x), "index", None)
+
+
+def _take(call: Call, x: Any, indices: Any, axis: Any = None) -> Any:
+    is_default = axis is None and (ndim(x) == 1 or is_pandas(real_of(x)))
+    require(axis == 0 or is_default)
+    return _subscript("iloc" if is_pandas(real_of(x)) else "", call, x, indices)
+
+
+def _head(call: Call, x: Traced, n: int = 5) -> Any:
+    return _rows("iloc", call, x, slice(n))
+
+
+def _tail(call: Call, x: Traced, n: int = 5) -> Any:
+    require(n)
+    return _rows("iloc", call, x, slice(-n, None))
+
+
+def _drop(call: Call, x: Traced, labels: Any = None, axis: Any = 0, **keywords: Any) -> Any:
+    is_of_columns = axis in (1, "columns") or ("columns" in keywords and "index" not in keywords)
+    return _columns(call, x) if is_of_columns else moved(call)
+
+
+def _get(call: Call, x: Traced, *_: Any) -> Any:
+    return (
+        _columns(call, x)
+        if ndim(x) == 2 and is_pandas(call.result)
+        else moved_by_label(call, *call.args)
+    )
+
+
+def _dropna(call: Call, x: Traced, subset: Any = None, ignore_index: bool = False) -> Any:
+    names = None if subset is None else np.atleast_1d(subset).tolist()
+    parts = columns(x if names is None else _of(call, x, "", names))
+    known = [performed(call, "pandas.notna", pd.notna, part) for part in parts]
+    lined = aligned(call, *known)
+    complete = lined.value(np.logical_and.reduce(np.broadcast_arrays(*lined.arrays)))
+    if np.all(lined.arrays) and not ignore_index:
+        return x
+    found = masked(call, x, traced(call, complete, known[0].real))
+    return with_labels(found.value, renumbered(found.labels[2])) if ignore_index else found
+
+
+def _query(call: Call, x: Traced, expr: str) -> Any:
+    """A call or an attribute might be a summary, and `@` a variable of the stand-ins' frame."""
+    nodes = ast.walk(ast.parse(expr.replace("`", "'").strip()))
+    for node in nodes:
+        require(not isinstance(node, ast.Call | ast.Attribute | ast.Subscript), "a call")
+        require(not isinstance(node, ast.Name) or node.id in x.real.columns)
+    require(x.value.is_fixed)
+    marks = Rows(x.value.selection, x.value.data.eval(expr))
+    return masked(call, x, Traced(x.real.eval(expr), marks))
+
+
+def _set(indexer: str, call: Call, x: Any, key: Any, value: Any) -> Any:
+    """A copy of `x` in which `key` has a new value."""
+    real = real_of(x)
+    if isinstance(real, pd.DataFrame) and not indexer and np.isscalar(key):
+        return _with_column(call, x, key, value)
+    if isinstance(real, pd.DataFrame) and indexer == "loc" and isinstance(key, tuple):
+        rows, name = key
+        require(_is_mask(rows) and ndim(value) == 0 and name in real.columns)
+        old = _of(call, x, "", name)
+        new = performed(call, "Series.mask", pd.Series.mask, old, rows, value)
+        return _with_column(call, x, name, new)
+    if _is_mask(key) and ndim(value) == 0 and ndim(x) == 1:
+        require(as_array(real).dtype == as_array(call.result).dtype == float)
+        return by_cell(call, np.where, key, value, x)
+    require(not varying_in(key) and as_array(call.result).dtype == float)
+    return moved(replace(call, args=(x, key, value)))
+
+
+def _with_column(call: Call, x: Any, name: Any, value: Any) -> Any:
+    if is_pandas(real_of(value)):
+        require_same_labels(x, value)
+    frame = _as_frame(call, x)
+    rows, changed = frame.rows, {k: made for k, made in frame.columns.items() if k != name}
+    own = rows_of(value)
+    if np.isscalar(value) or (own and own.is_fixed and own.selection.is_same(rows.selection)):
+        data = rows.data.copy(deep=False)
+        data[name] = value if own is None else own.data
+        rows = replace(rows, data=data)
+    else:
+        new = _as_column(call, rows.selection, value)
+        changed[name] = lambda: new
+    return with_labels(Frame(rows, changed) if changed else rows, labels_of(x))
+
+
+def _as_frame(call: Call, x: Any) -> Frame:
+    value = as_rows(call, x)
+    if isinstance(value, Frame) or value.is_fixed:
+        return value if isinstance(value, Frame) else Frame(value)
+    parts = {part.real.name: (lambda part=part: part.value) for part in columns(x)}
+    return Frame(replace(value, data=pd.DataFrame(index=pd.RangeIndex(value.selection.n))), parts)  # type: ignore[arg-type]
+
+
+def _as_column(call: Call, selection: Selection, value: Any) -> Any:
+    if ndim(value) == 0:
+        cells = np.broadcast_to(dense(call, value)[:, None], (call.size, selection.n))
+        return Rows(selection, Numbers(cells, error_of(value)))
+    require(ndim(value) == 1)
+    return value.value if isinstance(value, Traced) else as_rows(call, pd.Series(value))
+
+
+def _assign(call: Call, x: Any, /, **new: Any) -> Any:
+    for name, value in new.items():
+        value = value(x) if isinstance(value, Callback) else value
+        real = real_of(x).assign(**{name: real_of(value)})
+        x = (
+            traced(call, _with_column(call, x, name, value), real)
+            if varying_in((x, value))
+            else real
+        )
+    return x
+
+
+def _joined(call: Call, joiner: Any, parts: Any) -> Any:
+    """NumPy's `r_` and `c_`."""
+    parts = parts if isinstance(parts, tuple) else (parts,)
+    are_columns = joiner is np.c_ and all(ndim(part) in (1, 2) for part in parts)
+    return side_by_side(call, parts) if are_columns else moved_by_position(call)
+
+
+methods("ndarray Series DataFrame Index", "__getitem__", partial(_subscript, ""))
+methods("ndarray Series DataFrame", "__setitem__", partial(_set, ""))
+for _indexer in ("loc", "iloc", "at", "iat"):
+    methods("Series DataFrame", _indexer, partial(_subscript, _indexer))
+    methods("Series DataFrame", f"{_indexer}=", partial(_set, _indexer))
+functions("numpy", "take", _take)
+methods("ndarray Series DataFrame", "take", _take)
+methods("Series DataFrame", "head", _head)
+methods("Series DataFrame", "tail", _tail)
+methods("Series DataFrame", "drop", _drop)
+methods("Series DataFrame", "get", _get)
+methods("Series DataFrame", "dropna", _dropna)
+methods("DataFrame", "select_dtypes", _columns)
+methods("DataFrame", "query", _query)
+methods("DataFrame", "assign", _assign)
+functions("numpy", "r_ c_")
+methods("RClass CClass", "__getitem__", _joined)

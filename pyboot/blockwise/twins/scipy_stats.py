@@ -1,0 +1,224 @@
+"""Twins of SciPy's summaries, tests and distributions."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyboot.blockwise.selection import gathered
+from pyboot.blockwise.tracing.operands import (
+    by_row,
+    dense,
+    error_of,
+    ndim,
+    rows_of,
+    spread,
+)
+from pyboot.blockwise.tracing.trace import Call, Record, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.vocabulary import Twin, functions
+from pyboot.blockwise.twins import summaries
+from pyboot.blockwise.twins.cells import by_cell
+from pyboot.blockwise.twins.summaries import along, correlations, of_pair, ranked, sample_of
+from pyboot.blockwise.values import ROUNDING, Numbers
+from pyboot.checks import Array
+from pyboot.engine import Sample, Weights
+
+# SciPy's rank tests are exact up to this size, unless any replicate of the block has a tie.
+_LARGEST_EXACT = 50
+
+
+def _summary(summary: Any, *names: str) -> Twin:
+    """`names` are the arguments between the data and the axis."""
+
+    def twin(
+        call: Call,
+        a: Any,
+        *given: Any,
+        axis: Any = 0,
+        nan_policy: str = "propagate",
+        **options: Any,
+    ) -> Any:
+        options |= dict(zip(names, given, strict=False))
+        require(len(given) <= len(names))
+        return along(call, a, partial(summary, **options), axis, skipna=nan_policy == "omit")
+
+    return twin
+
+
+def _kurtosis(sample: Sample, weights: Weights, fisher: bool = True, bias: bool = True) -> Numbers:
+    excess = summaries.excess_kurtosis(sample, weights, bias)
+    return excess if fisher else Numbers(excess.cells + 3, excess.error)
+
+
+def _trimmed_mean(sample: Sample, weights: Weights, proportiontocut: float) -> Numbers:
+    return Numbers(sample.trimmed_mean(weights, proportiontocut)[:, 0], ROUNDING)
+
+
+def _iqr(sample: Sample, weights: Weights, rng: Any = (25, 75)) -> Numbers:
+    ends = summaries.quantile(sample, weights, np.sort(rng) / 100)
+    return Numbers(np.diff(ends.cells)[:, 0], ends.error)
+
+
+def _variation(sample: Sample, weights: Weights, ddof: int = 0) -> Numbers:
+    sd, mean = summaries.deviation(sample, weights, ddof), summaries.mean(sample, weights)
+    return Numbers(sd.cells / mean.cells, ROUNDING)
+
+
+def _rankdata(call: Call, a: Any, method: str = "average") -> Any:
+    require(ndim(a) == 1)
+    return ranked(call, a, method=method)[0].value
+
+
+def _by_length(call: Call, samples: list[Any]) -> Iterator[tuple[Array, list[Array]]]:
+    """The replicates whose samples have the same lengths, and those samples in order."""
+    selections = [rows.selection if (rows := rows_of(x)) else None for x in samples]
+    cells = [
+        by_row(call, x) if s else dense(call, x) for x, s in zip(samples, selections, strict=True)
+    ]
+    call.reserve(sum(x.shape[1] for x in cells))
+    lengths = np.column_stack([np.zeros(call.size, int), *(s.lengths for s in selections if s)])
+    ways = np.where(
+        call.trace.alive, np.unique(lengths, axis=0, return_inverse=True)[1].ravel(), -1
+    )
+    for way in np.unique(ways[ways >= 0]):
+        chosen = np.flatnonzero(ways == way)
+        own = [x if len(x) == 1 else x[chosen] for x in cells]
+        each = zip(own, selections, strict=True)
+        yield chosen, [x if s is None else gathered(x, s.take(chosen).positions()) for x, s in each]
+
+
+def on_last_axis(call: Call, *given: Any, **keywords: Any) -> Any:
+    """SciPy's own function, given all replicates at once and `axis=-1`."""
+    require("axis" not in keywords and not varying_in(keywords) and max(map(ndim, given)) == 1)
+    require(all(ndim(x) or not isinstance(x, Traced) for x in given))
+    samples, fields = [x for x in given if ndim(x)], getattr(call.result, "_fields", None)
+    found = np.full((len(fields or " "), call.size), np.nan)
+    for chosen, arrays in _by_length(call, samples):
+        filled = iter(arrays)
+        arguments = [next(filled) if ndim(x) else x for x in given]
+        result = call.function(*arguments, axis=-1, **keywords)
+        found[:, chosen] = np.reshape(list(result) if fields else result, (len(found), -1))
+    call.doubt(~np.isfinite(found.T))
+    parts = [Numbers(cells, np.maximum(ROUNDING, error_of(given))) for cells in found]
+    return Record(dict(zip(fields, parts, strict=True))) if fields else parts[0]
+
+
+def _rank_test(call: Call, *given: Any, **keywords: Any) -> Any:
+    require(not np.any(error_of(given)), "computed values")
+    record = on_last_axis(call, *given, **keywords)
+    for rows in filter(None, map(rows_of, given)):
+        call.doubt(rows.selection.lengths <= _LARGEST_EXACT) if "method" not in keywords else None
+    return record
+
+
+def _t_test(call: Call, t: Array, df: Any, alternative: str, *operands: Any) -> dict[str, Any]:
+    from scipy.special import stdtr
+
+    call.doubt(~np.isfinite(t))
+    tail = {"two-sided": -abs(t), "less": t, "greater": -t}[alternative]
+    error = np.maximum(ROUNDING, error_of(operands))
+    p = (1 + (alternative == "two-sided")) * stdtr(df, tail)
+    return {"statistic": Numbers(t, error), "pvalue": Numbers(p, error), "df": Numbers(df + 0 * t)}
+
+
+def _ttest_ind(
+    call: Call, a: Any, b: Any, *, equal_var: bool = True, alternative: str = "two-sided"
+) -> Record:
+    require(ndim(a) == ndim(b) == 1)
+    (n, mean, variance), (m, other_mean, other_variance) = (_moments(call, x) for x in (a, b))
+    if equal_var:
+        df = n + m - 2
+        squared_error = ((n - 1) * variance + (m - 1) * other_variance) / df * (1 / n + 1 / m)
+    else:
+        squared_error = variance / n + other_variance / m
+        df = squared_error**2 / (
+            (variance / n) ** 2 / (n - 1) + (other_variance / m) ** 2 / (m - 1)
+        )
+    call.doubt(abs(mean - other_mean) < summaries.CANCELLED * abs(mean))
+    return Record(
+        _t_test(call, (mean - other_mean) / np.sqrt(squared_error), df, alternative, a, b)
+    )
+
+
+def _moments(call: Call, x: Any) -> tuple[Array, Array, Array]:
+    sample = sample_of(call, x)
+    variance = summaries.variance(*sample, ddof=1)
+    return summaries.count(*sample).cells, summaries.mean(*sample).cells, variance.cells
+
+
+def _correlation(
+    method: str, call: Call, x: Any, y: Any, *, alternative: str = "two-sided"
+) -> Record:
+    require(ndim(x) == ndim(y) == 1)
+    r = of_pair(correlations(call, [x, y], method, skipna=False))
+    df = summaries.count(*sample_of(call, x)).cells - 2
+    test = _t_test(call, r.cells * np.sqrt(df / (1 - r.cells**2)), df, alternative, x, y)
+    return Record({"statistic": r, "correlation": r, "pvalue": test["pvalue"]})
+
+
+def _linregress(call: Call, x: Any, y: Any) -> Record:
+    matrix = summaries.covariances(call, [x, y], 0, skipna=False, scaled=False)
+    (xx, xy), (_, yy) = matrix.cells.transpose(1, 2, 0)
+    (n, x_mean, _), (_, y_mean, _) = _moments(call, x), _moments(call, y)
+    slope = xy / xx
+    error = np.sqrt((yy - slope * xy) / xx / (n - 2))
+    parts = {
+        "slope": slope,
+        "intercept": y_mean - slope * x_mean,
+        "rvalue": xy / np.sqrt(xx * yy),
+        "stderr": error,
+        "intercept_stderr": error * np.sqrt(xx + x_mean**2),
+    }
+    p = _t_test(call, slope / error, n - 2, "two-sided", x, y)["pvalue"]
+    return Record(
+        {name: Numbers(cells, matrix.error) for name, cells in parts.items()} | {"pvalue": p}
+    )
+
+
+def _zscore(call: Call, a: Any, *, ddof: int = 0) -> Any:
+    require(ndim(a) == 1)
+    mean, sd = (
+        along(call, a, f) for f in (summaries.mean, partial(summaries.deviation, ddof=ddof))
+    )
+    centred = by_cell(call, np.subtract, a, Traced(0.0, mean), aligns=False)
+    scaled = by_cell(call, np.divide, Traced(real_of(a), centred), Traced(0.0, sd), aligns=False)
+    return Traced(call.result, scaled, a.labels)
+
+
+def _of_distribution(call: Call, *given: Any, **named: Any) -> Any:
+    def function(*arrays: Array) -> Array:
+        return call.function(
+            *arrays[: len(given)], **dict(zip(named, arrays[len(given) :], strict=True))
+        )
+
+    found = by_cell(call, function, *given, *named.values(), aligns=False)
+    if isinstance(found, Numbers):
+        call.doubt(~np.isfinite(spread(call, found.cells)))
+    return found
+
+
+_STATS = "scipy.stats"
+functions(_STATS, "skew", _summary(summaries.skewness))
+functions(_STATS, "kurtosis", _summary(_kurtosis))
+functions(_STATS, "sem", _summary(summaries.standard_error))
+functions(_STATS, "variation", _summary(_variation))
+functions(_STATS, "trim_mean", _summary(_trimmed_mean, "proportiontocut"))
+functions(_STATS, "iqr", _summary(_iqr))
+functions(_STATS, "rankdata", _rankdata)
+functions(_STATS, "zscore", _zscore)
+functions(_STATS, "ttest_ind", _ttest_ind)
+functions(_STATS, "pearsonr", partial(_correlation, "pearson"))
+functions(_STATS, "spearmanr", partial(_correlation, "spearman"))
+functions(_STATS, "linregress", _linregress)
+functions(
+    _STATS,
+    "gmean hmean moment median_abs_deviation entropy ttest_1samp ttest_rel f_oneway levene "
+    "bartlett jarque_bera chisquare",
+    on_last_axis,
+)
+functions(_STATS, "mannwhitneyu wilcoxon kruskal ranksums", _rank_test)
+for _law in ("norm", "t", "chi2", "f", "beta", "gamma", "expon", "lognorm", "logistic"):
+    functions(_STATS, _law)
+    for _name in ("cdf", "sf", "ppf", "isf", "pdf", "logpdf"):
+        functions(_STATS, f"{_law}.{_name}", _of_distribution)

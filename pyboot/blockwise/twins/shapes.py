@@ -1,0 +1,303 @@
+"""Twins of the operations that only move cells about, convert containers, or tell of their shape.
+
+Most need no logic of their own. The real function is run on *codes* that number the cells, and
+where each code ends up shows where its cell goes.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.tracing.operands import (
+    aligned,
+    as_array,
+    by_label,
+    by_row,
+    columns,
+    common_labels,
+    dense,
+    error_of,
+    is_pandas,
+    labels_of,
+    like,
+    ndim,
+    on_all_rows,
+    origin_of,
+    rows_of,
+    selection_of,
+    shared_selection,
+    spread,
+    with_labels,
+)
+from pyboot.blockwise.tracing.trace import Call, Record, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.values import Frame, Numbers, Rows
+from pyboot.checks import Array
+
+# Codes count from here. Data that held one would fail the check against the guide.
+_FIRST_CODE = 2**50 + 7919
+
+
+class Codes:
+    """Numbers the cells of some arguments, and finds their values again by those numbers."""
+
+    def __init__(self, call: Call, cells_of: Callable[[Traced], Array]) -> None:
+        self.call, self.cells_of = call, cells_of
+        self.parts: list[Array] = []
+
+    def __call__(self, x: Traced) -> Any:
+        cells, first = self.cells_of(x), _FIRST_CODE + sum(part.shape[1] for part in self.parts)
+        self.parts.append(spread(self.call, cells).reshape(self.call.size, -1))
+        return like(x.real, np.arange(first, first + cells[0].size, 1.0).reshape(cells.shape[1:]))
+
+    def cells(self, coded: Any) -> Array:
+        """What is no code came from a fixed argument, or is filling, and stays as it is."""
+        require(np.asarray(coded).dtype in (float, object))
+        found = np.asarray(coded, dtype=float)
+        self.call.reserve(found.size)
+        pool = self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts, axis=1)
+        places = found - _FIRST_CODE
+        is_code = (places >= 0) & (places < pool.shape[1])
+        cells = pool.take(np.where(is_code, places, 0).astype(np.intp), axis=1)
+        return cells if is_code.all() else np.where(is_code, cells, found)
+
+
+def moved(call: Call, *_: Any, **keywords: Any) -> Any:
+    """Any rearrangement. pandas may go by labels, so those must be the same in all replicates."""
+    require(all(x.labels is None for x in call.varying), "rows whose labels vary")
+    return moved_by_position(call, **keywords)
+
+
+def moved_by_label(call: Call, x: Any, *args: Any, **keywords: Any) -> Any:
+    """A rearrangement whose result does not depend on the order of the rows."""
+    return moved(replace(call, args=(by_label(call, x), *args)), **keywords)
+
+
+def moved_by_position(call: Call, *_: Any, **keywords: Any) -> Any:
+    require(keywords.get("dtype") in (None, float, np.float64), "a dtype")
+    codes, error = Codes(call, lambda x: dense(call, x)), error_of(call.args, call.keywords)
+    labels = object() if any(x.labels is not None for x in call.varying) else None
+
+    def decoded(coded: Any, real: Any) -> Any:
+        if type(coded) in (list, tuple):
+            return type(coded)(map(decoded, coded, real))
+        if type(coded) is dict:
+            return {key: decoded(coded[key], real[key]) for key in coded}
+        if isinstance(coded, str | int):
+            return real
+        return with_labels(Numbers(codes.cells(coded), error), labels)
+
+    return decoded(call.again(codes), call.result)
+
+
+def within_rows(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
+    """A rearrangement that leaves each row where it is, such as a choice of columns."""
+    selection = selection_of(x)
+    if selection is None:
+        found = moved_by_position(call)
+        return with_labels(getattr(found, "value", found), x.labels)
+    require(call.varying == [x])
+    if isinstance(x.value, Rows) and x.value.is_fixed:
+        return with_labels(on_all_rows(call), x.labels)
+    codes = Codes(call, lambda x: by_row(call, x))
+    cells = codes.cells(call.again(codes)).astype(as_array(call.result).dtype, copy=False)
+    return with_labels(Rows(selection, Numbers(cells, error_of(x))), x.labels)
+
+
+def _as_array(call: Call, x: Any, dtype: Any = None, copy: Any = None) -> Any:
+    if not isinstance(x, Traced):
+        return moved_by_position(call, dtype=dtype)
+    if (rows := rows_of(x)) and rows.is_fixed:
+        return on_all_rows(call)
+    lined, kind = aligned(call, x), call.result.dtype
+    require(
+        np.can_cast(lined.arrays[0].dtype, kind) and as_array(call.result).shape == np.shape(x.real)
+    )
+    return lined.value(lined.arrays[0].astype(kind, copy=False))
+
+
+def _reshape(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
+    """Making a column of a vector, or a vector of a column, keeps its rows."""
+    before, after = np.shape(x.real), np.shape(call.result)
+    if (
+        selection_of(x)
+        and before[:1] == after[:1] == (np.size(x.real),)
+        and not is_pandas(call.result)
+    ):
+        lined = aligned(call, x)
+        cells = lined.arrays[0].reshape(*lined.arrays[0].shape[:2], *after[1:])
+        return Rows(selection_of(x), cells[0]) if len(cells) == 1 else lined.value(cells)  # type: ignore[arg-type]
+    return moved_by_position(call)
+
+
+def side_by_side(call: Call, parts: Any) -> Rows | Numbers:
+    """Columns joined into a matrix. A fixed one that is constant goes with any rows."""
+    each = [_constant_or(column) for part in parts for column in columns(part)]
+    lined = aligned(call, *each)
+    call.reserve(max(array[0].size for array in lined.arrays) * len(each))
+    cells = np.stack(np.broadcast_arrays(*lined.arrays), axis=-1)
+    is_fixed = len(cells) == 1 and lined.selection is not None
+    return Rows(lined.selection, cells[0]) if is_fixed else lined.value(cells)  # type: ignore[arg-type]
+
+
+def _constant_or(column: Any) -> Any:
+    if isinstance(column, Traced):
+        return column
+    values = as_array(column)
+    return values[0] if (values == values[0]).all() else column
+
+
+def _concat(call: Call, objs: Any, axis: Any = 0, **keywords: Any) -> Any:
+    if (
+        axis not in (1, "columns")
+        or isinstance(objs, dict)
+        or not shared_selection(*varying_in(objs))
+    ):
+        return (moved_by_position if axis in (0, "index") else moved)(call)
+    return _frame_of(call, [column for part in objs for column in columns(part)])
+
+
+def _frame(call: Call, data: Any, **keywords: Any) -> Any:
+    if isinstance(data, dict) and any(map(selection_of, data.values())) and not keywords:
+        return _frame_of(call, list(data.values()))
+    if selection_of(data) and keywords.keys() <= {"columns", "name"}:
+        return _wrapped_rows(call, data)
+    return moved(call, **keywords)
+
+
+def _wrapped_rows(call: Call, x: Traced) -> Any:
+    found = within_rows(call, x)
+    return found if is_pandas(x.real) else with_labels(found, renumbered(found.selection))
+
+
+def renumbered(selection: Any) -> Any:
+    """The history of labels that count from 0. With a fixed number of rows they never vary."""
+    return None if selection.length is not None else ("renumbered", selection)
+
+
+def _frame_of(call: Call, parts: list[Any]) -> Any:
+    selection = shared_selection(*parts)
+    require(selection and call.result.columns.is_unique and all(ndim(part) == 1 for part in parts))
+    has_labels = any(is_pandas(real_of(part)) for part in parts)
+    labels = common_labels(*parts) if has_labels else renumbered(selection)
+    named = dict(zip(call.result.columns, (part.value for part in parts), strict=True))
+    fixed = {name: rows.data for name, rows in named.items() if rows.is_fixed}
+    others = {name: (lambda rows=rows: rows) for name, rows in named.items() if name not in fixed}
+    rows = Rows(selection, pd.DataFrame(fixed, pd.RangeIndex(selection.n)))  # type: ignore[arg-type, union-attr]
+    return with_labels(Frame(rows, others) if others else rows, labels)  # type: ignore[arg-type]
+
+
+def _length(call: Call, x: Any) -> Any:
+    selection = _rows_selection(x)
+    return call.result if selection is None or selection.length else Numbers(selection.lengths)
+
+
+def _rows_selection(x: Any) -> Any:
+    value = getattr(x, "value", None)
+    require(
+        isinstance(x, list | tuple | dict) or isinstance(value, Numbers | Rows | Frame | Record)
+    )
+    return value.rows.selection if isinstance(value, Frame) else getattr(value, "selection", None)
+
+
+def _shape(call: Call, x: Any) -> Any:
+    length = _length(call, x)
+    return length if length is call.result else (length, *call.result[1:])
+
+
+def _size(call: Call, x: Any) -> Any:
+    length, width = _length(call, x), int(np.prod(np.shape(real_of(x))[1:]))
+    return length if length is call.result else Numbers(length.cells * width)
+
+
+def _is_empty(call: Call, x: Any) -> Any:
+    size = _size(call, x)
+    return size if size is call.result else Numbers(size.cells == 0)
+
+
+def _index(call: Call, x: Traced) -> Any:
+    """Labels that were drawn with their rows are one more column of them."""
+    if x.labels is None:
+        return call.result
+    kind, labels = origin_of(x.labels)
+    require(kind == "drawn", "rows whose labels vary")
+    return Rows(_rows_selection(x), labels)
+
+
+def _reset_index(call: Call, x: Traced, drop: bool = False) -> Any:
+    if not drop:
+        return moved(call)
+    selection = _rows_selection(x)
+    return with_labels(x.value, selection and renumbered(selection))
+
+
+def _iterated(call: Call, x: Traced) -> Any:
+    """A frame gives its column names. Anything else gives a stand-in for each item."""
+    if isinstance(x.real, pd.DataFrame):
+        return call.result
+    cells, error = dense(call, x), error_of(x)
+    for _ in call.result:
+        call.trace.count_operation()
+    return [Numbers(cells[:, i], error) for i in range(len(call.result))]
+
+
+def _rename(call: Call, x: Traced, *args: Any, **keywords: Any) -> Any:
+    """New names for a Series or for columns. Those of a `Frame` are how its columns are found."""
+    is_of_rows = (ndim(x) == 1 and not np.isscalar(args[0] if args else "")) or "index" in keywords
+    if is_of_rows or (ndim(x) == 2 and call.name.endswith("rename") and "columns" not in keywords):
+        return moved(call)
+    require(not isinstance(x.value, Frame))
+    return within_rows(call, x) if (rows := rows_of(x)) and rows.is_fixed else x
+
+
+def _unchanged(call: Call, *_: Any, **__: Any) -> Any:
+    return call.result
+
+
+def _names(call: Call, x: Any, *_: Any) -> Any:
+    require(ndim(x) == 2 or labels_of(x) is None, "rows whose labels vary")
+    return call.result
+
+
+functions("numpy", "array asarray asanyarray copy", _as_array)
+methods("Series DataFrame Index", "values to_numpy", _as_array)
+methods("scalar ndarray Series DataFrame", "copy", lambda call, x, deep=True: x)
+functions("numpy", "reshape ravel squeeze expand_dims atleast_1d", _reshape)
+methods("ndarray", "reshape ravel flatten squeeze", _reshape)
+methods("Series DataFrame", "squeeze", moved)
+functions("numpy", "column_stack", side_by_side)
+functions("pandas", "concat", _concat)
+functions("pandas", "DataFrame Series", _frame)
+methods("Series", "to_frame", within_rows)
+methods("Series DataFrame", "rename", _rename)
+methods("Series", "name=", _rename)
+methods("DataFrame", "columns=", _rename)
+
+functions(
+    "numpy",
+    "concatenate append hstack vstack stack transpose swapaxes diag diagonal triu tril roll flip "
+    "tile repeat delete split array_split atleast_2d",
+    moved_by_position,
+)
+methods("ndarray", "T transpose diagonal repeat swapaxes", moved_by_position)
+methods("scalar ndarray Series", "tolist to_list", moved_by_position)
+methods("Series DataFrame", "T transpose stack to_dict set_axis items", moved)
+methods("Series DataFrame", "unstack reindex sort_index", moved_by_label)
+methods("Series DataFrame", "index= add_prefix add_suffix", moved)
+methods("ndarray Series DataFrame", "__iter__", _iterated)
+
+functions("builtins", "len", _length)
+functions("numpy", "shape", _shape)
+functions("numpy", "size", _size)
+methods("scalar ndarray Series DataFrame Index", "shape", _shape)
+methods("scalar ndarray Series DataFrame Index", "size", _size)
+methods("Series DataFrame", "empty", _is_empty)
+methods("Series DataFrame", "index", _index)
+methods("Series DataFrame", "reset_index", _reset_index)
+methods("Series DataFrame", "__contains__ keys", _names)
+methods("scalar ndarray Series DataFrame", "ndim dtype dtypes name columns", _unchanged)
+functions("builtins", "isinstance", _unchanged)
+functions("numpy", "ndim isscalar", _unchanged)

@@ -1,0 +1,462 @@
+"""Twins of the summaries: sums, moments, quantiles and correlations, each in its library's meaning."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.tracing.operands import (
+    aligned,
+    columns,
+    common_labels,
+    dense,
+    error_of,
+    is_pandas,
+    labels_of,
+    ndim,
+    on_all_rows,
+    rows_of,
+    selection_of,
+    spread,
+    with_labels,
+)
+from pyboot.blockwise.tracing.standins import performed
+from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require
+from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
+from pyboot.blockwise.twins.cells import CANCELLED, np_like, traced
+from pyboot.blockwise.values import ROUNDING, Numbers
+from pyboot.checks import Array
+from pyboot.engine import Sample, Weights
+
+# Gives a row of values for each row of weights. NaN marks one that a plain call must settle.
+Summary = Callable[[Sample, Weights], Numbers]
+# A rank this near to a whole number may fall on either side of it in a plain call.
+_NEAR_WHOLE = 1e-9
+
+
+def sample_of(call: Call, *operands: Any, skipna: bool = False) -> tuple[Sample, Weights]:
+    """Columns of the same length as a sample, with the weights of its rows."""
+    lined = aligned(call, *operands, gaps=skipna)
+    arrays = [x[0] if len(x) == 1 else x for x in lined.arrays]
+    if lined.selection is None:
+        weights, keep = Weights.ones(call.size, arrays[0].shape[-1]), None
+    else:
+        weights, keep = lined.selection.resamples.weights, lined.selection.keep
+    sample = _sample(arrays, keep, skipna)
+    if not sample.is_linear:
+        call.reserve(arrays[0].shape[-1] * len(arrays))
+    return (_remembered(call, sample) if sample.is_fixed else sample), weights
+
+
+def _sample(arrays: list[Array], keep: Array | None, skipna: bool) -> Sample:
+    arrays = [x.astype(float, copy=False) for x in arrays]
+    for x in arrays if skipna else ():
+        if (gaps := np.isnan(x)).any():
+            keep = ~gaps if keep is None else keep & ~gaps
+    return Sample(arrays, keep)
+
+
+def _remembered(call: Call, sample: Sample) -> Sample:
+    """The same sample from an earlier operation or block, which is already sorted and so on."""
+    known = call.trace.cache.setdefault("samples", [])
+    for other in known:
+        ours, theirs = ([*each.columns, each.keep] for each in (sample, other))
+        if len(ours) == len(theirs) and all(map(_are_equal, ours, theirs)):
+            return other
+    if call.trace.may_keep(sum(map(np.size, sample.columns))):
+        known.append(sample)
+    return sample
+
+
+def _are_equal(one: Array | None, other: Array | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return one.shape == other.shape and one[-1] == other[-1] and np.array_equal(one, other)
+
+
+def along(call: Call, x: Any, summary: Summary, axis: Any = None, skipna: bool = False) -> Any:
+    """A summary along an axis. Any axis of the summary's own comes first, as with `quantile`."""
+    depth, axis = ndim(x), {"index": 0, "columns": 1}.get(axis, axis)
+    if depth == 1 and isinstance(x, Traced):
+        found = summary(*sample_of(call, x, skipna=skipna))
+    elif depth == 2 and axis == 0 and (selection_of(x) or is_pandas(real_of(x))):
+        parts = [summary(*sample_of(call, each, skipna=skipna)) for each in _used_columns(call, x)]
+        errors = np.broadcast_arrays(*(part.error for part in parts))
+        found = Numbers(np.stack([part.cells for part in parts], -1), np.max(errors, axis=0))
+    elif depth == 2 and axis == 1 and (rows := rows_of(x)) and rows.is_fixed:
+        return with_labels(on_all_rows(call), x.labels)
+    else:
+        found = _along_cells(spread(call, dense(call, x, skipna)), summary, axis, skipna)
+        if depth == 2 and axis == 1:
+            return with_labels(settled(call, found, x), labels_of(x))
+    return settled(call, found, x)
+
+
+def _used_columns(call: Call, x: Any) -> list[Any]:
+    """With `numeric_only`, the result names the columns that were used."""
+    if not (call.keywords.get("numeric_only") and is_pandas(call.result)):
+        return columns(x)
+    return [each for each in columns(x) if real_of(each).name in call.result.T.index]
+
+
+def _along_cells(cells: Array, summary: Summary, axis: int | None, skipna: bool) -> Numbers:
+    size = len(cells)
+    cells = cells.reshape(size, -1) if axis is None else np.moveaxis(cells, axis + (axis >= 0), -1)
+    lines = cells.reshape(-1, cells.shape[-1])
+    found = summary(_sample([lines], None, skipna), Weights.ones(*lines.shape))
+    values = found.cells.reshape(*cells.shape[:-1], -1)
+    error = np.broadcast_to(found.error, len(lines)).reshape(size, -1).max(axis=1)
+    return Numbers(np.moveaxis(values, -1, 1), error)
+
+
+def settled(call: Call, found: Numbers, *operands: Any) -> Numbers:
+    """A summary's value, less the replicates where it is not finite."""
+    call.doubt(~np.isfinite(found.cells))
+    return Numbers(found.cells, np.maximum(found.error, error_of(*operands)))
+
+
+def _rounding(sample: Sample) -> float:
+    """Whole numbers add up exactly, in any order."""
+    x = sample.columns[0]
+    return 0.0 if sample.is_whole and abs(x).max(initial=0) * x.shape[-1] < 2**52 else ROUNDING
+
+
+def _unless_cancelled(values: Array, sums: Array, sample: Sample, weights: Weights) -> Numbers:
+    """A sum that is tiny beside its terms is mostly rounding."""
+    x, error = sample.columns[0], _rounding(sample)
+    low, high = np.nanmin(x, initial=0), np.nanmax(x, initial=0)
+    if error and low < 0 < high and (abs(sums) < CANCELLED * max(-low, high) * x.shape[-1]).any():
+        sizes = Sample([abs(x)], sample.keep).sums(weights)[0]
+        values = np.where(abs(sums) < CANCELLED * sizes, np.nan, values)
+    return Numbers(values, error)
+
+
+def total(sample: Sample, weights: Weights) -> Numbers:
+    sums = sample.sums(weights)[0]
+    return _unless_cancelled(sums, sums, sample, weights)
+
+
+def mean(sample: Sample, weights: Weights) -> Numbers:
+    sums = sample.sums(weights)[0]
+    return _unless_cancelled(sums / sample.count(weights), sums, sample, weights)
+
+
+def count(sample: Sample, weights: Weights) -> Numbers:
+    return Numbers(sample.count(weights))
+
+
+def variance(sample: Sample, weights: Weights, ddof: float = 0) -> Numbers:
+    """A plain call may leave a constant column a variance of 1e-33."""
+    squares, room = sample.products(weights)[0], sample.count(weights) - ddof
+    return Numbers(np.where((squares > 0) & (room > 0), squares / room, np.nan), ROUNDING)
+
+
+def deviation(sample: Sample, weights: Weights, ddof: float = 0) -> Numbers:
+    return Numbers(np.sqrt(variance(sample, weights, ddof).cells), ROUNDING)
+
+
+def standard_error(sample: Sample, weights: Weights, ddof: float = 1) -> Numbers:
+    return Numbers(np.sqrt(variance(sample, weights, ddof).cells / sample.count(weights)), ROUNDING)
+
+
+def skewness(sample: Sample, weights: Weights, bias: bool = True) -> Numbers:
+    n, g = sample.count(weights), _standard_moment(sample, weights, 3)
+    g = np.where(abs(g) < CANCELLED, np.nan, g)
+    return Numbers(g if bias else g * np.sqrt(n * (n - 1)) / (n - 2), ROUNDING)
+
+
+def excess_kurtosis(sample: Sample, weights: Weights, bias: bool = True) -> Numbers:
+    n, g = sample.count(weights), _standard_moment(sample, weights, 4) - 3
+    return Numbers(g if bias else ((n + 1) * g + 6) * (n - 1) / ((n - 2) * (n - 3)), ROUNDING)
+
+
+def _standard_moment(sample: Sample, weights: Weights, order: int) -> Array:
+    return sample.central_moment(weights, order) / variance(sample, weights).cells ** (order / 2)
+
+
+def quantile(sample: Sample, weights: Weights, q: Any) -> Numbers:
+    """Between equal values, or right on one, it is that value to the last bit."""
+    shares = np.atleast_1d(np.asarray(q, dtype=float))
+    low, high, between = sample.brackets(weights, shares)
+    is_on = (between == 0) & (shares * 4 % 1 == 0)
+    is_flat = (low == high) & (np.minimum(between, 1 - between) > _NEAR_WHOLE)
+    error = np.where((is_on | is_flat).all(axis=1), 0, ROUNDING)
+    cells = low + (high - low) * between
+    return Numbers(cells if np.ndim(q) else cells[:, 0], error)
+
+
+def _spread(sample: Sample, weights: Weights) -> Numbers:
+    return Numbers(np.diff(quantile(sample, weights, [0, 1]).cells)[:, 0])
+
+
+def _any(sample: Sample, weights: Weights) -> Numbers:
+    return Numbers(_nonzero(sample, weights).cells > 0)
+
+
+def _all(sample: Sample, weights: Weights) -> Numbers:
+    return Numbers(_nonzero(sample, weights).cells == sample.count(weights))
+
+
+def _nonzero(sample: Sample, weights: Weights) -> Numbers:
+    return Numbers(Sample([1.0 * (sample.columns[0] != 0)], sample.keep).sums(weights)[0])
+
+
+def _product(sample: Sample, weights: Weights) -> Numbers:
+    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    return Numbers((sample.columns[0] ** counts).prod(axis=1), ROUNDING)
+
+
+def _distinct(sample: Sample, weights: Weights) -> Numbers:
+    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    equal = sample.ranks(weights)[1]
+    return Numbers(np.rint((counts / np.maximum(equal, 1)).sum(axis=1)))
+
+
+def of_numpy(summary: Any, skipna: bool | None = None, **defaults: Any) -> Twin:
+    """By default as `np.mean`, which hands a pandas object to the method that skips gaps."""
+
+    def twin(
+        call: Call, x: Any, axis: Any = None, *, keepdims: bool = False, **options: Any
+    ) -> Any:
+        defers = skipna is None and is_pandas(real_of(x))
+        axis = 0 if defers and axis is None and is_pandas(call.result) else axis
+        require(not (keepdims and axis == 1))
+        return along(call, x, partial(summary, **defaults | options), axis, bool(skipna or defers))
+
+    return twin
+
+
+def of_pandas(summary: Any, **defaults: Any) -> Twin:
+    def twin(
+        call: Call,
+        x: Any,
+        axis: Any = 0,
+        *,
+        skipna: bool = True,
+        numeric_only: bool = False,
+        **options: Any,
+    ) -> Any:
+        return along(call, x, partial(summary, **defaults | options), axis, skipna)
+
+    return twin
+
+
+def _numpy_quantile(
+    whole: int, skipna: bool, call: Call, a: Any, q: Any, axis: Any = None, method: str = "linear"
+) -> Any:
+    require(method == "linear", f"method={method!r}")
+    return along(call, a, partial(quantile, q=np.divide(q, whole)), axis, skipna)
+
+
+def _pandas_quantile(
+    call: Call, x: Any, q: Any = 0.5, axis: Any = 0, numeric_only: bool = False
+) -> Any:
+    return along(call, x, partial(quantile, q=q), axis, skipna=True)
+
+
+def _count(call: Call, x: Any) -> Any:
+    return along(call, performed(call, "pandas.notna", pd.notna, x), total, 0)
+
+
+def _nunique(call: Call, x: Traced) -> Any:
+    require(ndim(x) == 1 and not np.any(error_of(x)))
+    if (rows := rows_of(x)) and rows.is_fixed:
+        codes = pd.factorize(rows.data)[0]
+        x = Traced(x.real, type(rows)(rows.selection, np.where(codes < 0, np.nan, codes)))
+    return along(call, x, _distinct, skipna=True)
+
+
+def _builtin_sum(call: Call, x: Any) -> Any:
+    return along(call, np_like(x) if isinstance(x, Traced) else x, total, axis=0)
+
+
+def _average(call: Call, a: Any, axis: Any = None, weights: Any = None) -> Any:
+    if weights is None:
+        return along(call, a, mean, axis)
+    require(ndim(weights) == 1 and (ndim(a) == 1 or axis == 0))
+    sums = [_weighted_total(call, each, weights) for each in (1, *columns(a))]
+    cells = np.stack([each.cells / sums[0].cells for each in sums[1:]], axis=-1)
+    return settled(call, Numbers(cells, ROUNDING), a, weights)
+
+
+def _weighted_total(call: Call, x: Any, weights: Any) -> Numbers:
+    lined = aligned(call, x, weights)
+    products = lined.value(np.multiply(*lined.arrays, dtype=float))
+    return total(*sample_of(call, traced(call, products, real_of(weights))))
+
+
+def covariances(call: Call, parts: list[Any], ddof: float, skipna: bool, scaled: bool) -> Numbers:
+    """The matrix of covariances or, `scaled`, of correlations. pandas skips gaps pair by pair."""
+    k = len(parts)
+    call.reserve(k * k)
+    sample, weights = sample_of(call, *parts, skipna=skipna)
+    if k > 2 and skipna and any(np.isnan(x).any() for x in sample.columns):
+        return _pair_by_pair(call, parts, ddof, scaled)
+    matrix = np.empty((call.size, k, k))
+    first, second = np.array(sample.pairs).T
+    matrix[:, first, second] = matrix[:, second, first] = sample.products(weights).T
+    roots = np.sqrt(matrix.diagonal(0, 1, 2))
+    correlations = matrix / roots[:, None] / roots[:, :, None]
+    apart = abs(correlations[:, first, second][:, first != second])
+    call.doubt(np.c_[~(apart > CANCELLED) | (apart > 1 - CANCELLED), ~(roots > 0)])
+    room = sample.count(weights)[:, None, None] - ddof
+    return settled(call, Numbers(correlations if scaled else matrix / room, ROUNDING), parts)
+
+
+def _pair_by_pair(call: Call, parts: list[Any], ddof: float, scaled: bool) -> Numbers:
+    matrix = np.empty((call.size, len(parts), len(parts)))
+    for i, j in zip(*np.triu_indices(len(parts)), strict=True):
+        pair = [parts[i]] if i == j else [parts[i], parts[j]]
+        matrix[:, i, j] = matrix[:, j, i] = covariances(call, pair, ddof, True, scaled).cells[
+            :, 0, -1
+        ]
+    return Numbers(matrix, np.maximum(ROUNDING, error_of(parts)))
+
+
+def _variables(x: Any, rowvar: bool) -> list[Any]:
+    if isinstance(x, list | tuple) and ndim(x) == 2:
+        require(rowvar)
+        return list(x)
+    if ndim(x) == 1 or not rowvar:
+        return columns(x)
+    flipped = Numbers(np.swapaxes(x.value.cells, 1, 2), x.value.error)
+    return columns(Traced(np.asarray(x.real).T, flipped))
+
+
+def _numpy_cov(
+    call: Call, m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None
+) -> Any:
+    parts = [part for x in (m, y) if x is not None for part in _variables(x, rowvar)]
+    return covariances(call, parts, (not bias) if ddof is None else ddof, False, scaled=False)
+
+
+def _numpy_corrcoef(call: Call, x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    parts = [part for each in (x, y) if each is not None for part in _variables(each, rowvar)]
+    return covariances(call, parts, 0, False, scaled=True)
+
+
+def ranked(call: Call, *operands: Any, skipna: bool = False, method: str = "average") -> list[Any]:
+    """The ranks from 1 of each column, among the rows that all of them have."""
+    sample, weights = sample_of(call, *operands, skipna=skipna)
+    lined, found = aligned(call, *operands, gaps=skipna), []
+    call.reserve(sample.columns[0].shape[-1] * len(operands))
+    for x, operand in zip(sample.columns, operands, strict=True):
+        require(skipna or not np.isnan(x).any(), "missing values")
+        doubt_near_ties(call, x, error_of(operand))
+        below, equal = Sample([x], sample.keep).ranks(weights)
+        ranks = below + {"average": (equal + 1) / 2, "min": 1, "max": equal}[method]
+        if skipna and sample.keep is not None:
+            ranks = np.where(sample.keep, ranks, np.nan)
+        value = type(lined)([], lined.selection, 0.0).value(ranks)
+        found.append(Traced(np.zeros(len(real_of(operand))), value))
+    return found
+
+
+def doubt_near_ties(call: Call, x: Array, error: Any) -> None:
+    """Values that differ by rounding alone may be in another order, or equal, in a plain call."""
+    if np.any(error):
+        ordered = np.sort(spread(call, np.atleast_2d(x)), axis=1)
+        gaps, margin = np.diff(ordered, axis=1), np.reshape(error, (-1, 1))
+        call.doubt((gaps > 0) & (gaps <= margin * abs(ordered[:, 1:])))
+
+
+def correlations(call: Call, parts: list[Any], method: str, skipna: bool) -> Numbers:
+    require(method in ("pearson", "spearman"), f"method={method!r}")
+    if method == "spearman":
+        has_gaps = any(np.isnan(x).any() for x in sample_of(call, *parts, skipna=skipna)[0].columns)
+        require(len(parts) == 2 or not has_gaps, "missing values")
+        parts = ranked(call, *parts, skipna=skipna)
+    return covariances(call, parts, 0, skipna, scaled=True)
+
+
+def of_pair(matrix: Numbers) -> Numbers:
+    return Numbers(matrix.cells[:, 0, 1], matrix.error)
+
+
+def _series_corr(call: Call, x: Any, other: Any, method: str = "pearson") -> Any:
+    common_labels(x, other)
+    return of_pair(correlations(call, [x, other], method, skipna=True))
+
+
+def _series_cov(call: Call, x: Any, other: Any, ddof: int = 1) -> Any:
+    common_labels(x, other)
+    return of_pair(covariances(call, [x, other], ddof, skipna=True, scaled=False))
+
+
+def _frame_corr(call: Call, x: Any, method: str = "pearson", numeric_only: bool = False) -> Any:
+    return correlations(call, _used_columns(call, x), method, skipna=True)
+
+
+def _frame_cov(call: Call, x: Any, numeric_only: bool = False) -> Any:
+    parts = _used_columns(call, x)
+    has_gaps = any(np.isnan(x).any() for x in sample_of(call, *parts, skipna=True)[0].columns)
+    return (
+        _pair_by_pair(call, parts, 1, False)
+        if has_gaps
+        else covariances(call, parts, 1, False, False)
+    )
+
+
+def _agg(call: Call, x: Traced, func: Any) -> Any:
+    """By the names of methods, as in `agg(["mean", "std"])`."""
+    found = []
+    for name in [func] if isinstance(func, str) else func:
+        require(isinstance(name, str) and name in SUMMARIES)
+        kind = type(x.real)
+        found.append(performed(call, f"{kind.__name__}.{name}", getattr(kind, name), x))
+    return Numbers(dense(call, found), error_of(found))
+
+
+# pandas' summaries by name, which `groupby` has too.
+SUMMARIES: dict[str, Any] = {
+    "sum": total,
+    "mean": mean,
+    "prod": _product,
+    "min": partial(quantile, q=0),
+    "max": partial(quantile, q=1),
+    "median": partial(quantile, q=0.5),
+    "any": _any,
+    "all": _all,
+    "var": partial(variance, ddof=1),
+    "std": partial(deviation, ddof=1),
+    "sem": standard_error,
+    "skew": partial(skewness, bias=False),
+    "kurt": partial(excess_kurtosis, bias=False),
+    "kurtosis": partial(excess_kurtosis, bias=False),
+}
+_OF_NUMPY = {name: SUMMARIES[name] for name in ("sum", "mean", "prod", "min", "max")}
+
+for _name, _summary in SUMMARIES.items():
+    methods("Series DataFrame", _name, of_pandas(_summary))
+for _name, _summary in (_OF_NUMPY | {"var": variance, "std": deviation}).items():
+    functions("numpy", _name, of_numpy(_summary))
+    functions("numpy", f"nan{_name}", of_numpy(_summary, skipna=True))
+    methods("ndarray", _name, of_numpy(_summary))
+for _name in ("any", "all"):
+    functions("numpy", _name, of_numpy(SUMMARIES[_name]))
+    methods("scalar ndarray", _name, of_numpy(SUMMARIES[_name]))
+    functions("builtins", _name, of_numpy(SUMMARIES[_name], skipna=False))
+functions("numpy", "amin", TWINS["numpy.min"])
+functions("numpy", "amax", TWINS["numpy.max"])
+functions("numpy", "median", of_numpy(SUMMARIES["median"], skipna=False))
+functions("numpy", "nanmedian", of_numpy(SUMMARIES["median"], skipna=True))
+functions("numpy", "ptp", of_numpy(_spread, skipna=False))
+functions("numpy", "count_nonzero", of_numpy(_nonzero, skipna=False))
+functions("numpy", "quantile", partial(_numpy_quantile, 1, False))
+functions("numpy", "percentile", partial(_numpy_quantile, 100, False))
+functions("numpy", "nanquantile", partial(_numpy_quantile, 1, True))
+functions("numpy", "nanpercentile", partial(_numpy_quantile, 100, True))
+functions("numpy", "average", _average)
+functions("numpy", "cov", _numpy_cov)
+functions("numpy", "corrcoef", _numpy_corrcoef)
+functions("builtins", "sum", _builtin_sum)
+methods("Series DataFrame", "quantile", _pandas_quantile)
+methods("Series DataFrame", "count", _count)
+methods("Series DataFrame", "agg aggregate", _agg)
+methods("Series", "nunique", _nunique)
+methods("Series", "corr", _series_corr)
+methods("Series", "cov", _series_cov)
+methods("DataFrame", "corr", _frame_corr)
+methods("DataFrame", "cov", _frame_cov)
