@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.selection import Resamples
+from pyboot.blockwise import Resamples
 from pyboot.bootstrap.statistics import readings
 from pyboot.bootstrap.statistics.base import Context, Definition, Maker, Statistic, Values, locate
 from pyboot.bootstrap.statistics.calling import (
@@ -29,7 +29,7 @@ from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks
 from pyboot.bootstrap.statistics.outputs import Output, output_of
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, show
-from pyboot.context import change_context, changed_context
+from pyboot.context import call_context, change_context, changed_context
 from pyboot.data import Draw, Table
 from pyboot.engine import NeedsSerial
 from pyboot.language import variables_for
@@ -260,7 +260,8 @@ class PlainLoop(Statistic):
         definition = self.definition
         with definition.running(notes, self.originals), definition.located(self.arguments, place):
             for i, given in enumerate(inputs):
-                change_context(source=context.source_for(context.first + i))
+                if (source := context.source_for(context.first + i)) is not call_context().source:
+                    change_context(source=source)
                 t[i] = self.output.conformed(compute(given))
         self.has_drawn |= mark != context.source.mark()
         return Values(t, notes=notes)
