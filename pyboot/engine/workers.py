@@ -67,7 +67,7 @@ def in_workers(
             yield joblib.delayed(_in_worker)(find, block, threads)
 
     form = "generator" if _backend().supports_return_generator else "list"
-    with _shipped(task if threads else _Guarded(task)) as find:
+    with _shipped(task if threads else _WatchedTask(task)) as find:
         for is_done, result in joblib.Parallel(n_jobs, return_as=form, batch_size=1)(calls(find)):
             if not is_done:
                 handed_back.set()
@@ -117,7 +117,7 @@ def dask_client() -> Any:
     return getattr(_backend(), "client", None)
 
 
-class _Guarded:
+class _WatchedTask:
     """A task that runs the caller's code. It raises `NeedsSerial` where only the caller can."""
 
     def __init__(self, task: Callable[[Any], Any]) -> None:
