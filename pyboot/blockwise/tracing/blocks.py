@@ -13,9 +13,9 @@ from pyboot.blockwise.tracing.screening import Screen
 from pyboot.blockwise.tracing.standins import held_by, wrapped
 from pyboot.blockwise.tracing.trace import (
     FEWEST_REPLICATES,
-    Call,
     GuideFailed,
     Mismatch,
+    Operation,
     Stop,
     TooLarge,
     Trace,
@@ -138,7 +138,7 @@ class ByBlocks:
             expected = np.broadcast_to(self.row(real_of(returned)), self.width)
         except Exception:
             raise GuideFailed from None
-        call = Call(trace, "the result", self.row, (returned,))
+        call = Operation(trace, "the result", self.row, (returned,))
         if not self._ignores_labels(returned, expected):
             returned = substituted(returned, partial(by_label, call))
         codes = Codes(call, lambda x: dense(call, x, gaps=True))

@@ -9,10 +9,10 @@ import pandas as pd
 
 from pyboot.blockwise.selection import Selection, gathered
 from pyboot.blockwise.tracing.trace import (
-    Call,
     Labelled,
     Misaligned,
     Mismatch,
+    Operation,
     Traced,
     Unknown,
     real_of,
@@ -90,7 +90,7 @@ def unlabelled(real: Any) -> Any:
     return real if is_plain else real.reset_index(drop=True)
 
 
-def as_rows(call: Call, x: Any) -> Rows | Frame:
+def as_rows(call: Operation, x: Any) -> Rows | Frame:
     """Any argument with a first axis, as the values of some rows."""
     value = x.value if isinstance(x, Traced) else unlabelled(x)
     if isinstance(value, Rows | Frame):
@@ -98,7 +98,7 @@ def as_rows(call: Call, x: Any) -> Rows | Frame:
     return Rows(Selection.in_place(call.size, len(real_of(x))), value)
 
 
-def on_all_rows(call: Call) -> Rows:
+def on_all_rows(call: Operation) -> Rows:
     """An operation that keeps rows apart, made for real and just once, on all rows of the data."""
     selection = call.varying[0].value.selection
     require(all((rows := rows_of(x)) and rows.is_fixed for x in call.varying))
@@ -146,7 +146,7 @@ def columns(x: Any) -> list[Any]:
     return [x] if ndim(x) == 1 else [column(x, j) for j in range(np.shape(real_of(x))[1])]
 
 
-def by_row(call: Call, x: Traced, gaps: bool = False) -> Array:
+def by_row(call: Operation, x: Traced, gaps: bool = False) -> Array:
     """The values for all rows of the argument's selection, after an axis of replicates or of 1."""
     if isinstance(x.value, Frame):
         call.reserve(x.value.rows.selection.n * x.real.shape[1])
@@ -155,14 +155,14 @@ def by_row(call: Call, x: Traced, gaps: bool = False) -> Array:
     return data.cells if isinstance(data, Numbers) else as_array(data, gaps)[None]
 
 
-def positions_of(call: Call, selection: Selection) -> Array:
+def positions_of(call: Operation, selection: Selection) -> Array:
     """A selection's rows in order. Replicates with another number of them leave the pass."""
     call.reserve(selection.n)
     call.agree(selection.lengths)
     return selection.positions()
 
 
-def dense(call: Call, x: Any, gaps: bool = False) -> Array:
+def dense(call: Operation, x: Any, gaps: bool = False) -> Array:
     """All of an argument's cells in order, after an axis of replicates, or of 1 if it is fixed."""
     if not varying_in(x):
         return as_array(x, gaps)[None]
@@ -179,7 +179,7 @@ def dense(call: Call, x: Any, gaps: bool = False) -> Array:
     return gathered(cells, positions_of(call, selection))
 
 
-def spread(call: Call, cells: Array) -> Array:
+def spread(call: Operation, cells: Array) -> Array:
     """Cells with an axis of replicates, even if they are the same in all."""
     return np.broadcast_to(cells, (call.size, *cells.shape[1:]))
 
@@ -230,7 +230,7 @@ def origin_of(labels: Any) -> tuple[str, Any]:
     return labels[:2] if isinstance(labels, tuple) else ("", None)
 
 
-def by_label(call: Call, x: Traced) -> Traced:
+def by_label(call: Operation, x: Traced) -> Traced:
     """The same values under the guide's labels, for an operation that ignores their order.
 
     Labels that vary must be unique keys, such as the groups that a replicate has.
@@ -289,7 +289,7 @@ def shared_selection(*operands: Any) -> Selection | None:
     return first if all(first and other and first.is_same(other) for other in found) else None
 
 
-def aligned(call: Call, *operands: Any, gaps: bool = False) -> Aligned:
+def aligned(call: Operation, *operands: Any, gaps: bool = False) -> Aligned:
     """Line up arguments by position, as NumPy broadcasts them. Labels are not looked at."""
     selection, depth = shared_selection(*operands), max(map(ndim, operands))
     arrays = [
@@ -304,7 +304,7 @@ def with_labels(value: Any, labels: Any) -> Any:
     return value if labels is None else Labelled(value, labels)
 
 
-def checked(call: Call, real: Any, numbers: Numbers) -> Numbers:
+def checked(call: Operation, real: Any, numbers: Numbers) -> Numbers:
     """A twin's numbers in the real result's shape and type, once the guide's agree with it."""
     expected = as_array(real, gaps=True)
     cells = spread(call, numbers.cells).reshape(call.size, *expected.shape)
@@ -315,7 +315,7 @@ def checked(call: Call, real: Any, numbers: Numbers) -> Numbers:
     return Numbers(cells, numbers.error)
 
 
-def _converted(call: Call, cells: Array, dtype: np.dtype[Any]) -> Array:
+def _converted(call: Operation, cells: Array, dtype: np.dtype[Any]) -> Array:
     """The guide's whole number may stand where others have a fraction, as in `max(0, x)`."""
     if cells.dtype.kind == "f":
         call.doubt(~(abs(cells) < LARGEST_WHOLE))
@@ -332,7 +332,7 @@ def is_close(ours: Array, real: Array) -> bool:
     return bool(np.allclose(ours, real, rtol=0, atol=TOLERANCE * size, equal_nan=True))
 
 
-def settle(call: Call, x: Traced, as_truth: bool = False) -> Any:
+def settle(call: Operation, x: Traced, as_truth: bool = False) -> Any:
     """The guide's real value. The replicates that have another leave the pass."""
     require(np.size(x.real) == 1)
     cells, error = spread(call, dense(call, x)).reshape(call.size), error_of(x)

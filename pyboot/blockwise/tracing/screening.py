@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyboot.blockwise.tracing.standins import IMMUTABLE, Guarded, Known, wrapped
+from pyboot.blockwise.tracing.standins import IMMUTABLE, Known, ReadOnly, wrapped
 from pyboot.blockwise.tracing.trace import Trace
 from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
 
@@ -51,7 +51,7 @@ class Screen:
         if any(value is harmless for harmless in _HARMLESS) or _is_exception(value):
             return value
         if isinstance(value, ModuleType):
-            return _Module(self.trace, (value, self))
+            return _ScreenedModule(self.trace, (value, self))
         if callable(value) and (name := name_of(value) or _ufunc_name(value)):
             return Known(self.trace, value, name)
         if type(value) is partial:
@@ -76,7 +76,7 @@ class Screen:
             self.trace.refuse(f"an object of the class {type(value).__name__}")
         return wrapped(self.trace, value, is_callers=True)
 
-    def _function(self, function: FunctionType) -> "_Function":
+    def _function(self, function: FunctionType) -> "_ScreenedFunction":
         needs = _needs(function.__code__)
         if needs.obstacle:
             self.trace.refuse(needs.obstacle)
@@ -84,7 +84,7 @@ class Screen:
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, function.__name__, None, cells)
         # Entered before its variables are screened, since it may be among them.
-        self.seen[id(function)] = function, (screened := _Function(self.trace, copy))
+        self.seen[id(function)] = function, (screened := _ScreenedFunction(self.trace, copy))
         for name in needs.names:
             if name not in function.__globals__ and not hasattr(builtins, name):
                 self.trace.refuse(name)
@@ -102,7 +102,7 @@ class Screen:
         return self(sys.modules[name if members else name.partition(".")[0]])
 
 
-class _Module(Guarded):
+class _ScreenedModule(ReadOnly):
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
@@ -110,7 +110,7 @@ class _Module(Guarded):
         return screen(getattr(module, name))
 
 
-class _Function(Guarded):
+class _ScreenedFunction(ReadOnly):
     """The copy, out of reach of `function.calls += 1`."""
 
     __slots__ = ()

@@ -13,9 +13,9 @@ import pandas as pd
 
 from pyboot.blockwise.tracing.operands import checked, is_pandas, settle
 from pyboot.blockwise.tracing.trace import (
-    Call,
     GuideFailed,
     Labelled,
+    Operation,
     Record,
     Stop,
     Trace,
@@ -40,7 +40,7 @@ _WRITING = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
-class Guarded:
+class ReadOnly:
     """Something of the caller's, or of a library's, that a function may use but not change."""
 
     __slots__ = ("_held", "_trace")
@@ -55,7 +55,7 @@ class Guarded:
         self._trace.refuse(f"an assignment to .{name}")
 
 
-class Known(Guarded):
+class Known(ReadOnly):
     """A function or a class of the vocabulary."""
 
     __slots__ = ("_name",)
@@ -77,7 +77,7 @@ class Known(Guarded):
         return Known(self._trace, getattr(self._held, attribute), name)
 
 
-class StandIn(Guarded):
+class StandIn(ReadOnly):
     """Holds a real object that is the same in every replicate, or a `Traced` one that is not.
 
     It has no public attribute of its own, since any name might be a column's.
@@ -133,7 +133,7 @@ class StandIn(Guarded):
         self._trace.refuse("a conversion to an array")
 
 
-class _Method(Guarded):
+class _Method(ReadOnly):
     __slots__ = ()
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
@@ -154,7 +154,7 @@ class _Method(Guarded):
         self._trace.refuse(_name(*self._held))
 
 
-class _Indexer(Guarded):
+class _Indexer(ReadOnly):
     """pandas' `loc` or one of its kin."""
 
     __slots__ = ()
@@ -211,7 +211,7 @@ def _settled(owner: StandIn, purpose: str) -> Any:
     if not isinstance(owner._held, Traced):
         return owner._held
     name = "a branch" if purpose == "bool" else f"{purpose}()"
-    call = Call(owner._trace, name, real_of, (owner._held,))
+    call = Operation(owner._trace, name, real_of, (owner._held,))
     return _answer(call, partial(settle, as_truth=purpose == "bool"))
 
 
@@ -239,17 +239,19 @@ def operate(
     except Exception:
         trace.cause = name
         trace.stop(GuideFailed())
-    call = Call(trace, name, function, args, keywords, result)
+    call = Operation(trace, name, function, args, keywords, result)
     return _answer(call, partial(_by_twin, TWINS.get(name) or _by_settling))
 
 
-def performed(call: Call, name: str, function: Callable[..., Any], *args: Any, **named: Any) -> Any:
+def performed(
+    call: Operation, name: str, function: Callable[..., Any], *args: Any, **named: Any
+) -> Any:
     """Another operation of the vocabulary, as a step within a twin."""
     given = wrapped(call.trace, (args, named))
     return held_by(call.trace, operate(call.trace, name, function, *given))
 
 
-def _answer(call: Call, compute: Callable[..., Any]) -> Any:
+def _answer(call: Operation, compute: Callable[..., Any]) -> Any:
     """Whatever goes wrong in a twin, such as an argument that it lacks, means the plain loop."""
     if call.trace.in_real_call:
         call.trace.refuse("an inner function that uses a resampled value")
@@ -268,13 +270,13 @@ def _answer(call: Call, compute: Callable[..., Any]) -> Any:
         call.trace.stop(unknown)
 
 
-def _by_twin(twin: Callable[..., Any], call: Call, /, *args: Any, **keywords: Any) -> Any:
+def _by_twin(twin: Callable[..., Any], call: Operation, /, *args: Any, **keywords: Any) -> Any:
     if call.name.startswith("result.") and isinstance(args[0].value, Record):
         twin = _part
     return _standing_for(call, call.result, twin(call, *args, **keywords))
 
 
-def _by_settling(call: Call, /, *_: Any, **__: Any) -> Any:
+def _by_settling(call: Operation, /, *_: Any, **__: Any) -> Any:
     """Without a twin, only counts may vary, as in `np.arange(len(x))`."""
     for each in call.varying:
         if not isinstance(each.real, int | np.integer):
@@ -283,7 +285,7 @@ def _by_settling(call: Call, /, *_: Any, **__: Any) -> Any:
     return call.result
 
 
-def _part(call: Call, record: Traced, key: int | None = None) -> Any:
+def _part(call: Operation, record: Traced, key: int | None = None) -> Any:
     def made(name: str) -> Any:
         part = record.value.parts[name]
         return part() if callable(part) else part
@@ -294,7 +296,7 @@ def _part(call: Call, record: Traced, key: int | None = None) -> Any:
     return made(record.real._fields[key] if attribute == "__getitem__" else attribute)
 
 
-def _standing_for(call: Call, real: Any, value: Any) -> Any:
+def _standing_for(call: Operation, real: Any, value: Any) -> Any:
     """The stand-in for what a twin returned. `real` itself means that nothing varies."""
     if value is real or isinstance(value, IMMUTABLE):
         return wrapped(call.trace, real)
@@ -337,7 +339,7 @@ def _unwrapped(trace: Trace, given: Any) -> Any:
         return tuple([_unwrapped(trace, item) for item in given])
     if isinstance(given, dict):
         return {key: _unwrapped(trace, item) for key, item in given.items()}
-    if isinstance(given, FunctionType | Guarded | partial):
+    if isinstance(given, FunctionType | ReadOnly | partial):
         return Callback(trace, given)
     return given
 

@@ -119,7 +119,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Call:
+class Operation:
     """One operation, as its twin sees it. `result` is what the real `function` gave the guide."""
 
     trace: Trace

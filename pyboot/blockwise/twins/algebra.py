@@ -18,7 +18,7 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
-from pyboot.blockwise.tracing.trace import Call, Record, real_of, require
+from pyboot.blockwise.tracing.trace import Operation, Record, real_of, require
 from pyboot.blockwise.tracing.vocabulary import TWINS, functions, methods
 from pyboot.blockwise.twins.cells import traced
 from pyboot.blockwise.twins.summaries import along, total
@@ -29,7 +29,7 @@ from pyboot.checks import Array
 _NUDGE = 10
 
 
-def _product(call: Call, a: Any, b: Any) -> Any:
+def _product(call: Operation, a: Any, b: Any) -> Any:
     """`a @ b`. pandas would match the labels along the sum."""
     require(ndim(a) in (1, 2) and ndim(b) in (1, 2) and np.asarray(call.result).dtype == float)
     if is_pandas(real_of(a)) and is_pandas(real_of(b)):
@@ -57,24 +57,24 @@ def _product(call: Call, a: Any, b: Any) -> Any:
     )
 
 
-def _outer(call: Call, a: Any, b: Any) -> Numbers:
+def _outer(call: Operation, a: Any, b: Any) -> Numbers:
     require(ndim(a) == ndim(b) == 1)
     call.reserve(np.size(call.result))
     return Numbers(dense(call, a)[:, :, None] * dense(call, b)[:, None], error_of(a, b))
 
 
-def _trace(call: Call, a: Any) -> Numbers:
+def _trace(call: Operation, a: Any) -> Numbers:
     require(ndim(a) == 2)
     return Numbers(np.trace(dense(call, a), axis1=1, axis2=2), np.maximum(ROUNDING, error_of(a)))
 
 
-def _norm(call: Call, x: Any, ord: Any = None, axis: int | None = None) -> Numbers:
+def _norm(call: Operation, x: Any, ord: Any = None, axis: int | None = None) -> Numbers:
     cells = dense(call, x)
     axes = tuple(range(1, cells.ndim)) if axis is None else axis + (axis >= 0)
     return Numbers(np.linalg.norm(cells, ord, axes), np.maximum(ROUNDING, error_of(x)))  # type: ignore[arg-type]
 
 
-def _stacked(call: Call, *given: Any, **options: Any) -> Any:
+def _stacked(call: Operation, *given: Any, **options: Any) -> Any:
     """NumPy's own routine on the stack of matrices. A second, nudged run finds the unsteady ones."""
     require(ndim(given[0]) == 2 and all(ndim(x) for x in given))
     error = np.maximum(ROUNDING, error_of(given))

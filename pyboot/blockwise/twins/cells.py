@@ -20,7 +20,7 @@ from pyboot.blockwise.tracing.operands import (
     shared_selection,
     with_labels,
 )
-from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
 from pyboot.blockwise.values import ROUNDING, Numbers
 from pyboot.checks import Array
@@ -43,7 +43,7 @@ _LOGIC = {"and_": np.bitwise_and, "or_": np.bitwise_or, "xor": np.bitwise_xor, "
 
 
 def by_cell(
-    call: Call, function: Any, *operands: Any, jumps: bool = False, aligns: bool = True
+    call: Operation, function: Any, *operands: Any, jumps: bool = False, aligns: bool = True
 ) -> Any:
     """`function` does to arrays what the call does to its operands. One that `jumps` has steps."""
     labels = common_labels(*operands) if aligns else None
@@ -71,7 +71,7 @@ def by_cell(
     return with_labels(lined.value(cells, ROUNDING * (function is operator.pow)), labels)
 
 
-def are_fixed_rows(call: Call, *operands: Any) -> bool:
+def are_fixed_rows(call: Operation, *operands: Any) -> bool:
     """Whether all that varies is which rows are picked, so that the real function can serve."""
     is_fixed = all((rows := rows_of(x)) and rows.is_fixed for x in call.varying)
     is_whole_call = set(varying_in(operands)) == set(call.varying)
@@ -84,7 +84,7 @@ def _widened(arrays: list[Array], result: Array) -> list[Array]:
     return arrays
 
 
-def _computed(call: Call, function: Any, arrays: list[Array], lined: Aligned) -> Array:
+def _computed(call: Operation, function: Any, arrays: list[Array], lined: Aligned) -> Array:
     """A plain call would warn of a division by zero and the like, or raise, so it gets to."""
     troubles: list[str] = []
     with np.errstate(all="call", under="ignore", call=lambda kind, _: troubles.append(kind)):
@@ -117,31 +117,31 @@ def twin_of(function: Any, **options: bool) -> Twin:
     return lambda call, *operands: by_cell(call, function, *operands, **options)
 
 
-def _ufunc(call: Call, *operands: Any) -> Any:
+def _ufunc(call: Operation, *operands: Any) -> Any:
     require(len(operands) == call.function.nin and call.function.nout == 1)  # type: ignore[attr-defined]
     return by_cell(call, call.function, *operands)
 
 
-def _math(function: Any, call: Call, *operands: Any) -> Numbers:
+def _math(function: Any, call: Operation, *operands: Any) -> Numbers:
     """Python's own functions may round otherwise than NumPy's."""
     found = by_cell(call, function, *operands)
     return Numbers(found.cells, np.maximum(found.error, ROUNDING))
 
 
-def _whole(function: Any, call: Call, x: Any) -> Any:
+def _whole(function: Any, call: Operation, x: Any) -> Any:
     """Python's rounding to an int. The result becomes one once the cells are checked."""
     require(np.size(x.real) == 1)
-    as_float = Call(call.trace, call.name, call.function, call.args, {}, float(call.result))
+    as_float = Operation(call.trace, call.name, call.function, call.args, {}, float(call.result))
     return Numbers(by_cell(as_float, function, x).cells)
 
 
-def _round(call: Call, x: Any, decimals: int = 0) -> Any:
+def _round(call: Operation, x: Any, decimals: int = 0) -> Any:
     if type(call.result) is int and not isinstance(x.real, int):
         return _whole(np.rint, call, x)
     return by_cell(call, partial(np.round, decimals=decimals), x, jumps=True)
 
 
-def _clip(call: Call, x: Any, lower: Any = None, upper: Any = None, **named: Any) -> Any:
+def _clip(call: Operation, x: Any, lower: Any = None, upper: Any = None, **named: Any) -> Any:
     require(named.keys() <= {"a_min", "a_max", "min", "max"})
     lower = named.get("a_min", named.get("min", lower))
     upper = named.get("a_max", named.get("max", upper))
@@ -149,19 +149,19 @@ def _clip(call: Call, x: Any, lower: Any = None, upper: Any = None, **named: Any
     return by_cell(call, np.clip, x, *limits)
 
 
-def _choice(call: Call, test: Any, yes: Any, no: Any) -> Any:
+def _choice(call: Operation, test: Any, yes: Any, no: Any) -> Any:
     return by_cell(call, np.where, test, yes, no, aligns=False)
 
 
-def _where(call: Call, x: Any, cond: Any, other: Any = np.nan) -> Any:
+def _where(call: Operation, x: Any, cond: Any, other: Any = np.nan) -> Any:
     return by_cell(call, np.where, cond, x, other)
 
 
-def _mask(call: Call, x: Any, cond: Any, other: Any = np.nan) -> Any:
+def _mask(call: Operation, x: Any, cond: Any, other: Any = np.nan) -> Any:
     return by_cell(call, np.where, cond, other, x)
 
 
-def _between(call: Call, x: Any, left: Any, right: Any, inclusive: str = "both") -> Any:
+def _between(call: Operation, x: Any, left: Any, right: Any, inclusive: str = "both") -> Any:
     if are_fixed_rows(call, x, left, right):
         return by_cell(call, None, x, left, right)
     above = np.greater_equal if inclusive in ("both", "left") else np.greater
@@ -170,7 +170,7 @@ def _between(call: Call, x: Any, left: Any, right: Any, inclusive: str = "both")
     return by_cell(call, np.logical_and, *sides)
 
 
-def traced(call: Call, value: Any, real: Any = None) -> Traced:
+def traced(call: Operation, value: Any, real: Any = None) -> Traced:
     """A twin's answer as an operand of another. It is like the call's result, or like `real`."""
     labels = getattr(value, "labels", None)
     return Traced(
@@ -178,13 +178,13 @@ def traced(call: Call, value: Any, real: Any = None) -> Traced:
     )
 
 
-def _fill(call: Call, x: Any, value: Any) -> Any:
+def _fill(call: Operation, x: Any, value: Any) -> Any:
     if isinstance(value, dict):
         return by_table(call, x)
     return by_cell(call, lambda x, value: np.where(np.isnan(x), value, x), x, value)
 
 
-def _as_type(call: Call, x: Any, dtype: Any, copy: bool = True) -> Any:
+def _as_type(call: Operation, x: Any, dtype: Any, copy: bool = True) -> Any:
     if are_fixed_rows(call, x):
         return by_table(call, x)
     lined, kind = aligned(call, x), np.asarray(call.result).dtype
@@ -197,29 +197,29 @@ def _as_type(call: Call, x: Any, dtype: Any, copy: bool = True) -> Any:
     return with_labels(lined.value(lined.arrays[0].astype(kind)), labels_of(x))
 
 
-def by_table(call: Call, x: Any, *_: Any, **__: Any) -> Any:
+def by_table(call: Operation, x: Any, *_: Any, **__: Any) -> Any:
     """An operation on each row, whose other arguments are settings or tables to look up."""
     require(call.varying == [x])
     return with_labels(on_all_rows(call), x.labels)
 
 
-def _replace(call: Call, x: Any, to_replace: Any, *value: Any) -> Any:
+def _replace(call: Operation, x: Any, to_replace: Any, *value: Any) -> Any:
     """Given no value, pandas 2 would fill from the row before."""
     require(value or isinstance(to_replace, dict))
     return by_table(call, x)
 
 
-def _apply(call: Call, x: Any, func: Any, axis: Any = None) -> Any:
+def _apply(call: Operation, x: Any, func: Any, axis: Any = None) -> Any:
     require(callable(func) and (ndim(x) == 1 or axis in (1, "columns")))
     return by_table(call, x)
 
 
-def _cut(call: Call, x: Any, bins: Any, **_: Any) -> Any:
+def _cut(call: Operation, x: Any, bins: Any, **_: Any) -> Any:
     require(np.ndim(bins) == 1 and not isinstance(call.result, tuple), "a number of bins")
     return by_table(call, x)
 
 
-def _extreme(function: Any, call: Call, *given: Any) -> Any:
+def _extreme(function: Any, call: Operation, *given: Any) -> Any:
     """Python's `min` and `max` of some numbers, which pass over a NaN or not by its place."""
     numbers = given[0] if len(given) == 1 else given
     if not isinstance(numbers, list | tuple):
@@ -237,7 +237,7 @@ def np_like(x: Traced) -> Traced:
     return Traced(np.asarray(x.real), x.value)
 
 
-def _same(call: Call, x: Any, *_: Any) -> Any:
+def _same(call: Operation, x: Any, *_: Any) -> Any:
     require(np.size(real_of(x)) == 1 and varying_in(x) == call.varying)
     return by_cell(call, np.positive if call.result is not bool(call.result) else np.bool_, x)
 

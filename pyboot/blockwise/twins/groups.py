@@ -23,7 +23,7 @@ from pyboot.blockwise.tracing.operands import (
     with_labels,
 )
 from pyboot.blockwise.tracing.standins import Callback, performed
-from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require
+from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions, methods
 from pyboot.blockwise.twins.picking import masked
 from pyboot.blockwise.twins.summaries import SUMMARIES, Summary, count, quantile, sample_of
@@ -44,10 +44,10 @@ class Groups:
     codes: Traced
     keys: pd.Index
 
-    def sizes(self, call: Call) -> Array:
+    def sizes(self, call: Operation) -> Array:
         return self.summarized(call, self.codes, count, skipna=False).cells
 
-    def summarized(self, call: Call, x: Any, summary: Summary, skipna: bool = True) -> Numbers:
+    def summarized(self, call: Operation, x: Any, summary: Summary, skipna: bool = True) -> Numbers:
         """A value for each replicate and key."""
         both, weights = sample_of(call, x, self.codes)
         values, codes = both.columns
@@ -68,7 +68,7 @@ class Groups:
         error = np.max(np.broadcast_arrays(error_of(x), *(part.error for part in parts)), axis=0)
         return Numbers(np.stack([part.cells for part in parts], axis=1), error)
 
-    def series(self, call: Call, found: Numbers) -> Any:
+    def series(self, call: Operation, found: Numbers) -> Any:
         """A result by group. A replicate that lacks a group has no row for it."""
         held = self.sizes(call) > 0
         is_held = held.reshape(*held.shape, *[1] * (found.cells.ndim - 2))
@@ -80,7 +80,7 @@ class Groups:
         selection = Selection.in_place(*held.shape).where(held)
         return with_labels(Rows(selection, found), ("keyed", self.keys, selection))
 
-    def parts(self, call: Call) -> list[Traced]:
+    def parts(self, call: Operation) -> list[Traced]:
         """The rows of each group that the guide has. Other replicates must have the same groups."""
         held = self.sizes(call) > 0
         call.agree(held)
@@ -104,7 +104,13 @@ def _of_rows(summary: Summary, x: Array, keep: Array, weights: Weights, rows: Ar
 
 
 def _all_at_once(
-    call: Call, summary: Summary, x: Array, keep: Array, weights: Weights, codes: Array, groups: int
+    call: Operation,
+    summary: Summary,
+    x: Array,
+    keep: Array,
+    weights: Weights,
+    codes: Array,
+    groups: int,
 ) -> Numbers:
     """Each group of each replicate becomes a replicate of its own, padded with rows of no weight."""
     sizes = np.bincount(codes[codes >= 0].astype(np.intp), minlength=groups)
@@ -119,7 +125,7 @@ def _all_at_once(
     return Numbers(found.cells.reshape(call.size, groups, *found.cells.shape[1:]), error)
 
 
-def grouped(call: Call, source: Any, keys: list[Any], dropna: bool = True) -> Groups:
+def grouped(call: Operation, source: Any, keys: list[Any], dropna: bool = True) -> Groups:
     """`keys` have a value for each row of `source`."""
     require(all(ndim(key) == 1 for key in keys))
     for key in keys:
@@ -151,7 +157,7 @@ def _first_positions(selection: Selection) -> Array:
     return rows if selection.keep is None else rows[np.atleast_2d(selection.keep)[0][rows]]
 
 
-def _coded(call: Call, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
+def _coded(call: Operation, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
     """A key as the places of its values among their sorted levels."""
     rows: Any = as_rows(call, key if isinstance(key, Traced) else pd.Series(key))
     values = rows.data if rows.is_fixed else rows.data.cells.ravel()
@@ -162,7 +168,7 @@ def _coded(call: Call, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
 
 
 def _groupby(
-    call: Call, x: Any, by: Any, sort: bool = True, dropna: bool = True, **settings: Any
+    call: Operation, x: Any, by: Any, sort: bool = True, dropna: bool = True, **settings: Any
 ) -> Groups:
     require(sort and settings.keys() <= {"observed", "group_keys"})
     real, keys = real_of(x), by if isinstance(by, list) else [by]
@@ -170,7 +176,7 @@ def _groupby(
     return grouped(call, x, named, dropna)
 
 
-def _chosen(call: Call, x: Traced, key: Any) -> Groups:
+def _chosen(call: Operation, x: Traced, key: Any) -> Groups:
     source = x.value.source
     chosen = performed(call, "DataFrame.__getitem__", pd.DataFrame.__getitem__, source, key)
     return replace(x.value, source=chosen)
@@ -183,7 +189,7 @@ def _columns_named(x: Traced, names: Any) -> list[Any]:
     return [column(source, real_of(source).columns.get_loc(name)) for name in names]
 
 
-def _summary(how: Any, call: Call, groups: Groups, x: Any, **options: Any) -> Numbers:
+def _summary(how: Any, call: Operation, groups: Groups, x: Any, **options: Any) -> Numbers:
     """One column by group. `how` is a name, a summary, or the statistic's own function."""
     if isinstance(how, Callback):
         return _applied(call, replace(groups, source=x), how)
@@ -193,7 +199,7 @@ def _summary(how: Any, call: Call, groups: Groups, x: Any, **options: Any) -> Nu
     return groups.summarized(call, x, partial(SUMMARIES.get(how, how), **options))
 
 
-def _applied(call: Call, groups: Groups, function: Callable[[Any], Any]) -> Numbers:
+def _applied(call: Operation, groups: Groups, function: Callable[[Any], Any]) -> Numbers:
     results = [function(part) for part in groups.parts(call)]
     require(all(labels_of(result) is None for result in results))
     found = spread(call, dense(call, results))
@@ -202,7 +208,7 @@ def _applied(call: Call, groups: Groups, function: Callable[[Any], Any]) -> Numb
     return Numbers(cells, error_of(results))
 
 
-def _table(call: Call, x: Traced, pairs: list[tuple[Any, Any]], **options: Any) -> Any:
+def _table(call: Operation, x: Traced, pairs: list[tuple[Any, Any]], **options: Any) -> Any:
     """A column of the result for each pair of a column's name and a summary."""
     names, hows = zip(*pairs, strict=True)
     each = zip(hows, _columns_named(x, names), strict=True)
@@ -215,7 +221,7 @@ def _table(call: Call, x: Traced, pairs: list[tuple[Any, Any]], **options: Any) 
 
 
 def _each_column(
-    how: Any, call: Call, x: Traced, numeric_only: bool = False, **options: Any
+    how: Any, call: Operation, x: Traced, numeric_only: bool = False, **options: Any
 ) -> Any:
     if how == "size":
         return x.value.series(call, Numbers(x.value.sizes(call)))
@@ -223,12 +229,12 @@ def _each_column(
     return _table(call, x, [(name, how) for name in names], **options)
 
 
-def _quantile(call: Call, x: Traced, q: float = 0.5) -> Any:
+def _quantile(call: Operation, x: Traced, q: float = 0.5) -> Any:
     require(np.isscalar(q))
     return _each_column(quantile, call, x, q=q)
 
 
-def _agg(call: Call, x: Traced, func: Any = None, **named: Any) -> Any:
+def _agg(call: Operation, x: Traced, func: Any = None, **named: Any) -> Any:
     if func is None:
         pairs = [how if isinstance(how, tuple) else (None, how) for how in named.values()]
     elif isinstance(func, dict):
@@ -243,7 +249,7 @@ def _agg(call: Call, x: Traced, func: Any = None, **named: Any) -> Any:
     return _table(call, x, pairs)
 
 
-def _apply(call: Call, x: Traced, func: Any, include_groups: bool = False) -> Any:
+def _apply(call: Operation, x: Traced, func: Any, include_groups: bool = False) -> Any:
     """A frame's function may see its key columns or not, so it must not notice."""
     source = x.value.source
     if ndim(source) == 2:
@@ -253,7 +259,7 @@ def _apply(call: Call, x: Traced, func: Any, include_groups: bool = False) -> An
     return x.value.series(call, _applied(call, x.value, func))
 
 
-def _transform(call: Call, x: Traced, func: str) -> Any:
+def _transform(call: Operation, x: Traced, func: str) -> Any:
     groups = x.value
     require(isinstance(func, str) and ndim(groups.source) == 1)
     found = _summary(func, call, groups, groups.source)
@@ -264,15 +270,15 @@ def _transform(call: Call, x: Traced, func: str) -> Any:
     return with_labels(lined.value(cells, found.error), labels_of(groups.source))
 
 
-def _iterated(call: Call, x: Traced) -> Any:
+def _iterated(call: Operation, x: Traced) -> Any:
     return [(key, part) for (key, _), part in zip(call.result, x.value.parts(call), strict=True)]
 
 
-def _number_of_groups(call: Call, x: Traced) -> Numbers:
+def _number_of_groups(call: Operation, x: Traced) -> Numbers:
     return Numbers(np.count_nonzero(x.value.sizes(call), axis=1))
 
 
-def _value_counts(call: Call, x: Traced, normalize: bool = False, dropna: bool = True) -> Any:
+def _value_counts(call: Operation, x: Traced, normalize: bool = False, dropna: bool = True) -> Any:
     """Equal counts may come in any order, which only their labels would show."""
     groups = grouped(call, x, [x], dropna)
     counts = groups.sizes(call)
@@ -283,7 +289,7 @@ def _value_counts(call: Call, x: Traced, normalize: bool = False, dropna: bool =
     return with_labels(Rows(selection, Numbers(cells)), ("keyed", groups.keys, selection))
 
 
-def _crosstab(call: Call, index: Any, columns: Any, normalize: Any = False) -> Numbers:
+def _crosstab(call: Operation, index: Any, columns: Any, normalize: Any = False) -> Numbers:
     groups, table = grouped(call, index, [index, columns]), call.result
     counts = groups.sizes(call)
     for level in range(2):

@@ -31,7 +31,7 @@ from pyboot.blockwise.tracing.operands import (
     with_labels,
 )
 from pyboot.blockwise.tracing.standins import Callback, performed
-from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import functions, methods
 from pyboot.blockwise.twins.cells import by_cell, traced
 from pyboot.blockwise.twins.shapes import (
@@ -56,7 +56,7 @@ def _is_mask(key: Any) -> bool:
     return isinstance(key, Traced) and ndim(key) == 1 and key.real.dtype.kind == "b"
 
 
-def _subscript(indexer: str, call: Call, x: Any, key: Any) -> Any:
+def _subscript(indexer: str, call: Operation, x: Any, key: Any) -> Any:
     """`x[key]`, or with an `indexer` such as "iloc", `x.iloc[key]`."""
     real = real_of(x)
     if isinstance(real, pd.DataFrame) and not indexer and not _is_mask(key):
@@ -81,14 +81,14 @@ def _subscript(indexer: str, call: Call, x: Any, key: Any) -> Any:
     return _rows(indexer, call, x, first)
 
 
-def _of(call: Call, x: Any, indexer: str, key: Any) -> Any:
+def _of(call: Operation, x: Any, indexer: str, key: Any) -> Any:
     name = f"{type(real_of(x)).__name__}.{indexer or '__getitem__'}"
     return performed(
         call, name, lambda x, key: (getattr(x, indexer) if indexer else x)[key], x, key
     )
 
 
-def _of_numbers(indexer: str, call: Call, x: Traced, key: Any) -> Any:
+def _of_numbers(indexer: str, call: Operation, x: Traced, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
     if not is_pandas(x.real) and all(k is None or isinstance(k, int | slice) for k in keys):
         return Numbers(x.value.cells[(_ALL, *keys)], x.value.error)
@@ -105,7 +105,7 @@ def _is_by_position(indexer: str, x: Any, key: Any) -> bool:
     return isinstance(key, np.ndarray) and key.dtype == bool
 
 
-def _columns(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
+def _columns(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     """A choice among the columns, which the real result shows by their names."""
     require(call.varying == [x])
     if not isinstance(x.real, pd.DataFrame) or (rows_of(x) and x.value.is_fixed):
@@ -119,7 +119,7 @@ def _columns(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
     return x if is_changed else with_labels(replace(rows, data=rows.data[names]), x.labels)
 
 
-def _one_row(indexer: str, call: Call, x: Any, place: Any) -> Any:
+def _one_row(indexer: str, call: Operation, x: Any, place: Any) -> Any:
     if not isinstance(place, Traced):
         return (moved_by_position if _is_by_position(indexer, x, place) else moved)(call)
     require(isinstance(call.args[1], Traced) and _counts_from_zero(indexer, x))
@@ -136,14 +136,14 @@ def _counts_from_zero(indexer: str, x: Any) -> bool:
     return labels_of(x) is None and real.index.equals(pd.RangeIndex(len(real)))
 
 
-def _within(call: Call, places: Array, size: int) -> Array:
+def _within(call: Operation, places: Array, size: int) -> Array:
     require(places.dtype.kind in "iu")
     outside = (places < 0) | (places >= size)
     call.doubt(spread(call, outside))
     return spread(call, np.where(outside, 0, places))
 
 
-def _rows(indexer: str, call: Call, x: Any, key: Any) -> Any:
+def _rows(indexer: str, call: Operation, x: Any, key: Any) -> Any:
     if _is_mask(key):
         if is_pandas(key.real) and is_pandas(real_of(x)):
             require_same_labels(x, key)
@@ -171,13 +171,13 @@ def _with_columns(value: Rows | Frame, change: Callable[[Any], Any]) -> Rows | F
     return Frame(change(value.rows), later)
 
 
-def _in_place(call: Call, value: Rows | Numbers) -> Rows:
+def _in_place(call: Operation, value: Rows | Numbers) -> Rows:
     if isinstance(value, Rows):
         return value
     return Rows(Selection.in_place(call.size, value.cells.shape[1]), value)
 
 
-def taken(call: Call, x: Any, places: Array) -> Any:
+def taken(call: Operation, x: Any, places: Array) -> Any:
     """The rows of `x` at some places among them: one row of places, or one for each replicate."""
 
     @cache
@@ -194,7 +194,7 @@ def taken(call: Call, x: Any, places: Array) -> Any:
     return with_labels(_with_columns(as_rows(call, x), change), labels)
 
 
-def masked(call: Call, x: Any, mask: Traced) -> Any:
+def masked(call: Operation, x: Any, mask: Traced) -> Any:
     """The rows of `x` that a mask marks."""
     own = selection_of(mask)
 
@@ -225,27 +225,27 @@ def _history(x: Any) -> Any:
     return labels_of(x) or getattr(real_of(x), "index", None)
 
 
-def _take(call: Call, x: Any, indices: Any, axis: Any = None) -> Any:
+def _take(call: Operation, x: Any, indices: Any, axis: Any = None) -> Any:
     is_default = axis is None and (ndim(x) == 1 or is_pandas(real_of(x)))
     require(axis == 0 or is_default)
     return _subscript("iloc" if is_pandas(real_of(x)) else "", call, x, indices)
 
 
-def _head(call: Call, x: Traced, n: int = 5) -> Any:
+def _head(call: Operation, x: Traced, n: int = 5) -> Any:
     return _rows("iloc", call, x, slice(n))
 
 
-def _tail(call: Call, x: Traced, n: int = 5) -> Any:
+def _tail(call: Operation, x: Traced, n: int = 5) -> Any:
     require(n)
     return _rows("iloc", call, x, slice(-n, None))
 
 
-def _drop(call: Call, x: Traced, labels: Any = None, axis: Any = 0, **keywords: Any) -> Any:
+def _drop(call: Operation, x: Traced, labels: Any = None, axis: Any = 0, **keywords: Any) -> Any:
     is_of_columns = axis in (1, "columns") or ("columns" in keywords and "index" not in keywords)
     return _columns(call, x) if is_of_columns else moved(call)
 
 
-def _get(call: Call, x: Traced, *_: Any) -> Any:
+def _get(call: Operation, x: Traced, *_: Any) -> Any:
     return (
         _columns(call, x)
         if ndim(x) == 2 and is_pandas(call.result)
@@ -253,7 +253,7 @@ def _get(call: Call, x: Traced, *_: Any) -> Any:
     )
 
 
-def _dropna(call: Call, x: Traced, subset: Any = None, ignore_index: bool = False) -> Any:
+def _dropna(call: Operation, x: Traced, subset: Any = None, ignore_index: bool = False) -> Any:
     names = None if subset is None else np.atleast_1d(subset).tolist()
     parts = columns(x if names is None else _of(call, x, "", names))
     known = [performed(call, "pandas.notna", pd.notna, part) for part in parts]
@@ -265,18 +265,18 @@ def _dropna(call: Call, x: Traced, subset: Any = None, ignore_index: bool = Fals
     return with_labels(found.value, renumbered(found.labels[2])) if ignore_index else found
 
 
-def _query(call: Call, x: Traced, expr: str) -> Any:
+def _query(call: Operation, x: Traced, expr: str) -> Any:
     """A call or an attribute might be a summary, and `@` a variable of the stand-ins' frame."""
     nodes = ast.walk(ast.parse(expr.replace("`", "'").strip()))
     for node in nodes:
-        require(not isinstance(node, ast.Call | ast.Attribute | ast.Subscript), "a call")
+        require(not isinstance(node, ast.Operation | ast.Attribute | ast.Subscript), "a call")
         require(not isinstance(node, ast.Name) or node.id in x.real.columns)
     require(x.value.is_fixed)
     marks = Rows(x.value.selection, x.value.data.eval(expr))
     return masked(call, x, Traced(x.real.eval(expr), marks))
 
 
-def _set(indexer: str, call: Call, x: Any, key: Any, value: Any) -> Any:
+def _set(indexer: str, call: Operation, x: Any, key: Any, value: Any) -> Any:
     """A copy of `x` in which `key` has a new value."""
     real = real_of(x)
     if isinstance(real, pd.DataFrame) and not indexer and np.isscalar(key):
@@ -294,7 +294,7 @@ def _set(indexer: str, call: Call, x: Any, key: Any, value: Any) -> Any:
     return moved(replace(call, args=(x, key, value)))
 
 
-def _with_column(call: Call, x: Any, name: Any, value: Any) -> Any:
+def _with_column(call: Operation, x: Any, name: Any, value: Any) -> Any:
     if is_pandas(real_of(value)):
         require_same_labels(x, value)
     frame = _as_frame(call, x)
@@ -310,7 +310,7 @@ def _with_column(call: Call, x: Any, name: Any, value: Any) -> Any:
     return with_labels(Frame(rows, changed) if changed else rows, labels_of(x))
 
 
-def _as_frame(call: Call, x: Any) -> Frame:
+def _as_frame(call: Operation, x: Any) -> Frame:
     value = as_rows(call, x)
     if isinstance(value, Frame) or value.is_fixed:
         return value if isinstance(value, Frame) else Frame(value)
@@ -318,7 +318,7 @@ def _as_frame(call: Call, x: Any) -> Frame:
     return Frame(replace(value, data=pd.DataFrame(index=pd.RangeIndex(value.selection.n))), parts)  # type: ignore[arg-type]
 
 
-def _as_column(call: Call, selection: Selection, value: Any) -> Any:
+def _as_column(call: Operation, selection: Selection, value: Any) -> Any:
     if ndim(value) == 0:
         cells = np.broadcast_to(dense(call, value)[:, None], (call.size, selection.n))
         return Rows(selection, Numbers(cells, error_of(value)))
@@ -326,7 +326,7 @@ def _as_column(call: Call, selection: Selection, value: Any) -> Any:
     return value.value if isinstance(value, Traced) else as_rows(call, pd.Series(value))
 
 
-def _assign(call: Call, x: Any, /, **new: Any) -> Any:
+def _assign(call: Operation, x: Any, /, **new: Any) -> Any:
     for name, value in new.items():
         value = value(x) if isinstance(value, Callback) else value
         real = real_of(x).assign(**{name: real_of(value)})
@@ -338,7 +338,7 @@ def _assign(call: Call, x: Any, /, **new: Any) -> Any:
     return x
 
 
-def _joined(call: Call, joiner: Any, parts: Any) -> Any:
+def _joined(call: Operation, joiner: Any, parts: Any) -> Any:
     """NumPy's `r_` and `c_`."""
     parts = parts if isinstance(parts, tuple) else (parts,)
     are_columns = joiner is np.c_ and all(ndim(part) in (1, 2) for part in parts)

@@ -15,7 +15,7 @@ from pyboot.blockwise.tracing.operands import (
     rows_of,
     spread,
 )
-from pyboot.blockwise.tracing.trace import Call, Record, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.trace import Operation, Record, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import Twin, functions
 from pyboot.blockwise.twins import summaries
 from pyboot.blockwise.twins.cells import by_cell
@@ -32,7 +32,7 @@ def _summary(summary: Any, *names: str) -> Twin:
     """`names` are the arguments between the data and the axis."""
 
     def twin(
-        call: Call,
+        call: Operation,
         a: Any,
         *given: Any,
         axis: Any = 0,
@@ -65,12 +65,12 @@ def _variation(sample: Sample, weights: Weights, ddof: int = 0) -> Numbers:
     return Numbers(sd.cells / mean.cells, ROUNDING)
 
 
-def _rankdata(call: Call, a: Any, method: str = "average") -> Any:
+def _rankdata(call: Operation, a: Any, method: str = "average") -> Any:
     require(ndim(a) == 1)
     return ranked(call, a, method=method)[0].value
 
 
-def _by_length(call: Call, samples: list[Any]) -> Iterator[tuple[Array, list[Array]]]:
+def _by_length(call: Operation, samples: list[Any]) -> Iterator[tuple[Array, list[Array]]]:
     """The replicates whose samples have the same lengths, and those samples in order."""
     selections = [rows.selection if (rows := rows_of(x)) else None for x in samples]
     cells = [
@@ -88,7 +88,7 @@ def _by_length(call: Call, samples: list[Any]) -> Iterator[tuple[Array, list[Arr
         yield chosen, [x if s is None else gathered(x, s.take(chosen).positions()) for x, s in each]
 
 
-def on_last_axis(call: Call, *given: Any, **keywords: Any) -> Any:
+def on_last_axis(call: Operation, *given: Any, **keywords: Any) -> Any:
     """SciPy's own function, given all replicates at once and `axis=-1`."""
     require("axis" not in keywords and not varying_in(keywords) and max(map(ndim, given)) == 1)
     require(all(ndim(x) or not isinstance(x, Traced) for x in given))
@@ -104,7 +104,7 @@ def on_last_axis(call: Call, *given: Any, **keywords: Any) -> Any:
     return Record(dict(zip(fields, parts, strict=True))) if fields else parts[0]
 
 
-def _rank_test(call: Call, *given: Any, **keywords: Any) -> Any:
+def _rank_test(call: Operation, *given: Any, **keywords: Any) -> Any:
     require(not np.any(error_of(given)), "computed values")
     record = on_last_axis(call, *given, **keywords)
     for rows in filter(None, map(rows_of, given)):
@@ -112,7 +112,7 @@ def _rank_test(call: Call, *given: Any, **keywords: Any) -> Any:
     return record
 
 
-def _t_test(call: Call, t: Array, df: Any, alternative: str, *operands: Any) -> dict[str, Any]:
+def _t_test(call: Operation, t: Array, df: Any, alternative: str, *operands: Any) -> dict[str, Any]:
     from scipy.special import stdtr
 
     call.doubt(~np.isfinite(t))
@@ -123,7 +123,7 @@ def _t_test(call: Call, t: Array, df: Any, alternative: str, *operands: Any) -> 
 
 
 def _ttest_ind(
-    call: Call, a: Any, b: Any, *, equal_var: bool = True, alternative: str = "two-sided"
+    call: Operation, a: Any, b: Any, *, equal_var: bool = True, alternative: str = "two-sided"
 ) -> Record:
     require(ndim(a) == ndim(b) == 1)
     (n, mean, variance), (m, other_mean, other_variance) = (_moments(call, x) for x in (a, b))
@@ -141,14 +141,14 @@ def _ttest_ind(
     )
 
 
-def _moments(call: Call, x: Any) -> tuple[Array, Array, Array]:
+def _moments(call: Operation, x: Any) -> tuple[Array, Array, Array]:
     sample = sample_of(call, x)
     variance = summaries.variance(*sample, ddof=1)
     return summaries.count(*sample).cells, summaries.mean(*sample).cells, variance.cells
 
 
 def _correlation(
-    method: str, call: Call, x: Any, y: Any, *, alternative: str = "two-sided"
+    method: str, call: Operation, x: Any, y: Any, *, alternative: str = "two-sided"
 ) -> Record:
     require(ndim(x) == ndim(y) == 1)
     r = of_pair(correlations(call, [x, y], method, skipna=False))
@@ -157,7 +157,7 @@ def _correlation(
     return Record({"statistic": r, "correlation": r, "pvalue": test["pvalue"]})
 
 
-def _linregress(call: Call, x: Any, y: Any) -> Record:
+def _linregress(call: Operation, x: Any, y: Any) -> Record:
     matrix = summaries.covariances(call, [x, y], 0, skipna=False, scaled=False)
     (xx, xy), (_, yy) = matrix.cells.transpose(1, 2, 0)
     (n, x_mean, _), (_, y_mean, _) = _moments(call, x), _moments(call, y)
@@ -176,7 +176,7 @@ def _linregress(call: Call, x: Any, y: Any) -> Record:
     )
 
 
-def _zscore(call: Call, a: Any, *, ddof: int = 0) -> Any:
+def _zscore(call: Operation, a: Any, *, ddof: int = 0) -> Any:
     require(ndim(a) == 1)
     mean, sd = (
         along(call, a, f) for f in (summaries.mean, partial(summaries.deviation, ddof=ddof))
@@ -186,7 +186,7 @@ def _zscore(call: Call, a: Any, *, ddof: int = 0) -> Any:
     return Traced(call.result, scaled, a.labels)
 
 
-def _of_distribution(call: Call, *given: Any, **named: Any) -> Any:
+def _of_distribution(call: Operation, *given: Any, **named: Any) -> Any:
     def function(*arrays: Array) -> Array:
         return call.function(
             *arrays[: len(given)], **dict(zip(named, arrays[len(given) :], strict=True))

@@ -32,7 +32,7 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
-from pyboot.blockwise.tracing.trace import Call, Record, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.trace import Operation, Record, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import functions, methods
 from pyboot.blockwise.values import Frame, Numbers, Rows
 from pyboot.checks import Array
@@ -44,7 +44,7 @@ _FIRST_CODE = 2**50 + 7919
 class Codes:
     """Numbers the cells of some arguments, and finds their values again by those numbers."""
 
-    def __init__(self, call: Call, cells_of: Callable[[Traced], Array]) -> None:
+    def __init__(self, call: Operation, cells_of: Callable[[Traced], Array]) -> None:
         self.call, self.cells_of = call, cells_of
         self.parts: list[Array] = []
 
@@ -65,18 +65,18 @@ class Codes:
         return cells if is_code.all() else np.where(is_code, cells, found)
 
 
-def moved(call: Call, *_: Any, **keywords: Any) -> Any:
+def moved(call: Operation, *_: Any, **keywords: Any) -> Any:
     """Any rearrangement. pandas may go by labels, so those must be the same in all replicates."""
     require(all(x.labels is None for x in call.varying), "rows whose labels vary")
     return moved_by_position(call, **keywords)
 
 
-def moved_by_label(call: Call, x: Any, *args: Any, **keywords: Any) -> Any:
+def moved_by_label(call: Operation, x: Any, *args: Any, **keywords: Any) -> Any:
     """A rearrangement whose result does not depend on the order of the rows."""
     return moved(replace(call, args=(by_label(call, x), *args)), **keywords)
 
 
-def moved_by_position(call: Call, *_: Any, **keywords: Any) -> Any:
+def moved_by_position(call: Operation, *_: Any, **keywords: Any) -> Any:
     require(keywords.get("dtype") in (None, float, np.float64), "a dtype")
     codes, error = Codes(call, lambda x: dense(call, x)), error_of(call.args, call.keywords)
     labels = object() if any(x.labels is not None for x in call.varying) else None
@@ -93,7 +93,7 @@ def moved_by_position(call: Call, *_: Any, **keywords: Any) -> Any:
     return decoded(call.again(codes), call.result)
 
 
-def within_rows(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
+def within_rows(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     """A rearrangement that leaves each row where it is, such as a choice of columns."""
     selection = selection_of(x)
     if selection is None:
@@ -107,7 +107,7 @@ def within_rows(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
     return with_labels(Rows(selection, Numbers(cells, error_of(x))), x.labels)
 
 
-def _as_array(call: Call, x: Any, dtype: Any = None, copy: Any = None) -> Any:
+def _as_array(call: Operation, x: Any, dtype: Any = None, copy: Any = None) -> Any:
     if not isinstance(x, Traced):
         return moved_by_position(call, dtype=dtype)
     if (rows := rows_of(x)) and rows.is_fixed:
@@ -119,7 +119,7 @@ def _as_array(call: Call, x: Any, dtype: Any = None, copy: Any = None) -> Any:
     return lined.value(lined.arrays[0].astype(kind, copy=False))
 
 
-def _reshape(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
+def _reshape(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     """Making a column of a vector, or a vector of a column, keeps its rows."""
     before, after = np.shape(x.real), np.shape(call.result)
     if (
@@ -133,7 +133,7 @@ def _reshape(call: Call, x: Traced, *_: Any, **__: Any) -> Any:
     return moved_by_position(call)
 
 
-def side_by_side(call: Call, parts: Any) -> Rows | Numbers:
+def side_by_side(call: Operation, parts: Any) -> Rows | Numbers:
     """Columns joined into a matrix. A fixed one that is constant goes with any rows."""
     each = [_constant_or(column) for part in parts for column in columns(part)]
     lined = aligned(call, *each)
@@ -150,7 +150,7 @@ def _constant_or(column: Any) -> Any:
     return values[0] if (values == values[0]).all() else column
 
 
-def _concat(call: Call, objs: Any, axis: Any = 0, **keywords: Any) -> Any:
+def _concat(call: Operation, objs: Any, axis: Any = 0, **keywords: Any) -> Any:
     if (
         axis not in (1, "columns")
         or isinstance(objs, dict)
@@ -160,7 +160,7 @@ def _concat(call: Call, objs: Any, axis: Any = 0, **keywords: Any) -> Any:
     return _frame_of(call, [column for part in objs for column in columns(part)])
 
 
-def _frame(call: Call, data: Any, **keywords: Any) -> Any:
+def _frame(call: Operation, data: Any, **keywords: Any) -> Any:
     if isinstance(data, dict) and any(map(selection_of, data.values())) and not keywords:
         return _frame_of(call, list(data.values()))
     if selection_of(data) and keywords.keys() <= {"columns", "name"}:
@@ -168,7 +168,7 @@ def _frame(call: Call, data: Any, **keywords: Any) -> Any:
     return moved(call, **keywords)
 
 
-def _wrapped_rows(call: Call, x: Traced) -> Any:
+def _wrapped_rows(call: Operation, x: Traced) -> Any:
     found = within_rows(call, x)
     return found if is_pandas(x.real) else with_labels(found, renumbered(found.selection))
 
@@ -178,7 +178,7 @@ def renumbered(selection: Any) -> Any:
     return None if selection.length is not None else ("renumbered", selection)
 
 
-def _frame_of(call: Call, parts: list[Any]) -> Any:
+def _frame_of(call: Operation, parts: list[Any]) -> Any:
     selection = shared_selection(*parts)
     require(selection and call.result.columns.is_unique and all(ndim(part) == 1 for part in parts))
     has_labels = any(is_pandas(real_of(part)) for part in parts)
@@ -190,7 +190,7 @@ def _frame_of(call: Call, parts: list[Any]) -> Any:
     return with_labels(Frame(rows, others) if others else rows, labels)  # type: ignore[arg-type]
 
 
-def _length(call: Call, x: Any) -> Any:
+def _length(call: Operation, x: Any) -> Any:
     selection = _rows_selection(x)
     return call.result if selection is None or selection.length else Numbers(selection.lengths)
 
@@ -203,22 +203,22 @@ def _rows_selection(x: Any) -> Any:
     return value.rows.selection if isinstance(value, Frame) else getattr(value, "selection", None)
 
 
-def _shape(call: Call, x: Any) -> Any:
+def _shape(call: Operation, x: Any) -> Any:
     length = _length(call, x)
     return length if length is call.result else (length, *call.result[1:])
 
 
-def _size(call: Call, x: Any) -> Any:
+def _size(call: Operation, x: Any) -> Any:
     length, width = _length(call, x), int(np.prod(np.shape(real_of(x))[1:]))
     return length if length is call.result else Numbers(length.cells * width)
 
 
-def _is_empty(call: Call, x: Any) -> Any:
+def _is_empty(call: Operation, x: Any) -> Any:
     size = _size(call, x)
     return size if size is call.result else Numbers(size.cells == 0)
 
 
-def _index(call: Call, x: Traced) -> Any:
+def _index(call: Operation, x: Traced) -> Any:
     """Labels that were drawn with their rows are one more column of them."""
     if x.labels is None:
         return call.result
@@ -227,14 +227,14 @@ def _index(call: Call, x: Traced) -> Any:
     return Rows(_rows_selection(x), labels)
 
 
-def _reset_index(call: Call, x: Traced, drop: bool = False) -> Any:
+def _reset_index(call: Operation, x: Traced, drop: bool = False) -> Any:
     if not drop:
         return moved(call)
     selection = _rows_selection(x)
     return with_labels(x.value, selection and renumbered(selection))
 
 
-def _iterated(call: Call, x: Traced) -> Any:
+def _iterated(call: Operation, x: Traced) -> Any:
     """A frame gives its column names. Anything else gives a stand-in for each item."""
     if isinstance(x.real, pd.DataFrame):
         return call.result
@@ -244,7 +244,7 @@ def _iterated(call: Call, x: Traced) -> Any:
     return [Numbers(cells[:, i], error) for i in range(len(call.result))]
 
 
-def _rename(call: Call, x: Traced, *args: Any, **keywords: Any) -> Any:
+def _rename(call: Operation, x: Traced, *args: Any, **keywords: Any) -> Any:
     """New names for a Series or for columns. Those of a `Frame` are how its columns are found."""
     is_of_rows = (ndim(x) == 1 and not np.isscalar(args[0] if args else "")) or "index" in keywords
     if is_of_rows or (ndim(x) == 2 and call.name.endswith("rename") and "columns" not in keywords):
@@ -253,11 +253,11 @@ def _rename(call: Call, x: Traced, *args: Any, **keywords: Any) -> Any:
     return within_rows(call, x) if (rows := rows_of(x)) and rows.is_fixed else x
 
 
-def _unchanged(call: Call, *_: Any, **__: Any) -> Any:
+def _unchanged(call: Operation, *_: Any, **__: Any) -> Any:
     return call.result
 
 
-def _names(call: Call, x: Any, *_: Any) -> Any:
+def _names(call: Operation, x: Any, *_: Any) -> Any:
     require(ndim(x) == 2 or labels_of(x) is None, "rows whose labels vary")
     return call.result
 

@@ -23,7 +23,7 @@ from pyboot.blockwise.tracing.operands import (
     with_labels,
 )
 from pyboot.blockwise.tracing.standins import performed
-from pyboot.blockwise.tracing.trace import Call, Traced, real_of, require
+from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
 from pyboot.blockwise.twins.cells import CANCELLED, np_like, traced
 from pyboot.blockwise.values import ROUNDING, Numbers
@@ -36,7 +36,7 @@ Summary = Callable[[Sample, Weights], Numbers]
 _NEAR_WHOLE = 1e-9
 
 
-def sample_of(call: Call, *operands: Any, skipna: bool = False) -> tuple[Sample, Weights]:
+def sample_of(call: Operation, *operands: Any, skipna: bool = False) -> tuple[Sample, Weights]:
     """Columns of the same length as a sample, with the weights of its rows."""
     lined = aligned(call, *operands, gaps=skipna)
     arrays = [x[0] if len(x) == 1 else x for x in lined.arrays]
@@ -58,7 +58,7 @@ def _sample(arrays: list[Array], keep: Array | None, skipna: bool) -> Sample:
     return Sample(arrays, keep)
 
 
-def _remembered(call: Call, sample: Sample) -> Sample:
+def _remembered(call: Operation, sample: Sample) -> Sample:
     """The same sample from an earlier operation or block, which is already sorted and so on."""
     known = call.trace.cache.setdefault("samples", [])
     for other in known:
@@ -76,7 +76,7 @@ def _are_equal(one: Array | None, other: Array | None) -> bool:
     return one.shape == other.shape and one[-1] == other[-1] and np.array_equal(one, other)
 
 
-def along(call: Call, x: Any, summary: Summary, axis: Any = None, skipna: bool = False) -> Any:
+def along(call: Operation, x: Any, summary: Summary, axis: Any = None, skipna: bool = False) -> Any:
     """A summary along an axis. Any axis of the summary's own comes first, as with `quantile`."""
     depth, axis = ndim(x), {"index": 0, "columns": 1}.get(axis, axis)
     if depth == 1 and isinstance(x, Traced):
@@ -94,7 +94,7 @@ def along(call: Call, x: Any, summary: Summary, axis: Any = None, skipna: bool =
     return settled(call, found, x)
 
 
-def _used_columns(call: Call, x: Any) -> list[Any]:
+def _used_columns(call: Operation, x: Any) -> list[Any]:
     """With `numeric_only`, the result names the columns that were used."""
     if not (call.keywords.get("numeric_only") and is_pandas(call.result)):
         return columns(x)
@@ -111,7 +111,7 @@ def _along_cells(cells: Array, summary: Summary, axis: int | None, skipna: bool)
     return Numbers(np.moveaxis(values, -1, 1), error)
 
 
-def settled(call: Call, found: Numbers, *operands: Any) -> Numbers:
+def settled(call: Operation, found: Numbers, *operands: Any) -> Numbers:
     """A summary's value, less the replicates where it is not finite."""
     call.doubt(~np.isfinite(found.cells))
     return Numbers(found.cells, np.maximum(found.error, error_of(*operands)))
@@ -218,7 +218,7 @@ def of_numpy(summary: Any, skipna: bool | None = None, **defaults: Any) -> Twin:
     """By default as `np.mean`, which hands a pandas object to the method that skips gaps."""
 
     def twin(
-        call: Call, x: Any, axis: Any = None, *, keepdims: bool = False, **options: Any
+        call: Operation, x: Any, axis: Any = None, *, keepdims: bool = False, **options: Any
     ) -> Any:
         defers = skipna is None and is_pandas(real_of(x))
         axis = 0 if defers and axis is None and is_pandas(call.result) else axis
@@ -230,7 +230,7 @@ def of_numpy(summary: Any, skipna: bool | None = None, **defaults: Any) -> Twin:
 
 def of_pandas(summary: Any, **defaults: Any) -> Twin:
     def twin(
-        call: Call,
+        call: Operation,
         x: Any,
         axis: Any = 0,
         *,
@@ -244,23 +244,29 @@ def of_pandas(summary: Any, **defaults: Any) -> Twin:
 
 
 def _numpy_quantile(
-    whole: int, skipna: bool, call: Call, a: Any, q: Any, axis: Any = None, method: str = "linear"
+    whole: int,
+    skipna: bool,
+    call: Operation,
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    method: str = "linear",
 ) -> Any:
     require(method == "linear", f"method={method!r}")
     return along(call, a, partial(quantile, q=np.divide(q, whole)), axis, skipna)
 
 
 def _pandas_quantile(
-    call: Call, x: Any, q: Any = 0.5, axis: Any = 0, numeric_only: bool = False
+    call: Operation, x: Any, q: Any = 0.5, axis: Any = 0, numeric_only: bool = False
 ) -> Any:
     return along(call, x, partial(quantile, q=q), axis, skipna=True)
 
 
-def _count(call: Call, x: Any) -> Any:
+def _count(call: Operation, x: Any) -> Any:
     return along(call, performed(call, "pandas.notna", pd.notna, x), total, 0)
 
 
-def _nunique(call: Call, x: Traced) -> Any:
+def _nunique(call: Operation, x: Traced) -> Any:
     require(ndim(x) == 1 and not np.any(error_of(x)))
     if (rows := rows_of(x)) and rows.is_fixed:
         codes = pd.factorize(rows.data)[0]
@@ -268,11 +274,11 @@ def _nunique(call: Call, x: Traced) -> Any:
     return along(call, x, _distinct, skipna=True)
 
 
-def _builtin_sum(call: Call, x: Any) -> Any:
+def _builtin_sum(call: Operation, x: Any) -> Any:
     return along(call, np_like(x) if isinstance(x, Traced) else x, total, axis=0)
 
 
-def _average(call: Call, a: Any, axis: Any = None, weights: Any = None) -> Any:
+def _average(call: Operation, a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return along(call, a, mean, axis)
     require(ndim(weights) == 1 and (ndim(a) == 1 or axis == 0))
@@ -281,13 +287,15 @@ def _average(call: Call, a: Any, axis: Any = None, weights: Any = None) -> Any:
     return settled(call, Numbers(cells, ROUNDING), a, weights)
 
 
-def _weighted_total(call: Call, x: Any, weights: Any) -> Numbers:
+def _weighted_total(call: Operation, x: Any, weights: Any) -> Numbers:
     lined = aligned(call, x, weights)
     products = lined.value(np.multiply(*lined.arrays, dtype=float))
     return total(*sample_of(call, traced(call, products, real_of(weights))))
 
 
-def covariances(call: Call, parts: list[Any], ddof: float, skipna: bool, scaled: bool) -> Numbers:
+def covariances(
+    call: Operation, parts: list[Any], ddof: float, skipna: bool, scaled: bool
+) -> Numbers:
     """The matrix of covariances or, `scaled`, of correlations. pandas skips gaps pair by pair."""
     k = len(parts)
     call.reserve(k * k)
@@ -305,7 +313,7 @@ def covariances(call: Call, parts: list[Any], ddof: float, skipna: bool, scaled:
     return settled(call, Numbers(correlations if scaled else matrix / room, ROUNDING), parts)
 
 
-def _pair_by_pair(call: Call, parts: list[Any], ddof: float, scaled: bool) -> Numbers:
+def _pair_by_pair(call: Operation, parts: list[Any], ddof: float, scaled: bool) -> Numbers:
     matrix = np.empty((call.size, len(parts), len(parts)))
     for i, j in zip(*np.triu_indices(len(parts)), strict=True):
         pair = [parts[i]] if i == j else [parts[i], parts[j]]
@@ -326,18 +334,25 @@ def _variables(x: Any, rowvar: bool) -> list[Any]:
 
 
 def _numpy_cov(
-    call: Call, m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None
+    call: Operation,
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
 ) -> Any:
     parts = [part for x in (m, y) if x is not None for part in _variables(x, rowvar)]
     return covariances(call, parts, (not bias) if ddof is None else ddof, False, scaled=False)
 
 
-def _numpy_corrcoef(call: Call, x: Any, y: Any = None, rowvar: bool = True) -> Any:
+def _numpy_corrcoef(call: Operation, x: Any, y: Any = None, rowvar: bool = True) -> Any:
     parts = [part for each in (x, y) if each is not None for part in _variables(each, rowvar)]
     return covariances(call, parts, 0, False, scaled=True)
 
 
-def ranked(call: Call, *operands: Any, skipna: bool = False, method: str = "average") -> list[Any]:
+def ranked(
+    call: Operation, *operands: Any, skipna: bool = False, method: str = "average"
+) -> list[Any]:
     """The ranks from 1 of each column, among the rows that all of them have."""
     sample, weights = sample_of(call, *operands, skipna=skipna)
     lined, found = aligned(call, *operands, gaps=skipna), []
@@ -354,7 +369,7 @@ def ranked(call: Call, *operands: Any, skipna: bool = False, method: str = "aver
     return found
 
 
-def doubt_near_ties(call: Call, x: Array, error: Any) -> None:
+def doubt_near_ties(call: Operation, x: Array, error: Any) -> None:
     """Values that differ by rounding alone may be in another order, or equal, in a plain call."""
     if np.any(error):
         ordered = np.sort(spread(call, np.atleast_2d(x)), axis=1)
@@ -362,7 +377,7 @@ def doubt_near_ties(call: Call, x: Array, error: Any) -> None:
         call.doubt((gaps > 0) & (gaps <= margin * abs(ordered[:, 1:])))
 
 
-def correlations(call: Call, parts: list[Any], method: str, skipna: bool) -> Numbers:
+def correlations(call: Operation, parts: list[Any], method: str, skipna: bool) -> Numbers:
     require(method in ("pearson", "spearman"), f"method={method!r}")
     if method == "spearman":
         has_gaps = any(np.isnan(x).any() for x in sample_of(call, *parts, skipna=skipna)[0].columns)
@@ -375,21 +390,23 @@ def of_pair(matrix: Numbers) -> Numbers:
     return Numbers(matrix.cells[:, 0, 1], matrix.error)
 
 
-def _series_corr(call: Call, x: Any, other: Any, method: str = "pearson") -> Any:
+def _series_corr(call: Operation, x: Any, other: Any, method: str = "pearson") -> Any:
     common_labels(x, other)
     return of_pair(correlations(call, [x, other], method, skipna=True))
 
 
-def _series_cov(call: Call, x: Any, other: Any, ddof: int = 1) -> Any:
+def _series_cov(call: Operation, x: Any, other: Any, ddof: int = 1) -> Any:
     common_labels(x, other)
     return of_pair(covariances(call, [x, other], ddof, skipna=True, scaled=False))
 
 
-def _frame_corr(call: Call, x: Any, method: str = "pearson", numeric_only: bool = False) -> Any:
+def _frame_corr(
+    call: Operation, x: Any, method: str = "pearson", numeric_only: bool = False
+) -> Any:
     return correlations(call, _used_columns(call, x), method, skipna=True)
 
 
-def _frame_cov(call: Call, x: Any, numeric_only: bool = False) -> Any:
+def _frame_cov(call: Operation, x: Any, numeric_only: bool = False) -> Any:
     parts = _used_columns(call, x)
     has_gaps = any(np.isnan(x).any() for x in sample_of(call, *parts, skipna=True)[0].columns)
     return (
@@ -399,7 +416,7 @@ def _frame_cov(call: Call, x: Any, numeric_only: bool = False) -> Any:
     )
 
 
-def _agg(call: Call, x: Traced, func: Any) -> Any:
+def _agg(call: Operation, x: Traced, func: Any) -> Any:
     """By the names of methods, as in `agg(["mean", "std"])`."""
     found = []
     for name in [func] if isinstance(func, str) else func:
