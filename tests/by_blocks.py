@@ -16,7 +16,7 @@ NAMES = {"np": np, "pd": pd, "math": math, "stats": stats, "lm": pyboot.lm, "glm
 
 
 def mixed_data(seed=0, n=80):
-    """Numbers x, y, positive w and counts k; groups g, t, c and id; and `gap`, with missing cells."""
+    """Numbers x, y, positive w, counts k and `gap`, with missing cells; groups g, t, c and id."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=n)
     return pd.DataFrame(
@@ -39,11 +39,11 @@ def function(source, arguments="d", **names):
 
 
 def plain_loop():
-    return mock.patch.object(PlainLoop, "by_blocks", lambda self: None)
+    return mock.patch.object(PlainLoop, "by_blocks", return_value=None)
 
 
 def how_it_ran(data, statistic, R=24, run=boot, **options):
-    """What the printout says, once the replicates and the notes are found to be the plain loop's."""
+    """What the printout says, once the replicates and notes prove to be the plain loop's."""
     with warnings.catch_warnings(action="ignore"):
         fast = run(data, statistic, R, rng=1, **options)
         with plain_loop():

@@ -1,4 +1,4 @@
-"""Computes a block of replicates of a user's function: in passes on stand-ins, and the rest singly."""
+"""Computes a block of a user's function: in passes on stand-ins, and the rest singly."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -93,7 +93,7 @@ class ByBlocks:
         return filled.t, filled.notes
 
     def _check(self, arguments: BlockArguments, replicate: int, found: Array) -> None:
-        """Hold a replicate to a real call of the function itself. Its pass showed that to be safe."""
+        """Hold a replicate to a call of the function itself, which its pass showed to be safe."""
         try:
             with changed_context(notes=[]):
                 real = self.row(self.function(*arguments.real(replicate)))
@@ -103,7 +103,7 @@ class ByBlocks:
             raise Mismatch("the result")
 
     def _in_passes(self, arguments: BlockArguments, filled: _Filled) -> tuple[list[int], str]:
-        """Fill in what passes can. Returns the other replicates, and the operation that left them."""
+        """Fill in what passes can. Returns the other replicates, and what left them out."""
         waiting, singles, cause, failures = [np.arange(len(arguments))], [], "", 0
         while waiting:
             group = waiting.pop()
@@ -152,7 +152,7 @@ class ByBlocks:
         filled.passes.append(done)
 
     def _ignores_labels(self, returned: Any, expected: Array) -> bool:
-        """Whether the parts of a result whose labels vary are taken by position, and not by name."""
+        """Whether a result whose labels vary is taken by position, and not by name."""
 
         def relabelled(x: Traced) -> Any:
             if x.labels is None:
@@ -165,7 +165,7 @@ class ByBlocks:
             return False
 
     def _singly(self, arguments: tuple[Any, ...]) -> Any:
-        """A plain call, but of the screened copy. The plain loop will raise any error in its turn."""
+        """A plain call of the screened copy. The plain loop will raise any error in its turn."""
         try:
             return self.row(self._run(Trace(1, {}), arguments))
         except Exception as error:

@@ -53,7 +53,8 @@ def selection_of(x: Any) -> Selection | None:
 
 def error_of(*operands: Any) -> float | Array:
     """The largest error among the values that these arguments hold."""
-    return reduce(np.maximum, (_error(each.value) for each in varying_in(operands)), 0.0)
+    errors: list[Any] = [0.0, *(_error(each.value) for each in varying_in(operands))]
+    return reduce(np.maximum, errors)
 
 
 def _error(value: Any) -> float | Array:
@@ -121,7 +122,7 @@ def like(real: Any, cells: Array) -> Any:
 def column(x: Any, j: int) -> Any:
     """The column at a position of a frame or a matrix."""
     real = real_of(x)
-    own = real.iloc[:, j] if is_pandas(real) else np.asarray(real)[:, j]
+    own: Any = real.iloc[:, j] if is_pandas(real) else np.asarray(real)[:, j]
     if not isinstance(x, Traced):
         return own
     value = x.value

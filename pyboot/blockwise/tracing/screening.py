@@ -96,7 +96,7 @@ class Screen:
         return screened
 
     def _import(self, name: str, _: Any, __: Any, members: Any, level: int) -> Any:
-        """An import of what is already imported, which the call on the original data has seen to."""
+        """Only of what is already imported, as by the call on the original data."""
         if level or name not in sys.modules:
             self.trace.refuse(f"the import of {name}")
         return self(sys.modules[name if members else name.partition(".")[0]])

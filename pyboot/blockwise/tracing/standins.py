@@ -200,7 +200,8 @@ def _add_operators() -> None:
         define(f"r{name}", lambda x, y, f=function: applied(f, y, x))
         define(f"i{name}", lambda x, y, f=function: _update(x, applied(f, x, y)))
     for name in ("lt", "le", "gt", "ge", "eq", "ne", "neg", "pos", "abs", "invert"):
-        define(name, lambda *operands, f=getattr(operator, name): applied(f, *operands))
+        function = getattr(operator, name)
+        define(name, lambda *operands, f=function: applied(f, *operands))
     # Python needs one real answer from each of these, on which the replicates must agree.
     for convert in (bool, int, float, hash, str, repr, format, operator.index):
         define(convert.__name__, lambda x, *rest, f=convert: f(_settled(x, f.__name__), *rest))
@@ -220,13 +221,14 @@ def operate(
     name: str,
     function: Callable[..., Any],
     args: tuple[Any, ...],
-    keywords: dict[str, Any] = {},
+    keywords: dict[str, Any] | None = None,
     reads: bool = False,
 ) -> Any:
     """Make an operation for real on the guide, and by its twin for the block.
 
     One that only `reads` an attribute needs no entry in the vocabulary, if its owner is fixed.
     """
+    keywords = keywords or {}
     if not (reads or name in TWINS) or any(keywords.get(key) is not None for key in _WRITING):
         trace.refuse(name)
     args, keywords = _unwrapped(trace, (args, keywords))
@@ -265,9 +267,9 @@ def _answer(call: Operation, compute: Callable[..., Any]) -> Any:
     except Stop as stop:
         call.trace.stop(stop)
     except Exception as error:
-        unknown = Unknown(call.name)
-        unknown.__cause__ = error
-        call.trace.stop(unknown)
+        failure = Unknown(call.name)
+        failure.__cause__ = error
+        call.trace.stop(failure)
 
 
 def _by_twin(twin: Callable[..., Any], call: Operation, /, *args: Any, **keywords: Any) -> Any:

@@ -6,11 +6,10 @@ Everything here is free of side effects. An entry without a twin takes fixed arg
 
 import sys
 from collections.abc import Callable
-from functools import lru_cache, reduce
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any
 
 Twin = Callable[..., Any]
-T = TypeVar("T", bound=Twin)
 
 TWINS: dict[str, Twin | None] = {}
 # For each module, the paths within it that are in the table.
@@ -27,7 +26,7 @@ def functions(module: str, names: str, twin: Twin | None = None) -> None:
 
 
 def methods(classes: str, names: str, twin: Twin | None = None) -> None:
-    """Enter methods or attributes of some classes. "scalar" is any number, "result" any named tuple."""
+    """Enter attributes of some classes. "scalar" is any number, "result" any named tuple."""
     for kind in classes.split():
         for name in names.split():
             _enter(f"{kind}.{name}", twin)
@@ -56,6 +55,7 @@ def _names(modules: tuple[str, ...]) -> dict[int, tuple[str, Any]]:
 
 
 def _found(module: str, path: str) -> Any:
-    return reduce(
-        lambda owner, name: getattr(owner, name, None), path.split("."), sys.modules[module]
-    )
+    found: Any = sys.modules[module]
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found

@@ -1,6 +1,6 @@
 """The blockwise twins of NumPy's, pandas' and other libraries' operations.
 
-A twin takes the `Operation` and then the real call's arguments, of which those that vary are `Traced`.
+A twin takes the `Operation` and then the real call's arguments, with `Traced` for those that vary.
 It returns the result's value for the block. An argument that it does not name means the plain loop.
 """
 

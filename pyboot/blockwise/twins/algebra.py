@@ -71,11 +71,11 @@ def _trace(call: Operation, a: Any) -> Numbers:
 def _norm(call: Operation, x: Any, ord: Any = None, axis: int | None = None) -> Numbers:
     cells = dense(call, x)
     axes = tuple(range(1, cells.ndim)) if axis is None else axis + (axis >= 0)
-    return Numbers(np.linalg.norm(cells, ord, axes), np.maximum(ROUNDING, error_of(x)))  # type: ignore[arg-type]
+    return Numbers(np.linalg.norm(cells, ord, axes), np.maximum(ROUNDING, error_of(x)))
 
 
 def _stacked(call: Operation, *given: Any, **options: Any) -> Any:
-    """NumPy's own routine on the stack of matrices. A second, nudged run finds the unsteady ones."""
+    """NumPy's own routine on the stack of matrices. A nudged run finds the unsteady ones."""
     require(ndim(given[0]) == 2 and all(ndim(x) for x in given))
     error = np.maximum(ROUNDING, error_of(given))
     arrays = [spread(call, dense(call, x)) for x in given]
@@ -94,11 +94,8 @@ def _stacked(call: Operation, *given: Any, **options: Any) -> Any:
             ~(abs(other - cells) <= TOLERANCE * np.maximum(abs(cells), typical)) | (cells.imag != 0)
         )
         parts.append(Numbers(cells.real, error))
-    return (
-        Record(dict(zip(found._fields, parts, strict=True)))
-        if isinstance(found, tuple)
-        else parts[0]
-    )
+    fields = getattr(found, "_fields", None)
+    return Record(dict(zip(fields, parts, strict=True))) if fields else parts[0]
 
 
 def _nudged(arrays: list[Array], error: Any) -> list[Array]:

@@ -56,7 +56,7 @@ def by_cell(
         call.reserve(lined.selection.n * result[:1].size)
     else:
         call.reserve(result.size)
-    arrays = lined.arrays
+    arrays: list[Any] = lined.arrays
     if result.dtype != bool and function is not np.where:
         arrays = [array.astype(result.dtype, copy=False) for array in _widened(arrays, result)]
     if function is operator.pow and np.isscalar(operands[1]):
@@ -101,16 +101,20 @@ def _undecided(function: Any, arrays: list[Array], cells: Array, error: Any, jum
     margin = MARGIN * np.reshape(error, (-1, *[1] * (cells.ndim - 1)))
     if function in _COMPARISONS:
         a, b = (array.astype(float, copy=False) for array in arrays)
-        return (abs(a - b) <= margin * abs(min(a, b, key=np.size))) & (margin > 0)
+        return (abs(a - b) <= margin * abs(_smallest(a, b))) & (margin > 0)
     if function in (np.add, np.subtract):
         share = np.where(margin > 0, CANCELLED, 0) if cells[0].size <= _FEW_CELLS else margin
-        return (abs(cells) < share * abs(min(arrays, key=np.size))) & (cells != 0)
+        return (abs(cells) < share * abs(_smallest(*arrays))) & (cells != 0)
     if jumps or function in _JUMPS:
         x, *rest = arrays
         reach = margin * np.where(x == 0, 1, abs(x))
         low, high = function(x - reach, *rest), function(x + reach, *rest)
         return abs(1.0 * high - low) > 2 * MARGIN * reach
     return np.zeros(len(cells), bool)
+
+
+def _smallest(*arrays: Array) -> Array:
+    return min(arrays, key=lambda array: array.size)
 
 
 def twin_of(function: Any, **options: bool) -> Twin:

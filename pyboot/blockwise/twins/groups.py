@@ -112,14 +112,14 @@ def _all_at_once(
     codes: Array,
     groups: int,
 ) -> Numbers:
-    """Each group of each replicate becomes a replicate of its own, padded with rows of no weight."""
+    """Each group of each replicate becomes a replicate, padded with rows of no weight."""
     sizes = np.bincount(codes[codes >= 0].astype(np.intp), minlength=groups)
     is_real = np.arange(sizes.max()) < sizes[:, None]
     call.reserve(is_real.size)
     rows = np.zeros(is_real.shape, np.intp)
     rows[is_real] = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
     counts = (weights.array * keep).take(rows, axis=1) * is_real
-    values = np.broadcast_to(x[..., rows], counts.shape).reshape(-1, rows.shape[1])
+    values = np.broadcast_to(x[..., rows], counts.shape).reshape(-1, sizes.max())
     found = summary(Sample([values]), Weights(counts.reshape(values.shape)))
     error = np.broadcast_to(found.error, len(values)).reshape(call.size, -1).max(axis=1)
     return Numbers(found.cells.reshape(call.size, groups, *found.cells.shape[1:]), error)
@@ -254,7 +254,7 @@ def _apply(call: Operation, x: Traced, func: Any, include_groups: bool = False) 
     source = x.value.source
     if ndim(source) == 2:
         seen: list[Any] = []
-        call.trace.really(x.real.apply, (lambda part: seen.append(list(part)) or 0,), call.keywords)
+        call.trace.really(x.real.apply, (lambda part: seen.append(list(part)),), call.keywords)
         x = replace(x, value=_chosen(call, x, seen[0]))
     return x.value.series(call, _applied(call, x.value, func))
 
@@ -299,7 +299,8 @@ def _crosstab(call: Operation, index: Any, columns: Any, normalize: Any = False)
     cells = np.where(places < 0, 0, counts[:, places]).reshape(-1, *table.shape)
     if normalize is False:
         return Numbers(cells)
-    axes = {"index": 2, "columns": 1, "all": (1, 2)}["all" if normalize is True else normalize]
+    axes = {"index": (2,), "columns": (1,)}.get(normalize, (1, 2))
+    require(isinstance(normalize, bool | str))
     return Numbers(cells / cells.sum(axis=axes, keepdims=True))
 
 

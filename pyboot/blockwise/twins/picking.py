@@ -167,7 +167,9 @@ def _with_columns(value: Rows | Frame, change: Callable[[Any], Any]) -> Rows | F
     """The same change to the rows of a frame, and to each column that was set since."""
     if isinstance(value, Rows):
         return change(value)
-    later = {name: cache(lambda made=made: change(made())) for name, made in value.columns.items()}
+    later: dict[Any, Any] = {
+        name: cache(lambda made=made: change(made())) for name, made in value.columns.items()
+    }
     return Frame(change(value.rows), later)
 
 
@@ -269,7 +271,7 @@ def _query(call: Operation, x: Traced, expr: str) -> Any:
     """A call or an attribute might be a summary, and `@` a variable of the stand-ins' frame."""
     nodes = ast.walk(ast.parse(expr.replace("`", "'").strip()))
     for node in nodes:
-        require(not isinstance(node, ast.Operation | ast.Attribute | ast.Subscript), "a call")
+        require(not isinstance(node, ast.Call | ast.Attribute | ast.Subscript), "a call")
         require(not isinstance(node, ast.Name) or node.id in x.real.columns)
     require(x.value.is_fixed)
     marks = Rows(x.value.selection, x.value.data.eval(expr))

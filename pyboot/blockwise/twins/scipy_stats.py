@@ -18,7 +18,7 @@ from pyboot.blockwise.tracing.operands import (
 from pyboot.blockwise.tracing.trace import Operation, Record, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import Twin, functions
 from pyboot.blockwise.twins import summaries
-from pyboot.blockwise.twins.cells import by_cell
+from pyboot.blockwise.twins.cells import CANCELLED, by_cell
 from pyboot.blockwise.twins.summaries import along, correlations, of_pair, ranked, sample_of
 from pyboot.blockwise.values import ROUNDING, Numbers
 from pyboot.checks import Array
@@ -135,7 +135,7 @@ def _ttest_ind(
         df = squared_error**2 / (
             (variance / n) ** 2 / (n - 1) + (other_variance / m) ** 2 / (m - 1)
         )
-    call.doubt(abs(mean - other_mean) < summaries.CANCELLED * abs(mean))
+    call.doubt(abs(mean - other_mean) < CANCELLED * abs(mean))
     return Record(
         _t_test(call, (mean - other_mean) / np.sqrt(squared_error), df, alternative, a, b)
     )

@@ -1,4 +1,4 @@
-"""Twins of the summaries: sums, moments, quantiles and correlations, each in its library's meaning."""
+"""Twins of sums, moments, quantiles and correlations, each in its own library's meaning."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Whatever a function does, the answer is the plain loop's, side effects and exceptions included."""
+"""The answer is always the plain loop's, side effects and exceptions included."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,8 @@ def plain_calls(monkeypatch):
     "source",
     [
         "d.x[i].cov(d.y[i]) / d.iloc[i].x.var()",
-        "d.loc[i, 'x'].mean(), d.iloc[i, 1].median(), d.take(i).y.std(), np.take(d.w.values, i).max()",
+        "d.loc[i, 'x'].mean(), d.iloc[i, 1].median(), d.take(i).y.std()",
+        "np.take(d.w.values, i).max() + d.x[i].mean()",
         "outside[i].mean() + outside[i, 1].std() + np.corrcoef(d.x, d.y.values[i])[0, 1]",
         "d.x.values[i[:30]].mean() - d.x.values[i[30:]].mean(), len(i)",
         "d.x.iloc[i][d.t.values].mean(), d.assign(y=d.y.values[i]).groupby('g').y.mean()",
