@@ -1,5 +1,6 @@
 """Blocks of weights, and running them in threads, in workers or on Dask."""
 
+from pyboot.engine.rankings import area_under_roc, average_precision
 from pyboot.engine.running import Engine
 from pyboot.engine.samples import Sample, between
 from pyboot.engine.threads import checkpoint, one_blas_thread, reusing_scratch, scratch_array
@@ -14,6 +15,8 @@ __all__ = [
     "Portable",
     "Sample",
     "Weights",
+    "area_under_roc",
+    "average_precision",
     "between",
     "checkpoint",
     "count",

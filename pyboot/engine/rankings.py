@@ -1,0 +1,49 @@
+"""How well scores rank the events above the other rows, under a block of weights.
+
+The sample's columns are the scores, which must not be NaN, and 1 for an event or 0 for none.
+A replicate that lacks a kind of row that the measure needs gets NaN.
+"""
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.engine.samples import Sample
+from pyboot.engine.weights import Weights
+
+
+def area_under_roc(sample: Sample, weights: Weights) -> Array:
+    """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
+    scores, (events, others) = sample.columns[0], _kinds(sample)
+    held, below, through = _among(scores, events, others, weights)
+    below += through
+    pairs = held.sum(axis=1) * Sample([scores], others).count(weights)
+    return np.vecdot(held, below) / np.where(pairs > 0, 2 * pairs, np.nan)
+
+
+def average_precision(sample: Sample, weights: Weights) -> Array:
+    """The mean, over the events, of the events' share of the rows that score at least as high."""
+    scores, (events, others) = -sample.columns[0], _kinds(sample)
+    held, _, hits = _among(scores, events, events, weights)
+    alarms = hits + _among(scores, events, others, weights)[2]
+    count = held.sum(axis=1)
+    return np.vecdot(held, hits / np.where(alarms, alarms, 1)) / np.where(count, count, np.nan)
+
+
+def _kinds(sample: Sample) -> tuple[Array, Array]:
+    is_event, keep = sample.columns[1] == 1, True if sample.keep is None else sample.keep
+    return is_event & keep, ~is_event & keep
+
+
+def _among(
+    scores: Array, rows: Array, rivals: Array, weights: Weights
+) -> tuple[Array, Array, Array]:
+    """The weights of some rows, and of the rivals that score less, and no more, than each."""
+    if scores.ndim > 1 or rows.ndim > 1:
+        below, equal = Sample([scores], rivals).ranks(weights)
+        return np.multiply(weights.array, rows, dtype=float), below, below + equal
+    order = np.flatnonzero(rivals)[np.argsort(scores[rivals])]
+    # With replicates on the last axis, the running sum and the look-ups move whole rows.
+    by_row, running = weights.array.T, np.zeros((len(order) + 1, len(weights)))
+    np.cumsum(by_row[order], axis=0, dtype=float, out=running[1:])
+    below, through = (scores[order].searchsorted(scores[rows], side) for side in ("left", "right"))
+    return by_row[rows].T.astype(float), running[below].T, running[through].T
