@@ -139,6 +139,8 @@ def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any 
     strata = None if strata is None else table.groups("strata", strata, rows)
     if cluster is None:
         return Units(n, None if strata is None else strata.codes)
+    if table.several_columns(cluster):
+        raise ValueError("cluster must be one column. Make one that names each cluster.")
     if isinstance(cluster, str) and cluster not in table and cluster in table.index.names:
         cluster = table.index.get_level_values(cluster)
     clusters = table.groups("cluster", cluster, rows)

@@ -141,6 +141,8 @@ class Table:
 
     def groups(self, argument: str, given: Any, rows: Array | None = None) -> Factor:
         """The strata, clusters or folds of `rows`, with levels in R's order and none unused."""
+        if columns := self.several_columns(given):
+            return _crossed([self.groups(argument, column, rows) for column in columns])
         factor = self._factor(argument, given)
         factor = (factor if rows is None else take(factor, rows)).used()
         if (factor.codes < 0).any():
@@ -150,6 +152,21 @@ class Table:
         if factor.is_text:
             refuse_variants(str(factor.column), factor.labels, "pass them as a categorical")
         return factor
+
+    def several_columns(self, given: Any) -> list[Any]:
+        """The columns, if `given` is a frame or a list of names, and not a value for each row."""
+        if isinstance(given, pd.DataFrame):
+            return [column for _, column in given.items()]
+        if not (self.is_frame and isinstance(given, list | tuple | pd.Index)):
+            return []
+        if len(given) != len(self):
+            return list(given) if any(name in self for name in given) else []
+        if all(name in self for name in given) and len(set(given)) == len(given):
+            raise ValueError(
+                f"{show(given)} may be columns, or a label for each row. Pass the columns as a "
+                "frame, or the labels as an array."
+            )
+        return []
 
     def _factor(self, argument: str, given: Any) -> Factor:
         values = self.per_row(argument, given)
@@ -161,6 +178,17 @@ class Table:
             codes, levels = column.factorize(sort=True)
             return Factor(codes, tuple(levels.tolist()))
         return as_factor(self.column(given) if isinstance(given, str) else read(column, argument))
+
+
+def _crossed(factors: list[Factor]) -> Factor:
+    """The combinations that occur. As in R's `interaction`, the first factor varies fastest."""
+    codes = factors[0].codes
+    for factor in factors[1:]:
+        combined = factor.codes.astype(np.int64) * (int(codes.max()) + 1) + codes
+        codes = np.unique(combined, return_inverse=True)[1]
+    firsts = np.unique(codes, return_index=True)[1]
+    labels = [np.array(factor.labels, object)[factor.codes[firsts]] for factor in factors]
+    return Factor(codes, tuple(map(":".join, zip(*labels, strict=True))))
 
 
 def _refuse_reordered(argument: str, labels: pd.Index, index: pd.Index) -> None:

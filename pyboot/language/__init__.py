@@ -11,7 +11,7 @@ from pyboot.language.registry import (
     argument_name,
 )
 from pyboot.language.scope import Scope, bind, resolve
-from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample
+from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample, auc
 from pyboot.language.syntax import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
 from pyboot.language.transforms import MAX_COLUMNS, Reach, quantiles
 
@@ -37,6 +37,7 @@ __all__ = [
     "Stateful",
     "Summary",
     "argument_name",
+    "auc",
     "bind",
     "interval_labels",
     "mentions",

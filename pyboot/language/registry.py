@@ -72,6 +72,7 @@ FUNCTIONS: dict[str, RFunction] = {
     "max": _order_statistic(quantiles_at(1), "na_rm"),
     "range": _order_statistic(quantiles_at(0, 1), "na_rm"),
     "mad": Summary(summaries.mad, "x center constant na_rm"),
+    "auc": Summary(summaries.auc, "y x na_rm", summaries.scores_and_events),
     "rank": SampleWise(summaries.rank, "x ties_method"),
     "poly": Learned(bases.poly),
     "polym": Learned(bases.poly),
@@ -99,7 +100,7 @@ CONSTANTS |= {"np": np, "pd": pd, **factors.R_CONTRASTS}
 PATSY_NAMES = frozenset({"cr", "cc", "te", "Treatment", "Sum", "Helmert", "Poly", "Diff"})
 
 # R's names for arguments, where lower case and underscores do not already give ours.
-_ARGUMENTS = {"from": "start", "length": "length_out", "deg": "degree"}
+_ARGUMENTS = {"from": "start", "length": "length_out", "deg": "degree", "score": "x"}
 
 
 def argument_name(key: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, one_of, show
-from pyboot.data import Value, is_missing, numeric
+from pyboot.data import Factor, Value, is_missing, numeric
 from pyboot.engine import Sample, Weights
 
 # The arguments that hold data. All others are options.
@@ -158,7 +158,7 @@ def cor(sample: Sample, weights: Weights, method: str = "pearson") -> Array:
     return np.where((xx > 0) & (yy > 0), ratio, np.nan)[:, None]
 
 
-def _pair(columns: list[Array]) -> list[Array]:
+def _pair(columns: list[Any]) -> list[Any]:
     if len(columns) != 2:
         raise TypeError("it needs two columns.")
     return columns
@@ -201,6 +201,35 @@ def mad(
     center = median(sample, weights) if center is None else numeric(center)
     distances = Sample([abs(sample.columns[0] - center)], sample.keep)
     return numeric(constant) * median(distances, weights)
+
+
+def scores_and_events(values: list[Value]) -> list[Array]:
+    """The columns for `auc`. Of two labels, the second is the event, as in `glm`."""
+    score, y = _pair(values)
+    if isinstance(y, Factor):
+        y.check(as_numbers=False)
+        if len((y := y.used()).levels) == 2:
+            return _columns([score, y.spread([0.0, 1.0])])
+    elif (np.isin(events := numeric(y), (0, 1)) | np.isnan(events)).all():
+        return _columns([score, events])
+    raise ValueError(
+        "its first argument must be two labels, 0 and 1, or a condition, and its second the score."
+    )
+
+
+def auc(sample: Sample, weights: Weights) -> Array:
+    """The chance that an event has a higher score than a non-event, with ties counting half.
+
+    The sample's columns are the scores and the 0/1 events. It is NaN without both classes.
+    """
+    scores, events = sample.columns
+    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    hits, misses = counts * (events == 1), counts * (events == 0)
+    below, tied = Sample([scores]).ranks(Weights(misses))
+    pairs = hits.sum(axis=1, dtype=float) * misses.sum(axis=1, dtype=float)
+    has_gaps = ((np.isnan(scores) | np.isnan(events)) & (counts > 0)).any(axis=1)
+    is_defined = (pairs > 0) & ~has_gaps
+    return (np.vecdot(below + tied / 2, hits) / np.where(is_defined, pairs, np.nan))[:, None]
 
 
 # Row values that depend on the whole sample
