@@ -1,6 +1,6 @@
 """Blocks of weights, and running them in threads, in workers or on Dask."""
 
-from pyboot.engine.rankings import area_under_roc, average_precision
+from pyboot.engine.classification import area_under_roc, average_precision, kappa
 from pyboot.engine.running import Engine
 from pyboot.engine.samples import Sample, between
 from pyboot.engine.threads import checkpoint, one_blas_thread, reusing_scratch, scratch_array
@@ -21,6 +21,7 @@ __all__ = [
     "checkpoint",
     "count",
     "inner",
+    "kappa",
     "one_blas_thread",
     "reduced",
     "reusing_scratch",

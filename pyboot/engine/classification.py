@@ -1,6 +1,6 @@
-"""How well scores rank the events above the other rows, under a block of weights.
+"""Measures of a classifier for a block of replicates: from tables of classes, and from scores.
 
-The sample's columns are the scores, which must not be NaN, and 1 for an event or 0 for none.
+A sample's columns are the scores, which must not be NaN, and 1 for an event or 0 for none.
 A replicate that lacks a kind of row that the measure needs gets NaN.
 """
 
@@ -9,6 +9,14 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.engine.samples import Sample
 from pyboot.engine.weights import Weights
+
+
+def kappa(counts: Array) -> Array:
+    """Cohen (1960), for the square tables on the last two axes."""
+    counts = counts.astype(float)
+    n, hits = counts.sum(axis=(-2, -1)), np.trace(counts, axis1=-2, axis2=-1)
+    by_chance = (counts.sum(axis=-2) * counts.sum(axis=-1)).sum(axis=-1)
+    return (n * hits - by_chance) / np.where(by_chance < n**2, n**2 - by_chance, np.nan)
 
 
 def area_under_roc(sample: Sample, weights: Weights) -> Array:
