@@ -2,13 +2,14 @@
 
 from pyboot.models.cold_fit import solve
 from pyboot.models.families import Family, family_of
-from pyboot.models.fit import Fit, is_fit, model_on
+from pyboot.models.fit import Fit, is_fit, model_on, needs_statsmodels
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.originals import Originals
 from pyboot.models.problem import Problem, Status
 from pyboot.models.refits import Refits, Solver
 from pyboot.models.simulation import Simulator, simulator
+from pyboot.models.statsmodels_model import RefitFailed, StatsmodelsModel, statsmodels_model
 
 __all__ = [
     "Family",
@@ -17,13 +18,17 @@ __all__ = [
     "Model",
     "Originals",
     "Problem",
+    "RefitFailed",
     "Refits",
     "Simulator",
     "Solver",
+    "StatsmodelsModel",
     "Status",
     "family_of",
     "is_fit",
     "model_on",
+    "needs_statsmodels",
     "simulator",
     "solve",
+    "statsmodels_model",
 ]

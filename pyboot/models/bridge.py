@@ -105,15 +105,21 @@ def _log_likelihood(model: Model) -> float:
 def model_from_statsmodels(result: Any, table: Table, grouped: bool) -> Model:
     """The same model on the rows of `table`. An option that refits could not follow is refused."""
     formula, family = _formula_and_family(result)
-    _check_covariance(result, grouped)
+    check_covariance(result, grouped)
     model = Model(build(formula.on(table)), family)
-    _refuse_subset(formula.scope.index, model.design.index)
+    if len(formula.scope.index) != len(table):
+        _refuse_subset(formula.scope.index, model.design.index)
     return model
 
 
 def _formula_and_family(result: Any) -> tuple[Formula, Family]:
-    theirs, kind = result.model, _kind(result.model)
-    _check_repeatable(result)
+    theirs, kind = result.model, type(result.model).__name__
+    if not is_covered(result) or not isinstance(getattr(theirs, "formula", None), str):
+        raise TypeError(
+            "A statsmodels fit must come from a formula, and here be one of statsmodels' own "
+            f"{', '.join(_SUPPORTED)}, with no penalty or constraint; this {kind} is not."
+        )
+    check_rows(result)
     weights = theirs.weights if kind == "WLS" else getattr(theirs, "var_weights", 1)
     offsets = [getattr(theirs, key, None) for key in ("offset", "exposure")]
     offsets = [part for part in offsets if part is not None]
@@ -126,12 +132,12 @@ def _formula_and_family(result: Any) -> tuple[Formula, Family]:
     family = family_of(_SUPPORTED[kind] or theirs.family)
     if kind == "GLM":
         family = _with_scale(family, result)
-    model = Model(build(formula, _used_rows(theirs.data)), family)
+    model = Model(build(formula, used_rows(theirs.data)), family)
     _check_same_fit(model, np.asarray(result.predict()), theirs.formula)
     return formula, family
 
 
-def _check_covariance(result: Any, grouped: bool) -> None:
+def check_covariance(result: Any, grouped: bool) -> None:
     """Resampling single rows allows for unequal variances, but not for rows that go together."""
     cov_type = getattr(result, "cov_type", "nonrobust")
     if cov_type.lower() in {"fixed scale", "fixed_scale"}:
@@ -158,25 +164,31 @@ def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
         )
 
 
-def _kind(theirs: Any) -> str:
-    """The model's class, by identity: a subclass or a namesake may fit anything at all."""
+def is_covered(result: Any) -> bool:
+    """Whether the batched solver can refit it. A subclass or a namesake may fit anything at all."""
     from statsmodels.discrete.discrete_model import Logit, Poisson, Probit
     from statsmodels.genmod.generalized_linear_model import GLM
     from statsmodels.regression.linear_model import OLS, WLS
 
-    kind, classes = type(theirs), (OLS, WLS, GLM, Logit, Probit, Poisson)
-    if kind not in classes or not isinstance(getattr(theirs, "formula", None), str):
-        raise TypeError(
-            "A statsmodels fit must come from a formula and be one of statsmodels' own "
-            f"{', '.join(_SUPPORTED)}; this {kind.__module__}.{kind.__name__} is not."
-        )
-    return kind.__name__
+    is_known = type(result.model) in (OLS, WLS, GLM, Logit, Probit, Poisson)
+    return is_known and not is_penalised(result) and not is_constrained(result)
 
 
-def _check_repeatable(result: Any) -> None:
-    from statsmodels.base.elastic_net import RegularizedResultsWrapper
-    from statsmodels.discrete import discrete_model as discrete
+def is_penalised(result: Any) -> bool:
+    """A slight penalty leaves the fit much the same, but not the refits."""
+    from statsmodels.base.elastic_net import RegularizedResults
 
+    optimizer = (getattr(result, "mle_settings", None) or {}).get("optimizer")
+    is_elastic_net = isinstance(getattr(result, "_results", result), RegularizedResults)
+    return is_elastic_net or hasattr(result, "regularized") or optimizer in ("l1", "l1_cvxopt_cp")
+
+
+def is_constrained(result: Any) -> bool:
+    return hasattr(result, "results_constrained")
+
+
+def check_rows(result: Any) -> None:
+    """Refuse a fit whose rows cannot be drawn one by one."""
     if result.model.endog is None:
         raise ValueError(
             "The statsmodels fit lost its rows, weights and offset to remove_data(). "
@@ -184,12 +196,6 @@ def _check_repeatable(result: Any) -> None:
         )
     if np.any(getattr(result.model, "freq_weights", 1) != 1):
         raise ValueError("The fit has freq_weights. Repeat the rows, so that each can be drawn.")
-    # A slight penalty or a true constraint leaves the fit much the same, but not the refits.
-    l1 = discrete.L1BinaryResultsWrapper | discrete.L1PoissonResultsWrapper
-    if isinstance(result, RegularizedResultsWrapper | l1) or hasattr(result, "regularized"):
-        raise ValueError("The statsmodels fit is penalized, and its refits would not be.")
-    if hasattr(result, "results_constrained"):
-        raise ValueError("The statsmodels fit is constrained, and its refits would not be.")
 
 
 def _with_scale(family: Family, result: Any) -> Family:
@@ -212,7 +218,7 @@ def _with_scale(family: Family, result: Any) -> Family:
     )
 
 
-def _used_rows(data: Any) -> Array:
+def used_rows(data: Any) -> Array:
     dropped = getattr(data, "missing_row_idx", [])
     return np.delete(np.arange(len(Table.of_frame(data.frame))), dropped)
 
@@ -220,7 +226,7 @@ def _used_rows(data: Any) -> Array:
 def _on_all_rows(values: Any, data: Any) -> Array:
     """Values for the rows that statsmodels kept, and missing in those that it dropped."""
     spread = np.full(len(Table.of_frame(data.frame)), np.nan)
-    spread[_used_rows(data)] = values
+    spread[used_rows(data)] = values
     return spread
 
 

@@ -12,7 +12,7 @@ from pyboot.checks import Array, fraction, one_of, plural, show, warn
 from pyboot.data import Table
 from pyboot.display import Part, Reported, numbers
 from pyboot.formula import build, formula_on
-from pyboot.models.bridge import aic, as_statsmodels, model_from_statsmodels
+from pyboot.models.bridge import aic, as_statsmodels, is_covered, model_from_statsmodels
 from pyboot.models.families import GAUSSIAN, Family, family_of
 from pyboot.models.model import Model
 from pyboot.models.originals import lined_up
@@ -303,6 +303,12 @@ def glm(
 def is_fit(value: Any) -> bool:
     """Whether it is a fit of ours or a statsmodels result."""
     return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
+
+
+def needs_statsmodels(specification: Any, fit_options: Any = None) -> bool:
+    """Whether refits must be statsmodels' own, so that `model_on` will not do."""
+    is_theirs = is_fit(specification) and not isinstance(specification, Fit)
+    return fit_options is not None or (is_theirs and not is_covered(specification))
 
 
 def model_on(table: Table, specification: Any, family: Any = None, grouped: bool = False) -> Model:
