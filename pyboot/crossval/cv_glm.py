@@ -10,6 +10,7 @@ from pyboot.checks import Array, plural, show, warn, whole
 from pyboot.crossval.control import TrainControl, as_control, splits_of
 from pyboot.crossval.given import given_splits, is_splitter, needs_seed
 from pyboot.crossval.losses import Loss, cost_of
+from pyboot.crossval.own_cost import OwnCost
 from pyboot.crossval.partitions import cv_glm_splits
 from pyboot.crossval.refits import GlmPredictor, without_weightless
 from pyboot.crossval.runner import HeldOut, run_folds
@@ -230,7 +231,7 @@ def _result(
         fold_costs=np.asarray(score.by_split)[0],
         formula=model.design.formula.terms.text,
         cost=cost.title,
-        method=_method(predictor),
+        method=_method(predictor) + _how_it_ran(cost),
         seed=seed if splits.is_seeded else None,
         dropped=model.design.dropped,
         failed=sum(held.notes[note] for note in failures),
@@ -256,6 +257,11 @@ def _adjustment(predictor: GlmPredictor, held: HeldOut, cost: Loss) -> float:
 def _troubles(held: HeldOut, splits: Splits) -> list[str]:
     fits, notes = plural(len(splits), "training fit"), GlmPredictor.troubles.values()
     return [f"{held.notes[note]:,} of {fits} {note}." for note in notes if held.notes[note]]
+
+
+def _how_it_ran(cost: Loss) -> str:
+    how = cost.measure.how if isinstance(cost.measure, OwnCost) else ""
+    return f"; the cost {how}" if how else ""
 
 
 def _method(predictor: GlmPredictor) -> str:

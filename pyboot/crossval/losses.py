@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pyboot.checks import Array, fraction, one_of, show
+from pyboot.crossval.own_cost import OwnCost
 from pyboot.engine import scratch_array
 from pyboot.models import Family
 from pyboot.spelling import python_spelling
@@ -76,7 +77,7 @@ class Loss:
     @property
     def is_own(self) -> bool:
         """Whether it runs the caller's code."""
-        return isinstance(self.measure, _OwnCost)
+        return isinstance(self.measure, OwnCost)
 
     @property
     def is_mean_square(self) -> bool:
@@ -148,7 +149,7 @@ def cost_of(cost: Any, family: Family, y: Array) -> Loss:
     if not callable(cost):
         cost = _named_cost(one_of("cost", "mse" if cost is None else cost, _COSTS), family, y)
     if not isinstance(cost, Loss):
-        return Loss(getattr(cost, "__name__", "own function"), None, None, _OwnCost(cost))
+        return Loss(getattr(cost, "__name__", "own function"), None, None, OwnCost(cost))
     if cost.response != "numbers":
         _check_shares(cost.title, y)
     return cost
@@ -176,22 +177,6 @@ def _check_shares(title: str, y: Array) -> None:
     outside = y[(y < 0) | (y > 1)]
     if len(outside):
         raise ValueError(f"The cost {title} needs a response between 0 and 1, not {outside[0]:g}.")
-
-
-@dataclass(frozen=True)
-class _OwnCost:
-    """The caller's ``cost(y, predicted)`` as a measure. It gets copies, which it may change."""
-
-    function: Callable[[Array, Array], Any]
-
-    def __call__(self, y: Array, predictions: Array) -> Array:
-        scores = np.empty(len(predictions))
-        for i in range(len(scores)):
-            value = self.function(y.copy(), predictions[i, :, 0].copy())
-            if (number := np.asarray(value)).size != 1 or number.dtype.kind not in "biuf":
-                raise TypeError(f"cost must return one number, not {show(value)}.")
-            scores[i] = number.item()
-        return scores
 
 
 # Measures of numbers

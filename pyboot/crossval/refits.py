@@ -154,7 +154,7 @@ class _Refitter:
             return cost(y, solver.predict_one(refits, i))
 
         if cost.form == "whole":
-            return np.array(list(map(of_refit, range(len(refits)))))
+            return cost.measure(y, solver.predict(refits)[..., None])
         if cost.is_mean_square and solver.family.is_linear:
             (total, gradient, gram), moves = self._quadratic, refits.moves
             costs = (total + np.vecdot(moves @ gram - 2 * gradient, moves)) / len(y)

@@ -7,11 +7,14 @@ does, and `score_cost` as R's cv.glm does.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
+from pyboot.blockwise import block_size_for
 from pyboot.checks import Array
 from pyboot.crossval.losses import Loss
+from pyboot.crossval.own_cost import OwnCost
 from pyboot.crossval.splits import Splits, bounds_of
 
 # Two points always lie on a line.
@@ -118,6 +121,8 @@ def _by_part(loss: Loss, y: Array, predictions: Array, bounds: Array, worked: Ar
     if loss.form != "whole":
         totals = np.add.reduceat(loss.measure(y, predictions), bounds[:-1], axis=1, dtype=float)
         return np.where(worked, loss.from_mean(totals / np.diff(bounds)), np.nan)
+    if isinstance(loss.measure, OwnCost) and worked.all():
+        return np.array([loss.measure.of_folds(y, means, bounds) for means in predictions[..., 0]])
     table = np.full(worked.shape, np.nan)
     for part in np.flatnonzero(worked.any(axis=0)):
         rows, usable = slice(bounds[part], bounds[part + 1]), worked[:, part]
@@ -215,13 +220,13 @@ def _pseudo_values(cost: Loss, y: Array, means: Array, sizes: Array) -> Array:
     # Ranked by their values, the folds fall in the same halves in any order of the rows.
     starts = bounds_of(sizes)[:-1]
     ranks = np.lexsort([np.add.reduceat(v, starts) / sizes for v in (means, y)]).argsort()
-    for signs in _balanced_signs(ranks):
-        rows, halves = np.repeat(signs > 0, sizes), halves + 1
-        try:
-            change = cost(y[rows], means[rows]) - whole if rows.any() else 0
-        except (ValueError, ZeroDivisionError):
-            change = np.nan
-        effects += signs * (2 * rows.sum() * change)
+    own = cost.measure if isinstance(cost.measure, OwnCost) else OwnCost(cost)
+    all_signs = _balanced_signs(ranks)
+    while len(signs := np.array(list(islice(all_signs, block_size_for(len(y)))))):
+        halves += len(signs)
+        signs = signs[(signs > 0).any(axis=1)]
+        keep = np.repeat(signs > 0, sizes, axis=1)
+        effects += (2 * keep.sum(axis=1) * (own.of_subsets(y, means, keep) - whole)) @ signs
     return whole + effects / (halves * sizes)
 
 
