@@ -1,13 +1,13 @@
 """`train_control`: how to resample, what to measure, and how to choose; and the splits it makes."""
 
 import copy
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from pyboot.checks import Array, flag, fraction, one_of, show, whole
+from pyboot.checks import Array, flag, fraction, must_fit, one_of, show, whole
 from pyboot.crossval.given import given_splits, indexed_splits, is_splitter, needs_seed
 from pyboot.crossval.partitions import draw_folds, draw_partitions
 from pyboot.crossval.splits import Observations, Splits, check_size
@@ -21,12 +21,17 @@ LARGEST_INTEGER = 2**31 - 1
 # Each method's settings, with caret's defaults.
 _SETTINGS: dict[str, dict[str, Any]] = {
     "boot": {"number": 25},
+    "boot632": {"number": 25},
+    "optimism_boot": {"number": 25},
     "cv": {"number": 10},
     "repeatedcv": {"number": 10, "repeats": 1},
     "LGOCV": {"number": 25, "p": 0.75},
     "LOOCV": {},
+    "timeslice": {"initial_window": None, "horizon": 1, "fixed_window": True, "skip": 0},
     "none": {},
 }
+# These draw the resamples of "boot", and differ in how `train` scores them.
+_CORRECTED = ("boot632", "optimism_boot")
 _SELECTION_RULES = ("best", "oneSE", "tolerance")
 _SUMMARIES = ("defaultSummary", "twoClassSummary", "mnLogLoss")
 _SAVED = {True: "all", False: "none"}
@@ -40,6 +45,10 @@ class TrainControl:
     number: int = 0
     repeats: int = 0
     p: float = 0
+    initial_window: int = 0
+    horizon: int = 0
+    fixed_window: bool = True
+    skip: int = 0
     index: list[Any] | None = None
     index_out: list[Any] | None = None
     folds: Any = None
@@ -47,6 +56,7 @@ class TrainControl:
     summary_function: str | Callable[..., Any] | None = None
     class_probs: bool = False
     save_predictions: str = "final"
+    sampling: str | None = None
 
     @property
     def is_given(self) -> bool:
@@ -68,6 +78,10 @@ def train_control(
     repeats: int | None = None,
     p: float | None = None,
     *,
+    initial_window: int | None = None,
+    horizon: int | None = None,
+    fixed_window: bool | None = None,
+    skip: int | None = None,
     index: Any = None,
     index_out: Any = None,
     folds: Any = None,
@@ -75,19 +89,28 @@ def train_control(
     summary_function: Any = None,
     class_probs: bool = False,
     save_predictions: bool | str = "final",
+    sampling: str | None = None,
 ) -> TrainControl:
     """Say how `train` resamples and chooses. `cv_glm` takes the result as `folds`.
 
     Parameters
     ----------
     method : str or scikit-learn splitter
-        "boot" (the default), "cv", "repeatedcv", "LOOCV", "LGOCV" (validation sets) or "none".
+        "boot" (the default), "cv", "repeatedcv", "LOOCV", "LGOCV" (validation sets),
+        "timeslice" or "none"; or the bootstrap's corrected "boot632" or "optimism_boot".
     number : int, optional
         The number of folds (10), or of bootstrap resamples or validation sets (25).
     repeats : int, optional
         For "repeatedcv", how many times to draw the folds (1).
     p : float, optional
         For "LGOCV", the share of the rows to train on (0.75).
+    initial_window, horizon : int, optional
+        For "timeslice", how many rows the first slice trains on, and how many of the rows that
+        follow each slice holds out (1). The rows must be in the order of time.
+    fixed_window : bool, optional
+        For "timeslice", whether the training rows move along (True) or grow from the first.
+    skip : int, optional
+        For "timeslice", how many slices to pass over after each one that is used (0).
     index, index_out : list or dict of arrays, optional
         Each split's training positions, and its held-out ones (by default, all the others).
     folds : optional
@@ -103,6 +126,9 @@ def train_control(
         Keep each class's held-out probability, for `pred` and for `summary_function`.
     save_predictions : {"final", "all", "none"} or bool
         Whose held-out predictions the result keeps: the chosen candidate's, or everyone's.
+    sampling : {"down", "up"}, optional
+        Even out the classes of each training set and of the final fit, by thinning the common
+        ones or repeating rows of the rare ones. Held-out rows stay as they are.
 
     Returns
     -------
@@ -116,7 +142,8 @@ def train_control(
     if is_splitter(method) and folds is None:
         method, folds = None, method
     index, index_out = _positions("index", index), _positions("index_out", index_out)
-    given = {"number": number, "repeats": repeats, "p": p}
+    given = {"number": number, "repeats": repeats, "p": p, "initial_window": initial_window}
+    given |= {"horizon": horizon, "fixed_window": fixed_window, "skip": skip}
     given = {name: value for name, value in given.items() if value is not None}
     # A single run is what every method makes, so scripts that say so lose nothing.
     if repeats is not None and whole("repeats", repeats) == 1:
@@ -137,6 +164,7 @@ def train_control(
         and _function("summary_function", summary_function, _SUMMARIES),
         class_probs=flag("class_probs", class_probs),
         save_predictions=one_of("save_predictions", saved, ["final", "all", "none"]),
+        sampling=None if sampling is None else one_of("sampling", sampling, ["down", "up"]),
     )
 
 
@@ -160,11 +188,19 @@ def _settings(method: str, given: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(
             f"{name}={show(given[name])} has no meaning for method={method!r}, only for {takers}."
         )
-    fewest = {"number": 2 if method.endswith("cv") else 1, "repeats": 1}
-    return {
-        name: fraction(name, value) if name == "p" else whole(name, value, fewest[name])
-        for name, value in (_SETTINGS[method] | given).items()
-    }
+    settings = _SETTINGS[method] | given
+    return {name: _setting(method, name, value) for name, value in settings.items()}
+
+
+def _setting(method: str, name: str, value: Any) -> Any:
+    if value is None:
+        raise ValueError(f"method={method!r} needs {name}.")
+    if name == "p":
+        return fraction(name, value)
+    if name == "fixed_window":
+        return flag(name, value)
+    fewest = {"number": 2 if method.endswith("cv") else 1, "skip": 0}
+    return whole(name, value, fewest.get(name, 1))
 
 
 def _positions(argument: str, given: Any) -> list[Any] | None:
@@ -189,6 +225,8 @@ def _check_own_splits(
         raise ValueError("index and folds each settle the splits. Give only one of them.")
     if method == "none":
         raise ValueError("method='none' does not resample, so it takes no index or folds.")
+    if method in _CORRECTED and (folds is not None or index_out is not None):
+        raise ValueError(f"method={method!r} needs bootstrap resamples. Give yours as index alone.")
     if name := min(given.keys() - _restated(method, given, index), default=None):
         raise ValueError(f"{name}={show(given[name])} cannot go with splits of your own.")
 
@@ -207,6 +245,21 @@ def _restated(method: str, given: dict[str, Any], index: Any) -> set[str]:
 
 
 def splits_of(control: TrainControl, rows: Observations, source: Source) -> Splits:
+    """The splits of a control, for a function that takes nothing else from it."""
+    if control.sampling is not None:
+        raise ValueError(
+            f"Only train applies sampling={control.sampling!r}. Use train with method='glm', or "
+            "a control without sampling."
+        )
+    if control.method in _CORRECTED:
+        raise ValueError(
+            f"Only train takes method={control.method!r}, which corrects the held-out error. "
+            "Use train or validate, or method='boot' for the error on the same resamples."
+        )
+    return draw_splits(control, rows, source)
+
+
+def draw_splits(control: TrainControl, rows: Observations, source: Source) -> Splits:
     """The splits that `train` uses. After `set_seed` they are caret's."""
     _refuse_unused(control, rows)
     if source.follows_r:
@@ -216,7 +269,9 @@ def splits_of(control: TrainControl, rows: Observations, source: Source) -> Spli
         splits = _own_splits(control, rows, source)
     elif control.method == "none":
         splits = Splits.none(rows)
-    elif control.method in ("boot", "LGOCV"):
+    elif control.method == "timeslice":
+        splits = _time_slices(control, rows)
+    elif control.method in ("boot", "LGOCV", *_CORRECTED):
         splits = _training_sets(control, rows, source)
     else:
         splits = _folds(control, rows, source)
@@ -226,7 +281,7 @@ def splits_of(control: TrainControl, rows: Observations, source: Source) -> Spli
 def _refuse_unused(control: TrainControl, rows: Observations) -> None:
     if is_splitter(control.folds):
         return
-    settled = control.is_given or control.method == "none"
+    settled = control.is_given or control.method in ("none", "timeslice")
     what = "splits of your own" if control.is_given else f"method={control.method!r}"
     if rows.strata is not None and (settled or control.method == "LOOCV"):
         raise ValueError(f"strata cannot go with {what}.")
@@ -271,6 +326,37 @@ def _training_sets(control: TrainControl, rows: Observations, source: Source) ->
         raise ValueError(f"{control!r} holds out none of the {n} rows.")
     splits = Splits.from_positions(rows, tests, trains, label, are_independent=True)
     return replace(splits, is_seeded=True, is_shuffled=True)
+
+
+def _time_slices(control: TrainControl, rows: Observations) -> Splits:
+    window, horizon = control.initial_window, control.horizon
+    if rows.originals is not None:
+        raise ValueError("method='timeslice' needs rows in the order of time, not a resample.")
+    if window + horizon > len(rows):
+        raise ValueError(
+            f"initial_window={window} and horizon={horizon} need {window + horizon:,} rows, "
+            f"but there are {len(rows):,}."
+        )
+    stops = np.arange(window, len(rows) - horizon + 1, control.skip + 1)
+    must_fit(f"{len(stops):,} time slices", 8 * len(stops) * horizon, "Use a larger skip.")
+    tests = list(stops[:, None] + np.arange(horizon))
+    label = f"time slices, {'moving' if control.fixed_window else 'growing'} window"
+    starts = (stops - window) * control.fixed_window
+    return replace(Splits.from_positions(rows, tests, None, label), train=_Windows(starts, stops))
+
+
+@dataclass(frozen=True)
+class _Windows(Sequence[Array]):
+    """Runs of rows, listed only when asked for: all together they could fill the memory."""
+
+    starts: Array
+    stops: Array
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, split: Any) -> Any:
+        return np.arange(self.starts[split], self.stops[split])
 
 
 def _bootstraps(source: Source, rows: Observations, number: int) -> list[Array]:

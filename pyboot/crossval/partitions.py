@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, fraction, show, whole
+from pyboot.checks import Array, fraction, must_fit, show, whole
 from pyboot.crossval.splits import Observations, Splits, check_size, first_copies
 from pyboot.data import (
     Factor,
@@ -104,6 +104,9 @@ def create_folds(
     outcome, k = _outcome(y), whole("k", k, minimum=2)
     if k > len(y):
         raise ValueError(f"k={k} folds need as many rows, but y has {len(y)}.")
+    if return_train:
+        advice = "Leave out return_train, and give the folds to train_control(folds=)."
+        must_fit(f"The training rows of {k:,} folds", 8 * len(y) * (k - 1), advice)
     distinct, owners = _distinct_rows(y)
     with resolve(rng).reserved() as source:
         labels = draw_folds(source, take(outcome, distinct), min(k, len(distinct)))[owners]
@@ -152,6 +155,16 @@ def draw_folds(source: Source, y: Value, k: int) -> Array:
     for rows in members(classes.with_levels(sorted(classes.labels, key=collation_key)).codes):
         labels[rows] = _folds_of_class(source, len(rows), k)
     return labels
+
+
+def draw_balanced(source: Source, classes: Array, sampling: str) -> Array:
+    """Positions that have each class equally often, by caret's downSample or upSample."""
+    by_class = [rows for rows in members(classes) if len(rows)]
+    sizes = list(map(len, by_class))
+    if sampling == "down":
+        return np.concatenate([rows[source.distinct(len(rows), min(sizes))] for rows in by_class])
+    extras = (rows[source.indices(len(rows), max(sizes) - len(rows))] for rows in by_class)
+    return np.concatenate([part for pair in zip(by_class, extras, strict=True) for part in pair])
 
 
 def _folds_of_class(source: Source, size: int, k: int) -> Array:

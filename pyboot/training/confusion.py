@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, one_of, plural, show, warn
+from pyboot.checks import Array, must_fit, one_of, plural, show, warn
 from pyboot.crossval import kappa
 from pyboot.data import Factor, Table, as_factor, collation_key, from_foreign, label, read
 from pyboot.display import Part, Reported, facts, number
 from pyboot.spelling import python_spelling
 from pyboot.training.inputs import is_whole, plain_levels
 from pyboot.training.result import Training
+
+# The tests and the printout hold about this many arrays of the table's size.
+_TABLES_AT_ONCE = 4
+# caret computes these for each class, and does not print them.
+_UNPRINTED = ["Precision", "Recall", "F1"]
 
 
 @python_spelling
@@ -49,6 +54,11 @@ def confusion_matrix(data: Any, reference: Any = None, positive: Any = None) -> 
         data, reference = _held_out(data, reference)
     predicted, true = _on_same_levels(*_columns(data, reference))
     known, levels = (predicted.codes >= 0) & (true.codes >= 0), plain_levels(true)
+    must_fit(
+        f"A confusion matrix of {len(levels):,} classes, with its statistics,",
+        _TABLES_AT_ONCE * 8 * len(levels) ** 2,
+        "If the labels are identifiers or measurements, group them into classes first.",
+    )
     cells = (predicted.codes * len(levels) + true.codes)[known]
     counts = np.bincount(cells, minlength=len(levels) ** 2).reshape(len(levels), -1)
     axes = (pd.Index(levels, name=name) for name in ("Prediction", "Reference"))
@@ -198,12 +208,30 @@ class Confusion(Reported):
         return pd.DataFrame(_rates(self.table.to_numpy()), self.table.index.rename("Class"))
 
     def _report(self) -> list[Part]:
-        title = "Confusion matrix" + (" of held-out predictions" if self._is_resampled else "")
+        title = "Confusion Matrix and Statistics"
+        title += " of held-out predictions" if self._is_resampled else ""
         table = self.table.rename_axis(index="Prediction \\ Reference", columns=None)
-        overall = {name: number(value, 4) for name, value in self.overall.items()}
-        by_class = self.to_frame() if self.positive is None else self.by_class.to_frame().T
-        by_class = by_class.rename(index=lambda level: f"Class: {level}").rename_axis(None)
-        return [title, table, facts(overall), by_class.T.round(4)]
+        overall = facts(_labelled(self.overall))
+        if self.positive is None:
+            by_class = self.to_frame().drop(columns=_UNPRINTED).rename_axis(None)
+            by_class = by_class.rename(index=lambda level: f"Class: {level}").T.round(4)
+            return [title, table, "Overall Statistics", overall, "Statistics by Class:", by_class]
+        rates = {name: number(rate, 4) for name, rate in self.by_class.drop(_UNPRINTED).items()}
+        return [title, table, overall, facts(rates | {"'Positive' Class": label(self.positive)})]
+
+
+def _labelled(overall: pd.Series) -> dict[str, str | None]:
+    """The overall statistics that there are, under the labels that caret prints."""
+    text = {name: number(value, 4) for name, value in overall.items()}
+    limits = [text[name] for name in ("AccuracyLower", "AccuracyUpper") if name in text]
+    return {
+        "Accuracy": text["Accuracy"],
+        "95% CI": f"({', '.join(limits)})" if limits else None,
+        "No Information Rate": text.get("AccuracyNull"),
+        "P-Value [Acc > NIR]": text.get("AccuracyPValue"),
+        "Kappa": text["Kappa"],
+        "Mcnemar's Test P-Value": text.get("McnemarPValue"),
+    }
 
 
 def _ratio(top: Any, bottom: Any) -> Array:

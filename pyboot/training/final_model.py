@@ -13,12 +13,26 @@ from pyboot.engine import reduced
 from pyboot.models import Fit
 from pyboot.spelling import no_attribute, python_spelling
 from pyboot.training.inputs import Examples, Layout
-from pyboot.training.learners import Fitted, Trial, Wrapper, predictions_of
+from pyboot.training.learners import Fitted, Trial, Wrapper, first_line, predictions_of, unchanged
 
 # The methods of a fit that take no rows.
 _REPORTS = ("summary", "confint", "to_frame")
 # Through these, raw rows could reach coefficients that are for processed ones.
 _INNER_MODELS = ("model", "sm")
+
+
+@dataclass(frozen=True)
+class _Failure(Fitted):
+    """Stands for a final fit that raised an error."""
+
+    reason: str
+
+    @property
+    def message(self) -> str:
+        return f"The final fit failed, so there are results but no final model: {self.reason}"
+
+    def predictions(self, examples: Examples) -> Array:
+        raise ValueError(self.message)
 
 
 @dataclass(frozen=True)
@@ -32,15 +46,27 @@ class FinalFit:
 
     @classmethod
     def of(cls, trials: list[Trial], row: int, layout: Layout) -> "FinalFit":
-        """Fit the candidate in this row of the grid."""
+        """Fit the candidate in this row of the grid. A failure must not lose the scores."""
         trial = next(trial for trial in trials if row in trial.rows)
         settings = trial.candidates[trial.rows.tolist().index(row)]
-        process = trial.processing(trial.examples)
-        fitted = trial.learner.fit(process(trial.examples), settings, trial.seeds.final)
+        examples = trial.final_examples
+        try:
+            process = trial.processing(examples)
+            fitted = trial.learner.fit(process(examples), settings, trial.seeds.final)
+        except Exception as error:
+            if not len(trial.splits):
+                raise
+            return cls(trial, layout, unchanged, _Failure(first_line(str(error) or repr(error))))
         return cls(trial, layout, process, fitted)
 
     @property
+    def has_failed(self) -> bool:
+        return isinstance(self.fitted, _Failure)
+
+    @property
     def notes(self) -> tuple[str, ...]:
+        if isinstance(self.fitted, _Failure):
+            return (self.fitted.message,)
         return tuple(f"In the final fit: {note}" for note in self.fitted.notes)
 
     @property
@@ -54,6 +80,8 @@ class FinalFit:
 
     def final_model(self) -> Any:
         """A wrapped model as it is, if it can take raw rows. Any other goes behind `FinalModel`."""
+        if isinstance(self.fitted, _Failure):
+            raise ValueError(self.fitted.message)
         if not isinstance(self.fitted, Wrapper):
             return (FinalCurve if callable(self.fitted) else FinalModel)(self, self.fitted)
         model = self.fitted.model

@@ -22,6 +22,7 @@ from pyboot.training.learners import Learner, Settings
 _USUAL_LENGTH = 3
 # A larger grid is a mistake, and merely listing it could fill the memory.
 _MOST_CANDIDATES = 100_000
+_ADVICE = "Try a coarse grid first, and then a finer one near its best."
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Grid:
         return list(self.rows[0])
 
     def crossed(self, values: Mapping[str, Any]) -> "Grid":
-        return Grid([row | more for more in _product(values) for row in self.rows])
+        return Grid(_limited(row | more for more in _product(values) for row in self.rows))
 
     def order(self, signs: Mapping[str, int]) -> Array:
         """Sort the rows by the numeric columns in `signs`: rising for 1, falling for -1."""
@@ -78,6 +79,10 @@ def full_grid(
     grid = _grid_of(rows, learner.completed)
     usual = 1 if is_single else _USUAL_LENGTH
     length = usual if tune_length is None else whole("tune_length", tune_length)
+    if length > _MOST_CANDIDATES and any(p.usual for p in learner.parameters.values()):
+        raise ValueError(
+            f"tune_length={length} is past the limit of {_MOST_CANDIDATES:,} candidates. {_ADVICE}"
+        )
     lacking = {
         name: parameter.usual(length)
         for name, parameter in learner.parameters.items()
@@ -117,7 +122,8 @@ def _as_axes(part: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _product(values: Mapping[str, Any]) -> list[Settings]:
-    axes = [v if _is_axis(v) else [v] for v in reversed(list(values.values()))]
+    # `product` would first list each axis in full, however long.
+    axes = [_limited(v) if _is_axis(v) else [v] for v in reversed(list(values.values()))]
     return _limited(
         dict(zip(values, reversed(row), strict=True)) for row in itertools.product(*axes)
     )
@@ -130,7 +136,9 @@ def _is_axis(value: Any) -> bool:
 def _limited(rows: Iterable[Any]) -> list[Settings]:
     first = list(itertools.islice(rows, _MOST_CANDIDATES + 1))
     if len(first) > _MOST_CANDIDATES:
-        raise ValueError(f"tune_grid has over {_MOST_CANDIDATES:,} candidates, which is the limit.")
+        raise ValueError(
+            f"tune_grid has over {_MOST_CANDIDATES:,} candidates, which is the limit. {_ADVICE}"
+        )
     return first
 
 

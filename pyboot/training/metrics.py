@@ -31,12 +31,16 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 
 @dataclass(frozen=True)
 class Metrics:
-    """What is measured: the `named` metrics, and those of `summary`, a function of a frame."""
+    """What is measured: the `named` metrics, and those of `summary`, a function of a frame.
+
+    The caller did not ask for the `incidental` ones, which get no warnings.
+    """
 
     outcome: Outcome
     chosen: str
     maximize: bool
     named: tuple[str, ...]
+    incidental: frozenset[str]
     summary: Callable[[pd.DataFrame], Any] | None = None
 
     @property
@@ -79,11 +83,19 @@ def metrics_of(
     if callable(summary):
         summary = _with_carets_arguments(summary, list(outcome.levels) or None, method)
         metric = usual[0] if metric is None else metric
-        return Metrics(outcome, metric, _direction(metric, maximize), usual, summary)
-    implied = _IMPLIED_BY_SUMMARY.get(summary)
-    metric = metric or implied or usual[0]
-    named = (*usual, *_with_companions(metric, outcome), *_with_companions(implied, outcome))
-    return Metrics(outcome, metric, _direction(metric, maximize), tuple(dict.fromkeys(named)))
+        incidental = frozenset(usual) - {metric}
+        return Metrics(outcome, metric, _direction(metric, maximize), usual, incidental, summary)
+    implied, metric = _IMPLIED_BY_SUMMARY.get(summary), carets_name(metric)
+    asked = (*_with_companions(metric, outcome), *_with_companions(implied, outcome)) or usual
+    metric, named = metric or implied or usual[0], tuple(dict.fromkeys((*usual, *asked)))
+    incidental = frozenset(usual) - set(asked)
+    return Metrics(outcome, metric, _direction(metric, maximize), named, incidental)
+
+
+def carets_name(metric: Any) -> Any:
+    """The metric's name in the results, if it was given by its name as a cost of `cv_glm`."""
+    by_cost = {loss.cost: name for name, loss in METRICS.items() if loss.cost}
+    return by_cost.get(metric, metric) if isinstance(metric, str) else metric
 
 
 def offered_for(outcome: Outcome) -> list[str]:

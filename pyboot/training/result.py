@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, one_of, plural, show, warn
+from pyboot.checks import Array, must_fit, one_of, plural, show, warn
 from pyboot.crossval import Splits, TrainControl, known_mean
 from pyboot.data import Table, Value, is_missing, read, take
 from pyboot.display import Curves, Part, Reported, facts, plot_tuning
@@ -18,7 +18,7 @@ from pyboot.training.final_model import FinalFit
 from pyboot.training.grid import Grid, spelled
 from pyboot.training.inputs import Layout, joined
 from pyboot.training.learners import Trial
-from pyboot.training.metrics import Metrics, offered_for
+from pyboot.training.metrics import Metrics, carets_name, offered_for
 from pyboot.training.tuning import Tuning, describe_rule
 
 
@@ -32,12 +32,14 @@ class Training(Reported):
         A row for each candidate. Beside a metric such as `RMSE` are `RMSESD`, its standard
         deviation over the splits; `RMSESE`, its standard error, which repeats do not shrink;
         and `RMSETrain`, its value on the rows that were fitted. `Failed` counts splits.
+        "boot632" and "optimism_boot" add `RMSEApparent`, and the latter `RMSEOptimism`.
     best_tune : dict
     best_index : int
         The chosen candidate's row of `results`.
     final_model
         A `Fit` for "lm" and "glm", and for an estimator its fitted copy. For other methods, and
         after `pre_process`, it has the fit's attributes and a `predict` that takes raw rows.
+        If the final fit failed, this and `predict` raise an error with the reason.
     resample : pandas.DataFrame or None
         The chosen candidate's metrics on each split. Pooled metrics have none.
     pred : pandas.DataFrame or None
@@ -88,7 +90,7 @@ class Training(Reported):
 
     @property
     def _splits(self) -> Splits:
-        return self._final.trial.splits
+        return self._tuning.estimate.splits
 
     @property
     def best_tune(self) -> dict[str, Any]:
@@ -121,6 +123,8 @@ class Training(Reported):
     @property
     def index(self) -> list[Array]:
         splits, positions = self._splits, self._final.trial.design.positions
+        advice = "index_out has the rows that each split holds out."
+        must_fit("index", 8 * splits.training_sizes.sum(), advice)
         return [positions[splits.train_rows(split)] for split in range(len(splits))]
 
     @property
@@ -136,8 +140,14 @@ class Training(Reported):
 
     @property
     def pred(self) -> pd.DataFrame | None:
-        frames = [self._held_out(row) for row in self._tuning.saved]
-        return pd.concat(frames, ignore_index=True) if frames else None
+        if not self._keeps_predictions:
+            return None
+        return pd.concat(map(self._held_out, self._tuning.saved), ignore_index=True)
+
+    @property
+    def _keeps_predictions(self) -> bool:
+        """The chosen candidate's are saved even if not, since `compare` reads them."""
+        return bool(self._tuning.saved) and self.control.save_predictions != "none"
 
     def _held_out(self, row: int) -> pd.DataFrame:
         splits, outcome = self._splits, self._metrics.outcome
@@ -149,7 +159,7 @@ class Training(Reported):
 
     @property
     def best_pred(self) -> pd.DataFrame:
-        if not self._tuning.saved:
+        if not self._keeps_predictions:
             raise ValueError(f"{self.control!r} keeps no held-out predictions.")
         return self._held_out(self._tuning.best_row)
 
@@ -254,6 +264,7 @@ class Training(Reported):
         return plot_tuning(self.results[self._grid.names], curves, self.best_index, ax)
 
     def _measured(self, metric: str) -> str:
+        metric = metric if metric in self._tuning.scores else carets_name(metric)
         if metric not in self._tuning.scores and metric in offered_for(self._metrics.outcome):
             raise ValueError(
                 f"{metric} is measured only on request. Pass metric={metric!r} to train, or plot "
@@ -278,19 +289,20 @@ class Training(Reported):
         title, choice = self._final.trial.learner.title, spelled(self.best_tune)
         parts: list[Part] = [title[0].upper() + title[1:], self._description()]
         if self._tuning.scores:
-            shown = [*self._grid.names, *self._tuning.scores, f"{self.metric}SE"]
+            shown = [*self._grid.names, *self._tuning.shown, f"{self.metric}SE"]
             shown += [f"{self.metric}Train", *(["Failed"] if self.failed else [])]
             parts.append(self.results[shown].set_axis([""] * len(self.results)))
         if len(self._grid) > 1:
             choice += f", {describe_rule(self.control.selection_function, self._metrics)}"
-        return [*parts, facts({"Final model": choice})]
+        return [*parts, facts({"Chosen" if self._final.has_failed else "Final model": choice})]
 
     def _description(self) -> str:
         trial, splits = self._final.trial, self._splits
         predictors = plural(trial.examples.width, "predictor column")
         repeated = f", {splits.repeats} repeats" if len(splits) and splits.repeats > 1 else ""
         pooled = ", scored pooled" if self._splits.is_pooled and not splits.leaves_one_out else ""
-        is_drawn = splits.is_seeded or not trial.learner.traits.is_deterministic
+        sampling, traits = self.control.sampling, trial.learner.traits
+        is_drawn = splits.is_seeded or sampling or not traits.is_deterministic
         return facts(
             {
                 "Formula": "" if self._final.layout.columns else trial.design.formula.terms.text,
@@ -299,7 +311,9 @@ class Training(Reported):
                 "Classes": self.levels and show(self.levels)[1:-1],
                 "Pre-processing": ", ".join(trial.steps),
                 "Resampling": splits.label + repeated + pooled,
+                "Scores": self._tuning.estimate.title,
                 "Training rows": _span(splits.training_sizes),
+                "Sampling": sampling and f"{sampling}, within each training set",
                 "Seed": self._randomness if is_drawn else "",
             }
         )

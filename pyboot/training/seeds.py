@@ -1,15 +1,16 @@
-"""The random side of fitting: a seed for each fit, and the draws that break ties among classes.
+"""The random side of fitting: a seed for each fit, and its draws to balance classes and break ties.
 
-After `set_seed` both follow caret, down to the draws that it makes and never uses.
+After `set_seed` they follow caret, down to the draws that it makes and never uses.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from pyboot.checks import Array
-from pyboot.crossval import LARGEST_INTEGER, Splits
+from pyboot.checks import Array, must_fit
+from pyboot.crossval import LARGEST_INTEGER, Splits, draw_balanced
 from pyboot.random import Source, current, resolve
 
 # caret draws its seeds from 1 to this, without replacement.
@@ -33,6 +34,7 @@ class Seeds:
     def draw(cls, source: Source, splits: Splits, candidates: int) -> "Seeds":
         """As in caret, R's stream is left at the start of the final seed."""
         count = len(splits.usable) * candidates + 1
+        must_fit(f"The seeds of {count:,} fits", 8 * count, "Use fewer candidates or resamples.")
         if not source.follows_r:
             drawn = source.indices(LARGEST_INTEGER, count)
         else:
@@ -55,6 +57,31 @@ class Seeds:
         """R's stream if it ran the training and still runs, or else the final fit's own seed."""
         source = current(None) if self.template.follows_r else None
         return source if source and source.follows_r else resolve(self.final)
+
+
+@dataclass(frozen=True)
+class BalancedRows(Sequence[Array]):
+    """One candidate's training rows in each of the `splits`, with the classes `y` evened out.
+
+    As in caret, each fit draws its own from its seed. They are drawn again when needed, since
+    all together they could fill the memory. `final` has the rows of its fit to all the data.
+    """
+
+    sampling: str
+    y: Array
+    splits: Splits
+    seeds: Seeds
+    final: Array
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def __getitem__(self, split: Any) -> Any:
+        return self.draw(split, self.seeds.for_split(split, 0))
+
+    def draw(self, split: int, source: Source) -> Array:
+        rows = self.splits.train_rows(split)
+        return rows[draw_balanced(source, self.y[rows], self.sampling)]
 
 
 def skip_carets_trial_run(source: Source, n: int, has_classes: bool, columns: int) -> None:

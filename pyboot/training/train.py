@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.checks import warn
-from pyboot.crossval import Observations, Splits, TrainControl, as_control, splits_of
+from pyboot.checks import Array, warn
+from pyboot.crossval import (
+    Observations,
+    Splits,
+    TrainControl,
+    as_control,
+    draw_balanced,
+    draw_splits,
+)
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
+from pyboot.training.corrections import estimate_of
 from pyboot.training.final_model import FinalFit
 from pyboot.training.grid import Variant, full_grid, variants_of
 from pyboot.training.inputs import Examples, Inputs, Outcome
@@ -18,7 +26,7 @@ from pyboot.training.metrics import Metrics, metrics_of
 from pyboot.training.pre_process import steps_of
 from pyboot.training.result import Training
 from pyboot.training.seeds import Seeds, skip_carets_trial_run
-from pyboot.training.tuning import tune
+from pyboot.training.tuning import check_size, tune
 
 
 @python_spelling
@@ -66,8 +74,9 @@ def train(
     metric : str or callable, optional
         What chooses: "RMSE" (the default), "Rsquared", "MAE" or "MSE" for numbers; "Accuracy"
         (the default), "Kappa", "Error" or "logLoss" for classes, and for two of them "ROC",
-        "Sens" or "Spec"; a name from `summary_function`; or ``metric(observed, predicted)``,
-        which gets predicted classes and not their probabilities.
+        "Sens", "Spec", "F1" or "Balanced_Accuracy"; a name of `cv_glm`'s, such as "auc"; a name
+        from `summary_function`; or ``metric(observed, predicted)``, which gets predicted classes
+        and not their probabilities.
     maximize : bool, optional
         Whether a larger `metric` is better. Your own metric needs it.
     pre_process : list of str, optional
@@ -117,13 +126,20 @@ def train(
         rows = Observations.of(inputs.table, design.positions, outcome.value, strata, groups)
 
         with resolve(rng).reserved() as source:
-            randomness, splits = source.label, splits_of(control, rows, source)
-            _check_candidates(learner, variants, splits)
+            randomness, splits = source.label, draw_splits(control, rows, source)
             _check_scoring(learner, metrics, control, splits)
-            seeds, seed = _draw_seeds(source, control, splits, examples, len(grid)), source.seed
+            estimate, seed = estimate_of(control.method, splits), source.seed
+            check_size(estimate, len(grid), metrics, control)
+            seeds = _draw_seeds(source, control, estimate.predicted, examples, len(grid))
+            final_rows = _final_rows(source, control, outcome)
 
-        trials = _trials(learner, variants, steps, rows, splits, seeds, engine)
-        tuning = tune(trials, grid, metrics, control)
+        trials = _trials(learner, variants, steps, rows, estimate.predicted, seeds, engine)
+        if control.sampling:
+            trials = [
+                one for each in trials for one in each.balancing(control.sampling, final_rows)
+            ]
+        _check_candidates(trials)
+        tuning = tune(trials, estimate, grid, metrics, control)
         final = FinalFit.of(trials, tuning.best_row, inputs.layout)
 
     hint = _two_values_note(outcome) if learner.traits.classes and family is None else ()
@@ -155,11 +171,14 @@ def _check_accepted(learner: Learner, examples: Examples, steps: tuple[str, ...]
         raise ValueError(f"{start} does not depend on the scale of x, so it takes no pre_process.")
 
 
-def _check_candidates(learner: Learner, variants: list[Variant], splits: Splits) -> None:
-    fewest = int(splits.training_sizes.min() if len(splits) else splits.n)
-    for variant in variants:
-        for settings in variant.settings:
-            learner.check(variant.examples, settings, fewest)
+def _check_candidates(trials: list[Trial]) -> None:
+    first = trials[0]
+    fewest = int(
+        first.splits.training_sizes.min() if len(first.splits) else len(first.final_examples)
+    )
+    for trial in trials:
+        for settings in trial.candidates:
+            trial.learner.check(trial.examples, settings, fewest)
 
 
 def _check_scoring(
@@ -186,6 +205,17 @@ def _draw_seeds(
         columns = classes * control.class_probs + (examples.weights is not None)
         skip_carets_trial_run(source, splits.n, classes > 0, columns)
     return Seeds.draw(source, splits, candidates)
+
+
+def _final_rows(source: Source, control: TrainControl, outcome: Outcome) -> Array:
+    if control.sampling is None:
+        return np.arange(len(outcome.y))
+    if not outcome.levels:
+        raise ValueError(
+            f"sampling={control.sampling!r} evens out classes, but {outcome.name} is numbers. "
+            f"To classify, write factor({outcome.name})."
+        )
+    return draw_balanced(source, outcome.y, control.sampling)
 
 
 def _trials(

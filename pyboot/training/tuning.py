@@ -4,6 +4,7 @@ import numbers
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import pandas as pd
 
 from pyboot.checks import Array, must_fit, plural, show
 from pyboot.crossval import FoldPredictor, HeldOut, Score, TrainControl, run_folds, score_metrics
+from pyboot.engine import Engine
+from pyboot.training.corrections import Columns, Estimate
 from pyboot.training.grid import Grid, spelled
-from pyboot.training.learners import FoldFits, Learner, Trial
+from pyboot.training.learners import FoldFits, Learner, Trial, first_line
 from pyboot.training.metrics import Metrics
 
 _RULES = {
@@ -33,12 +36,15 @@ class Tuning:
     """The table of `results`, whose row i is the grid's row `order[i]`, and the choice from it.
 
     `scores` are in the grid's order, and `saved` has held-out predictions by the grid's row.
+    The printout has the metrics that are `shown`.
     """
 
     results: pd.DataFrame
     order: Array
     best_index: int
+    estimate: Estimate
     scores: dict[str, Score]
+    shown: tuple[str, ...]
     saved: dict[int, Array]
     notes: tuple[str, ...]
 
@@ -48,26 +54,44 @@ class Tuning:
         return int(self.order[self.best_index])
 
 
-def tune(trials: list[Trial], grid: Grid, metrics: Metrics, control: TrainControl) -> Tuning:
-    splits, (order, simplest) = trials[0].splits, _orders(trials[0].learner, grid)
-    if not len(splits):
-        return Tuning(pd.DataFrame(grid.columns(), range(1)), order, 0, {}, {}, ())
+def check_size(
+    estimate: Estimate, candidates: int, metrics: Metrics, control: TrainControl
+) -> None:
+    splits = estimate.predicted
+    size = 8 * candidates * _width(metrics, control) * (len(splits.test) + splits.n)
+    must_fit("The held-out predictions", size, "Use fewer candidates or resamples.")
+
+
+def _width(metrics: Metrics, control: TrainControl) -> int:
+    """How much of each prediction is kept."""
     keeps_probabilities = control.class_probs or metrics.scorer.needs_probabilities
-    held, fitted = _predict(trials, len(grid), metrics.outcome.width if keeps_probabilities else 1)
+    return metrics.outcome.width if keeps_probabilities else 1
+
+
+def tune(
+    trials: list[Trial], estimate: Estimate, grid: Grid, metrics: Metrics, control: TrainControl
+) -> Tuning:
+    splits, (order, simplest) = estimate.splits, _orders(trials[0].learner, grid)
+    if not len(splits):
+        return Tuning(pd.DataFrame(grid.columns(), range(1)), order, 0, estimate, {}, (), {}, ())
+    run = _Run(estimate, grid, order, metrics, control)
+    run.predict(trials)
+    held = estimate.held_out(run.held)
     failed = np.bincount(np.array([row for _, row in held.failures], np.intp), minlength=len(grid))
     if (failed == len(splits)).all():
         raise ValueError(f"Every fit failed. {_reasons(held, grid)}")
     scorer, y = metrics.scorer, metrics.outcome.y
     scores = score_metrics(scorer, y[splits.test], held.predictions, splits)
+    scores, corrections = estimate.corrected(scores, scorer, y, run.held.predictions)
     if np.isnan(scores[metrics.chosen].mean).all():
         raise ValueError(f"metric={metrics.chosen!r} is undefined on every split.")
-    columns = grid.columns() | _score_columns(scores, scorer(y, fitted)) | {"Failed": failed}
-    results = pd.DataFrame(columns).iloc[order].reset_index(drop=True)
+    results = run.results(scores, corrections, failed)
     best = _choose(control.selection_function, results, metrics, simplest, len(splits))
-    kept = {"all": order, "final": order[[best]], "none": order[:0]}[control.save_predictions]
+    kept = order if control.save_predictions == "all" else order[[best]]
     saved = {int(row): held.predictions[row].copy() for row in kept}
-    notes = (*_fit_notes(held, grid, failed, len(splits)), *_score_notes(scores, len(splits)))
-    return Tuning(results, order, best, scores, saved, notes)
+    shown = {n: s for n, s in scores.items() if not (s.undefined and n in metrics.incidental)}
+    notes = (*_fit_notes(held, grid, failed, len(splits)), *_score_notes(shown, len(splits)))
+    return Tuning(results, order, best, estimate, scores, tuple(shown), saved, notes)
 
 
 def _orders(learner: Learner, grid: Grid) -> tuple[Array, Array]:
@@ -82,29 +106,75 @@ def _orders(learner: Learner, grid: Grid) -> tuple[Array, Array]:
 # Predicting
 
 
-def _predict(trials: list[Trial], count: int, width: int) -> tuple[HeldOut, Array]:
-    """All `count` candidates' held-out predictions, and those of their fits to all rows."""
-    splits = trials[0].splits
-    size = 8 * count * width * (len(splits.test) + splits.n)
-    must_fit("The held-out predictions", size, "Use fewer candidates or resamples.")
-    held = HeldOut(np.empty((count, len(splits.test), width)))
-    fitted = np.empty((count, splits.n, width))
-    for trial in trials:
-        fits, rows = trial.learner.shortcut(trial) or FoldFits(trial), trial.rows
-        part = run_folds(_CheckedFits(fits, width), trial.engine)
-        held.predictions[rows] = part.predictions
-        held.failures |= {(split, rows[i]): why for (split, i), why in part.failures.items()}
-        held.notes.update(part.notes)
-        fitted[rows] = trial.with_ties_broken(fits.fitted())[..., :width]
-    return held, fitted
+class _Run:
+    """Gathers the candidates' predictions on the splits, and their `training` scores.
+
+    Each trial's fits to all rows come first and are scored at once, so that a fault in the
+    caller's metric, summary or selection function shows before the splits are fitted.
+    """
+
+    def __init__(
+        self, estimate: Estimate, grid: Grid, order: Array, metrics: Metrics, control: TrainControl
+    ) -> None:
+        self.estimate, self.grid, self.order, self.metrics = estimate, grid, order, metrics
+        self.rule, self.width = control.selection_function, _width(metrics, control)
+        self.held = HeldOut(np.empty((len(grid), len(estimate.predicted.test), self.width)))
+        self.training: dict[str, Array] = {}
+
+    def predict(self, trials: list[Trial]) -> None:
+        # Many short trials are long work too, and get a progress bar of their own.
+        engine = trials[0].engine if len(trials) > 1 else Engine(progress=False)
+        engine.serial(self._predict_trials, ([each] for each in trials), len(trials))
+
+    def _predict_trials(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            fits, rows = trial.learner.shortcut(trial) or FoldFits(trial), trial.rows
+            self._score_training(trial, (FoldFits(trial) if trial.balanced else fits).fitted())
+            part = run_folds(_CheckedFits(fits, self.width, self.estimate), trial.engine)
+            self.held.predictions[rows] = part.predictions
+            self.held.failures |= {(s, rows[i]): why for (s, i), why in part.failures.items()}
+            self.held.notes.update(part.notes)
+
+    def _score_training(self, trial: Trial, fitted: Array) -> None:
+        is_first, fitted = not self.training, trial.with_ties_broken(fitted)[..., : self.width]
+        scores = self.metrics.scorer(self.metrics.outcome.y, fitted)
+        for name, values in scores.items():
+            self.training.setdefault(name, np.full(len(self.grid), np.nan))[trial.rows] = values
+        has_scores = np.isfinite(scores.get(self.metrics.chosen, np.nan)).all()
+        if is_first and has_scores and callable(self.rule):
+            self._try_selection({name: np.resize(v, len(self.grid)) for name, v in scores.items()})
+
+    def _try_selection(self, means: dict[str, Array]) -> None:
+        """Call the caller's selection function on a table that has the columns of the results."""
+        zeros = np.zeros(len(self.grid))
+        sd = None if self.estimate.splits.is_pooled else zeros
+        scores = {name: Score(mean, abs(mean), sd) for name, mean in means.items()}
+        corrections = {name + end: means[name] for name in means for end in self.estimate.suffixes}
+        results = self.results(scores, corrections, zeros.astype(int))
+        results = results.fillna({f"{name}Train": results[name] for name in means})
+        try:
+            row = self.rule(results)
+        except (IndexError, StopIteration, ValueError) as error:
+            # A function may find no row that it likes here, and yet find one in the real table.
+            if isinstance(error, ValueError) and "empty" not in str(error):
+                raise
+        else:
+            if row is not None:
+                _own_choice(row, zeros)
+
+    def results(
+        self, scores: dict[str, Score], corrections: Columns, failed: Array
+    ) -> pd.DataFrame:
+        columns = self.grid.columns() | _score_columns(scores, self.training) | corrections
+        return pd.DataFrame(columns | {"Failed": failed}).iloc[self.order].reset_index(drop=True)
 
 
 class _CheckedFits(FoldPredictor):
     """Fails a fit that leaves a row unpredicted, breaks ties, and keeps `width` columns."""
 
-    def __init__(self, fits: FoldFits, width: int) -> None:
+    def __init__(self, fits: FoldFits, width: int, estimate: Estimate) -> None:
         super().__init__(fits.splits)
-        self.fits, self.width = fits, width
+        self.fits, self.width, self.estimate = fits, width, estimate
 
     @property
     def threads(self) -> bool:
@@ -122,8 +192,10 @@ class _CheckedFits(FoldPredictor):
                 held.failures.setdefault((split, i), f"A held-out row has no {what}.")
         if rule := trial.ties:
             for i, split, rows in self._marked(rule.are_tied(predictions), block):
-                source = trial.seeds.for_split(split, i)
-                predictions[i, rows, 0] = rule.choose(predictions[i, rows, 1:], source)
+                source = trial.source_after_fit(split, i)
+                for start, stop in pairwise(rows.start + self.estimate.calls(split)):
+                    part = predictions[i, start:stop]
+                    part[:, 0] = rule.choose(part[:, 1:], source)
         return replace(held, predictions=np.ascontiguousarray(predictions[..., : self.width]))
 
     def _marked(self, marks: Array, block: Array) -> list[tuple[int, int, slice]]:
@@ -165,8 +237,7 @@ def _reasons(held: HeldOut, grid: Grid) -> str:
     sentences = []
     for why, count in Counter(why for _, why in failures).most_common(_MOST_REASONS):
         where = f" (first at {spelled(grid.rows[first[why]])})" if grid.names else ""
-        first_line = why.strip().splitlines()[0].rstrip(".")
-        sentences.append(f"{plural(count, 'fit')}{where}: {first_line}.")
+        sentences.append(f"{plural(count, 'fit')}{where}: {first_line(why)}")
     return " ".join(sentences)
 
 

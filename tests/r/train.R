@@ -44,6 +44,8 @@ models <- list(
 cases <- list()
 for (model in models) for (plan in plans) cases <- c(cases, list(case(model[1], "simulated", model[2], plan)))
 wide <- list(k = seq(2, 44, 3))
+boots <- function(method, ...) list(method = method, number = 4, ...)
+even <- list(k = c(4, 2))
 answer("train", c(cases, list(
   case("two ~ a + b", "simulated", "knn", cv(), tuneGrid = list(k = c(8, 2, 4))),
   case("two ~ a + b", "simulated", "knn", list(method = "LOOCV"), tuneGrid = list(k = c(4, 2))),
@@ -68,7 +70,22 @@ answer("train", c(cases, list(
   case("cylinders ~ weight", "Auto", "glm", cv(), family = "poisson"),
   case("wage ~ age * jobclass + education", "Wage", "lm", list(method = "LGOCV", number = 2)),
   case("rare ~ a + b", "simulated", "knn", list(method = "none", classProbs = TRUE)),
-  case("y ~ a + b", "simulated", "knn", list(method = "cv", index = list(1:60, 21:90)))
+  case("y ~ a + b", "simulated", "knn", list(method = "cv", index = list(1:60, 21:90))),
+  case("y ~ a + b", "simulated", "lm", boots("boot632")),
+  case("two ~ a + b", "simulated", "knn", boots("boot632"), tuneGrid = even),
+  case("y ~ a + b", "simulated", "lm", boots("optimism_boot")),
+  case("two ~ a + b", "simulated", "knn", boots("optimism_boot"), tuneGrid = even),
+  case("two ~ a + b", "simulated", "glm", boots("optimism_boot", classProbs = TRUE, summaryFunction = "twoClassSummary"), metric = "ROC"),
+  case("y ~ a + b", "simulated", "knn", boots("optimism_boot"), preProcess = c("center", "scale")),
+  case("y ~ a + b", "simulated", "lm", list(method = "timeslice", initialWindow = 50, horizon = 7, skip = 2)),
+  case("two ~ a + b", "simulated", "knn", list(method = "timeslice", initialWindow = 40, horizon = 10, skip = 9, fixedWindow = FALSE), tuneGrid = even),
+  case("two ~ a + c", "simulated", "glm", cv(sampling = "down")),
+  case("two ~ a + c", "simulated", "lda", list(method = "LOOCV", sampling = "up")),
+  case("two ~ a + c", "simulated", "qda", list(method = "none", sampling = "down")),
+  case("two ~ a + b", "simulated", "knn", cv(sampling = "down"), tuneGrid = even, preProcess = c("center", "scale")),
+  case("two ~ a + b", "simulated", "knn", boots("boot632", sampling = "up"), tuneGrid = even),
+  case("two ~ a + b", "simulated", "knn", boots("optimism_boot", sampling = "down"), tuneGrid = even),
+  case("rare ~ a + b", "simulated", "knn", list(method = "none", sampling = "up"))
 )))
 
 set.seed(2, sample.kind = "Rejection")

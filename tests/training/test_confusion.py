@@ -20,7 +20,7 @@ def test_confusion_matrix_of_a_fit_and_of_awkward_labels():
     with pytest.warns(PybootWarning, match="Dropped 1 row"):
         found = confusion_matrix([1, 1, 1, np.nan], [0, 1, 1, 1], positive=1)
     assert (found.sensitivity, found.specificity, found.dropped) == (1, 0, 1)
-    assert "Class: 1" in repr(pickle.loads(pickle.dumps(found)))
+    assert "'Positive' Class: 1" in repr(pickle.loads(pickle.dumps(found)))
     assert "&lt;b&gt;" in confusion_matrix(["<b>", "a"], ["a", "a"])._repr_html_()
 
 

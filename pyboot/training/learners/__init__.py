@@ -11,7 +11,9 @@ from pyboot.training.learners.base import (
     Settings,
     Trial,
     Wrapper,
+    first_line,
     predictions_of,
+    unchanged,
 )
 from pyboot.training.learners.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from pyboot.training.learners.estimator import Estimator
@@ -26,8 +28,10 @@ __all__ = [
     "Settings",
     "Trial",
     "Wrapper",
+    "first_line",
     "learner_of",
     "predictions_of",
+    "unchanged",
 ]
 
 _BUILT_IN: list[type[Learner]] = [

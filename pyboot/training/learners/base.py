@@ -20,10 +20,10 @@ A learner needs a name, a title, its traits, any parameters, and `fit`::
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,11 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.crossval import FoldPredictor, HeldOut, Splits
 from pyboot.engine import Engine, checkpoint
-from pyboot.formula import Design, Relearning
-from pyboot.random import resolve
+from pyboot.formula import Design, Relearning, build
+from pyboot.random import Source, resolve
 from pyboot.training import pre_process
 from pyboot.training.inputs import Examples
-from pyboot.training.seeds import Seeds, TieRule
+from pyboot.training.seeds import BalancedRows, Seeds, TieRule
 
 # One candidate: a value for each parameter.
 Settings = dict[str, Any]
@@ -147,6 +147,11 @@ class Learner(ABC):
         return fit_each(self, train, test, candidates, seeds)
 
 
+def first_line(message: str) -> str:
+    """The start of an error's or a warning's message, as a sentence."""
+    return message.strip().partition("\n")[0].rstrip(".:") + "."
+
+
 def fit_each(
     learner: Learner,
     train: Examples,
@@ -172,7 +177,10 @@ def fit_each(
 
 @dataclass(frozen=True)
 class Trial:
-    """The `candidates` that share one design, which are these `rows` of the grid, on `splits`."""
+    """The `candidates` that share one design, which are these `rows` of the grid, on `splits`.
+
+    With `sampling` a trial has one candidate, and its splits train on the `balanced` rows.
+    """
 
     learner: Learner
     rows: Array
@@ -183,6 +191,34 @@ class Trial:
     splits: Splits
     seeds: Seeds
     engine: Engine
+    balanced: BalancedRows | None = None
+
+    def balancing(self, sampling: str, final_rows: Array) -> Iterator["Trial"]:
+        """A trial for each candidate, on training rows whose classes are evened out."""
+        for i, settings in enumerate(self.candidates):
+            seeds = self.seeds.of(np.array([i]))
+            rows = BalancedRows(sampling, self.examples.y, self.splits, seeds, final_rows)
+            one = replace(self, rows=self.rows[[i]], candidates=[settings], seeds=seeds)
+            yield replace(one, splits=replace(self.splits, train=rows), balanced=rows)
+
+    @property
+    def final_examples(self) -> Examples:
+        """What a fit to all the data trains on."""
+        if self.balanced is None:
+            return self.examples
+        design, rows = self.design, self.balanced.final
+        examples = self.examples.take(rows)
+        if self.examples.design is None:
+            return examples
+        own = build(design.formula, design.positions[rows], design.memory, design.coding)
+        return replace(examples, design=own)
+
+    def source_after_fit(self, split: int, candidate: int) -> Source:
+        """Where a fit's draws have got to by the time that it predicts."""
+        source = self.seeds.for_split(split, candidate)
+        if self.balanced is not None:
+            self.balanced.draw(split, source)
+        return source
 
     @cached_property
     def relearning(self) -> Relearning:
@@ -205,14 +241,22 @@ class Trial:
         steps = self.steps
         if self.learner.traits.measures_distances and {"scale", "range"} & set(steps):
             steps = ("zv", *steps)
-        return pre_process.learn(steps, train.x) if steps else _unchanged
+        return pre_process.learn(steps, train.x) if steps else unchanged
 
     def predict(self, test: Examples) -> Array:
         """The predictions of each candidate's fit to all rows."""
-        process = self.processing(self.examples)
-        train, seeds = process(self.examples), np.full(len(self.candidates), self.seeds.final)
-        test = train if test is self.examples else process(test)
-        return self.learner.predict_all(train, test, self.candidates, seeds).predictions
+        examples, count = self.final_examples, len(self.candidates)
+        try:
+            process = self.processing(examples)
+        except ValueError:
+            return HeldOut.blank(count, len(test), examples.outcome.width).predictions
+        train = process(examples)
+        test = train if test is examples else process(test)
+        task = partial(_predict_each, self.learner, train, test, self.seeds.final)
+        if not self.learner.traits.runs_callers_code:
+            return task(self.candidates)
+        blocks = ([settings] for settings in self.candidates)
+        return np.concatenate(self.engine.run(task, blocks, count, threads=False))
 
     @property
     def ties(self) -> TieRule | None:
@@ -227,7 +271,13 @@ class Trial:
         return predictions
 
 
-def _unchanged(examples: Examples) -> Examples:
+def _predict_each(
+    learner: Learner, train: Examples, test: Examples, seed: int, candidates: list[Settings]
+) -> Array:
+    return learner.predict_all(train, test, candidates, np.full(len(candidates), seed)).predictions
+
+
+def unchanged(examples: Examples) -> Examples:
     return examples
 
 

@@ -14,7 +14,15 @@ import pandas as pd
 from pyboot.checks import Array, optional
 from pyboot.crossval import LARGEST_INTEGER, HeldOut, needs_seed
 from pyboot.training.inputs import Examples
-from pyboot.training.learners.base import Learner, Parameter, Settings, Traits, Wrapper, fit_each
+from pyboot.training.learners.base import (
+    Learner,
+    Parameter,
+    Settings,
+    Traits,
+    Wrapper,
+    first_line,
+    fit_each,
+)
 
 
 class FittedEstimator(Wrapper):
@@ -203,8 +211,7 @@ def _divert_warnings() -> None:
     def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
         if _thread.notes is None:
             return usual(message, category, *where, **more)
-        first_line = str(message).strip().partition("\n")[0].rstrip(".:")
-        if (note := f"{category.__name__}: {first_line}.") not in _thread.notes:
+        if (note := f"{category.__name__}: {first_line(str(message))}") not in _thread.notes:
             _thread.notes.append(note)
         return None
 
