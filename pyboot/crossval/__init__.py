@@ -2,7 +2,7 @@
 
 from pyboot.crossval.control import LARGEST_INTEGER, TrainControl, as_control, draw_splits
 from pyboot.crossval.given import needs_seed
-from pyboot.crossval.losses import METRICS, kappa, refuse_scorer
+from pyboot.crossval.losses import METRICS, refuse_scorer
 from pyboot.crossval.partitions import draw_balanced
 from pyboot.crossval.refits import GlmPredictor, without_weightless
 from pyboot.crossval.runner import FoldPredictor, HeldOut, run_folds
@@ -24,7 +24,6 @@ __all__ = [
     "bounds_of",
     "draw_balanced",
     "draw_splits",
-    "kappa",
     "known_mean",
     "needs_seed",
     "refuse_scorer",

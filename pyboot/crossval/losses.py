@@ -10,7 +10,7 @@ import numpy as np
 
 from pyboot.checks import Array, fraction, one_of, show
 from pyboot.crossval.own_cost import OwnCost
-from pyboot.engine import scratch_array
+from pyboot.engine import Sample, Weights, area_under_roc, scratch_array
 from pyboot.models import Family
 from pyboot.spelling import python_spelling
 
@@ -22,8 +22,8 @@ _SMALLEST_PROBABILITY = 1e-15
 _SMALLEST_MEAN = float(np.finfo(float).eps)
 # Values whose spread is below this share of their size differ only by rounding.
 _CONSTANT = 1e-14
-# Odds within this share of each other differ only by rounding, and are ties.
-_TIED_ODDS = 1e-12
+# Odds or means within this share of each other differ only by rounding, and are ties.
+_TIED = 1e-12
 
 # Takes the response and, for each candidate, a prediction of each row, as `runner` defines it.
 Measure = Callable[[Array, Array], Array]
@@ -36,7 +36,8 @@ class Loss:
     Attributes
     ----------
     title, metric, cost
-        Its names in a printout, to `train` and to `cv_glm`. Either of the two may not offer it.
+        Its name in a printout, caret's name, and its name in lower case. `train` and `cv_glm`
+        both take either of the last two.
     measure, form
         For the form "mean" or "root mean", `measure` gives each candidate's term for each row.
         For "whole", it gives each candidate's score.
@@ -166,7 +167,11 @@ def refuse_scorer(argument: str, function: Any) -> None:
 
 def _named_cost(name: str, family: Family, y: Array) -> Loss:
     loss = _COSTS[name]
-    if name == "mse" and family.base == "binomial" and ((y == 0) | (y == 1)).all():
+    if loss.response != "numbers" and loss.form == "whole" and len(shares := y[y % 1 != 0]):
+        raise ValueError(f"cost={name!r} needs a response of 0 or 1, not {shares[0]:g}.")
+    if loss.cost in ("sensitivity", "specificity", "f1"):
+        return replace(loss, title=f"{loss.title} (the event is a success)")
+    if loss.cost == "mse" and family.base == "binomial" and ((y == 0) | (y == 1)).all():
         return replace(loss, title="Brier score")
     if name == "deviance" and family.base != "gaussian":
         return replace(loss, measure=partial(_deviances, family))
@@ -221,6 +226,19 @@ def _errors(y: Array, predictions: Array) -> Array:
     return predictions[..., 0] != y
 
 
+def _is_above(means: Array, threshold: float = 0.5) -> Array:
+    return means > threshold + _ON_THRESHOLD * min(threshold, 1 - threshold)
+
+
+def _on_means(measure: Measure, y: Array, predictions: Array) -> Array:
+    """A `measure` of classes, for a GLM's means. Successes are the first class, its event."""
+    return measure((y == 0).astype(np.intp), ~_is_above(predictions))
+
+
+def _hits_of_means(y: Array, predictions: Array) -> Array:
+    return 1 - _errors_of_means(y, predictions)
+
+
 def _errors_of_means(
     y: Array,
     predictions: Array,
@@ -229,7 +247,7 @@ def _errors_of_means(
     false_negative: float = 1,
 ) -> Array:
     means, if_failure = predictions[..., 0], y * false_negative
-    is_success = means > threshold + _ON_THRESHOLD * min(threshold, 1 - threshold)
+    is_success = _is_above(means, threshold)
     extra_if_success = (1 - y) * false_positive - if_failure
     errors = np.multiply(is_success, extra_if_success, out=scratch_array(means.shape))
     errors += if_failure
@@ -247,19 +265,19 @@ def _log_losses_of_means(y: Array, predictions: Array) -> Array:
     return -y * np.log(p) - (1 - y) * np.log(1 - p)
 
 
-def kappa(counts: Array) -> Array:
-    """Cohen (1960), for the square tables on the last two axes."""
-    counts = counts.astype(float)
-    n, hits = counts.sum(axis=(-2, -1)), np.trace(counts, axis1=-2, axis2=-1)
-    by_chance = (counts.sum(axis=-2) * counts.sum(axis=-1)).sum(axis=-1)
-    return (n * hits - by_chance) / np.where(by_chance < n**2, n**2 - by_chance, np.nan)
+def _brier_scores(y: Array, predictions: Array) -> Array:
+    return _squared_errors(y, predictions[..., 2:])
 
 
 def _kappa(y: Array, predictions: Array) -> Array:
+    """From the margins alone, since the table of many classes would not fit in memory."""
     chosen = predictions[..., 0].astype(np.intp)
     size = max(chosen.max(), y.max()) + 1
-    tables = (np.bincount(row * size + y, minlength=size**2) for row in chosen)
-    return np.array([kappa(table.reshape(size, size)) for table in tables])
+    called = np.array([np.bincount(row, minlength=size) for row in chosen])
+    by_chance = called @ np.bincount(y, minlength=size) / len(y) ** 2
+    return ((chosen == y).mean(axis=-1) - by_chance) / np.where(
+        by_chance < 1, 1 - by_chance, np.nan
+    )
 
 
 def _sensitivity(y: Array, predictions: Array) -> Array:
@@ -271,27 +289,61 @@ def _specificity(y: Array, predictions: Array) -> Array:
     return _hits(y, predictions)[:, y == 1].sum(axis=-1) / np.sum(y == 1)
 
 
-def _area_under_roc(y: Array, predictions: Array) -> Array:
-    """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
+def _balanced_accuracy(y: Array, predictions: Array) -> Array:
+    return (_sensitivity(y, predictions) + _specificity(y, predictions)) / 2
 
-    def ordered_pairs(odds: Array) -> float:
-        low, high = np.sort(odds[y == 0]), odds[y == 1]
-        below = np.searchsorted(low, high * (1 - _TIED_ODDS))
-        return (below + np.searchsorted(low, high * (1 + _TIED_ODDS), side="right")).sum() / 2
 
-    pairs = np.sum(y == 0) * np.sum(y == 1)
-    return np.array(list(map(ordered_pairs, predictions[..., 2] / predictions[..., 1]))) / pairs
+def _f1(y: Array, predictions: Array) -> Array:
+    is_called = predictions[..., 0] == 0
+    return 2 * is_called[:, y == 0].sum(axis=-1) / (is_called.sum(axis=-1) + np.sum(y == 0))
+
+
+def _auc(y: Array, predictions: Array) -> Array:
+    """By the odds, which tell apart probabilities that round to 1."""
+    return _auc_of_means(y, predictions[..., 2:] / predictions[..., 1:2])
+
+
+def _auc_of_means(y: Array, predictions: Array) -> Array:
+    scores = with_ties_merged(predictions[..., 0])
+    return area_under_roc(Sample([scores, y]), Weights.ones(*scores.shape))
+
+
+def with_ties_merged(scores: Array) -> Array:
+    """Each row of `scores`, with those that differ only by rounding made equal."""
+    ordered = np.sort(scores, axis=1)
+    low, high = ordered[:, :-1], ordered[:, 1:]
+    is_step = high > low * (1 + _TIED * np.sign(low))
+    merged = scores.copy()
+    for i in np.flatnonzero((~is_step & (high > low)).any(axis=1)):
+        firsts = ordered[i, np.append(True, is_step[i])]
+        merged[i] = firsts[np.searchsorted(firsts, scores[i], side="right") - 1]
+    return merged
+
+
+def _of_counts(title: str, metric: str, cost: str, measure: Measure, response: Any) -> Loss:
+    """A score of the table of predicted against observed classes."""
+    of_means = partial(_on_means, measure)
+    return Loss(title, metric, cost, measure, response=response, maximize=True, of_means=of_means)
 
 
 _TABLE = (
-    Loss("root mean squared error", "RMSE", None, _squared_errors, "root mean"),
+    Loss("root mean squared error", "RMSE", "rmse", _squared_errors, "root mean"),
     Loss("squared correlation", "Rsquared", None, _squared_correlation, maximize=True),
     Loss("mean absolute error", "MAE", "mae", _absolute_errors, "mean"),
     Loss("mean squared error", "MSE", "mse", _squared_errors, "mean"),
     # This is the gaussian deviance. `_named_cost` puts in another family's.
     Loss("mean deviance", None, "deviance", _squared_errors, "mean"),
-    Loss("accuracy", "Accuracy", None, _hits, "mean", "classes", maximize=True),
-    Loss("Cohen's kappa", "Kappa", None, _kappa, "whole", "classes", maximize=True),
+    Loss(
+        "accuracy",
+        "Accuracy",
+        "accuracy",
+        _hits,
+        "mean",
+        "classes",
+        maximize=True,
+        of_means=_hits_of_means,
+    ),
+    _of_counts("Cohen's kappa", "Kappa", "kappa", _kappa, "classes"),
     Loss(
         "misclassification (threshold 0.5)",
         "Error",
@@ -312,21 +364,41 @@ _TABLE = (
         of_means=_log_losses_of_means,
     ),
     Loss(
+        "Brier score",
+        "Brier",
+        "brier",
+        _brier_scores,
+        "mean",
+        "two classes",
+        needs_probabilities=True,
+        of_means=_squared_errors,
+    ),
+    Loss(
         "area under the ROC curve",
         "ROC",
-        None,
-        _area_under_roc,
+        "auc",
+        _auc,
         "whole",
         "two classes",
         maximize=True,
         needs_probabilities=True,
+        of_means=_auc_of_means,
     ),
-    Loss("sensitivity", "Sens", None, _sensitivity, "whole", "two classes", maximize=True),
-    Loss("specificity", "Spec", None, _specificity, "whole", "two classes", maximize=True),
+    _of_counts("sensitivity", "Sens", "sensitivity", _sensitivity, "two classes"),
+    _of_counts("specificity", "Spec", "specificity", _specificity, "two classes"),
+    _of_counts("F1", "F1", "f1", _f1, "two classes"),
+    _of_counts(
+        "balanced accuracy",
+        "Balanced_Accuracy",
+        "balanced_accuracy",
+        _balanced_accuracy,
+        "two classes",
+    ),
 )
 METRICS = {loss.metric: loss for loss in _TABLE if loss.metric}
 _COSTS = {
-    loss.cost: replace(loss, measure=loss.of_means or loss.measure, needs_probabilities=False)
+    name: replace(loss, measure=loss.of_means or loss.measure, needs_probabilities=False)
     for loss in _TABLE
-    if loss.cost
+    for name in (loss.cost, loss.metric)
+    if name
 }

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, must_fit, one_of, plural, show, warn
-from pyboot.crossval import kappa
 from pyboot.data import Factor, Table, as_factor, collation_key, from_foreign, label, read
 from pyboot.display import Part, Reported, facts, number
+from pyboot.engine import kappa
 from pyboot.spelling import python_spelling
 from pyboot.training.inputs import is_whole, plain_levels
 from pyboot.training.result import Training

@@ -176,7 +176,7 @@ def test_the_result_prints_and_pickles():
         ({"K": 5, "folds": "origin"}, "K.* cannot go with folds"),
         ({"folds": [[0, 392]]}, "from 0 to 391"),
         ({"folds": [([0, 1, 2], [2, 3])]}, "also holds out"),
-        ({"cost": "rmse"}, "Did you mean 'mse'"),
+        ({"cost": "rsme"}, "Did you mean"),
         ({"cost": "misclassification"}, "between 0 and 1"),
         ({"cost": lambda y, p: y - p}, "one number"),
         ({"K": 3, "groups": "year", "strata": "origin"}, "more than one"),

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from pyboot import misclassification
+from pyboot import cv_glm, misclassification
 from pyboot.crossval import METRICS, Scorer
+from pyboot.datasets import load
 
 rng = np.random.default_rng(3)
 NUMBERS, GUESSES = rng.normal(size=60), rng.normal(size=(2, 60, 1))
@@ -21,6 +22,9 @@ THEIRS = {
     "ROC": metrics.roc_auc_score,
     "Sens": lambda y, guess: metrics.recall_score(y, guess, pos_label=0),
     "Spec": metrics.recall_score,
+    "F1": lambda y, guess: metrics.f1_score(y, guess, pos_label=0),
+    "Balanced_Accuracy": metrics.balanced_accuracy_score,
+    "Brier": metrics.brier_score_loss,
 }
 
 
@@ -63,3 +67,33 @@ def test_a_cost_leaves_its_arguments_alone_and_a_missing_prediction_shows():
 def test_outcomes_and_predictions_must_pair_up(y):
     with pytest.raises(ValueError, match="same shape"):
         misclassification(y, [0.2, 0.7])
+
+
+@pytest.mark.parametrize(
+    ("names", "theirs"),
+    [
+        (("auc", "ROC"), metrics.roc_auc_score),
+        (("rmse", "RMSE"), metrics.root_mean_squared_error),
+        (("brier", "Brier"), metrics.brier_score_loss),
+        (("f1", "F1"), lambda y, p: metrics.f1_score(y, p > 0.5)),
+        (("sensitivity", "Sens"), lambda y, p: metrics.recall_score(y, p > 0.5)),
+        (("specificity", "Spec"), lambda y, p: metrics.recall_score(y, p > 0.5, pos_label=0)),
+        (("accuracy", "Accuracy"), lambda y, p: metrics.accuracy_score(y, p > 0.5)),
+        (("kappa", "Kappa"), lambda y, p: metrics.cohen_kappa_score(y, p > 0.5)),
+        (("balanced_accuracy",), lambda y, p: metrics.balanced_accuracy_score(y, p > 0.5)),
+    ],
+)
+def test_a_cost_is_scikit_learns_under_either_name(names, theirs):
+    def delta(cost):
+        formula = "Direction ~ Lag1 + Lag2"
+        return cv_glm(load("Weekly"), formula, 2, family="binomial", cost=cost, rng=2).delta
+
+    expected = delta(lambda y, p: theirs(y, p))
+    for name in names:
+        np.testing.assert_allclose(delta(name), expected)
+
+
+def test_scores_that_differ_by_rounding_are_ties():
+    p = np.array([0.3, 0.1 + 0.2, 0.9])
+    votes = np.column_stack([p > 0.5, 1 - p, p])[None]
+    assert Scorer({"ROC": METRICS["ROC"]})(np.array([0, 1, 1]), votes)["ROC"] == [0.75]
