@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.replicates import Replicates
 from pyboot.checks import Array, fraction, one_of, position_of, show
 
 
@@ -17,8 +17,8 @@ class Level(NamedTuple):
     upper: float
 
 
-def as_bootstrap(b: Any) -> Bootstrap:
-    if not isinstance(b, Bootstrap):
+def as_bootstrap(b: Any) -> Replicates:
+    if not isinstance(b, Replicates):
         raise TypeError(f"b must be the result of boot, tsboot or censboot, not {show(b)}.")
     return b
 
@@ -59,20 +59,20 @@ def one_number(name: str, given: Any) -> float:
     return float(np.asarray(given).item())
 
 
-def per_replicate(name: str, given: Any, b: Bootstrap) -> Array:
+def per_replicate(name: str, given: Any, R: int) -> Array:
     values = np.asarray(given)
-    if values.shape not in ((b.R,), (b.R, 1)) or values.dtype.kind not in "biuf":
+    if values.shape not in ((R,), (R, 1)) or values.dtype.kind not in "biuf":
         raise ValueError(
-            f"{name} must have a number for each of the {b.R:,} replicates, not {show(given)}."
+            f"{name} must have a number for each of the {R:,} replicates, not {show(given)}."
         )
     return values.astype(float).ravel()
 
 
-def one_term(b: Bootstrap, index: Any, t: Any) -> tuple[str, int | None, Array]:
+def one_term(b: Replicates, index: Any, t: Any) -> tuple[str, int | None, Array]:
     """The name, position and replicates of one term: the first by default, or the caller's `t`."""
     if t is None:
         position = position_of("index", 0 if index is None else index, b.names)
         return b.names[position], position, b.t[:, position]
     if index is not None:
         raise ValueError("t= stands in place of index=. Pass one of them.")
-    return "t", None, per_replicate("t", t, b)
+    return "t", None, per_replicate("t", t, b.R)

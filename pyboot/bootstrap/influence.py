@@ -15,7 +15,7 @@ import scipy  # which loads each of its modules on first use
 
 from pyboot.blockwise import Resamples
 from pyboot.bootstrap.arguments import as_bootstrap, one_term
-from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, fastest
@@ -71,7 +71,7 @@ UNSTABLE = (
 
 
 def empinf(
-    b: Bootstrap | None = None,
+    b: Replicates | None = None,
     data: Any = None,
     statistic: Any = None,
     type: str | None = None,
@@ -145,7 +145,7 @@ def empinf(
     return values.copy()
 
 
-def _of_chosen_term(b: Bootstrap, method: str | None, index: Any, t: Any) -> Array:
+def _of_chosen_term(b: Replicates, method: str | None, index: Any, t: Any) -> Array:
     _, position, replicates = one_term(b, index, t)
     if position is None and method not in (None, "reg"):
         raise ValueError(f"t= can only be regressed, so it cannot go with type={method!r}.")
@@ -199,7 +199,7 @@ def _only_stype(possible: list[str]) -> str:
 # The method for a result.
 
 
-def of_result(b: Bootstrap, method: str, t: Array | None = None) -> Array:
+def of_result(b: Replicates, method: str, t: Array | None = None) -> Array:
     """A row for each unit, and a column for each term or for the regression of `t`."""
     if not b.scheme.has_influence:
         raise ValueError(
@@ -216,7 +216,7 @@ def of_result(b: Bootstrap, method: str, t: Array | None = None) -> Array:
     return _regression(b.run.frequencies, b.t if t is None else t[:, None], b.units)
 
 
-def of_term(b: Bootstrap, position: int | None, t: Array, method: str | None = None) -> Array:
+def of_term(b: Replicates, position: int | None, t: Array, method: str | None = None) -> Array:
     """The values of the term at `position`, or of the caller's own replicates `t`."""
     method = method or usual_method(b, t)
     if position is None or method == "reg":
@@ -224,7 +224,7 @@ def of_term(b: Bootstrap, position: int | None, t: Array, method: str | None = N
     return of_result(b, method)[:, position]
 
 
-def usual_method(b: Bootstrap, t: Array) -> str:
+def usual_method(b: Replicates, t: Array) -> str:
     """R's choice for the term with replicates `t`, where that is sound."""
     takes_weights = b.statistic.stype == "w"
     if takes_weights and b.run.remembered("differentiable", lambda: _is_differentiable(b)):
@@ -232,13 +232,13 @@ def usual_method(b: Bootstrap, t: Array) -> str:
     return "reg" if can_regress(b, t) else "jack"
 
 
-def _is_differentiable(b: Bootstrap) -> bool:
+def _is_differentiable(b: Replicates) -> bool:
     """Whether R's differences work for every term that varies."""
     varies = ((b.t < b.t0) | (b.t > b.t0)).any(axis=0)
     return bool(_is_r_step_clean(b.statistic, b.run.context())[varies].all())
 
 
-def can_regress(b: Bootstrap, t: Array) -> bool:
+def can_regress(b: Replicates, t: Array) -> bool:
     """Whether the regression on the frequencies fits in memory and is not mostly noise."""
     is_sound = np.count_nonzero(np.isfinite(t)) >= _REPLICATES_PER_UNIT * b.units.size
     return bool(is_sound) and _regression_bytes(b.units) <= LARGEST_ARRAY

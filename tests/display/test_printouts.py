@@ -62,9 +62,9 @@ def test_intervals_print_in_the_layout_of_r():
     set_seed(1)
     ci = boot_ci(boot(load("aircondit"), "mean(hours)", 999), [0.9, 0.95], ["norm", "perc"])
     assert repr(ci).splitlines()[-3:] == [
-        "             Level           Normal       Percentile",
-        "mean(hours)  90%    (42.01, 171.92)  (53.33, 181.17)",
-        "             95%    (29.56, 184.36)  (45.75, 201.42)",
+        "             Level  Estimate           Normal       Percentile",
+        "mean(hours)  90%       108.1  (42.01, 171.92)  (53.33, 181.17)",
+        "             95%       108.1  (29.56, 184.36)  (45.75, 201.42)",
     ]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyboot.bootstrap import influence
 from pyboot.bootstrap.intervals.terms import Term
-from pyboot.bootstrap.result import Bootstrap
+from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.random import resolve
@@ -32,7 +32,7 @@ class Acceleration(NamedTuple):
     source: str
 
 
-def acceleration_of(b: Bootstrap, term: Term, method: str, L: Any) -> Acceleration:
+def acceleration_of(b: Replicates, term: Term, method: str, L: Any) -> Acceleration:
     """From the caller's `L`, or else from the influence values that `method` finds."""
     as_in_r = b.run.source.follows_r and b.units.clusters is None
     is_rs_default = as_in_r and method == "auto"
@@ -55,7 +55,7 @@ def from_values(values: Array, units: Units, as_in_r: bool, source: str) -> list
     return _from_moments(moments, units, as_in_r, source)
 
 
-def _of_all_terms(b: Bootstrap, method: str, as_in_r: bool) -> list[Acceleration]:
+def _of_all_terms(b: Replicates, method: str, as_in_r: bool) -> list[Acceleration]:
     units, source = b.units, influence.METHODS["jack" if method == "auto" else method]
     if method not in ("auto", "jack"):
         return from_values(influence.of_result(b, method), units, as_in_r, source)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.arguments import Level, as_bootstrap, levels_of, listed
+from pyboot.bootstrap.arguments import Level, levels_of, listed
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals.terms import Mapper, Scale, notes_on
 from pyboot.bootstrap.result import Bootstrap
@@ -134,7 +134,7 @@ class Intervals(Reported):
 
 @python_spelling
 def boot_ci(
-    b: Bootstrap,
+    b: Bootstrap | None = None,
     conf: Any = 0.95,
     type: Any = "all",
     index: Any = None,
@@ -156,7 +156,7 @@ def boot_ci(
 
     Parameters
     ----------
-    b : Bootstrap
+    b : Bootstrap, optional
     conf : float or list of float
         The confidence levels.
     type : str or list of str
@@ -172,7 +172,8 @@ def boot_ci(
     var_t0, var_t : optional
         Or the variance on the data, and in each replicate. As in R, "norm" uses `var_t0` too.
     t0, t : optional
-        An estimate and replicates to use instead of a term of `b`.
+        An estimate and replicates to use instead of a term of `b`, or with no `b` at all. `t0`
+        with `var_t0` alone gives the normal interval of R's ``norm.ci``.
     L : array, optional
         Influence values for BCa's acceleration.
     influence : {"auto", "jack", "reg", "inf", "pos"}
@@ -198,20 +199,20 @@ def boot_ci(
     >>> boot_ci(b, type="bca").bca.round(3)
     array([1.182, 1.335])
     """
-    b, levels = as_bootstrap(b), levels_of(conf, alternative)
+    levels = levels_of(conf, alternative)
     options = IntervalOptions(
         b, index, t0, t, Scale(h, hdot, hinv), var_index, var_t0, var_t, L, influence, ties
     )
     kinds, declined = _kinds(options, listed("type", type))
     rows = tuple(_intervals(options, kinds, levels))
-    notes = notes_on(options.terms)
+    notes = [*notes_on(options.terms), *filter(None, [options.caution])]
     warn(notes)
     about = facts(options.facts(kinds) | {"Monte Carlo error of a limit": _precision(rows)})
     return Intervals(
         "BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS",
-        f"{b.run.about()}\n{about}".rstrip(),
+        f"{options.about}\n{about}".rstrip(),
         rows,
-        (*b.lasting_notes, *notes, *declined),
+        (*options.lasting_notes, *notes, *declined),
         options.scale.null,
     )
 
@@ -253,9 +254,10 @@ def _precision(rows: tuple[Interval, ...]) -> str:
 
 
 def _lines(rows: list[Interval]) -> dict[float, dict[str, str]]:
-    """One term's cells: a line for each level, with a column for each type."""
-    texts = numbers([limit for row in rows for limit in (row.lower, row.upper)], _digits(rows))
-    lines: dict[float, dict[str, str]] = {row.conf: {} for row in rows}
+    """One term's cells: a line for each level, with the estimate and a column for each type."""
+    limits = [limit for row in rows for limit in (row.lower, row.upper)]
+    texts, estimate = numbers(limits, _digits(rows)), number(rows[0].estimate, _digits(rows))
+    lines = {row.conf: {"Estimate": estimate} for row in rows}
     for row, lower, upper in zip(rows, texts[::2], texts[1::2], strict=True):
         lines[row.conf][_TITLES[row.type]] = f"({lower}, {upper})"
     return lines

@@ -2,20 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.arguments import alternative_of, as_bootstrap
-from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals.terms import Mapper, PValues, Scale, notes_on
+from pyboot.bootstrap.arguments import alternative_of
+from pyboot.bootstrap.intervals.options import IntervalOptions
+from pyboot.bootstrap.intervals.terms import Mapper, Scale, notes_on
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.checks import Array, one_of, show, warn
+from pyboot.checks import warn
 from pyboot.spelling import python_spelling
 
 
 @python_spelling
 def boot_pval(
-    b: Bootstrap,
+    b: Bootstrap | None = None,
     null: Any = None,
     type: str | None = None,
     alternative: str = "two-sided",
@@ -49,13 +48,14 @@ def boot_pval(
 
     Parameters
     ----------
-    b : Bootstrap
+    b : Bootstrap, optional
     null : float, array or dict, optional
         The value under the null hypothesis, for all terms or for each, on the limits' scale.
         By default it is 0, or ``hinv(0)``: 1 for an odds ratio.
     type : {"perc", "norm", "basic", "stud", "bca", "wild"}, optional
         The interval to invert; by default "perc", but "wild" for ``sim="wild"``, and "norm" for
-        a survey design of `strata` with `cluster`.
+        a survey design of `strata` with `cluster`. With ``sim="wild"`` on fewer than 30 clusters,
+        a term that is not linear in the coefficients has no default.
     alternative : {"two-sided", "less", "greater"}
     index, var_index, var_t0, var_t, t0, t, L, influence, ties, h, hdot, hinv
         As for `boot_ci`.
@@ -75,50 +75,12 @@ def boot_pval(
     cor(mpg, year)    0.001
     Name: p_value, dtype: float64
     """
-    b, alternative = as_bootstrap(b), alternative_of(alternative)
-    options = IntervalOptions(
-        b, index, t0, t, Scale(h, hdot, hinv), var_index, var_t0, var_t, L, influence, ties
-    )
-    names = [term.name for term in options.terms]
-    nulls = _nulls(null, options.scale, names)
-    if b.scheme.draws_under_null:
-        found = _by_counting(options, type, nulls)
-    else:
-        found = _by_inversion(options, type, nulls)
-    for term, p in zip(options.terms, found, strict=True):
-        if p.remark:
-            term.remark(p.remark)
+    alternative, scale = alternative_of(alternative), Scale(h, hdot, hinv)
+    options = IntervalOptions(b, index, t0, t, scale, var_index, var_t0, var_t, L, influence, ties)
+    if options.scheme.draws_under_null and hinv:
+        raise ValueError(f"hinv= cannot go with sim={options.scheme.sim!r}, which has no limits.")
+    _, found = options.tests(type, null)
     values = [getattr(p, alternative.replace("-", "_")) for p in found]
     warn(notes_on(options.terms))
-    return pd.Series(values, pd.Index(names, name="term"), float, "p_value")
-
-
-def _nulls(null: Any, scale: Scale, names: list[str]) -> Array:
-    if null is None and not np.isfinite(null := scale.null):
-        raise ValueError(f"The default null is hinv(0), which is {null}. Pass null=.")
-    is_named = isinstance(null, pd.Series | dict)
-    values = np.asarray([null.get(name, np.nan) for name in names] if is_named else null)
-    is_numeric = values.dtype.kind in "iuf" and np.isfinite(values).all()
-    if not is_numeric or values.shape not in ((), (len(names),)):
-        raise ValueError(
-            f"null must be a number, or one for each of {show(names)}, not {show(null)}."
-        )
-    return np.broadcast_to(values, len(names))
-
-
-def _by_counting(options: IntervalOptions, kind: str | None, nulls: Array) -> list[PValues]:
-    """For replicates that were drawn under the null, as permutations are."""
-    if kind is not None or nulls.any() or not options.scale.is_identity or options.has_variances:
-        raise ValueError(
-            f"null=, type= and the options of intervals cannot go with sim={options.scheme.sim!r}, "
-            "whose null is no association."
-        )
-    options.refuse_unused([])
-    return [options.b.run.p_values(term) for term in options.terms]
-
-
-def _by_inversion(options: IntervalOptions, kind: str | None, nulls: Array) -> list[PValues]:
-    kind = one_of("type", options.usual_test if kind is None else kind, TYPES)
-    options.require(kind)
-    options.refuse_unused([kind])
-    return [options.p_values(kind, *pair) for pair in zip(options.terms, nulls, strict=True)]
+    names = pd.Index([term.name for term in options.terms], name="term")
+    return pd.Series(values, names, float, "p_value")

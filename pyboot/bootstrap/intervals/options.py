@@ -1,25 +1,34 @@
-"""The options that `boot_ci` and `boot_pval` share: checked once, then applied to each term.
+"""The options of `boot_ci`, `boot_pval` and `summary`: checked once, then applied to each term.
 
 This is where a bootstrap result meets the formulas. It supplies what a `Term` does not have: the
 types of interval that the scheme allows, the variances, and the influence values.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import isfinite
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.blockwise import Resamples
 from pyboot.bootstrap import influence
-from pyboot.bootstrap.arguments import one_number, one_term, per_replicate, positions_of
-from pyboot.bootstrap.intervals.acceleration import acceleration_of
+from pyboot.bootstrap.arguments import (
+    as_bootstrap,
+    one_number,
+    one_term,
+    per_replicate,
+    positions_of,
+)
+from pyboot.bootstrap.intervals.acceleration import Acceleration, acceleration_of, from_values
 from pyboot.bootstrap.intervals.limits import Limits, widened
-from pyboot.bootstrap.intervals.terms import PValues, Scale, SchemeTest, Term
-from pyboot.bootstrap.result import Bootstrap
-from pyboot.checks import Array, one_of, plural
+from pyboot.bootstrap.intervals.terms import PValues, Scale, SchemeTest, Term, WithoutReplicates
+from pyboot.bootstrap.replicates import Replicates
+from pyboot.bootstrap.schemes.base import Scheme
+from pyboot.bootstrap.units import Units
+from pyboot.checks import Array, one_of, plural, show
 from pyboot.display import first_few
 from pyboot.engine import Weights
 
@@ -37,34 +46,51 @@ _GENERAL_TYPES = ("norm", "basic", "stud", "perc", "bca")
 
 # The share of a value by which two ways to compute it may differ.
 _ROUNDING = 1e-9
+# With fewer clusters, only the wild test holds its level.
+_FEW_CLUSTERS = 30
+
+
+class _Kept(Scheme):
+    """Stands for the unknown scheme of replicates that come with no result."""
+
+    sim = "unknown"
+    has_intervals = has_bca_given_L = True
 
 
 @dataclass
 class IntervalOptions:
-    """The arguments of those names. `terms` are the terms that they ask for."""
+    """The arguments of those names, where `result` is `b`. `terms` are those that they ask for."""
 
-    b: Bootstrap
-    index: Any
-    t0: Any
-    t: Any
-    scale: Scale
-    var_index: Any
-    var_t0: Any
-    var_t: Any
-    L: Any
-    influence: str
-    ties: str
+    result: Replicates | None
+    index: Any = None
+    t0: Any = None
+    t: Any = None
+    scale: Scale = field(default_factory=Scale)
+    var_index: Any = None
+    var_t0: Any = None
+    var_t: Any = None
+    L: Any = None
+    influence: str = "auto"
+    ties: str = "half"
 
     def __post_init__(self) -> None:
         self._check_options()
-        self.scheme = self.b.scheme
         variances = self._variance_positions()
-        self.terms = self._terms_of_result(variances) if self.t is None else [self._callers_term()]
+        if self.result is None:
+            self.scheme: Scheme = _Kept(Units(np.size(self.L)))
+            self.terms = self._kept_terms()
+        else:
+            self.scheme = self.b.scheme
+            self.terms = self._own_terms(variances) if self.t is None else [self._callers_term()]
         self._check_counts(len(variances))
         self._variance_position = dict(zip(self.terms, variances, strict=False))
-        self._are_coefficients = self.b.statistic.is_model and self.t is None
+        self._are_coefficients = self.t0 is None and self.b.statistic.is_model
         # For each term that got a BCa interval, where its influence values came from.
         self._influence_sources: dict[Term, str] = {}
+
+    @property
+    def b(self) -> Replicates:
+        return as_bootstrap(self.result)
 
     # Reading the arguments.
 
@@ -75,13 +101,21 @@ class IntervalOptions:
             raise ValueError(
                 f"influence={self.influence!r} cannot go with L=, which gives the values."
             )
-        if (self.t0 is None) != (self.t is None):
+        if self.result is None:
+            self._check_without_result()
+        elif (self.t0 is None) != (self.t is None):
             raise ValueError("t0= and t= go together, in place of index=.")
         if self.var_t is not None and (self.var_t0 is None) == (self.var_index is None):
             raise ValueError("var_t= needs the variance on the data too: var_t0= or var_index=.")
         if self.var_t0 is not None:
             self.var_t0 = one_number("var_t0", self.var_t0)
             _refuse_negative("var_t0", np.array(self.var_t0))
+
+    def _check_without_result(self) -> None:
+        if self.t0 is None or (self.t is None and self.var_t0 is None):
+            raise ValueError("Pass b, a bootstrap result, or t0= with t= or var_t0=.")
+        if self.index is not None or self.var_index is not None or self.influence != "auto":
+            raise ValueError("index=, var_index= and influence= need b, a bootstrap result.")
 
     def _variance_positions(self) -> list[int]:
         if self.var_index is None:
@@ -91,12 +125,40 @@ class IntervalOptions:
             _refuse_negative(f"var_index names {self.b.names[j]}, which", self.b.t[:, j])
         return positions
 
-    def _terms_of_result(self, variances: list[int]) -> list[Term]:
+    def _own_terms(self, variances: list[int]) -> list[Term]:
         b, names = self.b, self.b.names
         positions = positions_of("index", self.index, names)
         if self.index is None:
             positions = [j for j in positions if j not in variances]
-        return [Term(names[j], b.t0[j], b.t[:, j], j, self.scale) for j in positions]
+        return [
+            Term(names[j], b.t0[j], b.t[:, j], j, self.scale, self._contrast(j)) for j in positions
+        ]
+
+    def _contrast(self, position: int) -> Array | None:
+        contrasts = self.b.contrasts if self.scheme.own_interval else None
+        if contrasts is None or np.isnan(contrasts[:, position]).any():
+            return None
+        return contrasts[:, position]
+
+    def _kept_terms(self) -> list[Term]:
+        """`t` may be a whole result's, with a column for each value of `t0`."""
+        if self.t is None:
+            return [WithoutReplicates("t", one_number("t0", self.t0), self.var_t0, self.scale)]
+        t0, t = np.ravel(self.t0), np.asarray(self.t)
+        t = t[:, None] if t.ndim == 1 else t
+        if t.shape[1:] != t0.shape or not t.size or {t.dtype.kind, t0.dtype.kind} - set("biuf"):
+            raise ValueError(
+                "t must have a row of numbers for each replicate, and a column for each number "
+                f"in t0, not {show(self.t)} for {show(self.t0)}."
+            )
+        names = [f"t{j + 1}" for j in range(len(t0))] if len(t0) > 1 else ["t"]
+        if isinstance(self.t, pd.DataFrame):
+            names = list(map(str, self.t.columns))
+            if isinstance(self.t0, pd.Series) and not self.t0.index.equals(self.t.columns):
+                raise ValueError("The labels of t0 must be the columns of t, in their order.")
+        return [
+            Term(n, t0[j], t[:, j].astype(float), None, self.scale) for j, n in enumerate(names)
+        ]
 
     def _callers_term(self) -> Term:
         name, _, t = one_term(self.b, self.index, self.t)
@@ -138,21 +200,42 @@ class IntervalOptions:
 
     @property
     def _own_interval(self) -> str:
-        """The type that inverts the scheme's own test, which is of coefficients alone."""
-        return self.scheme.own_interval if self._are_coefficients else ""
+        """The type that inverts the scheme's own test, which is of coefficients and contrasts."""
+        are_linear = all(term.contrast is not None for term in self.terms)
+        return self.scheme.own_interval if are_linear else ""
+
+    @property
+    def caution(self) -> str:
+        """Why the general types fall short, if the scheme's own would not but cannot be had."""
+        units = self.scheme.units
+        is_few = units.clusters is not None and units.size < _FEW_CLUSTERS
+        if not (is_few and self.scheme.own_interval) or self._own_interval or self.t is not None:
+            return ""
+        return (
+            f"On {units.size} clusters only the wild test holds its level, and it is for values "
+            "that are linear in the coefficients. Other intervals are too short. For a monotone "
+            "function of such a value, derive the value and pass the function as hinv=."
+        )
+
+    @property
+    def has_replicates(self) -> bool:
+        return self.result is not None or self.t is not None
 
     @property
     def usual_intervals(self) -> list[str]:
         """The types that "all" stands for."""
+        if not self.has_replicates:
+            return ["norm"]
         general = [kind for kind in _GENERAL_TYPES if kind != "stud" or self.has_variances]
         return [self._own_interval, *general] if self._own_interval else general
 
     @property
     def usual_test(self) -> str:
         """The type that `boot_pval` inverts. With degrees of freedom, "norm" is the t test."""
-        return self._own_interval or (
-            "norm" if isfinite(self.scheme.degrees_of_freedom) else "perc"
-        )
+        if self.caution:
+            raise ValueError(f"{self.caution} To accept a p-value that is too small, name a type=.")
+        is_normal = isfinite(self.scheme.degrees_of_freedom) or not self.has_replicates
+        return self._own_interval or ("norm" if is_normal else "perc")
 
     def require(self, kind: str) -> None:
         if reason := self.obstacle(kind):
@@ -163,7 +246,11 @@ class IntervalOptions:
         if not self.scheme.has_intervals:
             return f"with sim={self.scheme.sim!r}, {self.scheme.why_no_intervals}"
         if kind not in (*_GENERAL_TYPES, self._own_interval):
-            return f"it is for the coefficients of a bootstrap with sim={kind!r}"
+            return (
+                f"it is for the coefficients of a bootstrap with sim={kind!r}, and their contrasts"
+            )
+        if kind != "norm" and not self.has_replicates:
+            return "it needs replicates: pass t="
         if kind == "bca":
             return self._bca_obstacle()
         if kind == "stud" and not (self.has_variances or self._are_coefficients):
@@ -175,6 +262,8 @@ class IntervalOptions:
 
     def _bca_obstacle(self) -> str:
         scheme = self.scheme
+        if self.result is None and self.L is None:
+            return "with no result, it needs the influence values as L="
         if not (scheme.has_bca or (scheme.has_bca_given_L and self.L is not None)):
             return f"with sim={scheme.sim!r}, {scheme.why_no_bca}"
         if self.t is None or self.L is not None or self.influence == "reg":
@@ -191,7 +280,49 @@ class IntervalOptions:
         limits = self._general_limits(kind, term)
         return widened(limits, term.working_t0, self.scheme.degrees_of_freedom)
 
-    def p_values(self, kind: str, term: Term, null: float) -> PValues:
+    def tests(self, kind: str | None, null: Any) -> tuple[str, list[PValues]]:
+        """The type that is inverted, or none for permutations, and each term's p-values."""
+        nulls = self.nulls(null)
+        if self.scheme.draws_under_null:
+            self._check_counting(kind, nulls)
+            kind, found = "", [self.b.null_test(term) for term in self.terms]
+        else:
+            kind = one_of("type", self.usual_test if kind is None else kind, TYPES)
+            self.require(kind)
+            self.refuse_unused([kind])
+            found = [self._p_values(kind, *pair) for pair in zip(self.terms, nulls, strict=True)]
+        for term, p in zip(self.terms, found, strict=True):
+            if p.remark:
+                term.remark(p.remark)
+        return kind, found
+
+    def nulls(self, null: Any) -> Array:
+        names = [term.name for term in self.terms]
+        if null is None and not np.isfinite(null := self.scale.null):
+            raise ValueError(f"The default null is hinv(0), which is {null}. Pass null=.")
+        is_named = isinstance(null, pd.Series | dict)
+        values = np.asarray([null.get(name, np.nan) for name in names] if is_named else null)
+        is_numeric = values.dtype.kind in "iuf" and np.isfinite(values).all()
+        if not is_numeric or values.shape not in ((), (len(names),)):
+            raise ValueError(
+                f"null must be a number, or one for each of {show(names)}, not {show(null)}."
+            )
+        return np.broadcast_to(values, len(names))
+
+    def _check_counting(self, kind: str | None, nulls: Array) -> None:
+        if (
+            kind is not None
+            or (nulls != self.scale.null).any()
+            or self.scale.h
+            or self.has_variances
+        ):
+            raise ValueError(
+                "null=, type= and the options of intervals cannot go with "
+                f"sim={self.scheme.sim!r}, whose null is no association."
+            )
+        self.refuse_unused([])
+
+    def _p_values(self, kind: str, term: Term, null: float) -> PValues:
         if kind == self._own_interval:
             return self._own_test.p_values(term, null)
         return term.p_values(self.limits(kind, term), null)
@@ -209,24 +340,40 @@ class IntervalOptions:
             return term.percentile()
         if kind == "stud":
             return term.studentized(*self._variances(term))
-        found = acceleration_of(self.b, term, self.influence, self.L)
+        found = self._acceleration(term)
         self._influence_sources[term] = found.source
         if found.missing:
             term.remark("Influence values that are not finite are left out", found.missing)
         return term.bca(found.value, self.ties)
 
+    def _acceleration(self, term: Term) -> Acceleration:
+        if self.result is not None:
+            return acceleration_of(self.result, term, self.influence, self.L)
+        L = influence.given_influence(self.L, self.scheme.units)
+        return from_values(L[:, None], self.scheme.units, as_in_r=True, source="L")[0]
+
     def _variances(self, term: Term) -> tuple[float, Array]:
         """On the data and in each replicate. `var_t0` and `var_t` each replace their part."""
-        b = self.b
         if (j := self._variance_position.get(term)) is not None:
-            original, replicates = b.t0[j], b.t[:, j]
+            original, replicates = self.b.t0[j], self.b.t[:, j]
         elif self.var_t is None:
-            table = b.run.remembered("variances", lambda: _coefficient_variances(b))
+            table = self.b.run.remembered("variances", lambda: _coefficient_variances(self.b))
             original, replicates = table[0, term.position], table[1:, term.position]
         if self.var_t is not None:
-            replicates = per_replicate("var_t", self.var_t, b)
+            replicates = per_replicate("var_t", self.var_t, len(term.t))
             _refuse_negative("var_t", replicates)
         return original if self.var_t0 is None else self.var_t0, replicates
+
+    @property
+    def about(self) -> str:
+        """For the printout, where the replicates came from."""
+        if self.result is not None:
+            return self.result.run.about()
+        return f"Replicates: {len(self.terms[0].t):,}" if self.has_replicates else "No replicates"
+
+    @property
+    def lasting_notes(self) -> tuple[str, ...]:
+        return () if self.result is None else self.result.lasting_notes
 
     def facts(self, kinds: Collection[str]) -> dict[str, str]:
         """For the printout, how the intervals of these types were made."""
@@ -249,7 +396,7 @@ def _refuse_negative(what: str, values: Array) -> None:
         raise ValueError(f"{what} has the negative value {lowest:.4g}, so it is no variance.")
 
 
-def _coefficient_variances(b: Bootstrap) -> Array:
+def _coefficient_variances(b: Replicates) -> Array:
     """The variances of the coefficients on the data, and below them in each replicate."""
     if b.scheme.runs_callers_code:
         _require_same_data(b)
@@ -258,7 +405,7 @@ def _coefficient_variances(b: Bootstrap) -> Array:
     return np.vstack([original.t, b.run.evaluate(variances).t])
 
 
-def _require_same_data(b: Bootstrap) -> None:
+def _require_same_data(b: Replicates) -> None:
     """Variances of other data sets than the replicates' would give a wrong interval."""
     again = b.run.evaluate(b.statistic).t
     if not np.allclose(again, b.t, rtol=_ROUNDING, atol=0, equal_nan=True):

@@ -36,6 +36,8 @@ _ROUND_TRIP = 1e-13
 _PATH = np.array([0, 0.25, 0.5, 0.75, 1 - 1e-6, 1])
 # A monotone function may step back by its rounding: a share of its value, and of its range.
 _ROUNDING, _SHARE_OF_RANGE = 1e-14, 1e-9
+# In standard errors, near enough to an estimate that a function has not turned.
+_BESIDE = 1e-3
 
 _CONSTANT = (
     "The replicates are constant, so there is no p-value, and an interval has no width. Usually "
@@ -110,6 +112,7 @@ class Term:
 
     An infinite replicate is an extreme value, and counts in its tail. Only NaN is left out.
     `position` is the term's place in the statistic, or None for the caller's own replicates.
+    `contrast` has its multipliers, if it is linear in a model's coefficients.
     `remarks` gathers what the user must be told, each with the number of replicates concerned or 0.
     """
 
@@ -120,9 +123,10 @@ class Term:
         t: Array,
         position: int | None = None,
         scale: Scale | None = None,
+        contrast: Array | None = None,
     ) -> None:
         self.name, self.t0, self.t, self.position = name, float(t0), t, position
-        self.scale = scale or Scale()
+        self.scale, self.contrast = scale or Scale(), contrast
         self.working_t0 = float(self.scale.forward(t0))
         self.remarks: dict[str, int] = {}
         self._sorted = np.sort(t[self._is_usable(t)])
@@ -281,6 +285,22 @@ class Term:
 
     def _reported(self, limit: float) -> float:
         return _mapped_limit(self.scale.hinv, limit, self.working_t0, self._hinv_reverses)
+
+
+class WithoutReplicates(Term):
+    """An estimate with a variance and no replicates. It has normal limits alone, with no bias."""
+
+    def __init__(self, name: str, t0: float, variance: float, scale: Scale) -> None:
+        # A value on each side shows whether `h` and `hinv` rise or fall.
+        beside = t0 + _BESIDE * math.sqrt(variance) * np.array([-1, 1])
+        super().__init__(name, t0, beside, None, scale)
+
+    def check_replicates(self) -> bool:
+        return bool(len(self._working_sorted))
+
+    def normal(self, var_t0: float | None) -> Limits:
+        assert var_t0 is not None
+        return Normal(self.working_t0, np.full(2, self.working_t0), self._working_se(var_t0))
 
 
 class SchemeTest(Protocol):

@@ -94,13 +94,14 @@ class WildTest:
 
     @one_blas_thread()
     def _test(self, term: Term) -> "_CoefficientTest | None":
-        """The test of one coefficient, or None, with a remark that says why."""
+        """The test of a coefficient or a contrast, or None, with a remark that says why."""
         solver = self._solver
-        to_coef = solver.full.fit.spread(solver.basis.to_coef)[:, term.position]
-        length = math.hypot(*to_coef)
-        direction = to_coef / length
-        if not math.isfinite(term.working_t0):
+        if term.contrast is None or not math.isfinite(term.working_t0):
             return None
+        to_coef = solver.basis.to_coef @ term.contrast[solver.full.fit.kept]
+        if not (length := math.hypot(*to_coef)):
+            return None
+        direction = to_coef / length
         if reason := self._obstacle(direction):
             term.remark(reason)
             return None

@@ -14,6 +14,7 @@ from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import scratch
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.forms import kept_rows
+from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits, TakesResponses
 from pyboot.checks import Array, show
 from pyboot.models import Simulator, Solver, Status, simulator
 from pyboot.random import Source
@@ -32,30 +33,32 @@ class _Simulation(Scheme):
 class _Responses(_Simulation):
     """Schemes that keep a model's design and draw new responses."""
 
-    statistic: Coefficients
+    coefficients: Coefficients
 
     @classmethod
     def from_call(cls, call: BootCall) -> Scheme:
-        if not isinstance(call.statistic, Coefficients):
+        given = call.statistic
+        coefficients = given.coefficients if isinstance(given, FunctionOfFits) else given
+        if not isinstance(coefficients, Coefficients):
             also = ", or ran_gen=" if "ran_gen" in cls.options else ""
             raise ValueError(f"sim={cls.sim!r} needs a formula or a fit as the statistic{also}.")
-        return cls(call.units, call.statistic)
+        return cls(call.units, coefficients)
 
     def responses(self, draws: Array) -> Array:
         """A row of responses for each replicate."""
         raise NotImplementedError
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
-        assert isinstance(statistic, Coefficients)
-        return statistic.on_responses(self.responses(draws))
+        assert isinstance(statistic, Coefficients | TakesResponses)
+        return statistic.on_responses(self.responses(draws), context)
 
     @property
     def solver(self) -> Solver:
-        return self.statistic.solver
+        return self.coefficients.solver
 
     @property
     def fitted(self) -> Array:
-        return self.statistic.model.mu
+        return self.coefficients.model.mu
 
 
 @dataclass(frozen=True)
@@ -95,16 +98,21 @@ class _Errors(_Responses):
 
 @dataclass(frozen=True)
 class Residual(_Errors):
-    """The errors are resampled from the residuals, within strata."""
+    """The errors are resampled from the residuals, within strata.
+
+    After `set_seed`, BCa regresses the replicates on the residuals' frequencies, as car does.
+    Otherwise it takes the jackknife of the rows.
+    """
 
     sim = "residual"
     title = "RESIDUAL BOOTSTRAP"
     options = ("strata",)
+    has_bca = has_influence = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.informative.all():
-            row = self.statistic.model.design.index[self.informative.argmin()]
+            row = self.coefficients.model.design.index[self.informative.argmin()]
             raise ValueError(
                 f"Row {row} has leverage 1 or weight 0, so it has no residual to resample. "
                 "Leave it out, or use sim='parametric'."
@@ -191,8 +199,8 @@ class Wild(_Errors):
 
 
 def _needs_responses(statistic: Statistic) -> bool:
-    """Variances, unlike coefficients, are not linear in the responses."""
-    return isinstance(statistic, Coefficients) and statistic.as_variances
+    """Only the coefficients are known to be linear in the responses."""
+    return not isinstance(statistic, Coefficients) or statistic.as_variances
 
 
 @dataclass(frozen=True)
@@ -212,14 +220,14 @@ class Parametric(_Responses):
         return super().from_call(call)
 
     def __post_init__(self) -> None:
-        simulator(self.statistic.model)  # which refuses a family that it cannot draw from
+        simulator(self.coefficients.model)  # which refuses a family that it cannot draw from
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         return by_row(lambda count: self._simulate(source, count), self.width, R, keep)
 
     @cached_property
     def _simulate(self) -> Simulator:
-        return simulator(self.statistic.model)
+        return simulator(self.coefficients.model)
 
     def responses(self, draws: Array) -> Array:
         return draws

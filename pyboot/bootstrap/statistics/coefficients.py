@@ -38,7 +38,7 @@ class Coefficients(Statistic):
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         return self._refitted(resamples.weights)
 
-    def on_responses(self, y: Array) -> Values:
+    def on_responses(self, y: Array, context: Context | None = None) -> Values:
         """The values with each row of `y` in place of the response."""
         return self._refitted(Weights.ones(*y.shape), y)
 
@@ -51,9 +51,13 @@ class Coefficients(Statistic):
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         return Values.join([self._on_dataset(data) for data in made(makers, context)])
 
-    def _on_dataset(self, data: Any) -> Values:
+    def model_of(self, data: Any) -> Model:
+        """The model on a simulated data set."""
         table = Table.of_frame(data, "What ran_gen returns")
-        model = on_scope(self.model, self.model.design.formula.on(table).scope)
+        return on_scope(self.model, self.model.design.formula.on(table).scope)
+
+    def _on_dataset(self, data: Any) -> Values:
+        model = self.model_of(data)
         if self.as_variances:
             return Coefficients(model).variances()._refitted(Weights.ones(1, len(model)))
         return cold_values(self.model, model.problem)
