@@ -1,6 +1,7 @@
 """Values that differ between the replicates of a block, and the operations on them."""
 
 from pyboot.blockwise.expressions import BlockEvaluator, FixedParts, calls_python, handles_missing
+from pyboot.blockwise.fits import Fits
 from pyboot.blockwise.selection import Drawn, Resamples, Selection
 from pyboot.blockwise.tracing.blocks import BlockArguments, ByBlocks, block_size_for
 from pyboot.blockwise.tracing.operands import unlabelled
@@ -13,6 +14,7 @@ __all__ = [
     "BlockEvaluator",
     "ByBlocks",
     "Drawn",
+    "Fits",
     "FixedParts",
     "Frame",
     "Misaligned",

@@ -5,9 +5,9 @@ from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit, is_fit, model_on, needs_statsmodels
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
-from pyboot.models.originals import Originals
+from pyboot.models.originals import Originals, lined_up
 from pyboot.models.problem import Problem, Status
-from pyboot.models.refits import Refits, Solver
+from pyboot.models.refits import Refits, Solver, refit_designs
 from pyboot.models.simulation import Simulator, simulator
 from pyboot.models.statsmodels_model import RefitFailed, StatsmodelsModel, statsmodels_model
 
@@ -26,8 +26,10 @@ __all__ = [
     "Status",
     "family_of",
     "is_fit",
+    "lined_up",
     "model_on",
     "needs_statsmodels",
+    "refit_designs",
     "simulator",
     "solve",
     "statsmodels_model",

@@ -13,10 +13,11 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.engine import LeaveOut, Weights, inner, scratch_array, tiles
-from pyboot.models.cold_fit import solve_each
+from pyboot.models.cold_fit import solve, solve_each
+from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.models.model import Model
-from pyboot.models.problem import Solution, Status
+from pyboot.models.problem import Problem, Solution, Status
 
 _TOLERANCE = 1e-9  # the error allowed in a refit, in the replicate's own standard errors
 _ROUNDING = 1e-14  # the relative error of a step, where the information is the identity
@@ -72,13 +73,16 @@ class Solver:
     `full` is the fit to all rows. `eta`, `score` and `information` are each row's at that fit.
     """
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.problem, self.family, self.full = model.problem, model.family, model.solution
-        if not len(self.full.fit.kept):
+    def __init__(self, model: Model | Problem) -> None:
+        if isinstance(model, Problem):
+            self.problem, self.full = model, solve(model)
+            self.eta = model.shifted(self.full.linear(model.x))
+        elif model.rank:
+            self.problem, self.full, self.eta = model.problem, model.solution, model.eta
+        else:
             raise ValueError(f"{model.design.formula.terms.text} has no coefficient to estimate.")
+        self.family, self.used = model.family, self.problem.prior > 0
         with np.errstate(all="ignore"):
-            self.eta = model.eta
             score, information = self.family.working(self.eta, self.problem.y)
             if self.family.is_linear:
                 score = self._residuals
@@ -100,14 +104,24 @@ class Solver:
         return self._squared_lengths * self.information
 
     def refit(self, weights: Weights, y: Array | None = None) -> Refits:
-        """The fits under each row of `weights`, or to each row of `y` under unit weights."""
-        moves, easy = np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), dtype=bool)
-        # Where there can be several optima, only the cold start is sure to end where `glm` does.
-        if self.full.status == Status.CONVERGED and self.family.is_concave:
-            with np.errstate(all="ignore"):
-                moves, easy = self._newton(weights, y)
-        moves[~easy] = 0
+        """The fits under each row of `weights`, and if it is given, to each row of `y`."""
+        moves, easy = self._warm(weights, y)
         return Refits(moves, self._cold_fits(np.flatnonzero(~easy), weights, y))
+
+    def regular_moves(self, weights: Weights, y: Array | None = None) -> tuple[Array, Array]:
+        """The moves alone, and which fits they tell in full: those of a finite, clear optimum."""
+        moves, regular = self._warm(weights, y)
+        if self.family.is_linear or self.full.status != Status.CONVERGED:
+            return moves, regular
+        cold = self._cold_fits(np.flatnonzero(~regular), weights, y)
+        found = np.array([i for i in cold if cold[i].status == Status.CONVERGED], np.intp)
+        for i in found:
+            change = self._cold_eta(cold[i], slice(None)) - self.eta
+            moves[i] = self.basis.q @ (self.information * change)
+        if len(found):
+            regular[found] = self._step(moves[found], weights, found, y).sound
+        moves[~regular] = 0
+        return moves, regular
 
     def coefficients(self, refits: Refits) -> Array:
         """NaN where a replicate cannot estimate a coefficient, and infinite where it runs off."""
@@ -127,7 +141,7 @@ class Solver:
                 variances[i] = solution.fit.spread(np.square(solution.root).sum(axis=0))
                 ranks[i] = len(solution.fit.kept)
             if self.family.has_dispersion:
-                df = weights.sums(self.model.used[None] * 1.0)[:, 0] - ranks
+                df = weights.sums(self.used[None] * 1.0)[:, 0] - ranks
                 variances *= np.where(df > 0, pearson / df, np.nan)[:, None]
         return variances
 
@@ -174,7 +188,7 @@ class Solver:
     @cached_property
     def _squared_lengths(self) -> Array:
         lengths = np.einsum("ij,ij->j", self.basis.q, self.basis.q)
-        return np.where(self.model.used, lengths, 0)
+        return np.where(self.used, lengths, 0)
 
     @cached_property
     def _pearson(self) -> Array:
@@ -183,13 +197,23 @@ class Solver:
     @cached_property
     def _spread(self) -> float:
         """The root mean deviance: about a standard error, in the basis."""
-        return np.sqrt(self.model.deviance / self.model.nobs)
+        shares = self.family.deviances(self.problem.y, self.family.mean(self.eta))
+        return np.sqrt(self._by_prior(shares).sum() / self.used.sum())
 
     # Warm refits
 
+    def _warm(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
+        moves, easy = np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), dtype=bool)
+        # Where there can be several optima, only the cold start is sure to end where `glm` does.
+        if self.full.status == Status.CONVERGED and self.family.is_concave:
+            with np.errstate(all="ignore"):
+                moves, easy = self._newton(weights, y)
+        moves[~easy] = 0
+        return moves, easy
+
     def _newton(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
         """The moves to the solutions, and whether each was safely reached."""
-        first, spread = self._first_step(weights) if y is None else self._first_step_to(y)
+        first, spread = self._first_step(weights) if y is None else self._first_step_to(y, weights)
         moves, tolerance = first.step, _TOLERANCE * spread
         size = np.linalg.norm(moves, axis=1)
         # A replicate that lacks one huge response moves so far that rounding hides its solution.
@@ -225,10 +249,10 @@ class Solver:
                 sums += inner(tile, np.vstack([q * self.score[columns], self._pearson[columns]]))
                 grams += self.basis.packed_grams(self._times_information(tile, columns), columns)
             gradient, pearson = sums[:, :-1], sums[:, -1]
-            steps = self._solve_step(grams, gradient)
+            steps = _solve_step(self.basis.unpack(grams), gradient)
         left = abs(pearson - np.vecdot(steps.step, gradient))  # `abc_ci` has negative weights
         # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
-        return steps, np.fmin(np.sqrt(left / self.model.nobs), self._spread)
+        return steps, np.fmin(np.sqrt(left / self.used.sum()), self._spread)
 
     def _leave_out_step(self, rows: Array) -> tuple[_Steps, Array, Array]:
         """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
@@ -243,10 +267,13 @@ class Solver:
         """The full fit's gradient, which only rounding keeps from 0, and Pearson's statistic."""
         return self.basis.q @ self.score, self._pearson.sum()
 
-    def _first_step_to(self, y: Array) -> tuple[_Steps, Array]:
-        """As `_first_step`, for new responses. These leave the information as it is."""
+    def _first_step_to(self, y: Array, weights: Weights) -> tuple[_Steps, Array]:
+        """As `_first_step`, for new responses. Under unit weights, the information stays."""
+        if not weights.are_ones:
+            start = np.zeros((len(y), self.basis.rank))
+            return self._step(start, weights, slice(None), y), np.full(len(y), self._spread)
         change = _into_scratch(np.subtract, y, self.problem.y)
-        change[:, ~self.model.used] = 0
+        change[:, ~self.used] = 0
         step = self._totals[0] + inner(change, self._move_per_unit)
         # A linear model's step is a projection, which loses no more than a cold fit would.
         return _Steps(step, np.zeros(len(y))), np.full(len(y), self._spread)
@@ -272,7 +299,7 @@ class Solver:
             sums = self._newton_sums(moves, weights.tile(columns, rows), columns, y)
             gradient += sums[0]
             grams += sums[1]
-        return self._solve_step(grams, gradient)
+        return _solve_step(self.basis.unpack(grams), gradient)
 
     def _newton_sums(
         self, moves: Array, tile: Array, columns: slice, y: Array | None
@@ -281,7 +308,7 @@ class Solver:
         score, information = self._working(moves, columns, y, observed=True)
         tile = self._times_prior(tile, columns)
         score *= tile
-        information *= tile
+        information = _into_scratch(np.multiply, tile, information)
         gradient = inner(score, self.basis.q[:, columns])
         if not np.isfinite(gradient).all():  # an absent row's mean is free to be impossible
             score[tile == 0] = information[tile == 0] = 0
@@ -309,14 +336,6 @@ class Solver:
     def _times_prior(self, tile: Array, columns: slice) -> Array:
         prior = self.problem.weights
         return tile if prior is None else _into_scratch(np.multiply, tile, prior[columns])
-
-    def _solve_step(self, grams: Array, gradient: Array) -> _Steps:
-        """Solve for the steps, and for a fixed irregular vector to gauge each inverse's norm."""
-        irregular = np.broadcast_to(np.sin(np.arange(1, self.basis.rank + 1) ** 2), gradient.shape)
-        solved = _solve(self.basis.unpack(grams), np.stack([gradient, irregular], axis=2))
-        step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
-        climbs = np.vecdot(step, gradient) >= 0
-        return _Steps(step, np.where(climbs, growth, np.inf))
 
     def _error_left(self, size: Array, before: Array) -> Array:
         """How far from its solution a replicate can be, given the sizes of its last two steps."""
@@ -380,6 +399,45 @@ class Solver:
         """The columns that a replicate cannot tell apart, although the full fit can."""
         lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
         return np.asarray(fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0))
+
+
+def refit_designs(
+    q: Array, eta: Array, y: Array, weights: Array, family: Family
+) -> tuple[Array, Array]:
+    """As `Solver.regular_moves`, where each replicate has a design or an offset of its own.
+
+    `q` has each one's columns as rows, in a basis that makes its information about the identity,
+    and `eta` its starting linear predictor. Every argument has an axis of replicates.
+    """
+    moves, regular = np.zeros(q.shape[:2]), np.zeros(len(q), bool)
+    active = np.arange(len(q) if family.is_concave else 0)
+    for _ in range(_MAX_STEPS):
+        if not len(active):
+            break
+        rows = slice(None) if len(active) == len(q) else active
+        own, unused = q[rows], weights[rows] == 0
+        at = eta[rows] + (moves[rows, None] @ own)[:, 0] if moves.any() else eta[rows]
+        score, information = (v * weights[rows] for v in family.working(at, y[rows], True))
+        if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
+            score[unused] = information[unused] = 0
+        steps = _solve_step((own * information[:, None]) @ own.mT, (own @ score[..., None])[..., 0])
+        moves[rows] += steps.step
+        if family.is_linear:
+            return moves, steps.sound
+        spread = np.sqrt(_pearson_terms(score, abs(information)).sum(1) / (~unused).sum(1))
+        has_arrived = np.linalg.norm(steps.step, axis=1) <= _TOLERANCE * spread
+        regular[active] = steps.sound & has_arrived
+        active = active[steps.sound & ~has_arrived]
+    return moves, regular
+
+
+def _solve_step(grams: Array, gradient: Array) -> _Steps:
+    """Solve for the steps, and for a fixed irregular vector to gauge each inverse's norm."""
+    irregular = np.broadcast_to(np.sin(np.arange(1, grams.shape[1] + 1) ** 2), gradient.shape)
+    solved = _solve(grams, np.stack([gradient, irregular], axis=2))
+    step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
+    climbs = np.vecdot(step, gradient) >= 0
+    return _Steps(step, np.where(climbs, growth, np.inf))
 
 
 def _into_scratch(operation: np.ufunc, block: Array, row: Array) -> Array:
