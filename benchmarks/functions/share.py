@@ -35,7 +35,9 @@ DATA = {
 def share(batch: Path) -> None:
     found = runpy.run_path(str(batch))
     statistics = [
-        f for name, f in found.items() if inspect.isfunction(f) and f.__module__ == "<run_path>"
+        f
+        for name, f in found.items()
+        if inspect.isfunction(f) and f.__module__ == "<run_path>"
         if not name.startswith("_")
     ]
     fast = 0

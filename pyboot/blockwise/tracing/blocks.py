@@ -9,7 +9,7 @@ import numpy as np
 
 import pyboot.blockwise.twins  # noqa: F401  (it fills the vocabulary)
 from pyboot.blockwise.tracing.operands import by_label, dense, is_close
-from pyboot.blockwise.tracing.screening import Screen
+from pyboot.blockwise.tracing.screening import WARNINGS_LOCK, Screen
 from pyboot.blockwise.tracing.standins import held_by, wrapped
 from pyboot.blockwise.tracing.trace import (
     FEWEST_REPLICATES,
@@ -95,7 +95,7 @@ class ByBlocks:
     def _check(self, arguments: BlockArguments, replicate: int, found: Array) -> None:
         """Hold a replicate to a call of the function itself, which its pass showed to be safe."""
         try:
-            with changed_context(notes=[]):
+            with changed_context(notes=[]), WARNINGS_LOCK:
                 real = self.row(self.function(*arguments.real(replicate)))
         except Exception as error:
             raise Unknown("an exception") from error

@@ -79,6 +79,7 @@ def as_array(real: Any, gaps: bool = False) -> Array:
         return (
             real.to_numpy(float, na_value=np.nan) if has_gaps else real.to_numpy(dtype.numpy_dtype)
         )
+    require(not np.ma.is_masked(real), "masked values")
     array = np.asarray(real)
     # Single precision rounds too coarsely for another order of operations to agree.
     require(array.dtype.kind in "biu" or array.dtype == float, f"{array.dtype} values")
@@ -202,6 +203,8 @@ def _is_same(one: Any, other: Any) -> bool:
         return len(one) == len(other) and all(map(_is_same, one, other))
     if isinstance(one, Selection):
         return one.is_same(other)
+    if isinstance(one, Keys):
+        return bool(one.index.equals(other.index))
     return bool(one.equals(other) if isinstance(one, pd.Index) else one == other)
 
 
@@ -222,13 +225,40 @@ def common_labels(*operands: Any) -> Any:
     return labels_of(first)
 
 
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """The labels of all rows, and the replicates in which `ties` leave their order open."""
+
+    index: pd.Index
+    ties: Array | None = None
+
+
 def origin_of(labels: Any) -> tuple[str, Any]:
     """How labels that vary came about, before any masks: the kind, and the labels of all rows."""
     while isinstance(labels, tuple) and labels[0] == "masked":
         labels = labels[1]
     if isinstance(labels, pd.Index):
-        return "keyed", labels
+        return "keyed", Keys(labels)
     return labels[:2] if isinstance(labels, tuple) else ("", None)
+
+
+def rows_selection(x: Any) -> Selection | None:
+    """The selection of an argument's rows, even if some of its columns have another."""
+    value = getattr(x, "value", None)
+    rows = value.rows if isinstance(value, Frame) else value
+    return rows.selection if isinstance(rows, Rows) else None
+
+
+def labels_as_rows(call: Operation, x: Traced) -> Rows:
+    """The row labels as one more column."""
+    if x.labels is None:
+        return Rows(Selection.in_place(call.size, len(x.real)), x.real.index)
+    (kind, labels), selection = origin_of(x.labels), rows_selection(x)
+    if kind not in ("keyed", "drawn") or selection is None:
+        raise Unknown("rows whose labels vary")
+    if kind == "keyed" and labels.ties is not None:
+        call.doubt(labels.ties)
+    return Rows(selection, labels.index if kind == "keyed" else labels)
 
 
 def by_label(call: Operation, x: Traced) -> Traced:
@@ -238,14 +268,12 @@ def by_label(call: Operation, x: Traced) -> Traced:
     """
     if x.labels is None:
         return x
-    kind, keys = origin_of(x.labels)
-    selection = selection_of(x)
-    require(
-        kind == "keyed" and keys.is_unique and selection and selection.n == len(keys),
-        "varying labels",
-    )
-    call.agree(spread(call, np.atleast_2d(selection.counts)) > 0)  # type: ignore[union-attr]
-    cells = by_row(call, x).take(keys.get_indexer(x.real.index), axis=1)
+    (kind, keys), selection = origin_of(x.labels), selection_of(x)
+    if kind != "keyed" or selection is None or not keys.index.is_unique:
+        raise Unknown("varying labels")
+    require(selection.n == len(keys.index))
+    call.agree(selection.counts > 0)
+    cells = by_row(call, x).take(keys.index.get_indexer(x.real.index), axis=1)
     return Traced(x.real, Numbers(spread(call, cells), error_of(x)))
 
 

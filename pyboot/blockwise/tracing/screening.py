@@ -5,23 +5,36 @@ Whatever else it mentions means the plain loop. So a pass has no side effects, a
 
 import builtins
 import dis
+import itertools
 import sys
 import sysconfig
+import threading
+import warnings
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from itertools import pairwise
+from contextlib import contextmanager
+from functools import lru_cache, partial, reduce
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyboot.blockwise.tracing.standins import IMMUTABLE, Known, ReadOnly, wrapped
+from pyboot.blockwise.tracing.standins import (
+    IMMUTABLE,
+    QUERY_VARIABLE,
+    Known,
+    ReadOnly,
+    StandIn,
+    operate,
+    wrapped,
+)
 from pyboot.blockwise.tracing.trace import Trace
 from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
 
 # These only pass their arguments around, or use them through operators.
-_HARMLESS = (list, tuple, dict, set, zip, enumerate, map, filter, reversed, sorted, range, slice)
-_HARMLESS += (iter, next, partial)  # type: ignore[assignment]
+_HARMLESS = (
+    *(list, tuple, dict, set, zip, enumerate, map, filter, reversed, range, slice, iter, next),
+    *(partial, reduce, itertools.combinations, itertools.product, itertools.pairwise),
+)
 _CHANGING = "append extend insert remove pop clear sort reverse add discard update popitem"
 _CHANGING += " setdefault __setitem__ __delitem__ __iadd__ __imul__ __ior__ __iand__ __isub__"
 _FORBIDDEN = {
@@ -30,6 +43,8 @@ _FORBIDDEN = {
     "LOAD_BUILD_CLASS": "a class statement",
     **dict.fromkeys(("MATCH_CLASS", "MATCH_MAPPING", "MATCH_SEQUENCE"), "a match statement"),
 }
+# Python's warning filters are shared by all threads, so only one at a time may change them.
+WARNINGS_LOCK = threading.RLock()
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib"))
 
 
@@ -50,6 +65,8 @@ class Screen:
     def _screened(self, value: Any) -> Any:
         if any(value is harmless for harmless in _HARMLESS) or _is_exception(value):
             return value
+        if substitute := _SUBSTITUTES.get(id(value)):
+            return _ScreenedFunction(self.trace, partial(substitute, self.trace))
         if isinstance(value, ModuleType):
             return _ScreenedModule(self.trace, (value, self))
         if callable(value) and (name := name_of(value) or _ufunc_name(value)):
@@ -57,7 +74,7 @@ class Screen:
         if type(value) is partial:
             return partial(self(value.func), *self(value.args), **self(value.keywords))
         if isinstance(value, FunctionType) and not _is_librarys(value):
-            return self._function(value)
+            return self.function(value)
         if callable(value) and not name_of(value):
             self.trace.refuse(getattr(value, "__qualname__", type(value).__name__))
         return self._data(value)
@@ -76,16 +93,20 @@ class Screen:
             self.trace.refuse(f"an object of the class {type(value).__name__}")
         return wrapped(self.trace, value, is_callers=True)
 
-    def _function(self, function: FunctionType) -> "_ScreenedFunction":
+    def function(self, function: Any) -> "_ScreenedFunction":
         needs = _needs(function.__code__)
         if needs.obstacle:
             self.trace.refuse(needs.obstacle)
+        if needs.asks_is_true and not self.trace.needs_real_bools:
+            if self.trace.operations:
+                self.trace.refuse("the operator `is`")
+            self.trace.needs_real_bools = True
         scope = {"__name__": function.__module__, "__builtins__": {"__import__": self._import}}
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, function.__name__, None, cells)
         # Entered before its variables are screened, since it may be among them.
         self.seen[id(function)] = function, (screened := _ScreenedFunction(self.trace, copy))
-        for name in needs.names:
+        for name in needs.names | (needs.queried & function.__globals__.keys()):
             if name not in function.__globals__ and not hasattr(builtins, name):
                 self.trace.refuse(name)
             scope[name] = self(function.__globals__.get(name, getattr(builtins, name, None)))
@@ -122,6 +143,47 @@ class _ScreenedFunction(ReadOnly):
         if name != "__name__":
             self._trace.refuse(f"the attribute {name} of a function")
         return self._held.__name__
+
+
+def _sorted(trace: Trace, items: Any, /, **options: Any) -> Any:
+    if isinstance(items, StandIn) and "key" not in options:
+        return operate(trace, "builtins.sorted", sorted, (items,), options)
+    return sorted(items, **options)
+
+
+def _errstate(trace: Trace, **actions: Any) -> np.errstate:
+    """A replicate that meets a floating-point error gets a plain call, within this same block."""
+    if not set(actions.values()) <= {"ignore", "warn"}:
+        trace.refuse("numpy.errstate that raises")
+    return np.errstate(**actions)
+
+
+@contextmanager
+def _catch_warnings(trace: Trace, **options: Any) -> Iterator[None]:
+    if options.get("record") or options.get("action", "ignore") != "ignore":
+        trace.refuse("warnings that are recorded or raised")
+    with WARNINGS_LOCK, warnings.catch_warnings(**options):
+        caught, trace.catches_warnings = trace.catches_warnings, True
+        try:
+            yield
+        finally:
+            trace.catches_warnings = caught
+
+
+def _filter(add: Callable[..., None], trace: Trace, action: str, *args: Any, **named: Any) -> None:
+    if action != "ignore" or not trace.catches_warnings:
+        trace.refuse(f"warnings.{add.__name__}")
+    add(action, *args, **named)
+
+
+# What a function gets in place of these. Each takes the trace first.
+_SUBSTITUTES: dict[int, Callable[..., Any]] = {
+    id(sorted): _sorted,
+    id(np.errstate): _errstate,
+    id(warnings.catch_warnings): _catch_warnings,
+    id(warnings.simplefilter): partial(_filter, warnings.simplefilter),
+    id(warnings.filterwarnings): partial(_filter, warnings.filterwarnings),
+}
 
 
 def _is_exception(value: Any) -> bool:
@@ -161,13 +223,26 @@ class _Needs(NamedTuple):
 
     names: frozenset[str]
     obstacle: str
+    # The names after an @ in its strings, which a `query` may read.
+    queried: frozenset[str]
+    asks_is_true: bool
 
 
 @lru_cache(maxsize=256)
 def _needs(code: CodeType) -> _Needs:
     steps = [step for block in _blocks(code) for step in dis.get_instructions(block)]
     names = frozenset(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-    return _Needs(names, next(filter(None, (_obstacle(code, *p) for p in pairwise(steps))), ""))
+    pairs = list(itertools.pairwise(steps))
+    obstacle = next(filter(None, (_obstacle(code, *pair) for pair in pairs)), "")
+    texts = (text for block in _blocks(code) for text in block.co_consts if isinstance(text, str))
+    queried = frozenset(name for text in texts for name in QUERY_VARIABLE.findall(text))
+    asks = any(step.opname == "IS_OP" and _constant(before) != "None" for before, step in pairs)
+    return _Needs(names, obstacle, queried, asks)
+
+
+def _constant(step: dis.Instruction) -> str:
+    """The constant that a step loads, as it is written."""
+    return step.argrepr if step.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") else ""
 
 
 def _blocks(code: CodeType) -> Iterator[CodeType]:
@@ -180,7 +255,7 @@ def _blocks(code: CodeType) -> Iterator[CodeType]:
 def _obstacle(code: CodeType, before: dis.Instruction, step: dis.Instruction) -> str:
     if step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in code.co_freevars:
         return "an assignment to a nonlocal variable"
-    # A stand-in is never the object that it stands for, but no stand-in stands for None.
-    if step.opname == "IS_OP" and (before.opname, before.argval) != ("LOAD_CONST", None):
+    # A stand-in is never the object that it stands for, but none need stand for these.
+    if step.opname == "IS_OP" and _constant(before) not in ("None", "True", "False"):
         return "the operator `is`"
     return _FORBIDDEN.get(step.opname, "")

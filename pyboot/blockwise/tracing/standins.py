@@ -2,10 +2,12 @@
 
 import datetime
 import operator
+import re
+import sys
 from collections.abc import Callable, Iterator, KeysView, ValuesView
 from copy import copy
 from functools import partial
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -33,9 +35,13 @@ IMMUTABLE = (
     *(np.number, np.bool_, np.datetime64, np.timedelta64, np.dtype),
     *(datetime.date, datetime.timedelta, pd.Interval, type(pd.NA)),
 )
+# The subclasses of each of these share its entries in the vocabulary.
+_FAMILIES = (pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)
 _INDEXERS = ("loc", "iloc", "at", "iat")
 # The keywords by which a library function would write to its arguments.
 _WRITING = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
+# How the text of a `query` refers to a variable.
+QUERY_VARIABLE = re.compile(r"@(\w+)")
 # From pandas 3 on, writing to one pandas object never reaches another.
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -144,6 +150,8 @@ class _Method(ReadOnly):
 
         if name == "pipe" and args and callable(args[0]):
             return args[0](owner, *args[1:], **keywords)
+        if name == "query" and args:
+            keywords.setdefault("local_dict", _variables(self._trace, args[0], sys._getframe(1)))
         if name == "sort" and isinstance(real_of(owner._held), np.ndarray):
             return _change(owner, "sort", np.sort, *args, **keywords)
         if keywords.pop("inplace", False):
@@ -152,6 +160,14 @@ class _Method(ReadOnly):
 
     def __getattr__(self, name: str) -> NoReturn:
         self._trace.refuse(_name(*self._held))
+
+
+def _variables(trace: Trace, query: str, frame: FrameType) -> dict[str, Any]:
+    """pandas would look for a query's variables in the frame that calls it, which is ours."""
+    scope, names = frame.f_globals | dict(frame.f_locals), QUERY_VARIABLE.findall(query)
+    if not scope.keys() >= set(names):
+        trace.refuse("a variable in a query")
+    return {name: scope[name] for name in names}
 
 
 class _Indexer(ReadOnly):
@@ -175,7 +191,9 @@ class _Indexer(ReadOnly):
 
 def _name(owner: StandIn, attribute: str) -> str:
     real = real_of(owner._held)
-    kind = "Index" if isinstance(real, pd.Index) else type(real).__name__
+    kind = next(
+        (kind.__name__ for kind in _FAMILIES if isinstance(real, kind)), type(real).__name__
+    )
     kind = "result" if hasattr(type(real), "_fields") else kind
     return f"{'scalar' if np.isscalar(real) else kind}.{attribute}"
 
@@ -289,7 +307,8 @@ def _by_settling(call: Operation, /, *_: Any, **__: Any) -> Any:
 
 def _part(call: Operation, record: Traced, key: int | None = None) -> Any:
     def made(name: str) -> Any:
-        part = record.value.parts[name]
+        # A part without a twin may still be unpacked. Only its use means the plain loop.
+        part = record.value.parts.get(name, Record({}))
         return part() if callable(part) else part
 
     attribute = call.name.rpartition(".")[2]
@@ -311,6 +330,8 @@ def _standing_for(call: Operation, real: Any, value: Any) -> Any:
     value, labels = (value.value, value.labels) if isinstance(value, Labelled) else (value, None)
     if isinstance(value, Numbers):
         value = checked(call, real, value)
+        if type(real) is bool and call.trace.needs_real_bools:
+            return settle(call, Traced(real, value))
     return StandIn(call.trace, Traced(real, value, labels if is_pandas(real) else None))
 
 

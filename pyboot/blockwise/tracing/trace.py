@@ -61,6 +61,8 @@ class Trace:
         self.cause = ""
         self.operations = 0
         self.in_real_call = False
+        # Whether the function asks `is True`, and whether it is within `catch_warnings`.
+        self.needs_real_bools = self.catches_warnings = False
         self.standins: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
     def stop(self, why: Stop) -> NoReturn:

@@ -12,9 +12,12 @@ from pyboot.blockwise.twins import (
     metrics,
     ordering,
     picking,
+    query,
+    recipes,
     scipy_stats,
     shapes,
     summaries,
+    tallies,
 )
 
 __all__ = [
@@ -25,7 +28,10 @@ __all__ = [
     "metrics",
     "ordering",
     "picking",
+    "query",
+    "recipes",
     "scipy_stats",
     "shapes",
     "summaries",
+    "tallies",
 ]

@@ -8,21 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyboot.blockwise.selection import Selection
 from pyboot.blockwise.tracing.operands import (
     LARGEST_WHOLE,
     Aligned,
     aligned,
     common_labels,
+    dense,
+    error_of,
     labels_of,
     ndim,
     on_all_rows,
     rows_of,
     shared_selection,
+    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
-from pyboot.blockwise.values import ROUNDING, Numbers
+from pyboot.blockwise.values import ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 
 # Values this many times their error apart are surely in the same order in a plain call.
@@ -46,6 +50,7 @@ def by_cell(
     call: Operation, function: Any, *operands: Any, jumps: bool = False, aligns: bool = True
 ) -> Any:
     """`function` does to arrays what the call does to its operands. One that `jumps` has steps."""
+    require(not any(isinstance(x, Traced) and type(x.real) is list for x in operands), "a list")
     labels = common_labels(*operands) if aligns else None
     if are_fixed_rows(call, *operands):
         return with_labels(on_all_rows(call), labels)
@@ -122,8 +127,16 @@ def twin_of(function: Any, **options: bool) -> Twin:
 
 
 def _ufunc(call: Operation, *operands: Any) -> Any:
-    require(len(operands) == call.function.nin and call.function.nout == 1)  # type: ignore[attr-defined]
-    return by_cell(call, call.function, *operands)
+    ufunc: Any = call.function
+    require(len(operands) == ufunc.nin and ufunc.nout == 1)
+    return by_cell(call, ufunc, *operands)
+
+
+def _ufunc_outer(call: Operation, a: Any, b: Any) -> Any:
+    require(ndim(a) == ndim(b) == 1)
+    down = Numbers(spread(call, dense(call, a))[..., None], error_of(a))
+    ufunc: Any = call.function
+    return by_cell(call, ufunc.__self__, Traced(np.c_[real_of(a)], down), b, aligns=False)
 
 
 def _math(function: Any, call: Operation, *operands: Any) -> Numbers:
@@ -153,8 +166,17 @@ def _clip(call: Operation, x: Any, lower: Any = None, upper: Any = None, **named
     return by_cell(call, np.clip, x, *limits)
 
 
-def _choice(call: Operation, test: Any, yes: Any, no: Any) -> Any:
-    return by_cell(call, np.where, test, yes, no, aligns=False)
+def _choice(call: Operation, test: Any, *choices: Any) -> Any:
+    return (
+        by_cell(call, np.where, test, *choices, aligns=False) if choices else _nonzero(call, test)
+    )
+
+
+def _nonzero(call: Operation, a: Any) -> Any:
+    require(ndim(a) == 1 and not np.any(error_of(a)))
+    marks = spread(call, dense(call, a) != 0)
+    found = Rows(Selection.in_place(*marks.shape).where(marks), np.arange(marks.shape[1]))
+    return (found,) if isinstance(call.result, tuple) else found
 
 
 def _where(call: Operation, x: Any, cond: Any, other: Any = np.nan) -> Any:
@@ -218,16 +240,12 @@ def _apply(call: Operation, x: Any, func: Any, axis: Any = None) -> Any:
     return by_table(call, x)
 
 
-def _cut(call: Operation, x: Any, bins: Any, **_: Any) -> Any:
-    require(np.ndim(bins) == 1 and not isinstance(call.result, tuple), "a number of bins")
-    return by_table(call, x)
-
-
 def _extreme(function: Any, call: Operation, *given: Any) -> Any:
     """Python's `min` and `max` of some numbers, which pass over a NaN or not by its place."""
     numbers = given[0] if len(given) == 1 else given
     if not isinstance(numbers, list | tuple):
-        return TWINS[f"numpy.{call.name.partition('.')[2]}"](call, np_like(numbers))  # type: ignore[misc]
+        of_numpy: Any = TWINS[call.name.replace("builtins", "numpy")]
+        return of_numpy(call, np_like(numbers))
     lined = aligned(call, *numbers)
     require(max(map(ndim, numbers)) == 0)
     cells = np.broadcast_to(reduce(function, lined.arrays), call.size)
@@ -264,6 +282,7 @@ functions("builtins", "max", partial(_extreme, np.maximum))
 functions("builtins", "int", partial(_whole, np.trunc))
 functions("numpy", "float64", lambda call, x: _as_type(call, x, float))
 TWINS["ufunc"] = _ufunc
+TWINS["ufunc.outer"] = _ufunc_outer
 
 for _name in "sqrt exp expm1 log2 log10 log1p sin cos tan sinh cosh tanh fabs hypot".split():  # noqa: SIM905
     functions("math", _name, partial(_math, getattr(np, _name)))
@@ -283,6 +302,8 @@ methods("scalar ndarray Series DataFrame", "round", _round)
 functions("numpy", "clip", _clip)
 methods("scalar ndarray Series DataFrame", "clip", _clip)
 functions("numpy", "where", _choice)
+functions("numpy", "nonzero flatnonzero", _nonzero)
+methods("ndarray", "nonzero", _nonzero)
 functions("numpy", "nan_to_num", twin_of(np.nan_to_num))
 methods("Series DataFrame", "where", _where)
 methods("Series DataFrame", "mask", _mask)
@@ -294,10 +315,9 @@ functions("pandas", "notna notnull", twin_of(pd.notna))
 methods("Series DataFrame", "isna isnull", twin_of(pd.isna))
 methods("Series DataFrame", "notna notnull", twin_of(pd.notna))
 
-functions("numpy", "isin digitize interp", by_table)
+functions("numpy", "interp", by_table)
 functions("pandas", "to_numeric", by_table)
-functions("pandas", "cut", _cut)
-methods("Series", "isin map str dt", by_table)
+methods("Series", "map str dt", by_table)
 methods("DataFrame", "map", by_table)
 methods("Series DataFrame", "replace", _replace)
 methods("Series DataFrame", "apply", _apply)

@@ -2,7 +2,7 @@
 
 from pyboot.blockwise.tracing.vocabulary import functions, methods
 
-functions("builtins", "str divmod")
+functions("builtins", "str divmod sorted")
 functions("math", "comb factorial gamma lgamma erf")
 functions(
     "numpy",
@@ -13,7 +13,7 @@ functions(
 functions("pandas", "Index Categorical get_dummies to_datetime qcut unique factorize")
 methods("result", "__getitem__ __iter__")
 methods(
-    "ndarray Series DataFrame Index",
+    "ndarray Series DataFrame Index ExtensionArray",
     "unique argsort nonzero searchsorted sort_values idxmin idxmax groupby value_counts describe "
     "drop_duplicates duplicated equals get_loc get_indexer difference isin tolist to_list "
     "__iter__ __contains__",

@@ -1,5 +1,6 @@
 """Twins of pandas' summaries by group: `groupby`, `value_counts` and `crosstab`."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,12 +11,15 @@ import pandas as pd
 
 from pyboot.blockwise.selection import Drawn, Selection, gathered
 from pyboot.blockwise.tracing.operands import (
+    Keys,
     aligned,
     as_rows,
+    by_row,
     column,
     dense,
     error_of,
     is_pandas,
+    labels_as_rows,
     labels_of,
     ndim,
     require_same_labels,
@@ -24,8 +28,9 @@ from pyboot.blockwise.tracing.operands import (
 )
 from pyboot.blockwise.tracing.standins import Callback, performed
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
-from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.tracing.vocabulary import Twin, methods
 from pyboot.blockwise.twins.picking import masked
+from pyboot.blockwise.twins.shapes import reset_index
 from pyboot.blockwise.twins.summaries import SUMMARIES, Summary, count, quantile, sample_of
 from pyboot.blockwise.values import Numbers, Rows
 from pyboot.checks import Array
@@ -34,15 +39,42 @@ from pyboot.engine import Sample, Weights
 # Up to this many groups are summarized one by one. More are padded to one size and done at once.
 _FEW_GROUPS = 16
 _GROUPBYS = "SeriesGroupBy DataFrameGroupBy"
+# Before pandas 3, a category without rows is a group by default.
+_OBSERVED = int(pd.__version__.partition(".")[0]) >= 3
+
+
+@dataclass(frozen=True)
+class Binned:
+    """The value of a categorical column that was computed. It can serve only as a key."""
+
+    codes: Traced
+    levels: pd.Index
 
 
 @dataclass(frozen=True)
 class Groups:
-    """The value of a `groupby`. `codes` has each row's place among the `keys`, or -1."""
+    """The value of a `groupby`. `codes` has each row's place among the `keys`, or -1.
+
+    With `as_index=False`, `indexed` is the same `groupby` without that.
+    """
 
     source: Any
     codes: Traced
     keys: pd.Index
+    is_sorted: bool = True
+    indexed: Traced | None = None
+
+    def as_first_seen(self, call: Operation) -> Selection:
+        """The keys in the order in which each replicate comes to them, and then the others."""
+        selection, size = self.codes.value.selection, len(self.keys)
+        call.reserve(selection.n)
+        positions, codes = selection.resamples.positions, by_row(call, self.codes)
+        codes = codes if selection.keep is None else np.where(selection.keep, codes, -1)
+        seen, length = np.where(positions < 0, -1, gathered(codes, positions)), positions.shape[1]
+        first = np.full((call.size, size + 1), length)
+        # Of several values for one cell, the last stays.
+        np.put_along_axis(first, seen[:, ::-1], np.arange(length)[::-1], axis=1)
+        return Selection(Drawn(np.argsort(first[:, :-1], axis=1), size))
 
     def sizes(self, call: Operation) -> Array:
         return self.summarized(call, self.codes, count, skipna=False).cells
@@ -73,12 +105,12 @@ class Groups:
         held = self.sizes(call) > 0
         is_held = held.reshape(*held.shape, *[1] * (found.cells.ndim - 2))
         call.doubt(~np.isfinite(found.cells) & is_held)
-        index = call.result.index
-        require(index.equals(self.keys[held[0]]), "groups that are empty or unsorted")
-        if (held == held[0])[call.trace.alive].all():
+        order = Selection.in_place(*held.shape) if self.is_sorted else self.as_first_seen(call)
+        selection = order if held.all() else order.where(held)
+        require(call.result.index.equals(self.keys[_first_positions(selection)]), "empty groups")
+        if self.is_sorted and (held == held[0])[call.trace.alive].all():
             return replace(found, cells=found.cells[:, held[0]])
-        selection = Selection.in_place(*held.shape).where(held)
-        return with_labels(Rows(selection, found), ("keyed", self.keys, selection))
+        return with_labels(Rows(selection, found), ("keyed", Keys(self.keys), selection))
 
     def parts(self, call: Operation) -> list[Traced]:
         """The rows of each group that the guide has. Other replicates must have the same groups."""
@@ -87,9 +119,8 @@ class Groups:
         found = []
         for g in np.flatnonzero(held[0]).tolist():
             mask = performed(call, "operator.eq", np.equal, self.codes, g)
-            rows = masked(call, self.source, mask) if isinstance(mask, Traced) else None
-            require(rows is not None)
-            found.append(Traced(real_of(self.source)[mask.real], rows.value, rows.labels))  # type: ignore[union-attr]
+            rows = masked(call, self.source, mask)
+            found.append(Traced(real_of(self.source)[mask.real], rows.value, rows.labels))
         return found
 
     @property
@@ -137,14 +168,10 @@ def grouped(call: Operation, source: Any, keys: list[Any], dropna: bool = True) 
     arrays = np.broadcast_arrays(*lined.arrays)
     cells = np.ravel_multi_index(arrays, shape, mode="clip")
     cells[np.any([array < 0 for array in arrays], axis=0)] = -1
-    used, codes = (
-        np.unique(np.append(-1, cells), return_inverse=True) if len(keys) > 1 else (None, 0)
-    )
-    if used is None:
-        index = coded[0][1]
-    else:
-        cells = codes[1:].reshape(cells.shape) - 1  # type: ignore[index]
-        places = np.unravel_index(used[1:], shape)
+    index = coded[0][1]
+    if len(keys) > 1:
+        used, codes = np.unique(np.append(-1, cells), return_inverse=True)
+        cells, places = codes[1:].reshape(cells.shape) - 1, np.unravel_index(used[1:], shape)
         index = pd.MultiIndex.from_arrays([c[1][p] for c, p in zip(coded, places, strict=True)])
     selection = lined.selection or Selection.in_place(call.size, cells.shape[1])
     value = Rows(selection, cells[0] if len(cells) == 1 else Numbers(cells))
@@ -159,6 +186,8 @@ def _first_positions(selection: Selection) -> Array:
 
 def _coded(call: Operation, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
     """A key as the places of its values among their sorted levels."""
+    if isinstance(key, Traced) and isinstance(key.value, Binned):
+        return key.value.codes, key.value.levels
     rows: Any = as_rows(call, key if isinstance(key, Traced) else pd.Series(key))
     values = rows.data if rows.is_fixed else rows.data.cells.ravel()
     require(rows.is_fixed or values.dtype.kind in "bi", "computed groups")
@@ -168,18 +197,57 @@ def _coded(call: Operation, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
 
 
 def _groupby(
-    call: Operation, x: Any, by: Any, sort: bool = True, dropna: bool = True, **settings: Any
+    call: Operation,
+    x: Any,
+    by: Any = None,
+    *,
+    level: Any = None,
+    as_index: bool = True,
+    sort: bool = True,
+    dropna: bool = True,
+    **settings: Any,
 ) -> Groups:
-    require(sort and settings.keys() <= {"observed", "group_keys"})
-    real, keys = real_of(x), by if isinstance(by, list) else [by]
-    named = [column(x, real.columns.get_loc(key)) if np.isscalar(key) else key for key in keys]
-    return grouped(call, x, named, dropna)
+    require(settings.keys() <= {"observed", "group_keys"} and (by is None or level is None))
+    given = level if by is None else by
+    keys = [
+        _key(call, x, key, by is None) for key in (given if isinstance(given, list) else [given])
+    ]
+    groups = grouped(call, x, keys, dropna)
+    require(not groups.keys.to_frame().isna().any(axis=None) or sort, "missing keys")
+    if not settings.get("observed", _OBSERVED) and any(map(_is_categorical, keys)):
+        call.doubt(groups.sizes(call) == 0)
+    indexed = None
+    if not as_index:
+        indexed = performed(
+            call, call.name, call.function, *call.args, **call.keywords | {"as_index": True}
+        )
+    return replace(groups, is_sorted=sort, indexed=indexed)
+
+
+def _key(call: Operation, x: Any, key: Any, is_level: bool) -> Any:
+    """A key that is a name stands for a column, or else for a level of the row labels."""
+    real = real_of(x)
+    if not np.isscalar(key):
+        return key
+    if not is_level and ndim(x) == 2 and key in real.columns:
+        return column(x, real.columns.get_loc(key))
+    if labels_of(x) is None:
+        return real.index.get_level_values(key)
+    labels = labels_as_rows(call, x)
+    return Traced(
+        real.index.get_level_values(key), replace(labels, data=labels.data.get_level_values(key))
+    )
+
+
+def _is_categorical(key: Any) -> bool:
+    return isinstance(getattr(real_of(key), "dtype", None), pd.CategoricalDtype)
 
 
 def _chosen(call: Operation, x: Traced, key: Any) -> Groups:
-    source = x.value.source
-    chosen = performed(call, "DataFrame.__getitem__", pd.DataFrame.__getitem__, source, key)
-    return replace(x.value, source=chosen)
+    groups = x.value
+    source = performed(call, "DataFrame.__getitem__", operator.getitem, groups.source, key)
+    indexed = groups.indexed and performed(call, call.name, operator.getitem, groups.indexed, key)
+    return replace(groups, source=source, indexed=indexed)
 
 
 def _columns_named(x: Traced, names: Any) -> list[Any]:
@@ -252,6 +320,7 @@ def _agg(call: Operation, x: Traced, func: Any = None, **named: Any) -> Any:
 def _apply(call: Operation, x: Traced, func: Any, include_groups: bool = False) -> Any:
     """A frame's function may see its key columns or not, so it must not notice."""
     source = x.value.source
+    require(x.value.indexed is None, "as_index=False")
     if ndim(source) == 2:
         seen: list[Any] = []
         call.trace.really(x.real.apply, (lambda part: seen.append(list(part)),), call.keywords)
@@ -271,6 +340,7 @@ def _transform(call: Operation, x: Traced, func: str) -> Any:
 
 
 def _iterated(call: Operation, x: Traced) -> Any:
+    require(x.value.is_sorted, "sort=False")
     return [(key, part) for (key, _), part in zip(call.result, x.value.parts(call), strict=True)]
 
 
@@ -278,41 +348,26 @@ def _number_of_groups(call: Operation, x: Traced) -> Numbers:
     return Numbers(np.count_nonzero(x.value.sizes(call), axis=1))
 
 
-def _value_counts(call: Operation, x: Traced, normalize: bool = False, dropna: bool = True) -> Any:
-    """Equal counts may come in any order, which only their labels would show."""
-    groups = grouped(call, x, [x], dropna)
-    counts = groups.sizes(call)
-    require(call.result.all(), "unused categories")
-    cells = counts / counts.sum(axis=1, keepdims=True) if normalize else counts.astype(np.int64)
-    order = Drawn(np.argsort(-counts, axis=1, kind="stable"), counts.shape[1])
-    selection = Selection(order, None if counts.all() else counts > 0)
-    return with_labels(Rows(selection, Numbers(cells)), ("keyed", groups.keys, selection))
+def _with_keys_as_columns(twin: Twin) -> Twin:
+    """Lets a twin serve `as_index=False` too."""
 
+    def either(call: Operation, x: Traced, /, *args: Any, **keywords: Any) -> Any:
+        if (indexed := x.value.indexed) is None:
+            return twin(call, x, *args, **keywords)
+        return reset_index(
+            call, performed(call, call.name, call.function, indexed, *args, **keywords)
+        )
 
-def _crosstab(call: Operation, index: Any, columns: Any, normalize: Any = False) -> Numbers:
-    groups, table = grouped(call, index, [index, columns]), call.result
-    counts = groups.sizes(call)
-    for level in range(2):
-        codes = groups.keys.codes[level]
-        call.agree(counts @ (codes[:, None] == np.arange(codes.max() + 1)) > 0)
-    places = groups.keys.get_indexer(pd.MultiIndex.from_product([table.index, table.columns]))
-    cells = np.where(places < 0, 0, counts[:, places]).reshape(-1, *table.shape)
-    if normalize is False:
-        return Numbers(cells)
-    axes = {"index": (2,), "columns": (1,)}.get(normalize, (1, 2))
-    require(isinstance(normalize, bool | str))
-    return Numbers(cells / cells.sum(axis=axes, keepdims=True))
+    return either
 
 
 methods("Series DataFrame", "groupby", _groupby)
 methods("DataFrameGroupBy", "__getitem__", _chosen)
 for _name in (*SUMMARIES, "size", "count"):
-    methods(_GROUPBYS, _name, partial(_each_column, _name))
-methods(_GROUPBYS, "quantile", _quantile)
-methods(_GROUPBYS, "agg aggregate", _agg)
+    methods(_GROUPBYS, _name, _with_keys_as_columns(partial(_each_column, _name)))
+methods(_GROUPBYS, "quantile", _with_keys_as_columns(_quantile))
+methods(_GROUPBYS, "agg aggregate", _with_keys_as_columns(_agg))
 methods(_GROUPBYS, "apply", _apply)
 methods(_GROUPBYS, "transform", _transform)
 methods(_GROUPBYS, "__iter__", _iterated)
 methods(_GROUPBYS, "ngroups", _number_of_groups)
-methods("Series", "value_counts", _value_counts)
-functions("pandas", "crosstab", _crosstab)

@@ -1,6 +1,5 @@
 """Twins of the operations that pick rows and columns, or set them."""
 
-import ast
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -25,7 +24,9 @@ from pyboot.blockwise.tracing.operands import (
     positions_of,
     require_same_labels,
     rows_of,
+    rows_selection,
     selection_of,
+    settle,
     spread,
     unlabelled,
     with_labels,
@@ -35,6 +36,7 @@ from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, 
 from pyboot.blockwise.tracing.vocabulary import functions, methods
 from pyboot.blockwise.twins.cells import by_cell, traced
 from pyboot.blockwise.twins.shapes import (
+    is_text,
     moved,
     moved_by_label,
     moved_by_position,
@@ -74,11 +76,12 @@ def _subscript(indexer: str, call: Operation, x: Any, key: Any) -> Any:
     require(
         not varying_in(rest) and all(isinstance(k, int | slice) or is_pandas(real) for k in rest)
     )
-    if ndim(first) == 0 and not isinstance(first, slice):
-        return _one_row(indexer, call, x, first)
+    is_one_row = ndim(first) == 0 and not isinstance(first, slice)
+    if is_one_row and not isinstance(first, Traced):
+        return _fixed_row(indexer, call, x, first)
     if rest:
-        x = _of(call, x, indexer, (_ALL, *rest))
-    return _rows(indexer, call, x, first)
+        x = _of(call, x, indexer.replace("at", "loc"), (_ALL, *rest))
+    return (_varying_row if is_one_row else _rows)(indexer, call, x, first)
 
 
 def _of(call: Operation, x: Any, indexer: str, key: Any) -> Any:
@@ -102,6 +105,8 @@ def _is_by_position(indexer: str, x: Any, key: Any) -> bool:
         return True
     if isinstance(key, slice):
         return not indexer and all(isinstance(end, int | None) for end in (key.start, key.stop))
+    if isinstance(key, int) and isinstance(labels := labels_of(x), tuple):
+        return labels[0] == "renumbered" and key >= 0
     return isinstance(key, np.ndarray) and key.dtype == bool
 
 
@@ -119,10 +124,18 @@ def _columns(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     return x if is_changed else with_labels(replace(rows, data=rows.data[names]), x.labels)
 
 
-def _one_row(indexer: str, call: Operation, x: Any, place: Any) -> Any:
-    if not isinstance(place, Traced):
-        return (moved_by_position if _is_by_position(indexer, x, place) else moved)(call)
-    require(isinstance(call.args[1], Traced) and _counts_from_zero(indexer, x))
+def _fixed_row(indexer: str, call: Operation, x: Traced, place: Any) -> Any:
+    is_by_position = _is_by_position(indexer, x, place)
+    if is_by_position and is_text(x):
+        call.agree(positions_of(call, x.value.selection)[:, place])
+        return call.result
+    return (moved_by_position if is_by_position else moved)(call)
+
+
+def _varying_row(indexer: str, call: Operation, x: Any, place: Traced) -> Any:
+    if not _counts_from_zero(indexer, x) or np.asarray(real_of(x)).dtype.kind not in "biuf":
+        key = settle(call, place)
+        return _of(call, x, indexer, key) if isinstance(x, Traced) else call.result
     cells, places = dense(call, x), _within(call, dense(call, place), len(real_of(x)))
     require(not is_pandas(call.result), "a row whose label varies")
     return Numbers(gathered(cells, places[:, None])[:, 0], error_of(x))
@@ -156,11 +169,24 @@ def _rows(indexer: str, call: Operation, x: Any, key: Any) -> Any:
     size = len(real_of(x))
     if isinstance(key, Traced):
         require(ndim(key) == 1 and _counts_from_zero(indexer, x))
+        if (marks := _marks_of(key, size)) is not None:
+            return masked(call, x, Traced(np.isin(np.arange(size), key.real), Numbers(marks)))
         return taken(call, x, _within(call, dense(call, key), size))
     if is_pandas(key) and is_pandas(x.real):
         require_same_labels(x, key)
     require(is_pandas(key) or _is_by_position(indexer, x, key), "rows picked by label")
     return taken(call, x, np.arange(size)[key if isinstance(key, slice) else as_array(key)][None])
+
+
+def _marks_of(places: Traced, size: int) -> Array | None:
+    """The mask that picks the same rows as places from `np.nonzero`."""
+    rows = rows_of(places)
+    is_in_order = rows and rows.is_fixed and rows.selection.resamples.are_in_place
+    return (
+        rows.selection.keep
+        if rows and is_in_order and np.array_equal(rows.data, np.arange(size))
+        else None
+    )
 
 
 def _with_columns(value: Rows | Frame, change: Callable[[Any], Any]) -> Rows | Frame:
@@ -224,7 +250,11 @@ def _squeezed(marks: Array) -> Array:
 
 
 def _history(x: Any) -> Any:
-    return labels_of(x) or getattr(real_of(x), "index", None)
+    """A bare index says that the labels are keys, which belong to the rows of the selection."""
+    index = real_of(x).index if is_pandas(real_of(x)) else None
+    selection = rows_selection(x)
+    is_in_place = selection is None or selection.resamples.are_in_place
+    return labels_of(x) or (index if is_in_place else ("fixed", index))
 
 
 def _take(call: Operation, x: Any, indices: Any, axis: Any = None) -> Any:
@@ -267,17 +297,6 @@ def _dropna(call: Operation, x: Traced, subset: Any = None, ignore_index: bool =
     return with_labels(found.value, renumbered(found.labels[2])) if ignore_index else found
 
 
-def _query(call: Operation, x: Traced, expr: str) -> Any:
-    """A call or an attribute might be a summary, and `@` a variable of the stand-ins' frame."""
-    nodes = ast.walk(ast.parse(expr.replace("`", "'").strip()))
-    for node in nodes:
-        require(not isinstance(node, ast.Call | ast.Attribute | ast.Subscript), "a call")
-        require(not isinstance(node, ast.Name) or node.id in x.real.columns)
-    require(x.value.is_fixed)
-    marks = Rows(x.value.selection, x.value.data.eval(expr))
-    return masked(call, x, Traced(x.real.eval(expr), marks))
-
-
 def _set(indexer: str, call: Operation, x: Any, key: Any, value: Any) -> Any:
     """A copy of `x` in which `key` has a new value."""
     real = real_of(x)
@@ -316,8 +335,8 @@ def _as_frame(call: Operation, x: Any) -> Frame:
     value = as_rows(call, x)
     if isinstance(value, Frame) or value.is_fixed:
         return value if isinstance(value, Frame) else Frame(value)
-    parts = {part.real.name: (lambda part=part: part.value) for part in columns(x)}
-    return Frame(replace(value, data=pd.DataFrame(index=pd.RangeIndex(value.selection.n))), parts)  # type: ignore[arg-type]
+    parts: dict[Any, Any] = {part.real.name: (lambda part=part: part.value) for part in columns(x)}
+    return Frame(replace(value, data=pd.DataFrame(index=pd.RangeIndex(value.selection.n))), parts)
 
 
 def _as_column(call: Operation, selection: Selection, value: Any) -> Any:
@@ -347,7 +366,7 @@ def _joined(call: Operation, joiner: Any, parts: Any) -> Any:
     return side_by_side(call, parts) if are_columns else moved_by_position(call)
 
 
-methods("ndarray Series DataFrame Index", "__getitem__", partial(_subscript, ""))
+methods("ndarray Series DataFrame Index list", "__getitem__", partial(_subscript, ""))
 methods("ndarray Series DataFrame", "__setitem__", partial(_set, ""))
 for _indexer in ("loc", "iloc", "at", "iat"):
     methods("Series DataFrame", _indexer, partial(_subscript, _indexer))
@@ -360,7 +379,6 @@ methods("Series DataFrame", "drop", _drop)
 methods("Series DataFrame", "get", _get)
 methods("Series DataFrame", "dropna", _dropna)
 methods("DataFrame", "select_dtypes", _columns)
-methods("DataFrame", "query", _query)
 methods("DataFrame", "assign", _assign)
 functions("numpy", "r_ c_")
 methods("RClass CClass", "__getitem__", _joined)

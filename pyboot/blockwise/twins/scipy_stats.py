@@ -108,7 +108,7 @@ def _rank_test(call: Operation, *given: Any, **keywords: Any) -> Any:
     require(not np.any(error_of(given)), "computed values")
     record = on_last_axis(call, *given, **keywords)
     for rows in filter(None, map(rows_of, given)):
-        call.doubt(rows.selection.lengths <= _LARGEST_EXACT) if "method" not in keywords else None
+        call.doubt((rows.selection.lengths <= _LARGEST_EXACT) & ("method" not in keywords))
     return record
 
 
@@ -176,6 +176,29 @@ def _linregress(call: Operation, x: Any, y: Any) -> Record:
     )
 
 
+def _kendalltau(call: Operation, x: Any, y: Any) -> Record:
+    tau = summaries.kendall(call, x, y, skipna=False)
+    return Record({"statistic": tau, "correlation": tau})
+
+
+def _ks_2samp(call: Operation, data1: Any, data2: Any) -> Record:
+    require(ndim(data1) == ndim(data2) == 1)
+    samples = [sample_of(call, x) for x in (data1, data2)]
+    require(all(sample.columns[0].ndim == 1 for sample, _ in samples), "computed values")
+    points = np.unique(np.concatenate([sample.columns[0] for sample, _ in samples]))
+    require(not np.isnan(points[-1]), "missing values")
+    call.reserve(len(points))
+    distance = abs(_ecdf(*samples[0], points) - _ecdf(*samples[1], points)).max(axis=1)
+    return Record({"statistic": summaries.settled(call, Numbers(distance, ROUNDING))})
+
+
+def _ecdf(sample: Sample, weights: Weights, points: Array) -> Array:
+    order = np.argsort(x := sample.columns[0])
+    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    running = np.pad(counts.take(order, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
+    return running.take(np.searchsorted(x[order], points, "right"), axis=1) / running[:, -1:]
+
+
 def _zscore(call: Operation, a: Any, *, ddof: int = 0) -> Any:
     require(ndim(a) == 1)
     mean, sd = (
@@ -210,11 +233,13 @@ functions(_STATS, "zscore", _zscore)
 functions(_STATS, "ttest_ind", _ttest_ind)
 functions(_STATS, "pearsonr", partial(_correlation, "pearson"))
 functions(_STATS, "spearmanr", partial(_correlation, "spearman"))
+functions(_STATS, "kendalltau", _kendalltau)
+functions(_STATS, "ks_2samp", _ks_2samp)
 functions(_STATS, "linregress", _linregress)
 functions(
     _STATS,
     "gmean hmean moment median_abs_deviation entropy ttest_1samp ttest_rel f_oneway levene "
-    "bartlett jarque_bera chisquare",
+    "bartlett jarque_bera chisquare mode",
     on_last_axis,
 )
 functions(_STATS, "mannwhitneyu wilcoxon kruskal ranksums", _rank_test)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyboot.blockwise.selection import Selection
 from pyboot.blockwise.tracing.operands import (
     aligned,
     as_array,
@@ -21,12 +22,14 @@ from pyboot.blockwise.tracing.operands import (
     dense,
     error_of,
     is_pandas,
+    labels_as_rows,
     labels_of,
     like,
     ndim,
     on_all_rows,
-    origin_of,
+    positions_of,
     rows_of,
+    rows_selection,
     selection_of,
     shared_selection,
     spread,
@@ -191,16 +194,11 @@ def _frame_of(call: Operation, parts: list[Any]) -> Any:
 
 
 def _length(call: Operation, x: Any) -> Any:
-    selection = _rows_selection(x)
-    return call.result if selection is None or selection.length else Numbers(selection.lengths)
-
-
-def _rows_selection(x: Any) -> Any:
-    value = getattr(x, "value", None)
+    value, selection = getattr(x, "value", None), rows_selection(x)
     require(
         isinstance(x, list | tuple | dict) or isinstance(value, Numbers | Rows | Frame | Record)
     )
-    return value.rows.selection if isinstance(value, Frame) else getattr(value, "selection", None)
+    return call.result if selection is None or selection.length else Numbers(selection.lengths)
 
 
 def _shape(call: Operation, x: Any) -> Any:
@@ -219,24 +217,40 @@ def _is_empty(call: Operation, x: Any) -> Any:
 
 
 def _index(call: Operation, x: Traced) -> Any:
-    """Labels that were drawn with their rows are one more column of them."""
-    if x.labels is None:
-        return call.result
-    kind, labels = origin_of(x.labels)
-    require(kind == "drawn", "rows whose labels vary")
-    return Rows(_rows_selection(x), labels)
+    return call.result if x.labels is None else labels_as_rows(call, x)
 
 
-def _reset_index(call: Operation, x: Traced, drop: bool = False) -> Any:
-    if not drop:
-        return moved(call)
-    selection = _rows_selection(x)
-    return with_labels(x.value, selection and renumbered(selection))
+def reset_index(call: Operation, x: Traced, drop: bool = False, name: Any = None) -> Any:
+    selection = rows_selection(x)
+    if drop:
+        return with_labels(x.value, selection and renumbered(selection))
+    labels, names = labels_as_rows(call, x), call.result.columns
+    require(names.is_unique)
+    depth = labels.data.nlevels
+    keys = labels.data.to_frame(index=False, name=names[:depth] if depth > 1 else names[0])
+    values = [_on(labels.selection, each.value) for each in columns(x)]
+    others: dict[Any, Any] = {
+        name: (lambda value=value: value) for name, value in zip(names[depth:], values, strict=True)
+    }
+    return with_labels(Frame(Rows(labels.selection, keys), others), renumbered(labels.selection))
+
+
+def _on(selection: Selection, value: Rows | Numbers) -> Rows | Numbers:
+    is_in_place = selection.resamples.are_in_place and selection.keep is None
+    return Rows(selection, value) if isinstance(value, Numbers) and is_in_place else value
+
+
+def is_text(x: Any) -> bool:
+    """Whether it is a column of labels. Replicates must agree on those, to use them one by one."""
+    return bool(rows_of(x)) and ndim(x) == 1 and x.real.dtype.kind not in "biuf"
 
 
 def _iterated(call: Operation, x: Traced) -> Any:
     """A frame gives its column names. Anything else gives a stand-in for each item."""
     if isinstance(x.real, pd.DataFrame):
+        return call.result
+    if is_text(x):
+        call.agree(positions_of(call, x.value.selection))
         return call.result
     cells, error = dense(call, x), error_of(x)
     for _ in call.result:
@@ -287,16 +301,16 @@ methods("scalar ndarray Series", "tolist to_list", moved_by_position)
 methods("Series DataFrame", "T transpose stack to_dict set_axis items", moved)
 methods("Series DataFrame", "unstack reindex sort_index", moved_by_label)
 methods("Series DataFrame", "index= add_prefix add_suffix", moved)
-methods("ndarray Series DataFrame", "__iter__", _iterated)
+methods("ndarray Series DataFrame Index ExtensionArray list", "__iter__", _iterated)
 
 functions("builtins", "len", _length)
 functions("numpy", "shape", _shape)
 functions("numpy", "size", _size)
 methods("scalar ndarray Series DataFrame Index", "shape", _shape)
-methods("scalar ndarray Series DataFrame Index", "size", _size)
+methods("scalar ndarray Series DataFrame Index ExtensionArray", "size", _size)
 methods("Series DataFrame", "empty", _is_empty)
 methods("Series DataFrame", "index", _index)
-methods("Series DataFrame", "reset_index", _reset_index)
+methods("Series DataFrame", "reset_index", reset_index)
 methods("Series DataFrame", "__contains__ keys", _names)
 methods("scalar ndarray Series DataFrame", "ndim dtype dtypes name columns", _unchanged)
 functions("builtins", "isinstance", _unchanged)

@@ -34,6 +34,8 @@ from pyboot.engine import Sample, Weights
 Summary = Callable[[Sample, Weights], Numbers]
 # A rank this near to a whole number may fall on either side of it in a plain call.
 _NEAR_WHOLE = 1e-9
+# With more rows than this, a table of all their pairs is no quicker than a sort for each replicate.
+_MOST_PAIRED = 1500
 
 
 def sample_of(call: Operation, *operands: Any, skipna: bool = False) -> tuple[Sample, Weights]:
@@ -386,12 +388,31 @@ def correlations(call: Operation, parts: list[Any], method: str, skipna: bool) -
     return covariances(call, parts, 0, skipna, scaled=True)
 
 
+def kendall(call: Operation, x: Any, y: Any, skipna: bool) -> Numbers:
+    """Kendall's tau-b. Each of its sums over pairs of rows is a quadratic form in the counts."""
+    require(ndim(x) == ndim(y) == 1)
+    sample, weights = sample_of(call, x, y, skipna=skipna)
+    require(all(c.ndim == 1 and len(c) <= _MOST_PAIRED for c in sample.columns), "these values")
+    require(skipna or not np.isnan(sample.columns).any(), "missing values")
+    call.reserve(len(sample.columns[0]))
+    a, b = (1.0 * (c[:, None] > c) - (c[:, None] < c) for c in sample.columns)
+    counts = 1.0 * weights.array * (1 if sample.keep is None else sample.keep)
+    untied = [
+        counts.sum(axis=1) ** 2 - np.vecdot(counts, Sample([c], sample.keep).ranks(weights)[1])
+        for c in sample.columns
+    ]
+    tau = np.vecdot(counts @ (a * b), counts) / np.sqrt(untied[0] * untied[1])
+    return settled(call, Numbers(tau, ROUNDING))
+
+
 def of_pair(matrix: Numbers) -> Numbers:
     return Numbers(matrix.cells[:, 0, 1], matrix.error)
 
 
 def _series_corr(call: Operation, x: Any, other: Any, method: str = "pearson") -> Any:
     common_labels(x, other)
+    if method == "kendall":
+        return kendall(call, x, other, skipna=True)
     return of_pair(correlations(call, [x, other], method, skipna=True))
 
 

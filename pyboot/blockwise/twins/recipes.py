@@ -1,0 +1,183 @@
+"""Operations that other operations of the vocabulary can define.
+
+A recipe is plain NumPy and pandas, and runs on stand-ins just as a user's function does. So it may
+call only the vocabulary, and it raises `NotImplementedError` for a case that it does not cover.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.tracing.operands import as_array, is_close, is_pandas
+from pyboot.blockwise.tracing.screening import Screen
+from pyboot.blockwise.tracing.standins import held_by, wrapped
+from pyboot.blockwise.tracing.trace import Mismatch, Operation, Record, Traced, require
+from pyboot.blockwise.tracing.vocabulary import Twin, functions, methods
+
+# A search for more values than this is quicker by bisection, one replicate at a time.
+_MOST_SOUGHT = 32
+
+
+def by_recipe(recipe: Callable[..., Any]) -> Twin:
+    """The twin that follows a recipe. A dict stands for a result with named parts."""
+
+    def twin(call: Operation, /, *args: Any, **keywords: Any) -> Any:
+        args, keywords = wrapped(call.trace, (args, keywords))
+        found = held_by(call.trace, Screen(call.trace).function(recipe)(*args, **keywords))
+        if isinstance(found, Traced):
+            _check(found.real, call.result)
+        return Record(found) if isinstance(found, dict) else found
+
+    return twin
+
+
+def _check(ours: Any, real: Any) -> None:
+    require(np.shape(ours) == np.shape(real))
+    if is_pandas(real):
+        require(all(a.equals(b) for a, b in zip(ours.axes, real.axes, strict=True)))
+    if not is_close(as_array(ours, gaps=True), as_array(real, gaps=True)):
+        raise Mismatch
+
+
+# pandas
+
+
+def _autocorr(x: Any, lag: int = 1) -> Any:
+    return x.corr(x.shift(lag))
+
+
+def _describe(x: Any) -> Any:
+    numbers = x if x.ndim == 1 else x.select_dtypes("number")
+    parts = {"count": numbers.count(), "mean": numbers.mean(), "std": numbers.std()}
+    parts["min"] = numbers.min()
+    parts |= {f"{share:.0%}": numbers.quantile(share) for share in (0.25, 0.5, 0.75)}
+    parts["max"] = numbers.max()
+    return pd.Series(parts) if x.ndim == 1 else pd.DataFrame(parts).T
+
+
+def _pivot_table(
+    data: Any, values: str, index: str, columns: Any = None, aggfunc: Any = "mean", **settings: Any
+) -> Any:
+    if settings.keys() - {"observed"}:
+        raise NotImplementedError
+    if columns is None:
+        return data.groupby(index, **settings)[[values]].agg(aggfunc)
+    return data.groupby([index, columns], **settings)[values].agg(aggfunc).unstack()
+
+
+def _corrwith(x: Any, other: Any) -> Any:
+    return pd.Series({name: x[name].corr(other) for name in x.columns})
+
+
+def _get_group(groups: Any, name: Any) -> Any:
+    return next(part for key, part in groups if key == name)
+
+
+# NumPy
+
+
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = np.where(condition, choice, default)
+    return default
+
+
+def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0) -> Any:
+    y = np.asarray(y)
+    return np.sum((dx if x is None else np.diff(np.asarray(x))) * (y[1:] + y[:-1]) / 2)
+
+
+def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+    a, v = np.asarray(a), np.asarray(v)
+    if v.size > _MOST_SOUGHT or v.ndim > 1 or np.isnan(v).any() or not np.all(a[1:] >= a[:-1]):
+        raise NotImplementedError
+    below = [np.sum(a < each if side == "left" else a <= each) for each in np.atleast_1d(v)]
+    return np.array(below) if v.ndim else below[0]
+
+
+def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    if not np.all(np.isfinite(b)):
+        raise NotImplementedError
+    return np.less_equal(np.abs(a - b), atol + rtol * np.abs(b))
+
+
+# SciPy
+
+
+def _winsorize(a: Any, limits: Any) -> Any:
+    low, high = (limits, limits) if np.isscalar(limits) else limits
+    a, ordered, n = np.asarray(a), np.sort(a), len(a)
+    if a.ndim > 1 or np.isnan(ordered[-1]):
+        raise NotImplementedError
+    return np.clip(a, ordered[int((low or 0) * n)], ordered[n - int((high or 0) * n) - 1])
+
+
+def _normal_fit(data: Any) -> Any:
+    data = np.asarray(data)
+    return data.mean(), data.std()
+
+
+def _chi2_contingency(observed: Any, correction: bool = True) -> Any:
+    from scipy.stats import chi2
+
+    observed = np.asarray(observed)
+    rows, columns = observed.shape
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    dof, gaps = (rows - 1) * (columns - 1), np.abs(observed - expected)
+    if not dof or observed.min() < 0:
+        raise NotImplementedError
+    if correction and dof == 1:
+        gaps = np.maximum(gaps - 0.5, 0)
+    statistic = np.sum(gaps**2 / expected)
+    test = {"statistic": statistic, "pvalue": chi2.sf(statistic, dof)}
+    return test | {"dof": dof, "expected_freq": expected}
+
+
+# The standard library
+
+
+def _of_floats(summary: Callable[..., Any], **options: Any) -> Twin:
+    """`statistics` would cut a summary of NumPy's whole numbers to a whole number."""
+
+    def recipe(data: Any) -> Any:
+        if isinstance(data, np.ndarray) and data.dtype.kind != "f":
+            raise NotImplementedError
+        return summary(np.asarray(data), **options)
+
+    return by_recipe(recipe)
+
+
+def _geometric_mean(data: Any) -> Any:
+    return math.exp(np.log(np.asarray(data)).mean())
+
+
+methods("Series", "autocorr", by_recipe(_autocorr))
+methods("Series DataFrame", "describe", by_recipe(_describe))
+methods("DataFrame", "pivot_table", by_recipe(_pivot_table))
+functions("pandas", "pivot_table", by_recipe(_pivot_table))
+methods("DataFrame", "corrwith", by_recipe(_corrwith))
+methods("SeriesGroupBy DataFrameGroupBy", "get_group", by_recipe(_get_group))
+
+functions("numpy", "select", by_recipe(_select))
+functions("numpy", "trapezoid", by_recipe(_trapezoid))
+functions("numpy", "searchsorted", by_recipe(_searchsorted))
+methods("ndarray Series", "searchsorted", by_recipe(_searchsorted))
+functions("numpy", "isclose", by_recipe(_isclose))
+
+functions("scipy.integrate", "trapezoid", by_recipe(_trapezoid))
+functions("scipy.stats.mstats", "winsorize", by_recipe(_winsorize))
+functions("scipy.stats", "norm.fit", by_recipe(_normal_fit))
+functions("scipy.stats", "chi2_contingency", by_recipe(_chi2_contingency))
+
+functions("statistics", "mean fmean", _of_floats(np.mean))
+functions("statistics", "median", _of_floats(np.median))
+functions("statistics", "variance", _of_floats(np.var, ddof=1))
+functions("statistics", "stdev", _of_floats(np.std, ddof=1))
+functions("statistics", "pvariance", _of_floats(np.var))
+functions("statistics", "pstdev", _of_floats(np.std))
+functions("statistics", "geometric_mean", by_recipe(_geometric_mean))
+functions("statistics", "correlation", by_recipe(lambda x, y: np.corrcoef(x, y)[0, 1]))
+functions("statistics", "covariance", by_recipe(lambda x, y: np.cov(x, y)[0, 1]))
