@@ -79,15 +79,20 @@ class ByBlocks:
     width: int
     cache: dict[Any, Any] = field(default_factory=dict)
 
-    def __call__(self, arguments: BlockArguments, checks: bool = True) -> tuple[Array, list[str]]:
-        """A row of values for each replicate, and the notes that their fits made."""
+    def __call__(
+        self, arguments: BlockArguments, checks: bool = True, errors: list[Exception] | None = None
+    ) -> tuple[Array, list[str]]:
+        """A row of values for each replicate, and the notes that their fits made.
+
+        Given a list of `errors`, a replicate that raises adds to it, and its values are NaN.
+        """
         filled = _Filled(np.empty((len(arguments), self.width)))
         singles, cause = self._in_passes(arguments, filled)
         if len(singles) > max(len(arguments) // 2, FEWEST_REPLICATES):
             raise Unknown(cause)
         with changed_context(notes=filled.notes):
             for replicate in sorted(singles):
-                filled.t[replicate] = self._singly(arguments.real(replicate))
+                filled.t[replicate] = self._singly(partial(arguments.real, replicate), errors)
         for done in filled.passes[: _CHECKED_PASSES * checks]:
             self._check(arguments, done[-1], filled.t[done[-1]])
         return filled.t, filled.notes
@@ -120,7 +125,9 @@ class ByBlocks:
                 continue
             except GuideFailed:
                 if (failures := failures + 1) > _MOST_FAILED_GUIDES:
-                    raise Unknown(trace.cause or "an exception") from None
+                    singles += group.tolist()
+                    cause, failures = trace.cause or "an exception", 0
+                    continue
                 trace.alive[0], trace.groups[0] = False, -1
                 waiting.append(group[trace.alive])
             else:
@@ -149,6 +156,7 @@ class ByBlocks:
         done = group[trace.alive]
         filled.t[done] = t[trace.alive] if codes.parts else t
         filled.notes += notes * len(done)
+        filled.notes += [note for each in trace.notes for note in each[trace.alive] if note]
         filled.passes.append(done)
 
     def _ignores_labels(self, returned: Any, expected: Array) -> bool:
@@ -164,12 +172,19 @@ class ByBlocks:
         except ValueError:
             return False
 
-    def _singly(self, arguments: tuple[Any, ...]) -> Any:
+    def _singly(self, arguments: Callable[[], Any], errors: list[Exception] | None) -> Any:
         """A plain call of the screened copy. The plain loop will raise any error in its turn."""
         try:
-            return self.row(self._run(Trace(1, {}), arguments))
+            return self.row(self._run(Trace(1, {}), arguments()))
         except Exception as error:
-            raise Unknown("an exception") from error
+            if errors is None:
+                raise Unknown("an exception") from error
+        try:
+            self.row(self.function(*arguments()))
+        except Exception as error:
+            errors.append(error)
+            return np.nan
+        raise Unknown("an exception")
 
     def _run(self, trace: Trace, arguments: tuple[Any, ...]) -> Any:
         try:

@@ -102,6 +102,7 @@ class Screen:
                 self.trace.refuse("the operator `is`")
             self.trace.needs_real_bools = True
         scope = {"__name__": function.__module__, "__builtins__": {"__import__": self._import}}
+        scope["__globals__"] = function.__globals__  # where a formula finds its variables
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, function.__name__, None, cells)
         # Entered before its variables are screened, since it may be among them.

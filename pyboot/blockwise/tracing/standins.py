@@ -26,7 +26,7 @@ from pyboot.blockwise.tracing.trace import (
     real_of,
     varying_in,
 )
-from pyboot.blockwise.tracing.vocabulary import LIBRARIES, TWINS
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, LIBRARIES, TWINS
 from pyboot.blockwise.values import Numbers
 
 # Values that cannot be changed and can change nothing, which a function gets as they are.
@@ -72,7 +72,7 @@ class Known(ReadOnly):
         object.__setattr__(self, "_name", name)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return operate(self._trace, self._name, self._held, args, keywords)
+        return _adapted(self._trace, self._name, self._held, args, keywords)
 
     def __getattr__(self, attribute: str) -> Any:
         if attribute == "__name__":
@@ -156,7 +156,7 @@ class _Method(ReadOnly):
             return _change(owner, "sort", np.sort, *args, **keywords)
         if keywords.pop("inplace", False):
             return _change(owner, name, method, *args, **keywords)
-        return operate(self._trace, _name(owner, name), method, (owner, *args), keywords)
+        return _adapted(self._trace, _name(owner, name), method, (owner, *args), keywords)
 
     def __getattr__(self, name: str) -> NoReturn:
         self._trace.refuse(_name(*self._held))
@@ -261,6 +261,10 @@ def operate(
         trace.stop(GuideFailed())
     call = Operation(trace, name, function, args, keywords, result)
     return _answer(call, partial(_by_twin, TWINS.get(name) or _by_settling))
+
+
+def _adapted(trace: Trace, name: str, *call: Any) -> Any:
+    return ADAPTERS.get(name, operate)(trace, name, *call)
 
 
 def performed(
@@ -406,7 +410,7 @@ def _change(owner: StandIn, name: str, changed: Any, /, *args: Any, **keywords: 
     """Change an object by making a changed copy, so that an abandoned pass leaves no mark."""
     result = operate(owner._trace, _name(owner, name), changed, (owner, *args), keywords)
     replaces_column = name == "__setitem__" and isinstance(args[0], str) and owner.ndim == 2
-    _become(owner, result, keeps_cells=replaces_column or name in ("columns=", "index=", "name="))
+    become(owner, result, keeps_cells=replaces_column or name in ("columns=", "index=", "name="))
 
 
 def _update(owner: StandIn, result: Any) -> Any:
@@ -417,11 +421,11 @@ def _update(owner: StandIn, result: Any) -> Any:
     new = real_of(result._held)
     if isinstance(real, np.ndarray) and (real.dtype, real.shape) != (new.dtype, new.shape):
         owner._trace.refuse("an update that changes an array's type")
-    _become(owner, result)
+    become(owner, result)
     return owner
 
 
-def _become(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
+def become(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
     real, others = real_of(owner._held), list(owner._trace.standins.values())
     views = (real_of(other._held) for other in others if other is not owner and other is not result)
     if owner._is_callers or not (keeps_cells or not any(_overlap(real, view) for view in views)):

@@ -12,10 +12,13 @@ from typing import Any
 Twin = Callable[..., Any]
 
 TWINS: dict[str, Twin | None] = {}
+# Operations that reach past their arguments. Each is called in place of `operate`, as
+# `adapter(trace, name, function, args, keywords)` with stand-ins.
+ADAPTERS: dict[str, Callable[..., Any]] = {}
 # For each module, the paths within it that are in the table.
 _FUNCTIONS: dict[str, set[str]] = {}
 # The libraries whose objects a function may hold.
-LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "pyboot")
+LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "sklearn", "pyboot")
 
 
 def functions(module: str, names: str, twin: Twin | None = None) -> None:
