@@ -156,7 +156,6 @@ class ByBlocks:
         done = group[trace.alive]
         filled.t[done] = t[trace.alive] if codes.parts else t
         filled.notes += notes * len(done)
-        filled.notes += [note for each in trace.notes for note in each[trace.alive] if note]
         filled.passes.append(done)
 
     def _ignores_labels(self, returned: Any, expected: Array) -> bool:

@@ -59,8 +59,6 @@ class Trace:
         self.alive, self.groups = np.ones(size, bool), np.full(size, -1)
         self.stopped: Stop | None = None
         self.cause = ""
-        # Notes that differ between replicates. Each array has one, or "", for every replicate.
-        self.notes: list[Array] = []
         self.operations = 0
         self.in_real_call = False
         # Whether the function asks `is True`, and whether it is within `catch_warnings`.

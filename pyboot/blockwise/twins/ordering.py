@@ -67,17 +67,17 @@ def _down_columns(call: Operation, x: Traced, compute: Callable[[pd.DataFrame], 
 
 
 @dataclass(frozen=True)
-class _Windows:
+class _Moving:
     """The value of `rolling` or `expanding`: the call that made it."""
 
     made_by: Operation
 
 
-def _windows(call: Operation, x: Traced, *sizes: int, **settings: int) -> _Windows:
+def _windows(call: Operation, x: Traced, *sizes: int, **settings: int) -> _Moving:
     """A window that is a span of time would need the labels."""
     require(all(isinstance(each, int) for each in (*sizes, *settings.values())))
     require("axis" not in settings and "step" not in settings)
-    return _Windows(call)
+    return _Moving(call)
 
 
 def _of_windows(call: Operation, windows: Traced, **settings: Any) -> Any:

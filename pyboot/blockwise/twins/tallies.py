@@ -1,5 +1,6 @@
 """Twins of the operations that count values, list the distinct ones, or put them in bins."""
 
+import operator
 from dataclasses import replace
 from typing import Any
 
@@ -17,9 +18,10 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
+from pyboot.blockwise.tracing.standins import performed
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions, methods
-from pyboot.blockwise.twins.cells import are_fixed_rows, by_cell, by_table, traced
+from pyboot.blockwise.twins.cells import are_fixed_rows, by_cell, by_table
 from pyboot.blockwise.twins.groups import Binned, grouped
 from pyboot.blockwise.twins.recipes import by_recipe
 from pyboot.blockwise.twins.shapes import renumbered
@@ -146,13 +148,13 @@ def _qcut(call: Operation, x: Traced, q: Any, labels: Any = None) -> Any:
     edges = [along(call, x, lambda *s, p=p: quantile(*s, p), skipna=True) for p in shares]
     cells = np.column_stack([edge.cells for edge in edges])
     call.doubt(np.isclose(cells[:, 1:], cells[:, :-1], atol=0))
-    return _binned(call, x, [-np.inf, *(Traced(0.0, edge) for edge in edges[1:-1]), np.inf], True)
+    inner = [Traced(edge.cells[0], edge) for edge in edges[1:-1]]
+    return _binned(call, x, [-np.inf, *inner, np.inf], right=True)
 
 
 def _binned(call: Operation, x: Traced, edges: list[Any], right: bool) -> Any:
-    test = replace(call, result=np.zeros(len(x.real), bool))
-    passes = np.greater if right else np.greater_equal
-    passed = [traced(test, by_cell(test, passes, x, edge, aligns=False)) for edge in edges]
+    passes = operator.gt if right else operator.ge
+    passed = [performed(call, f"operator.{passes.__name__}", passes, x, edge) for edge in edges]
     lined = aligned(call, *passed)
     codes = spread(call, sum(each.astype(np.int64) for each in lined.arrays) - 1)
     outside = (codes < 0) | (codes == len(edges) - 1)
