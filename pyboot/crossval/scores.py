@@ -184,12 +184,26 @@ def _pooled(scorer: Scorer, y: Array, predictions: Array, splits: Splits) -> dic
         for name, (score,) in scorer(*held).items():
             if name not in tables:
                 tables[name] = np.full((2, len(predictions), len(pools)), np.nan)
+            if name == "Rsquared" and _falls_with_response(scorer.losses.get(name), score, *held):
+                score = 0.0
             error = _pooled_error(scorer.losses.get(name), score, *held, splits.sizes[pool])
             tables[name][:, candidate, i] = score, error
     return {
         name: Score(known_mean(scores), known_mean(errors), is_pooled=True)
         for name, (scores, errors) in tables.items()
     }
+
+
+def _falls_with_response(loss: Loss | None, score: float, y: Array, predictions: Array) -> bool:
+    """Whether a pooled squared correlation is the square of a negative one, which explains nothing.
+
+    Leaving out a high response lowers the fit, so a model with no signal has a correlation near -1.
+    """
+    # The score may be the caller's own metric, under the name of this loss.
+    if loss is None or score != loss.measure(y, predictions)[0]:
+        return False
+    predicted = predictions[0, :, 0]
+    return bool((y - y.mean()) @ (predicted - predicted.mean()) < 0)
 
 
 def _pooled_error(

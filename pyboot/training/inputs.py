@@ -8,14 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, show
+from pyboot.checks import Array, plural, show
 from pyboot.crossval import without_weightless
-from pyboot.data import Factor, Logical, Matrix, Table, Value, as_factor, from_foreign, numeric
-from pyboot.formula import Design, build, formula_on
-from pyboot.language import mentions, name, parse
+from pyboot.data import (
+    Factor,
+    Logical,
+    Matrix,
+    Table,
+    Value,
+    as_factor,
+    as_numbers,
+    from_foreign,
+    numeric,
+    read,
+)
+from pyboot.formula import Design, Formula, build, formula_on
+from pyboot.language import MAX_COLUMNS, mentions, name, parse
 
 # Text with more distinct values than this may be numbers that were read as text.
 _MOST_TEXT_CLASSES = 20
+# More columns of numbers than this are read as one matrix, far faster than as a formula's terms.
+_MOST_SEPARATE_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -149,13 +162,23 @@ class Layout:
 
     With a formula there are no `columns`. Otherwise `x` was a "frame", an "array" or one column
     of "text". It `is_raw` if the learner gets it unchanged, to encode labels and fill gaps
-    itself. It `is_named` if the caller named its columns.
+    itself. It `is_named` if the caller named its columns. The `block` of columns bypasses the
+    formula, and follows its columns as one matrix of numbers.
     """
 
     columns: tuple[Any, ...] = ()
     kind: str = "frame"
     is_raw: bool = False
     is_named: bool = False
+    block: tuple[Any, ...] = ()
+
+    @property
+    def terms(self) -> str:
+        """The right side of the formula that reads `x`."""
+        if not self.block:
+            return "1" if self.is_raw else "."
+        block = set(self.block)
+        return " + ".join(["1", *(name(str(key)).text for key in self.columns if key not in block)])
 
     def frame(self, newdata: Any, argument: str) -> pd.DataFrame:
         if not self.columns:
@@ -174,12 +197,21 @@ class Layout:
 
     def raw_x(self, frame: pd.DataFrame) -> Any:
         """The predictors of `frame`, in the type in which the caller gave `x`."""
-        if absent := [key for key in self.columns if key not in frame]:
-            raise ValueError(f"The data has no column {absent[0]!r}.")
-        x = frame[list(self.columns)].copy()
+        x = _selected(frame, self.columns).copy()
         if self.kind == "text":
             return x.to_numpy()[:, 0]
         return x if self.kind == "frame" else x.to_numpy()
+
+    def numbers(self, frame: pd.DataFrame) -> Array:
+        """The `block` of `frame`, with NaN for what is missing."""
+        block = _selected(frame, self.block)
+        if not _are_numbers(block).all():
+            block = block.apply(lambda column: as_numbers(str(column.name), read(column)))
+        x = block.to_numpy(float, na_value=np.nan)
+        if np.isinf(x).any():
+            row, column = np.argwhere(np.isinf(x))[0]
+            raise ValueError(f"{self.block[column]} is infinite in row {show(frame.index[row])}.")
+        return x
 
     def new_rows(
         self, design: Design, like: Examples, frame: pd.DataFrame
@@ -188,8 +220,36 @@ class Layout:
         if self.is_raw:
             return like.unlabelled(self.raw_x(frame)), np.arange(len(frame))
         x, offset = design.new_rows(Table(frame))
+        x = np.hstack([x, self.numbers(frame)]) if self.block else x
         rows = np.flatnonzero(~np.isnan(x).any(axis=1) & ~np.isnan(offset))
         return like.unlabelled(x[rows, int(like.intercept) :], offset[rows]), rows
+
+
+def _selected(frame: pd.DataFrame, columns: tuple[Any, ...]) -> pd.DataFrame:
+    present = set(frame.columns.tolist())
+    if absent := [key for key in columns if key not in present]:
+        raise ValueError(f"The data has no column {absent[0]!r}.")
+    return frame[list(columns)]
+
+
+def _are_numbers(frame: pd.DataFrame) -> Array:
+    return np.array([dtype.kind in "fiu" for dtype in frame.dtypes.tolist()])
+
+
+def _block_of(x: pd.DataFrame, needs_terms: bool) -> tuple[Any, ...]:
+    """The columns of numbers, if they are many. A linear model `needs_terms` for them all."""
+    if x.shape[1] <= _MOST_SEPARATE_COLUMNS:
+        return ()
+    if not x.columns.is_unique:
+        twice = x.columns[x.columns.duplicated()][0]
+        raise ValueError(f"x has more than one column named {twice!r}.")
+    if needs_terms and x.shape[1] >= MAX_COLUMNS:
+        raise ValueError(
+            f"x has {x.shape[1]:,} columns, but lm and glm take fewer than {MAX_COLUMNS:,}. "
+            "Use pre_process='pca', or a penalized estimator such as scikit-learn's Ridge."
+        )
+    block = tuple(x.columns[_are_numbers(x)].tolist())
+    return block if len(block) > _MOST_SEPARATE_COLUMNS and not needs_terms else ()
 
 
 def _has_name(column: Any) -> bool:
@@ -206,7 +266,7 @@ class Inputs:
     weights: Any
 
     @classmethod
-    def of(cls, first: Any, second: Any, weights: Any, is_raw: bool) -> "Inputs":
+    def of(cls, first: Any, second: Any, weights: Any, is_raw: bool, needs_terms: bool) -> "Inputs":
         if isinstance(first, str):
             return cls(first, Table.of_frame(second).copy(), Layout(), weights)
         if isinstance(second, str):
@@ -222,9 +282,9 @@ class Inputs:
             kind = "text"
         frame, response = joined(x, second)
         is_named = _has_name(first) or not isinstance(first, pd.Series | np.ndarray | list | tuple)
-        layout = Layout(tuple(x.columns), kind, is_raw, is_named)
-        formula = f"{response} ~ {'1' if is_raw else '.'}"
-        return cls(formula, Table(frame).copy(), layout, weights)
+        block = () if is_raw else _block_of(x, needs_terms)
+        layout = Layout(tuple(x.columns.tolist()), kind, is_raw, is_named, block)
+        return cls(f"{response} ~ {layout.terms}", Table(frame).copy(), layout, weights)
 
     @property
     def variables(self) -> list[str]:
@@ -238,10 +298,30 @@ class Inputs:
             if not isinstance(intercept, bool):
                 raise ValueError(f"intercept must be True or False, not {show(intercept)}.")
             formula = replace(formula, terms=replace(formula.terms, intercept=intercept))
-        design = build(formula)
+        design = self._complete_in_block(formula) if self.layout.block else build(formula)
         return without_weightless(design, design.weights)
 
+    @cached_property
+    def _numbers(self) -> Array:
+        return self.layout.numbers(self.table.data)
+
+    def _complete_in_block(self, formula: Formula) -> Design:
+        rows = np.flatnonzero(~np.isnan(self._numbers).any(axis=1))
+        if not (dropped := len(self.table) - len(rows)):
+            return build(formula)
+        if not len(rows):
+            raise ValueError("Every row of x has a missing value. Fill them in, or drop columns.")
+        design = build(formula, rows)
+        notes = (f"Dropped {plural(dropped, 'row')} with a missing value in x.", *design.notes)
+        return replace(design, dropped=design.dropped + dropped, notes=notes)
+
     def examples(self, design: Design, outcome: Outcome) -> Examples:
+        if self.layout.block:
+            coded = Examples.of(design, outcome)
+            x = np.hstack([coded.x, self._numbers[design.positions]])
+            return replace(
+                coded, x=x, names=(*coded.names, *map(str, self.layout.block)), design=None
+            )
         if not self.layout.is_raw:
             return Examples.of(design, outcome)
         x = self.layout.raw_x(self.table.take(design.positions).data)

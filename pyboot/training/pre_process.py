@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Processing:
     def __call__(self, examples: Examples) -> Examples:
         x = examples.x if self.kept.all() else examples.x[:, self.kept]
         x = (x - self.centre) / self.spread
-        names = [name for name, kept in zip(examples.names, self.kept, strict=True) if kept]
+        names = list(compress(examples.names, self.kept.tolist()))
         if self.rotation is not None:
             x, names = x @ self.rotation, [f"PC{j + 1}" for j in range(self.rotation.shape[1])]
         return replace(examples, x=x, names=tuple(names), design=None)
@@ -56,7 +57,9 @@ def learn(steps: tuple[str, ...], x: Array) -> Processing:
     low, width = x.min(axis=0), np.ptp(x, axis=0)
     kept = width > 0 if {"zv", "nzv", "pca"} & set(steps) else np.ones(len(low), dtype=bool)
     if "nzv" in steps:
-        kept &= [not _is_nearly_constant(column) for column in x.T]
+        distinct = 1 + np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0), axis=0)
+        few = np.flatnonzero(kept & (distinct <= len(x) / _ROWS_PER_VALUE))
+        kept[few] = [not _has_dominant_value(x[:, column]) for column in few]
     if not kept.any():
         raise ValueError("pre_process leaves no predictor.")
     x, low, width = (x if kept.all() else x[:, kept]), low[kept], width[kept]
@@ -70,11 +73,34 @@ def learn(steps: tuple[str, ...], x: Array) -> Processing:
     return Processing(kept, centre, spread, rotation)
 
 
-def _is_nearly_constant(column: Array) -> bool:
-    """caret's rule: few distinct values, of which one is far commoner than the next."""
+def stretches(steps: tuple[str, ...], x: Array) -> Array:
+    """What rescaling would multiply each column of `x` by. Of a constant one, infinity."""
+    width = np.ptp(x, axis=0)
+    spread = (
+        x.std(axis=0, ddof=len(x) > 1) if "scale" in steps else width if "range" in steps else 1
+    )
+    with np.errstate(divide="ignore"):
+        return 1 / np.where(width > 0, spread, 0)
+
+
+def stretches_without_each(steps: tuple[str, ...], x: Array) -> Array:
+    """For each row, the `stretches` of all the others. Large ones may be inexact or NaN."""
+    ends = np.partition(x, [0, 1, -2, -1], axis=0)
+    width = np.where(x == ends[-1], ends[-2], ends[-1]) - np.where(x == ends[0], ends[1], ends[0])
+    spread = width if "range" in steps else 1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if "scale" in steps:
+            # Measured from each column's least value, a large shift costs the sums no digits.
+            n, above = len(x), x - ends[0]
+            squares = np.square(above - above.mean(axis=0))
+            spread = np.sqrt((squares.sum(axis=0) - squares * n / (n - 1)) / (n - 2))
+        return 1 / np.where(width > 0, spread, 0)
+
+
+def _has_dominant_value(column: Array) -> bool:
+    """caret's rule for a column of few distinct values: one is far commoner than the next."""
     counts = np.sort(np.unique(column, return_counts=True)[1])
-    has_few = len(counts) <= len(column) / _ROWS_PER_VALUE
-    return len(counts) < 2 or bool(has_few and counts[-1] > _FREQUENCY_RATIO * counts[-2])
+    return bool(counts[-1] > _FREQUENCY_RATIO * counts[-2])
 
 
 def _components(x: Array) -> Array:
@@ -82,8 +108,9 @@ def _components(x: Array) -> Array:
     if len(x) > x.shape[1]:
         variances, directions = (part[..., ::-1] for part in np.linalg.eigh(x.T @ x))
     else:
-        _, lengths, rows = np.linalg.svd(x, full_matrices=False)
-        variances, directions = lengths**2, rows.T
+        variances, scores = (part[..., ::-1] for part in np.linalg.eigh(x @ x.T))
+        directions = x.T @ scores
+        directions /= np.maximum(np.linalg.norm(directions, axis=0), np.finfo(float).tiny)
     count = 1 + np.argmax(np.cumsum(variances) > _VARIANCE_KEPT * variances.sum())
     rank = np.count_nonzero(variances > _EMPTY_COMPONENT * variances[0])
     return directions[:, : min(max(count, 2), rank)]

@@ -115,7 +115,9 @@ def train(
     """
     learner, control = learner_of(method, family, link), as_control(tr_control)
     steps, engine = steps_of(pre_process), Engine(n_jobs, progress)
-    inputs = Inputs.of(*_pair(formula, data, x, y), weights, learner.traits.raw_x and not steps)
+    is_raw = learner.traits.raw_x and not steps
+    needs_terms = learner.traits.needs_terms and "pca" not in steps
+    inputs = Inputs.of(*_pair(formula, data, x, y), weights, is_raw, needs_terms)
     grid = full_grid(learner, inputs, tune_grid, tune_length, control.method == "none")
     with one_blas_thread():
         variants = variants_of(learner, inputs, grid)

@@ -37,3 +37,15 @@ def test_confusion_matrix_of_predictions_that_are_all_wrong():
     assert found.table.to_numpy().tolist() == [[0, 3], [0, 0]]
     assert (found.accuracy, found.kappa, found.positive) == (0, 0, "a")
     assert repr(found)
+
+
+def test_the_printout_has_carets_labels():
+    predicted, true = np.repeat([list("aabb"), list("abab")], [9, 5, 13, 13], axis=1)
+    lines = repr(confusion_matrix(predicted, true)).splitlines()
+    carets = [
+        "95% CI: (0.3849, 0.7074)",
+        "No Information Rate: 0.55",
+        "P-Value [Acc > NIR]: 0.5651",
+    ]
+    carets += ["Mcnemar's Test P-Value: 0.09896", "Pos Pred Value: 0.6429", "'Positive' Class: a"]
+    assert [line for line in lines if line in carets] == carets

@@ -75,13 +75,13 @@ def test_an_unseeded_result_records_its_seed_and_rng_leaves_rs_stream():
 def test_results_do_not_depend_on_n_jobs_or_blocks(method, monkeypatch):
     one = on_iris(method, n_jobs=1)
     monkeypatch.setattr(base, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(knn, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(knn, "BLOCK_CELLS", 1)
     pd.testing.assert_frame_equal(one.results, on_iris(method, n_jobs=2).results, check_exact=True)
 
 
 def test_dask_gives_the_serial_digits(monkeypatch):
     monkeypatch.setattr(base, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(knn, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(knn, "BLOCK_CELLS", 1)
     serial = [on_iris(method).results for method in ("knn", "qda")]
     local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
     with Client(processes=False, n_workers=1, **local), joblib.parallel_config(backend="dask"):

@@ -53,6 +53,11 @@ def test_results_choice_predictions_and_stream_are_carets(case):
     fit = train(
         case["formula"], frame, case["method"], tr_control=control, **snake(case["options"])
     )
+    if control.method == "LOOCV" and not fit.levels and case["method"] == "lm":
+        # Here caret squares a negative correlation.
+        correlation = fit.pred.pred.corr(fit.pred.obs)
+        agree(correlation, -(case["results"]["Rsquared"] ** 0.5), rtol=1e-6)
+        case = case | {"results": case["results"] | {"Rsquared": 0}}
     for column, want in case["results"].items():
         if want != []:
             agree(fit.results[column], want, rtol=1e-6)

@@ -59,6 +59,8 @@ class Traits:
     # It fits a formula with no predictor; the caller's own `x`, with its labels and gaps.
     no_predictors: bool = False
     raw_x: bool = False
+    # It fits a formula, so each column of `x` must be a term of one.
+    needs_terms: bool = False
     # It would gain nothing from `pre_process`, which is then refused.
     refuses_pre_process: bool = False
     # Any basis of the same columns predicts the same, so `poly` need not relearn in each split.

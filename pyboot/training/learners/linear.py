@@ -42,6 +42,7 @@ class Linear(Learner):
         offset=True,
         tunes_intercept=True,
         no_predictors=True,
+        needs_terms=True,
         ignores_basis=True,
         is_deterministic=True,
     )
@@ -57,6 +58,8 @@ class Linear(Learner):
 
     def check(self, examples: Examples, settings: Settings, fewest: int) -> None:
         # The family's own checks on the response are made as it is read.
+        if examples.design is None:
+            examples = replace(examples, x=examples.x[:, :1], names=examples.names[:1])
         _ = self._model(examples).response
 
     def shortcut(self, trial: Trial) -> FoldFits | None:

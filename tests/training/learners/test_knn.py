@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pyboot import train, train_control
-from pyboot.training.learners import knn
+from pyboot.training.learners import knn, neighbour_search
 
 LOOCV = train_control("LOOCV")
 CV = train_control("cv", number=4)
@@ -55,7 +55,8 @@ def test_one_search_gives_each_splits_own_neighbours(space, control):
 @pytest.mark.parametrize("space", ["small", "lattice", "heaps"])
 def test_knn_leaves_one_out_in_chunks(space, remembered, monkeypatch):
     monkeypatch.setattr(knn, "_MOST_REMEMBERED", remembered)
-    monkeypatch.setattr(knn, "_BLOCK_CELLS", 500)
+    monkeypatch.setattr(knn, "BLOCK_CELLS", 500)
+    monkeypatch.setattr(neighbour_search, "BLOCK_CELLS", 500)
     r = np.random.default_rng(1)
     x = SPACES[space](r)
     y = r.normal(size=len(x))

@@ -138,3 +138,56 @@ def test_a_distant_class_does_not_blur_the_near_ones():
     want = softmax(np.log([20, 10, 10]) - cdist(x, centres, "sqeuclidean") / variance / 2, axis=1)
     got = train(x, kind, "lda", tr_control=NONE).predict(type="prob")
     np.testing.assert_allclose(got, want, atol=1e-6)
+
+
+@pytest.mark.parametrize("steps", [["center", "scale"], ["range"], ["center"], ["zv", "scale"]])
+@pytest.mark.parametrize("plan", [("LOOCV",), ("cv", 12), ("boot", 12)])
+@pytest.mark.parametrize("response", ["y", "kind"])
+def test_one_search_with_rescaled_columns(response, plan, steps, monkeypatch):
+    d = hard(len(steps) + len(plan), 72)
+    # Without one row, a column is constant, and another nearly so.
+    d["lone"], d["spike"] = np.arange(72) == 5, np.r_[1e12, np.arange(71) % 7]
+    d["flat"], d["far"] = 3.0, 1e6 + np.arange(72) % 5
+    control = train_control(*plan, save_predictions="all", class_probs=response == "kind")
+    options = {"tr_control": control, "tune_grid": {"k": [1, 4]}, "pre_process": steps, "rng": 1}
+    call = f"{response} ~ a + b + c + lone + spike + flat + far", d, "knn"
+    spaces = counted(monkeypatch, knn.Space, "__init__")
+    quick = train(*call, **options)
+    assert len(spaces) <= (11 if plan[0] == "boot" else 4)
+    plainly(monkeypatch, knn.NearestNeighbours)
+    same_predictions(quick, train(*call, **options))
+
+
+@pytest.mark.parametrize("unit", [1, 1e-60, 1e60])
+@pytest.mark.parametrize("gap", [0, 1e6], ids=["one cloud", "too fine for single precision"])
+def test_screening_by_groups_finds_the_nearest(gap, unit):
+    r = np.random.default_rng(0)
+    x, y = r.normal(size=(1503, 10)) + gap * r.integers(2, size=(1503, 1)), r.normal(size=1503)
+    new = np.r_[x[:40] + r.normal(size=(40, 10)), np.full((1, 10), 1e30)]
+    distances = cdist(new, x, "sqeuclidean")
+    votes = distances <= np.sort(distances)[:, 2:3] * (1 + 1e-4)
+    fit = train(x * unit, y, "knn", tune_grid={"k": 3}, tr_control=NONE)
+    np.testing.assert_allclose(fit.predict(new * unit), votes @ y / votes.sum(axis=1), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "control",
+    [
+        train_control("optimism_boot", 5),
+        train_control("timeslice", initial_window=30, horizon=4, skip=5),
+        train_control("cv", 4, sampling="up"),
+        train_control("LOOCV", sampling="down"),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("learner", [linear.GeneralizedLinear, knn.NearestNeighbours])
+def test_shortcuts_follow_corrections_slices_and_sampling(learner, control, monkeypatch):
+    call = (
+        "factor(kind == 'p') ~ scale(a) + b" if control.horizon else "factor(kind == 'p') ~ a + b"
+    )
+    options = {"tr_control": control, "metric": "logLoss", "rng": 2}
+    quick = train(call, hard(1, 48), learner.name, **options)
+    plainly(monkeypatch, learner)
+    plain = train(call, hard(1, 48), learner.name, **options)
+    same_predictions(quick, plain)
+    pd.testing.assert_frame_equal(quick.results, plain.results, rtol=1e-7)
