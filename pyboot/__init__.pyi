@@ -9,11 +9,13 @@ from .bootstrap.intervals.boot_ci import boot_ci as boot_ci
 from .bootstrap.intervals.boot_pval import boot_pval as boot_pval
 from .bootstrap.jack_after_boot import jack_after_boot as jack_after_boot
 from .checks import PybootWarning as PybootWarning
+from .crossval.compare import compare as compare
 from .crossval.control import train_control as train_control
 from .crossval.cv_glm import cv_glm as cv_glm
 from .crossval.losses import misclassification as misclassification
 from .crossval.partitions import create_data_partition as create_data_partition
 from .crossval.partitions import create_folds as create_folds
+from .crossval.validate import validate as validate
 from .models.diagnostics import glm_diag as glm_diag
 from .models.fit import glm as glm
 from .models.fit import lm as lm

@@ -1,12 +1,13 @@
 """Cross-validation: splits, losses, the fold runner and `cv_glm`."""
 
+from pyboot.crossval.compare import SplitScores
 from pyboot.crossval.control import LARGEST_INTEGER, TrainControl, as_control, draw_splits
 from pyboot.crossval.given import needs_seed
 from pyboot.crossval.losses import METRICS, refuse_scorer
 from pyboot.crossval.partitions import draw_balanced
 from pyboot.crossval.refits import GlmPredictor, without_weightless
 from pyboot.crossval.runner import FoldPredictor, HeldOut, run_folds
-from pyboot.crossval.scores import Score, Scorer, known_mean, score_metrics
+from pyboot.crossval.scores import Score, Scorer, known_mean, score_cost, score_metrics
 from pyboot.crossval.splits import Observations, Splits, bounds_of
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Observations",
     "Score",
     "Scorer",
+    "SplitScores",
     "Splits",
     "TrainControl",
     "as_control",
@@ -28,6 +30,7 @@ __all__ = [
     "needs_seed",
     "refuse_scorer",
     "run_folds",
+    "score_cost",
     "score_metrics",
     "without_weightless",
 ]

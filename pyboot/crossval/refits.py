@@ -46,7 +46,7 @@ class GlmPredictor(FoldPredictor):
         self.model, self.cost, self.strict = model, cost, strict
         self.relearning = Relearning(model.design)
         # Unless terms learn from the training rows, one design serves every split.
-        self._shared = None if self.relearning.is_needed else _Refitter(model)
+        self._shared = None if self.relearning.is_needed else Refitter(model)
 
     @property
     def threads(self) -> bool:
@@ -68,7 +68,7 @@ class GlmPredictor(FoldPredictor):
     def predict(self, block: Array) -> HeldOut:
         splits = self.splits
         try:
-            refitter = self._shared or _Refitter(self.relearned(splits.train_rows(block[0])))
+            refitter = self._shared or Refitter(self.relearned(splits.train_rows(block[0])))
         except ValueError as error:
             if self.strict:
                 raise
@@ -98,7 +98,7 @@ class GlmPredictor(FoldPredictor):
             overall=None if self.cost is None else np.full((1, len(block)), np.nan),
         )
 
-    def _refit(self, refitter: "_Refitter", block: Array) -> HeldOut:
+    def _refit(self, refitter: "Refitter", block: Array) -> HeldOut:
         splits, solver = self.splits, refitter.solver
         refits = solver.refit(splits.weights(block))
         failures = self._failures(refitter.model, refits, block)
@@ -113,9 +113,12 @@ class GlmPredictor(FoldPredictor):
         if failures:
             failed = np.isin(block, [split for split, _ in failures])
             means[np.repeat(failed, splits.sizes[block])] = np.nan
+        notes = self._troubles_of(refits)
+        return HeldOut(means[None, :, None], failures, notes, solver.problem.y[rows], overall)
+
+    def _troubles_of(self, refits: Refits) -> Counter[str]:
         counts = np.bincount(refits.status, minlength=len(Status))
-        notes = Counter({note: int(counts[status]) for status, note in self.troubles.items()})
-        return HeldOut(means[None, :, None], failures, +notes, solver.problem.y[rows], overall)
+        return +Counter({note: int(counts[status]) for status, note in self.troubles.items()})
 
     def _failures(self, model: Model, refits: Refits, block: Array) -> dict[tuple[int, int], str]:
         failures = {}
@@ -141,7 +144,7 @@ def without_weightless(design: Design, weights: Array | None) -> Design:
     return replace(kept, dropped=design.dropped + kept.dropped + len(weightless), notes=notes)
 
 
-class _Refitter:
+class Refitter:
     """The solver of one design, which can score its refits on all rows."""
 
     def __init__(self, model: Model) -> None:

@@ -33,6 +33,8 @@ _FAR_OUT = 2
 _ROUNDING_STEPS, _SAME_VALUE = 100, 1e-9
 # A parameter whose values span this ratio may need a logarithmic axis.
 _LOG_RATIO = 100
+# The share of a calibration plot's height that its histogram takes.
+_HISTOGRAM_HEIGHT = 0.12
 
 
 # Replicates: a histogram and a normal quantile plot.
@@ -324,6 +326,59 @@ def _draw_curves(ax: Any, x: Array, rows: Array, curves: Curves, label: str, num
     name = label or curves.label + " ± 1 SE" * bool(np.isfinite(curves.errors).any())
     bars = {"color": colour, "marker": "o", "markersize": 4, "capsize": 2, "elinewidth": 0.8}
     ax.errorbar(x, curves.means[rows], curves.errors[rows], label=_plain(name), zorder=3, **bars)
+
+
+# Validation: the costs of the folds, calibration, and differences between models.
+
+
+def plot_fold_costs(
+    folds: Array, costs: Array, estimate: float, se: float, labels: tuple[str, str], ax: Any
+) -> Any:
+    """Each fold's cost, around the estimate. `labels` name the folds and the cost."""
+    if not np.isfinite(costs).any():
+        raise ValueError("No fold has a finite cost to plot.")
+    (ax,) = _axes(ax)
+    size = 9 if len(costs) <= _MOST_JOINED else 3
+    ax.plot(folds, costs, label="cost of a fold", **_POINTS | {"markersize": size})
+    if np.isfinite(estimate):
+        ax.axhline(estimate, color="C3", label="estimate")
+    if np.isfinite(estimate + se):
+        ax.axhspan(estimate - se, estimate + se, color="C3", alpha=0.15, lw=0, label="± 1 SE")
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.set(xlabel=_plain(labels[0]), ylabel=_plain(labels[1]))
+    ax.legend(ncols=3, **_LEGEND_ABOVE)
+    return ax
+
+
+def plot_calibration(curves: pd.DataFrame, predicted: Array, noun: str, ax: Any) -> Any:
+    """The `apparent` and `corrected` curves, with a low histogram of the `predicted` means."""
+    (ax,) = _axes(ax, size=(5.4, 5.4))
+    ends, x = _span(curves), curves["predicted"]
+    counts, edges = np.histogram(predicted, 50, ends)
+    heights = _HISTOGRAM_HEIGHT * counts / counts.max()
+    at_foot = {"transform": ax.get_xaxis_transform(), "fill": True, "color": "0.85"}
+    ax.stairs(heights, edges, label="predictions", **at_foot)
+    ax.plot(ends, ends, color="0.5", linewidth=0.8, label="ideal")
+    ax.plot(x, curves["apparent"], "--", color="C1", label="apparent")
+    ax.plot(x, curves["corrected"], color="C0", label="corrected")
+    ax.set(xlim=ends, xlabel=_plain(f"predicted {noun}", 60))
+    ax.set(ylim=ends, ylabel=_plain(f"observed {noun}", 60))
+    ax.legend(fontsize="small", loc="upper left")
+    return ax
+
+
+def plot_differences(pairs: pd.DataFrame, measure: str, level: float, ax: Any) -> Any:
+    """The `difference` of each pair in the index, between its `lower` and `upper` limits."""
+    (ax,) = _axes(ax, size=(6.4, min(1.4 + 0.45 * len(pairs), 14)))
+    y = np.arange(len(pairs))
+    ax.axvline(0, color="0.7", linewidth=0.8)
+    ax.hlines(y, pairs["lower"], pairs["upper"], color="C0", linewidth=2)
+    ax.plot(pairs["difference"], y, "o", color="0.1", markersize=5)
+    ax.set_yticks(y, [_plain(pair) for pair in pairs.index])
+    label = f"difference in {measure}, with {percent(level)} interval"
+    ax.set(ylim=(len(pairs) - 0.5, -0.5), xlabel=_plain(label, 60))
+    ax.locator_params("x", nbins=6)
+    return ax
 
 
 # What every plot needs: axes to draw on, and labels that stay text.
