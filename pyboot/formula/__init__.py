@@ -2,7 +2,7 @@
 
 from pyboot.formula.design import Design, Formula, build, complete_rows, formula_on, refuse_infinite
 from pyboot.formula.relearning import Relearning
-from pyboot.formula.terms import is_formula
+from pyboot.formula.terms import expand, is_formula
 
 __all__ = [
     "Design",
@@ -10,6 +10,7 @@ __all__ = [
     "Relearning",
     "build",
     "complete_rows",
+    "expand",
     "formula_on",
     "is_formula",
     "refuse_infinite",

@@ -1,6 +1,6 @@
 """R's syntax: the parser, the caller's variables, and the registry of functions."""
 
-from pyboot.language.caller import variables_for
+from pyboot.language.caller import called_from, caller_namespace, variables_for
 from pyboot.language.evaluator import Evaluator, Memory, Opaque, Stateful, within
 from pyboot.language.factors import R_CONTRASTS, interval_labels
 from pyboot.language.registry import (
@@ -10,7 +10,7 @@ from pyboot.language.registry import (
     Summary,
     argument_name,
 )
-from pyboot.language.scope import Scope, bind, resolve
+from pyboot.language.scope import Scope, bind, columns_and_others, look_up, resolve
 from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample, auc
 from pyboot.language.syntax import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
 from pyboot.language.transforms import MAX_COLUMNS, Reach, quantiles
@@ -39,7 +39,11 @@ __all__ = [
     "argument_name",
     "auc",
     "bind",
+    "called_from",
+    "caller_namespace",
+    "columns_and_others",
     "interval_labels",
+    "look_up",
     "mentions",
     "name",
     "parse",

@@ -35,6 +35,7 @@ _LONGEST_LIST = 1000
 # Each entry holds a whole file, compiled.
 _CACHED_FILES = 8
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_CALL = compile("__call__()", "<formula>", "eval")
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
 
 
@@ -133,7 +134,14 @@ class Namespace:
 
 def caller_namespace() -> Namespace:
     caller, *frames = (frame for _, frame in user_frames())
-    return Namespace(caller, caller.f_locals, caller.f_globals, frames)
+    # A screened copy of a function has only the globals that its code names, and the real ones.
+    real_globals = caller.f_globals.get("__globals__", caller.f_globals)
+    return Namespace(caller, caller.f_locals, real_globals, frames)
+
+
+def called_from(variables: Mapping[str, Any], function: Any, /, *args: Any, **keywords: Any) -> Any:
+    """Call a function from code that has just these variables, for its formula to find."""
+    return eval(_CALL, {**variables, "__call__": partial(function, *args, **keywords)})
 
 
 def _may_be_enclosed(code: CodeType) -> bool:

@@ -170,18 +170,24 @@ class Scope:
 
 def bind(names: Mentions, table: Table, given: Mapping[str, Any] = {}) -> Scope:
     """Find each name among the table's columns, then in `given`, then among the caller's."""
-    columns, others = {}, []
-    for name, is_call in names:
-        found = resolve(name, table, is_call)
-        if found is not None and (found == name or _is_attribute(name, found)):
-            columns[found] = table.column(found)
-        else:
-            others.append((name, is_call))
-    scope = Scope(columns, {}, table.index)
+    columns, others = columns_and_others(names, table)
+    scope = Scope({name: table.column(name) for name in columns}, {}, table.index)
     if others:
         for name, value in look_up(others, given, table).items():
             scope = _with_variable(scope, name, value, table)
     return scope
+
+
+def columns_and_others(names: Mentions, table: Table) -> tuple[list[str], list[tuple[str, bool]]]:
+    """The columns that the names stand for, and the names that stand for none."""
+    columns, others = [], []
+    for name, is_call in names:
+        found = resolve(name, table, is_call)
+        if found is not None and (found == name or _is_attribute(name, found)):
+            columns.append(found)
+        else:
+            others.append((name, is_call))
+    return columns, others
 
 
 def _is_attribute(name: str, column: str) -> bool:

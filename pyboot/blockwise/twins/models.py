@@ -1,0 +1,436 @@
+"""Twins of `lm` and `glm`, and of what a statistic reads from their fits."""
+
+import inspect
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.fits import Fits
+from pyboot.blockwise.selection import Drawn, Selection
+from pyboot.blockwise.tracing.operands import (
+    dense,
+    labels_of,
+    rows_of,
+    spread,
+    with_labels,
+)
+from pyboot.blockwise.tracing.standins import operate, performed
+from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
+from pyboot.blockwise.twins.formulas import (
+    Columns,
+    Learned,
+    agree_on_levels,
+    columns_of,
+    evaluated,
+    learn,
+    levels_held,
+    matrix_of,
+    offset_of,
+    variables_of,
+)
+from pyboot.blockwise.values import Frame, Numbers, Rows
+from pyboot.checks import Array
+from pyboot.data import Factor, Logical, Matrix, Value, as_factor, cells, is_missing, numeric, take
+from pyboot.language import called_from
+from pyboot.models import Model, lined_up
+
+
+@dataclass(frozen=True)
+class BlockFit:
+    """The value of a `Fit` or its summary. `model` is the guide's.
+
+    The fits are to `rows`, which have these `labels`, after `dropped` others were left out.
+    `variables` are the caller's, for new rows.
+    """
+
+    model: Model
+    fits: Fits
+    rows: Selection
+    labels: Any
+    dropped: Array
+    learned: Learned
+    variables: dict[str, Any]
+    error: Any
+
+
+# Fitting
+
+
+def _with_variables(
+    trace: Trace, name: str, function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """Make the caller's variables an argument, so that the real call sees them and no stand-in."""
+    given = _signature(function).bind_partial(*args, **keywords).arguments
+    if not isinstance(given.get("formula"), str) or "data" not in given:
+        trace.refuse(name)
+    values, tools = variables_of(trace, given["formula"], given["data"])
+
+    def fit(variables: dict[str, Any], /, **given: Any) -> Any:
+        return called_from(variables | tools, function, **given)
+
+    return operate(trace, name, fit, (values,), dict(given))
+
+
+_signature = cache(inspect.signature)
+
+
+def _fit(
+    call: Operation,
+    variables: dict[str, Any],
+    /,
+    formula: str,
+    data: Any,
+    family: Any = None,
+    link: Any = None,
+    subset: Any = None,
+    weights: Any = None,
+    offset: Any = None,
+) -> BlockFit:
+    require(not varying_in((family, link)))
+    model, data = call.result.model, _as_frame(call, data)
+    design, scope = model.design, model.design.formula.scope
+    lent = variables | {"(weights)": weights, "(offset)": offset}
+    columns = columns_of(call, scope, scope.columns, data, lent)
+    weighted = _has_weight(model, columns)
+    learned = learn(design, columns, _where(columns.selection, weighted))
+    values = {n.text: evaluated(design, columns, learned, n) for n in design.formula.variables}
+    picked = _subset(call, columns.selection, subset)
+    rows, usable = _usable_rows(model, columns, picked, values, weighted)
+    y, prior = _response(model, columns, values, usable)
+    x, shift = matrix_of(design, columns, values), offset_of(design, columns, values)
+    fits = Fits(
+        *(_where(picked, usable), x, y, model.family, prior, shift),
+        intercept=model.problem.intercept,
+        cache=call.trace.cache,
+    )
+    doubt_fits(call, fits, rank=model.rank)
+    labels = _labels(data, None if subset is None else picked, rows if design.dropped else None)
+    error = np.maximum(fits.error, columns.error)
+    return BlockFit(model, fits, rows, labels, picked.lengths - rows.lengths, learned, variables, error)
+
+
+def doubt_fits(call: Operation, fits: Fits, rank: int) -> None:
+    """The others may have been judged from the guide's fit, so if that is doubtful, they wait."""
+    call.doubt((np.arange(call.size) == 0) & (fits.doubtful[0] or fits.rank != rank))
+    call.doubt(fits.doubtful)
+
+
+def _as_frame(call: Operation, data: Any) -> Any:
+    if isinstance(data, dict):
+        is_one_row = all(np.isscalar(real_of(each)) for each in data.values())
+        data = {name: [each] for name, each in data.items()} if is_one_row else data
+        data = performed(call, "pandas.DataFrame", pd.DataFrame, data)
+    require(isinstance(real_of(data), pd.DataFrame))
+    return data
+
+
+def _where(selection: Selection, mask: Array) -> Selection:
+    return selection if mask.all() else selection.where(mask)
+
+
+def _has_weight(model: Model, columns: Columns) -> Array:
+    """The rows that transforms learn from, and that can give a factor its levels."""
+    formula, found = model.design.formula, np.ones(1, bool)
+    if formula.weights:
+        found = columns.unstacked(numeric(columns.values[formula.weights.name]) != 0)
+    if isinstance(model.design.response, Matrix):
+        counts = evaluated(model.design, columns, {}, formula.terms.response)
+        found = found & columns.unstacked(counts.values.any(axis=1))
+    return found
+
+
+def _subset(call: Operation, selection: Selection, subset: Any) -> Selection:
+    """The rows that `subset` picks among these, found by picking from their numbers."""
+    if subset is None:
+        return selection
+    numbers: Any = np.arange(selection.n)
+    if not (selection.resamples.are_in_place and selection.keep is None):
+        guides = selection.take(np.zeros(1, np.intp)).positions()[0]
+        numbers = Traced(guides, Rows(selection, numbers))
+    if np.asarray(real_of(subset)).dtype != bool and varying_in(subset):
+        rows = rows_of(subset)
+        if not (rows and rows.is_fixed and np.min(rows.data) >= 0):  # `lm` refuses a negative one
+            call.doubt(spread(call, dense(call, subset)) < 0)
+    picked = performed(call, "ndarray.__getitem__", operator.getitem, numbers, subset)
+    rows = rows_of(picked)
+    if rows and rows.is_fixed and np.array_equal(rows.data, np.arange(selection.n)):
+        return rows.selection
+    return Selection(Drawn(spread(call, dense(call, picked)), selection.n))
+
+
+def _usable_rows(
+    model: Model, columns: Columns, picked: Selection, values: dict[str, Value], weighted: Array
+) -> tuple[Selection, Array]:
+    """The complete rows, and a mask of all rows that suit the guide's design.
+
+    The pass goes on with the replicates whose notes and levels are the guide's.
+    """
+    call, design = columns.call, model.design
+    gaps = [gap for v in values.values() if (gap := columns.unstacked(is_missing(v))).any()]
+    for gap in gaps:
+        call.agree(picked.where(gap).lengths > 0)
+    usable = ~reduce(np.logical_or, gaps, np.zeros(picked.n, bool))
+    rows = picked.where(usable) if design.dropped else picked
+    for text, value in values.items():
+        if text in design.coding.levels or isinstance(value, Factor):
+            usable = usable & agree_on_levels(columns, rows, value)
+            if not weighted.all():  # `lm` drops the rows of a level that has no weight
+                lighter = levels_held(columns, rows.where(weighted), value)
+                call.doubt(lighter != levels_held(columns, rows, value))
+    return rows, usable
+
+
+def _response(
+    model: Model, columns: Columns, values: dict[str, Value], usable: Array
+) -> tuple[Array, Array | None]:
+    """The response as numbers, and the prior weights."""
+    design, formula = model.design, model.design.formula
+    own = {"y": values[formula.terms.response.text]}
+    require(type(own["y"]) is type(design.response), "a column of mixed types")
+    if formula.weights:
+        own["w"] = numeric(values[formula.weights.text])
+    if model.family.base == "gaussian":
+        weights = columns.unstacked(own["w"]) if "w" in own else None
+        return columns.unstacked(numeric(own["y"])), weights
+    # The model's own checks see all rows at once, with a usable one in place of each that is not.
+    alike, count = columns.alike(own)
+    is_usable = (
+        np.broadcast_to(usable, (count // usable.shape[-1], usable.shape[-1])).ravel()
+        if count > usable.shape[-1]
+        else np.atleast_2d(usable).any(axis=0)
+    )
+    places = np.where(is_usable, np.arange(count), is_usable.argmax())
+    y, weights = (take(alike[key], places) if key in alike else None for key in "yw")
+    whole = replace(design, values={formula.terms.response.text: y}, weights=weights)
+    response = Model(whole, model.family).response
+    require(response.labels == model.response.labels)
+    require(not response.notes, "successes that are not whole numbers")
+    y = columns.unstacked(response.y)
+    y = y[0] if y.ndim == 2 and (y == y[0]).all() else y
+    return y, None if response.weights is None else columns.unstacked(response.weights)
+
+
+def _labels(data: Any, subset: Selection | None, complete: Selection | None) -> Any:
+    labels, index = labels_of(data), real_of(data).index
+    if subset is not None:
+        is_drawn = labels is None and subset.keep is None and subset.n == len(index)
+        labels = ("drawn", index, subset) if is_drawn and not varying_in(data) else object()
+    return labels if complete is None else ("masked", index if labels is None else labels, complete)
+
+
+# Reading a fit
+
+
+def _numbers(call: Operation, fit: BlockFit, found: Array) -> Numbers:
+    """A NaN is in doubt, but for those that the guide's real result has too."""
+    found = spread(call, found)
+    is_open = np.isnan(np.asarray(call.result, float)).reshape(found.shape[1:])
+    call.doubt(np.isnan(found) != is_open)
+    call.doubt(np.full(call.size, is_open.all()))
+    return Numbers(found, fit.error)
+
+
+def _by_term(fit: BlockFit, values: Array) -> Array:
+    """With the coefficients of the original fit along each axis but the first."""
+    places = lined_up(fit.model, np.arange(1.0 * len(fit.model.names)))[1]
+    places = np.nan_to_num(places, nan=-1).astype(np.intp)
+    for axis in range(1, values.ndim):
+        gap = np.full_like(values.take([0], axis), np.nan)
+        values = np.concatenate([values, gap], axis).take(places, axis)
+    return values
+
+
+def _by_row(call: Operation, fit: BlockFit, found: Array) -> Any:
+    if (is_open := np.isnan(found)).any():
+        call.doubt(fit.rows.where(is_open).lengths > 0)
+    return with_labels(Rows(fit.rows, Numbers(found, fit.error)), fit.labels)
+
+
+def _residuals(call: Operation, x: Traced) -> Any:
+    fits = x.value.fits
+    return _by_row(call, x.value, fits.deviance_residuals if x.real.is_glm else fits.residuals)
+
+
+def _aic(fit: BlockFit) -> Array:
+    fits, family = fit.fits, fit.model.family
+    if family.base == "gaussian":
+        logs = np.log(fits.prior) / fits.prior
+        likelihood = fits.total(logs) - fits.nobs * (np.log(2 * np.pi * fits.deviance / fits.nobs) + 1)
+        return 2 * (fits.rank + 1) - likelihood
+    require(family.base != "binomial" or fits.weights is None, "binomial trials")
+    scale = (fits.deviance / fits.total(np.ones(1)))[:, None] if family.has_dispersion else 1.0
+    likelihood = fits.total(family.sm.loglike_obs(fits.y, fits.mu, scale=scale))
+    return 2 * (fits.rank + family.has_dispersion - likelihood)
+
+
+def _df_null(fits: Fits) -> Array:
+    return fits.nobs - fits.intercept
+
+
+def _f_statistic(fit: BlockFit) -> Array:
+    fits = fit.fits
+    return (fits.null_deviance - fits.deviance) / ((fits.rank - fits.intercept) * fits.dispersion)
+
+
+def _coefficients(fit: BlockFit) -> Array:
+    from scipy import special
+
+    coef, se = _by_term(fit, fit.fits.coef), _by_term(fit, fit.fits.se)
+    below, df = -abs(coef / se), fit.fits.df_residual[:, None]
+    tail = special.stdtr(df, below) if fit.model.family.has_dispersion else special.ndtr(below)
+    return np.stack([coef, se, coef / se, 2 * tail], axis=-1)
+
+
+def _to_frame(call: Operation, x: Traced) -> Frame:
+    real = call.result.iloc[:, 1:]
+    table = _numbers(replace(call, result=real), x.value, _coefficients(x.value))
+    parts = {name: Numbers(table.cells[..., j], table.error) for j, name in enumerate(real)}
+    rows = Rows(Selection.in_place(call.size, len(real)), call.result)
+    return Frame(rows, {name: (lambda part=part: part) for name, part in parts.items()})  # type: ignore[misc]
+
+
+def _t_quantiles(fits: Fits, level: float) -> Array:
+    from scipy import special
+
+    distinct, places = np.unique(fits.df_residual, return_inverse=True)
+    return special.stdtrit(distinct, (1 + level) / 2)[places, None]
+
+
+def _confint(call: Operation, x: Traced, level: float = 0.95) -> Numbers:
+    fit = x.value
+    coef, half = _by_term(fit, fit.fits.coef), _by_term(fit, fit.fits.se)
+    half *= _t_quantiles(fit.fits, level)
+    return _numbers(call, fit, np.stack([coef - half, coef + half], axis=-1))
+
+
+# Predictions
+
+
+def _predict(
+    call: Operation,
+    x: Any,
+    newdata: Any = None,
+    type: str = "link",
+    *,
+    se_fit: bool = False,
+    interval: str = "none",
+    level: float = 0.95,
+) -> Any:
+    require(not varying_in((se_fit, level)))
+    has_errors, model = se_fit or interval != "none", real_of(x).model
+    # Whether a row is estimable is a question for each fit.
+    call.doubt(np.full(call.size, bool(model.aliased)))
+    if not isinstance(x, Traced):
+        require(not has_errors and not model.solution.on_boundary)
+        new = _new_rows(call, model, {}, {}, newdata)
+        eta = model.solution.linear(new.x.reshape(-1, new.x.shape[-1])).reshape(new.x.shape[:-1])
+        found = eta + new.offset if type == "link" else model.family.mean(eta + new.offset)
+        return new.value(call, found, _LINEAR_PREDICTOR_ERROR)
+    fit, fits = x.value, x.value.fits
+    if newdata is None:
+        new, eta = _NewRows(fit.rows, fit.labels, fits.x, 0.0, 0.0), fits.eta
+    else:
+        new = _new_rows(call, model, fit.learned, fit.variables, newdata)
+        eta = fits.linear(new.x) + new.offset
+    found = [eta if type == "link" else model.family.mean(eta)]
+    if not has_errors:
+        return new.value(call, found[0], fit.error)
+    call.reserve(new.rows.n * max(fits.rank, call.result.shape[1]))
+    call.doubt(np.isnan(fits.dispersion))
+    se = np.where(np.isnan(eta), np.nan, fits.linear_se(new.x))
+    if interval != "none":
+        noise = fits.dispersion[:, None] * (interval == "prediction")
+        half = _t_quantiles(fits, level) * np.sqrt(se**2 + noise)
+        found += [eta - half, eta + half]
+    if se_fit:
+        found.append(se if type == "link" else se * abs(model.family.slope(eta)))
+    return new.value(call, np.stack(found, axis=-1), fit.error)
+
+
+# The same row's prediction can round otherwise in a product of another shape.
+_LINEAR_PREDICTOR_ERROR = 1e-13
+
+
+@dataclass(frozen=True)
+class _NewRows:
+    """The `offset` of an incomplete row is NaN."""
+
+    rows: Selection
+    labels: Any
+    x: Array
+    offset: Any
+    error: Any
+
+    def value(self, call: Operation, found: Array, error: Any) -> Any:
+        numbers = Numbers(spread(call, np.atleast_2d(found)), np.maximum(error, self.error))
+        is_whole = self.rows.resamples.are_in_place and self.rows.keep is None
+        return with_labels(numbers if is_whole else Rows(self.rows, numbers), self.labels)
+
+
+def _new_rows(
+    call: Operation, model: Model, learned: Learned, variables: dict[str, Any], newdata: Any
+) -> _NewRows:
+    design, data = model.design, _as_frame(call, newdata)
+    formula, scope = design.formula, design.formula.scope
+    nodes = (*formula.terms.predictors.values(), *formula.offsets)
+    names = scope.used_by(nodes)
+    require(all(name in real_of(data) for name in scope.borrowed & {*names}), "a fit to arrays")
+    settings = {name: value for name, value in variables.items() if name in scope.variables}
+    columns = columns_of(call, scope, names, data, settings)
+    values = {node.text: evaluated(design, columns, learned, node) for node in nodes}
+    gaps = wrong = np.zeros(columns.selection.n, bool)
+    for text, value in values.items():
+        gap = is_missing(value)
+        if text in design.coding.levels:
+            is_wrong = ~gap & (as_factor(value).with_levels(design.coding.levels[text]).codes < 0)
+        else:
+            is_wrong = np.isinf(cells(value)).reshape(len(gap), -1).any(axis=1)  # type: ignore[arg-type]
+        gaps, wrong = gaps | columns.unstacked(gap), wrong | columns.unstacked(is_wrong)
+    if wrong.any():
+        call.doubt(columns.selection.where(wrong).lengths > 0)
+    offset = offset_of(design, columns, values)
+    offset = np.where(gaps, np.nan, 0 if offset is None else offset)
+    x = matrix_of(design, columns, values)
+    return _NewRows(columns.selection, labels_of(data), x, offset, columns.error)
+
+
+def _measure(compute: Callable[[BlockFit], Array]) -> Any:
+    return lambda call, x: _numbers(call, x.value, compute(x.value))
+
+
+functions("pyboot", "lm glm", _fit)
+ADAPTERS.update(dict.fromkeys(("pyboot.lm", "pyboot.glm"), _with_variables))
+_MEASURES: dict[str, Callable[[BlockFit], Array]] = {
+    "Fit.coef": lambda fit: _by_term(fit, fit.fits.coef),
+    "Fit.se": lambda fit: _by_term(fit, fit.fits.se),
+    "Fit.vcov": lambda fit: _by_term(fit, fit.fits.covariance),
+    "Fit.deviance": lambda fit: fit.fits.deviance,
+    "Fit.null_deviance": lambda fit: fit.fits.null_deviance,
+    "Fit.dispersion": lambda fit: fit.fits.dispersion,
+    "Fit.r_squared": lambda fit: fit.fits.r_squared,
+    "FitSummary.r_squared": lambda fit: fit.fits.r_squared,
+    "FitSummary.adj_r_squared": lambda fit: (
+        1 - (1 - fit.fits.r_squared) * _df_null(fit.fits) / fit.fits.df_residual
+    ),
+    "FitSummary.sigma": lambda fit: np.sqrt(fit.fits.dispersion),
+    "FitSummary.f_statistic": _f_statistic,
+    "FitSummary.coefficients": _coefficients,
+    "Fit.aic": _aic,
+}
+for _name, _compute in _MEASURES.items():
+    methods(*_name.split("."), _measure(_compute))  # type: ignore[call-arg]
+methods("Fit", "nobs", lambda call, x: Numbers(x.value.fits.nobs))
+methods("Fit", "df_residual", lambda call, x: Numbers(x.value.fits.df_residual))
+methods("Fit", "dropped", lambda call, x: Numbers(x.value.dropped))
+methods("Fit", "fitted", lambda call, x: _by_row(call, x.value, x.value.fits.mu))
+methods("Fit", "residuals", _residuals)
+methods("Fit", "summary", lambda call, x: x.value)
+methods("Fit FitSummary", "to_frame", _to_frame)
+methods("Fit", "confint", _confint)
+methods("Fit", "predict", _predict)
