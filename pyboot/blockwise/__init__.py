@@ -6,12 +6,14 @@ from pyboot.blockwise.selection import Drawn, Resamples, Selection
 from pyboot.blockwise.tracing.blocks import BlockArguments, ByBlocks, block_size_for
 from pyboot.blockwise.tracing.operands import unlabelled
 from pyboot.blockwise.tracing.trace import Misaligned, Mismatch, Traced, Unknown
+from pyboot.blockwise.twins.models import BlockFit
 from pyboot.blockwise.twins.shapes import renumbered
 from pyboot.blockwise.values import Frame, Numbers, Rows
 
 __all__ = [
     "BlockArguments",
     "BlockEvaluator",
+    "BlockFit",
     "ByBlocks",
     "Drawn",
     "Fits",

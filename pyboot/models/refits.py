@@ -147,10 +147,13 @@ class Solver:
 
     def predict(self, refits: Refits, rows: Array | slice = slice(None)) -> Array:
         """The means that each replicate gives these rows of the data."""
+        return self.family.mean(self.linear_predictors(refits, rows))
+
+    def linear_predictors(self, refits: Refits, rows: Array | slice = slice(None)) -> Array:
         eta = self._eta(refits.moves, rows)
         for i, solution in refits.hard.items():
             eta[i] = self._cold_eta(solution, rows)
-        return self.family.mean(eta)
+        return eta
 
     def predict_one(self, refits: Refits, i: int, rows: Array | slice = slice(None)) -> Array:
         """The means that replicate `i` gives these rows of the data."""

@@ -58,6 +58,18 @@ class BlockFit:
     variables: dict[str, Any]
     error: Any
 
+    @classmethod
+    def refitting(
+        cls, full: Model, guide: Model, rows: Selection, y: Array | None, cache: dict[Any, Any]
+    ) -> "BlockFit":
+        """The fits of a model's own design to some of its `rows`, or to each row of `y`."""
+        p, is_whole = full.problem, rows.resamples.are_in_place and rows.keep is None
+        given = p.x, p.y if y is None else y, p.family, p.weights, p.offset
+        fits = Fits(rows, *given, intercept=p.intercept, cache=cache)
+        labels = None if is_whole else ("drawn", full.design.index, rows)
+        dropped = np.full(fits.size, guide.design.dropped)
+        return cls(guide, fits, rows, labels, dropped, {}, {}, fits.error)
+
 
 # Fitting
 
@@ -269,8 +281,9 @@ def _aic(fit: BlockFit) -> Array:
     return 2 * (fits.rank + family.has_dispersion - likelihood)
 
 
-def _df_null(fits: Fits) -> Array:
-    return fits.nobs - fits.intercept
+def _adjusted_r_squared(fit: BlockFit) -> Array:
+    fits = fit.fits
+    return 1 - (1 - fits.r_squared) * (fits.nobs - fits.intercept) / fits.df_residual
 
 
 def _f_statistic(fit: BlockFit) -> Array:
@@ -400,37 +413,44 @@ def _new_rows(
     return _NewRows(columns.selection, labels_of(data), x, offset, columns.error)
 
 
-def _measure(compute: Callable[[BlockFit], Array]) -> Any:
-    return lambda call, x: _numbers(call, x.value, compute(x.value))
+def _reading(names: str, twin: Callable[..., Any]) -> None:
+    """Enter the twin of some attributes. A `BlockFit` may have been made outside the pass."""
+
+    def checked(call: Operation, x: Any, *args: Any, **keywords: Any) -> Any:
+        if isinstance(x, Traced):
+            doubt_fits(call, x.value.fits, x.value.model.rank)
+        return twin(call, x, *args, **keywords)
+
+    for name in names.split():
+        kind, attribute = name.split(".")
+        methods(kind, attribute, checked)
+
+
+def _measure(names: str, compute: Callable[[BlockFit], Array]) -> None:
+    _reading(names, lambda call, x: _numbers(call, x.value, compute(x.value)))
 
 
 functions("pyboot", "lm glm", _fit)
 ADAPTERS.update(dict.fromkeys(("pyboot.lm", "pyboot.glm"), _with_variables))
-_MEASURES: dict[str, Callable[[BlockFit], Array]] = {
-    "Fit.coef": lambda fit: _by_term(fit, fit.fits.coef),
-    "Fit.se": lambda fit: _by_term(fit, fit.fits.se),
-    "Fit.vcov": lambda fit: _by_term(fit, fit.fits.covariance),
-    "Fit.deviance": lambda fit: fit.fits.deviance,
-    "Fit.null_deviance": lambda fit: fit.fits.null_deviance,
-    "Fit.dispersion": lambda fit: fit.fits.dispersion,
-    "Fit.r_squared": lambda fit: fit.fits.r_squared,
-    "FitSummary.r_squared": lambda fit: fit.fits.r_squared,
-    "FitSummary.adj_r_squared": lambda fit: (
-        1 - (1 - fit.fits.r_squared) * _df_null(fit.fits) / fit.fits.df_residual
-    ),
-    "FitSummary.sigma": lambda fit: np.sqrt(fit.fits.dispersion),
-    "FitSummary.f_statistic": _f_statistic,
-    "FitSummary.coefficients": _coefficients,
-    "Fit.aic": _aic,
-}
-for _name, _compute in _MEASURES.items():
-    methods(*_name.split("."), _measure(_compute))  # type: ignore[call-arg]
-methods("Fit", "nobs", lambda call, x: Numbers(x.value.fits.nobs))
-methods("Fit", "df_residual", lambda call, x: Numbers(x.value.fits.df_residual))
-methods("Fit", "dropped", lambda call, x: Numbers(x.value.dropped))
-methods("Fit", "fitted", lambda call, x: _by_row(call, x.value, x.value.fits.mu))
-methods("Fit", "residuals", _residuals)
-methods("Fit", "summary", lambda call, x: x.value)
-methods("Fit FitSummary", "to_frame", _to_frame)
-methods("Fit", "confint", _confint)
-methods("Fit", "predict", _predict)
+
+_measure("Fit.coef", lambda fit: _by_term(fit, fit.fits.coef))
+_measure("Fit.se", lambda fit: _by_term(fit, fit.fits.se))
+_measure("Fit.vcov", lambda fit: _by_term(fit, fit.fits.covariance))
+_measure("Fit.deviance", lambda fit: fit.fits.deviance)
+_measure("Fit.null_deviance", lambda fit: fit.fits.null_deviance)
+_measure("Fit.dispersion", lambda fit: fit.fits.dispersion)
+_measure("Fit.aic", _aic)
+_measure("Fit.r_squared FitSummary.r_squared", lambda fit: fit.fits.r_squared)
+_measure("FitSummary.adj_r_squared", _adjusted_r_squared)
+_measure("FitSummary.sigma", lambda fit: np.sqrt(fit.fits.dispersion))
+_measure("FitSummary.f_statistic", _f_statistic)
+_measure("FitSummary.coefficients", _coefficients)
+_reading("Fit.nobs", lambda call, x: Numbers(x.value.fits.nobs))
+_reading("Fit.df_residual", lambda call, x: Numbers(x.value.fits.df_residual))
+_reading("Fit.dropped", lambda call, x: Numbers(x.value.dropped))
+_reading("Fit.fitted", lambda call, x: _by_row(call, x.value, x.value.fits.mu))
+_reading("Fit.residuals", _residuals)
+_reading("Fit.summary", lambda call, x: x.value)
+_reading("Fit.to_frame FitSummary.to_frame", _to_frame)
+_reading("Fit.confint", _confint)
+_reading("Fit.predict", _predict)
