@@ -240,7 +240,7 @@ class Fits:
         return self.selection.where(~usable).lengths > 0
 
     def _fit_one_design(self) -> Array:
-        """The anchor is the fit to all rows that a replicate can have, with the first's response."""
+        """The anchor is the fit to every row that may be picked, with the first response."""
         keep, weights, prior = self.selection.keep, self.selection.resamples.weights, self.prior
         factors = [v for v in (keep, prior, self._usable) if v is not None and not (v == 1).all()]
         shared = [1.0 * v for v in factors if v.ndim == 1]

@@ -4,7 +4,6 @@ The formula's own evaluator does the work. What is the same in all replicates is
 all rows of the data. What differs is evaluated on the replicates' rows *stacked* end to end.
 """
 
-
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -107,7 +106,7 @@ def _is_harmless(trace: Trace, name: str, variables: dict[str, Any], table: Tabl
 
 @dataclass(frozen=True)
 class Columns:
-    """What some variables of a formula read. Each value covers the rows of `selection`, or is stacked.
+    """What a formula reads. Each value covers the rows of `selection`, or is stacked.
 
     `errors` has the rounding error of each column that has any.
     """
@@ -152,7 +151,9 @@ class Columns:
         return is_whole and len(self.scope(node).index) == self.selection.n
 
 
-def columns_of(call: Operation, scope: Scope, names: Iterable[str], data: Any, lent: Any) -> Columns:
+def columns_of(
+    call: Operation, scope: Scope, names: Iterable[str], data: Any, lent: Any
+) -> Columns:
     """These columns of a frame, or of the arrays that it was `lent`, and any numbers that vary."""
     frame = real_of(data)
     places = {str(label): j for j, label in enumerate(frame.columns)}
@@ -169,7 +170,9 @@ def columns_of(call: Operation, scope: Scope, names: Iterable[str], data: Any, l
     values = {name: _value(call, name, rows, selection) for name, rows in sources.items()}
     for name in scope.variables.keys() & lent.keys():
         if isinstance(number := lent[name], Traced):
-            require(ndim(number) == 0 and dense(call, number).dtype != bool, f"{name}, which varies")
+            require(
+                ndim(number) == 0 and dense(call, number).dtype != bool, f"{name}, which varies"
+            )
             given[name] = number
             values[name] = np.repeat(1.0 * spread(call, dense(call, number)), selection.n)
         else:
@@ -193,7 +196,9 @@ def _value(call: Operation, name: str, rows: Rows, selection: Selection) -> Valu
         flat = call.sound(spread(call, rows.data.cells)).reshape(call.size * n)
         value = Logical(1.0 * flat) if flat.dtype == bool else flat.astype(float, copy=False)
         starts = n * np.arange(call.size)[:, None]
-    return value if own.is_same(selection) else take(value, (positions_of(call, own) + starts).ravel())
+    return (
+        value if own.is_same(selection) else take(value, (positions_of(call, own) + starts).ravel())
+    )
 
 
 # The variables

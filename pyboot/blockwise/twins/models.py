@@ -36,7 +36,7 @@ from pyboot.blockwise.twins.formulas import (
 )
 from pyboot.blockwise.values import Frame, Numbers, Rows
 from pyboot.checks import Array
-from pyboot.data import Factor, Logical, Matrix, Value, as_factor, cells, is_missing, numeric, take
+from pyboot.data import Factor, Matrix, Value, as_factor, cells, is_missing, numeric, take
 from pyboot.language import called_from
 from pyboot.models import Model, lined_up
 
@@ -124,7 +124,9 @@ def _fit(
     doubt_fits(call, fits, rank=model.rank)
     labels = _labels(data, None if subset is None else picked, rows if design.dropped else None)
     error = np.maximum(fits.error, columns.error)
-    return BlockFit(model, fits, rows, labels, picked.lengths - rows.lengths, learned, variables, error)
+    return BlockFit(
+        model, fits, rows, labels, picked.lengths - rows.lengths, learned, variables, error
+    )
 
 
 def doubt_fits(call: Operation, fits: Fits, rank: int) -> None:
@@ -273,7 +275,9 @@ def _aic(fit: BlockFit) -> Array:
     fits, family = fit.fits, fit.model.family
     if family.base == "gaussian":
         logs = np.log(fits.prior) / fits.prior
-        likelihood = fits.total(logs) - fits.nobs * (np.log(2 * np.pi * fits.deviance / fits.nobs) + 1)
+        likelihood = fits.total(logs) - fits.nobs * (
+            np.log(2 * np.pi * fits.deviance / fits.nobs) + 1
+        )
         return 2 * (fits.rank + 1) - likelihood
     require(family.base != "binomial" or fits.weights is None, "binomial trials")
     scale = (fits.deviance / fits.total(np.ones(1)))[:, None] if family.has_dispersion else 1.0

@@ -1,14 +1,12 @@
 """Functions that call `lm` and `glm`, against the plain loop."""
 
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pyboot import boot, lm
-from pyboot.models import fit as fit_module
+from pyboot import lm
 from tests.by_blocks import function, how_it_ran, mixed_data
 
 DATA = mixed_data(n=120)
