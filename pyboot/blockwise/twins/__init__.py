@@ -15,8 +15,10 @@ from pyboot.blockwise.twins import (
     picking,
     query,
     recipes,
+    regression,
     scipy_stats,
     shapes,
+    statsmodels_fits,
     summaries,
     tallies,
 )
@@ -32,8 +34,10 @@ __all__ = [
     "picking",
     "query",
     "recipes",
+    "regression",
     "scipy_stats",
     "shapes",
+    "statsmodels_fits",
     "summaries",
     "tallies",
 ]

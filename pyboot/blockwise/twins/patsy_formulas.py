@@ -1,0 +1,162 @@
+"""statsmodels' formulas, which are patsy's and so are Python code.
+
+One that treats each row by itself gives every replicate rows of one design, which patsy builds. A
+replicate that lacks a level has lost rank in it, and so gets a plain call.
+"""
+
+import ast
+import inspect
+from collections import ChainMap
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.blockwise.tracing.operands import as_rows, column
+from pyboot.blockwise.tracing.standins import IMMUTABLE, StandIn, operate
+from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
+from pyboot.blockwise.twins.regression import doubt_guide
+from pyboot.blockwise.values import Frame, Rows
+from pyboot.checks import Array
+
+# Those of patsy's own functions that learn nothing from the rows but a factor's levels.
+_BY_ROW = {"C", "I", "Q", "Treatment", "Sum", "Poly", "Helmert", "Diff"}
+_PLAIN_SYNTAX = (ast.Expression, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.keyword)
+_PLAIN_SYNTAX += (ast.List, ast.Load, ast.operator, ast.unaryop, ast.cmpop)  # type: ignore[assignment]
+
+
+def with_screened_formula(trace: Trace, name: str, function: Any, args: Any, named: Any) -> Any:
+    """The formula gets those variables of the caller's that are harmless, and no others."""
+    from patsy import EvalEnvironment
+
+    given = dict(zip(("formula", "data"), args, strict=False)) | named
+    formula, data = given.pop("formula", None), given.pop("data", None)
+    frame = real_of(data._held) if isinstance(data, StandIn) else None
+    is_usual = isinstance(formula, str) and isinstance(frame, pd.DataFrame)
+    if not is_usual or len(args) > 2 or "eval_env" in given:
+        trace.refuse(name)
+    visible, used = _visible_variables(), dict[str, Any]()
+    for code in _factors(formula):
+        if not _is_by_row(ast.parse(code, mode="eval"), frame.columns, visible, used):  # type: ignore[union-attr]
+            trace.refuse(f"{code} in a statsmodels formula")
+
+    def made(*args: Any, **keywords: Any) -> Any:
+        return function(*args, **keywords, eval_env=EvalEnvironment([used]))
+
+    return operate(trace, name, made, (formula, data), given)
+
+
+def _visible_variables() -> Mapping[str, Any]:
+    """Those of the innermost screened function, with the globals of its original."""
+    frame: Any = inspect.currentframe()
+    while "__globals__" not in frame.f_globals:
+        frame = frame.f_back
+    return ChainMap(dict(frame.f_locals), frame.f_globals["__globals__"])
+
+
+@lru_cache
+def _terms(formula: str) -> list[list[str]]:
+    """The code of each term's factors, with the response first."""
+    from patsy import ModelDesc
+
+    parsed = ModelDesc.from_formula(formula)
+    return [
+        [each.code for each in term.factors] for term in parsed.lhs_termlist + parsed.rhs_termlist
+    ]
+
+
+def _factors(formula: str) -> list[str]:
+    return [code for term in _terms(formula) for code in term]
+
+
+def _is_by_row(
+    node: Any, names: pd.Index, visible: Mapping[str, Any], used: dict[str, Any]
+) -> bool:
+    """Whether the code surely treats each row by itself. Its variables are entered in `used`."""
+    match node:
+        case ast.Name(id=name) if name in names:
+            return True
+        case ast.Name(id=name) if name not in visible:
+            return name in _BY_ROW
+        case ast.Name(id=name):
+            used[name] = visible[name]
+            return isinstance(used[name], IMMUTABLE) or _is_ufunc(used[name])
+        case ast.Attribute(ast.Name(id=name), attribute) if name not in names:
+            used[name] = visible.get(name)
+            return used[name] is np and _is_ufunc(getattr(np, attribute, None))
+        case ast.BinOp(op=ast.MatMult()) | ast.Compare(ops=[ast.In() | ast.NotIn(), *_]):
+            return False
+    is_plain = isinstance(node, (*_PLAIN_SYNTAX, ast.Call))
+    return is_plain and all(_is_by_row(x, names, visible, used) for x in ast.iter_child_nodes(node))
+
+
+def _is_ufunc(value: Any) -> bool:
+    is_numpys = isinstance(value, np.ufunc) and value is getattr(np, value.__name__, None)
+    return is_numpys and value.signature is None
+
+
+def vectors_of(call: Operation, formula: str, data: Any) -> tuple[list[Any], Any]:
+    """The predictors and the response of the model that `call` made, with NaN in dropped rows."""
+    rows, frame, varying = _parts(call, formula, data)
+    keep = rows.selection.keep
+    frame = frame[keep] if keep is not None and keep.ndim == 1 else frame
+    family = {"family": call.result.family} if "family" in call.keywords else {}
+    model = call.function(formula, frame, **family)
+    require(model.endog.ndim == 1 and np.all(getattr(model, "n_trials", 1) == 1), "trials")
+    names = [model.endog_names, *model.exog_names]
+    doubt_guide(call, names != [call.result.endog_names, *call.result.exog_names])
+    cells = _scattered(np.c_[model.endog, model.exog], model.data.row_labels, rows.selection.n)
+    y, *predictors = _vectors(data, rows, cells, [_terms(formula)[0][0], *names[1:]], varying)
+    return predictors, y
+
+
+def new_vectors_of(call: Operation, model: Any, data: Any) -> list[Any]:
+    """The predictors of new rows, for a model that was made from a formula."""
+    from patsy import build_design_matrices
+
+    design = getattr(model.data, "model_spec", None) or model.data.design_info
+    if not isinstance(data, Traced):
+        require(not isinstance(data, dict) or not any(isinstance(x, Traced) for x in data.values()))
+        frame = pd.DataFrame(data)
+        return list(np.asarray(build_design_matrices([design], frame, NA_action="raise")[0]).T)
+    # A model that was made outside the function has a formula that nothing has screened.
+    require(isinstance(call.args[0], Traced), "a formula from outside the function")
+    rows, frame, varying = _parts(call, model.formula, data)
+    (x,) = build_design_matrices([design], frame, return_type="dataframe")
+    cells = _scattered(x.to_numpy(), x.index, rows.selection.n)
+    return _vectors(data, rows, cells, list(x.columns), varying)
+
+
+def _parts(call: Operation, formula: str, data: Any) -> tuple[Rows, pd.DataFrame, dict[str, Any]]:
+    """The fixed rows, and the columns that vary. In the frame, any numbers hold their places."""
+    value = as_rows(call, data)
+    rows, changed = (value.rows, value.columns) if isinstance(value, Frame) else (value, {})
+    require(rows.is_fixed, "a computed frame")
+    real, varying = real_of(data), {}
+    for name in (name for name in real.columns if name in changed):
+        uses = [term for term in _terms(formula) if any(_mentions(code, name) for code in term)]
+        if uses:
+            varying[name] = column(data, real.columns.get_loc(name))
+            require(uses == [[name]] and real[name].dtype.kind in "if", f"the computed {name}")
+    return rows, rows.data.assign(**dict.fromkeys(varying, 1.0)), varying
+
+
+def _mentions(code: str, name: Any) -> bool:
+    nodes = ast.walk(ast.parse(code))
+    return any(name in (getattr(x, "id", None), getattr(x, "value", None)) for x in nodes)
+
+
+def _scattered(cells: Array, rows: Any, n: int) -> Array:
+    scattered = np.full((n, cells.shape[1]), np.nan)
+    scattered[rows] = cells
+    return scattered
+
+
+def _vectors(
+    data: Any, rows: Rows, cells: Array, names: list[str], varying: dict[str, Any]
+) -> list[Any]:
+    like = np.zeros(len(real_of(data)))
+    fixed = (Traced(like, Rows(rows.selection, each)) for each in cells.T)
+    return [varying.get(name, each) for name, each in zip(names, fixed, strict=True)]

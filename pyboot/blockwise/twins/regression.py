@@ -1,0 +1,257 @@
+"""Twins of least squares on arrays: NumPy's polynomials, `lstsq`, and scikit-learn's regression.
+
+These libraries answer a design that lacks rank each in its own way, so that gets a plain call.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyboot.blockwise.fits import Fits
+from pyboot.blockwise.selection import Selection
+from pyboot.blockwise.tracing.operands import (
+    aligned,
+    columns,
+    dense,
+    error_of,
+    labels_of,
+    ndim,
+    spread,
+    with_labels,
+)
+from pyboot.blockwise.tracing.standins import StandIn, become, operate
+from pyboot.blockwise.tracing.trace import Operation, Record, Trace, Traced, real_of, require
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, TWINS, functions, methods
+from pyboot.blockwise.twins.cells import by_cell, by_table, traced
+from pyboot.blockwise.values import ROUNDING, Numbers, Rows
+from pyboot.checks import Array
+from pyboot.models import Family, family_of
+
+# Past this condition number of the guide's design, a library may cut some replicate's rank.
+_WORST_CONDITION = 1e9
+# A condition number within this factor of a library's cut-off is left to the library.
+_NEAR_CUT_OFF = 2
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A regression's arrays for all rows of a selection, each after an axis of replicates or of 1."""
+
+    selection: Selection
+    x: Array
+    y: Array
+    error: float | Array
+    weights: Array | None = None
+    offset: Array | None = None
+
+    @classmethod
+    def of(cls, call: Operation, predictors: list[Any], y: Any, **others: Any) -> "Regression":
+        """From vectors that are paired by position. One of the `others` may be None."""
+        others = {name: vector for name, vector in others.items() if vector is not None}
+        vectors = [*predictors, y, *others.values()]
+        require(all(ndim(vector) == 1 for vector in vectors), "several responses")
+        lined, p = aligned(call, *vectors, gaps=True), len(predictors)
+        arrays = [array.astype(float, copy=False) for array in lined.arrays]
+        selection = lined.selection or Selection.in_place(call.size, arrays[p].shape[1])
+        call.reserve(selection.n * (p if max(map(len, arrays[:p])) > 1 else 1))
+        x = np.stack(np.broadcast_arrays(*arrays[:p]), axis=-1)
+        named = dict(zip(others, arrays[p + 1 :], strict=True))
+        return cls(selection, x, arrays[p], lined.error, **named)
+
+    def with_intercept(self) -> "Regression":
+        return replace(self, x=np.insert(self.x, 0, 1, axis=-1))
+
+    def fitted(self, call: Operation, family: Family | None = None) -> Fits:
+        """The fits of full rank. The other replicates leave the pass."""
+        first = self.x[..., 0]
+        fits = Fits(
+            *(self.selection, self.x, self.y, family or family_of("gaussian")),
+            *(self.weights, self.offset),
+            intercept=bool(((first == 1) | np.isnan(first)).all()),
+            cache=call.trace.cache,
+        )
+        require(fits.rank == self.x.shape[-1], "columns that depend on each other")
+        doubt_guide(call, fits.doubtful[0])
+        call.doubt(fits.doubtful)
+        return fits
+
+    def numbers(self, call: Operation, cells: Array, error: float) -> Numbers:
+        call.doubt(~np.isfinite(spread(call, cells)))
+        return Numbers(cells, np.maximum(self.error, error))
+
+    def by_row(self, call: Operation, cells: Array, error: float) -> Rows:
+        if (unknown := ~np.isfinite(cells)).any():
+            call.doubt(unknown & (self.selection.counts > 0))
+        return Rows(self.selection, Numbers(spread(call, cells), np.maximum(self.error, error)))
+
+
+def doubt_guide(call: Operation, is_doubtful: Any) -> None:
+    """Have another replicate lead, where the others may be sound though the guide is not."""
+    call.doubt((np.arange(call.size) == 0) & bool(is_doubtful))
+
+
+def require_steady(x: Any) -> None:
+    require(np.linalg.cond(np.asarray(x, float)) < _WORST_CONDITION, "nearly dependent columns")
+
+
+def linear(x: Array, coef: Array) -> Array:
+    """Each replicate's linear predictor, from one design for all or one for each."""
+    return coef @ x[0].T if len(x) == 1 else (x @ coef[..., None])[..., 0]
+
+
+def predicted(call: Operation, predictors: list[Any], coef: Numbers, link: Any = None) -> Any:
+    """The means of new rows. A coefficient more than there are `predictors` is the intercept."""
+    lined = aligned(call, *predictors)
+    is_fixed = max(map(len, lined.arrays)) == 1
+    call.reserve(lined.arrays[0].shape[1] * (1 if is_fixed else len(predictors)))
+    x = np.stack(np.broadcast_arrays(*lined.arrays), axis=-1, dtype=float)
+    eta = linear(np.insert(x, 0, 1, -1) if coef.cells.shape[1] > x.shape[-1] else x, coef.cells)
+    means = spread(call, eta if link is None else link(eta))
+    call.doubt(lined.held(~np.isfinite(means)))
+    return lined.value(means, np.maximum(ROUNDING, coef.error))
+
+
+# NumPy and SciPy
+
+
+def _polyfit(call: Operation, x: Any, y: Any, deg: int, *, w: Any = None) -> Numbers:
+    data, real = Regression.of(call, [x], y, weights=w), np.asarray(real_of(x), float)
+    call.reserve(data.selection.n * (deg + 1 if len(data.x) > 1 else 1))
+    powers = np.vander(real, deg + 1)
+    require_steady(powers / np.linalg.norm(powers, axis=0))
+    weights = None if data.weights is None else np.square(data.weights)
+    fits = replace(data, x=data.x ** np.arange(deg + 1), weights=weights).fitted(call)
+    return data.numbers(call, fits.coef[:, ::-1], fits.error)
+
+
+def _polyval(call: Operation, p: Any, x: Any) -> Any:
+    require(ndim(p) == 1)
+    if not isinstance(p, Traced) and call.varying == [x]:
+        return by_cell(call, lambda x: np.polyval(p, x), x)
+    coefficients = [Traced(0.0, Numbers(cells, error_of(p))) for cells in dense(call, p).T]
+    return by_cell(call, lambda x, *p: _horner(p, x), x, *coefficients)
+
+
+def _horner(coefficients: Any, x: Array) -> Array:
+    value = np.zeros_like(x)
+    for coefficient in coefficients:
+        value = value * x + coefficient
+    return value
+
+
+class _CallableStandIn(StandIn):
+    """Stands for a `poly1d`."""
+
+    __slots__ = ()
+
+    def __call__(self, x: Any) -> Any:
+        return operate(self._trace, "poly1d.__call__", lambda p, x: p(x), (self, x))
+
+
+def _made_callable(trace: Trace, *operation: Any) -> _CallableStandIn:
+    return _CallableStandIn(trace, operate(trace, *operation)._held)
+
+
+def _poly1d(call: Operation, coefficients: Any) -> Record:
+    """It drops leading zeros."""
+    cells = dense(call, coefficients)
+    call.doubt(cells[:, 0] == 0)
+    return Record({"coefficients": Numbers(cells, error_of(coefficients))})
+
+
+def _coefficients(call: Operation, p: Traced) -> Any:
+    return p.value.parts["coefficients"]
+
+
+def _at(call: Operation, p: Any, x: Any) -> Any:
+    own = Traced(p.real.coeffs, _coefficients(call, p)) if isinstance(p, Traced) else p.coeffs
+    return _polyval(replace(call, function=np.polyval, args=(own, x)), own, x)
+
+
+def _lstsq(call: Operation, a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
+    """The singular values have no twin, so a use of them means the plain loop."""
+    require(rcond in (None, -1), "a cut-off")
+    data = Regression.of(call, columns(a), b)
+    fits = data.fitted(call)
+    require_steady(real_of(a))
+    coef, squares = (data.numbers(call, each, fits.error) for each in (fits.coef, fits.deviance))
+    return coef, squares, call.result[2], Record({})
+
+
+# scikit-learn
+
+
+def _fit_in_place(trace: Trace, name: str, _: Any, args: Any, keywords: Any) -> Any:
+    """A copy is fitted and takes the estimator's place, so an abandoned pass leaves no mark."""
+    from sklearn.base import clone
+
+    def fit(estimator: Any, *args: Any, **keywords: Any) -> Any:
+        require(estimator.copy_X, "LinearRegression(copy_X=False)")
+        return clone(estimator).fit(*args, **keywords)
+
+    become(args[0], operate(trace, name, fit, args, keywords))
+    return args[0]
+
+
+def _fit(call: Operation, _: Any, X: Any, y: Any, sample_weight: Any = None) -> Record:
+    estimator = call.result
+    require(not estimator.positive, "positive=True")
+    response = columns(y)
+    require(len(response) == 1, "several responses")
+    data = Regression.of(call, columns(X), response[0], weights=sample_weight)
+    first = int(estimator.fit_intercept)
+    fits = (data.with_intercept() if first else data).fitted(call)
+    # It cuts the rank of the centred columns at `tol`. Their Gram matrix has the squared condition.
+    covariance = call.sound(fits.unscaled_covariance[:, first:, first:])
+    cut_off = max(getattr(estimator, "tol", 0), 1 / _WORST_CONDITION)
+    call.doubt(np.sqrt(np.linalg.cond(covariance)) * cut_off * _NEAR_CUT_OFF > 1)
+    coef = data.numbers(call, fits.coef, fits.error)
+    intercept = Numbers(coef.cells[:, 0], coef.error) if first else 0.0
+    slopes = Numbers(coef.cells[:, first:], coef.error)
+    return Record({"all": coef, "coef_": slopes, "intercept_": intercept})
+
+
+def _predict(call: Operation, estimator: Any, X: Any) -> Any:
+    if isinstance(estimator, Traced):
+        coef = estimator.value.parts["all"]
+    else:
+        coef = Numbers(np.append(estimator.intercept_, estimator.coef_)[None])
+        require(coef.cells.size == estimator.n_features_in_ + 1, "several responses")
+    found = predicted(call, columns(X), coef)
+    if isinstance(found, Rows) and np.ndim(call.result) == 2:
+        return Rows(found.selection, Numbers(found.data.cells[..., None], found.data.error))
+    return found
+
+
+def _score(call: Operation, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    means = traced(call, _predict(call, estimator, X), np.zeros(len(real_of(X))))
+    r2_score: Any = TWINS["sklearn.metrics.r2_score"]
+    return r2_score(call, columns(y)[0], means, sample_weight=sample_weight)
+
+
+def _of_fixed_estimator(call: Operation, _: Any, X: Any) -> Any:
+    return by_table(call, X)
+
+
+functions("numpy", "polyfit", _polyfit)
+functions("numpy", "polyval", _polyval)
+functions("numpy", "poly1d", _poly1d)
+ADAPTERS["numpy.poly1d"] = _made_callable
+methods("poly1d", "__call__", _at)
+methods("poly1d", "c coef coeffs coefficients", _coefficients)
+functions("numpy.linalg", "lstsq", _lstsq)
+functions("scipy.linalg", "lstsq", _lstsq)
+
+functions("sklearn.linear_model", "LinearRegression")
+ADAPTERS["LinearRegression.fit"] = _fit_in_place
+methods("LinearRegression", "fit", _fit)
+methods("LinearRegression", "predict", _predict)
+methods("LinearRegression", "score", _score)
+for _name in ("coef_", "intercept_"):
+    methods("LinearRegression", _name, lambda call, x, name=_name: x.value.parts[name])  # type: ignore[misc]
+methods(
+    "LogisticRegression Ridge Lasso DecisionTreeClassifier DecisionTreeRegressor",
+    "predict predict_proba decision_function",
+    _of_fixed_estimator,
+)

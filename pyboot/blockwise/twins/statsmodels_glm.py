@@ -1,0 +1,148 @@
+"""statsmodels' own iteration for a GLM, for a block of replicates.
+
+It stops once the deviance changes by 1e-8, and takes the covariance from the step before. That is
+up to 1e-4 standard errors from the optimum, so only the same steps give the same numbers.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from pyboot.blockwise.tracing.operands import spread
+from pyboot.blockwise.tracing.trace import Operation
+from pyboot.blockwise.twins.cells import CANCELLED
+from pyboot.blockwise.twins.regression import Regression, doubt_guide, linear
+from pyboot.blockwise.values import ROUNDING
+from pyboot.checks import Array
+from pyboot.engine import checkpoint
+from pyboot.models import Family
+
+_CHANGE_IN_DEVIANCE = 1e-8
+# A separated fit takes about 20 steps to stop, and by then has lost its information.
+_MOST_STEPS = 30
+# A replicate's information may be this much less in one direction than the guide's at the start.
+_WORST_CONDITION = 1e6
+# Replicates are iterated in batches of so many cells, which stay in the cache.
+_BATCH_CELLS = 2**16
+# The products of pairs of columns are stored if they have no more cells than this (32 MiB).
+_MOST_PRODUCTS = 2**22
+
+
+class IteratedFits:
+    """The part of `Fits` that results need. Replicates in doubt leave the pass."""
+
+    error = 1e-11
+
+    def __init__(
+        self, call: Operation, data: Regression, family: Family, has_frequencies: bool
+    ) -> None:
+        self.family, self.offset = family, 0 if data.offset is None else data.offset
+        counts, prior = (
+            data.selection.counts,
+            np.ones((1, 1)) if data.weights is None else data.weights,
+        )
+        usable = np.isfinite(data.x.sum(axis=-1) + data.y + self.offset + prior) & (prior >= 0)
+        usable &= (data.y >= family.bounds[0]) & (data.y <= family.bounds[1])
+        if not usable.all():
+            call.doubt(~usable & (counts > 0))
+        self.x, self.y = np.where(usable[..., None], data.x, 0), np.where(usable, data.y, 1)
+        self.prior, self.offset = np.where(usable, prior, 0), np.where(usable, self.offset, 0)
+        self._counts, self._weights = (
+            counts,
+            counts if data.weights is None else counts * self.prior,
+        )
+        cases = self._weights if has_frequencies else counts
+        self.df_residual = cases.sum(axis=1, dtype=float) - self.x.shape[-1]
+
+        # In a basis that is orthonormal for the guide, every regular fit is well conditioned.
+        triangle = np.linalg.qr(self.x[0] * np.sqrt(1.0 * self._weights[0])[:, None], mode="r")
+        lengths = np.linalg.norm(triangle, axis=0)
+        doubt_guide(call, not (abs(triangle.diagonal()) > CANCELLED * lengths).all())
+        to_coef = np.linalg.inv(triangle)
+        self._q = self.x @ to_coef
+        step = _BATCH_CELLS // counts.shape[1] + 1
+        batches = [self._iterate(slice(i, i + step)) for i in range(0, call.size, step)]
+        self._moves, grams = map(np.concatenate, zip(*batches, strict=True))
+        call.doubt(~np.isfinite(self._moves))
+        sizes = np.linalg.eigvalsh(grams := call.sound(grams))
+        call.doubt(~(sizes[:, 0] * _WORST_CONDITION > sizes[:, -1]))
+        self.coef = self._moves @ to_coef.T
+        self.unscaled_covariance = to_coef @ np.linalg.inv(call.sound(grams)) @ to_coef.T
+
+    @cached_property
+    def mu(self) -> Array:
+        return self.family.mean(linear(self._q, self._moves) + self.offset)
+
+    @property
+    def residuals(self) -> Array:
+        residuals = self.y - self.mu
+        return np.where(abs(residuals) > self.error * abs(self.y), residuals, np.nan)
+
+    @property
+    def deviance(self) -> Array:
+        return self.total(self.family.deviances(self.y, self.mu))
+
+    @property
+    def pearson(self) -> Array:
+        return self.total(np.square(self.y - self.mu) / self.family.variance(self.mu))
+
+    def total(self, terms: Array) -> Array:
+        return _total(self._weights, terms)
+
+    def _iterate(self, batch: slice) -> tuple[Array, Array]:
+        """The last step's solutions, which are NaN if in doubt, and its Gram matrices."""
+        checkpoint()
+        family, weights, p = self.family, 1.0 * self._weights[batch], self.x.shape[-1]
+        q, y, offset = (v if len(v) == 1 else v[batch] for v in (self._q, self.y, self.offset))
+        moves, grams = np.full((len(weights), p), np.nan), np.zeros((len(weights), p, p))
+        counts, going = self._counts[batch], np.ones(len(weights), bool)
+        centre = (
+            0.5 if family.base == "binomial" else (_total(counts, y) / counts.sum(axis=1))[:, None]
+        )
+        mu = (y + centre) / 2
+        eta, scale = family.linear(mu), self._scale(weights, y, mu, batch)
+        before = _total(weights, family.deviances(y, mu)) / scale
+        for _ in range(_MOST_STEPS):
+            score, information = family.working(eta, y, mu=mu)
+            gram, move = self._step(q, weights, information, information * (eta - offset) + score)
+            mu = family.mean(eta := linear(q, move) + offset)
+            deviance = _total(weights, family.deviances(y, mu))
+            after, scale = deviance / scale, self._scale(weights, y, mu, batch)
+            excess, before = abs(after - before) - _CHANGE_IN_DEVIANCE, after
+            is_clear = (abs(excess) > ROUNDING * after) & (
+                after > _WORST_CONDITION * _CHANGE_IN_DEVIANCE
+            )
+            done = going & is_clear & (excess < 0)
+            moves[done], grams[done] = move[done], gram[done]
+            if not (going := going & is_clear & ~done).any():
+                break
+        return moves, grams
+
+    def _scale(self, weights: Array, y: Array, mu: Array, batch: slice) -> Array | float:
+        if not self.family.has_dispersion:
+            return 1.0
+        return (
+            _total(weights, np.square(y - mu) / self.family.variance(mu)) / self.df_residual[batch]
+        )
+
+    def _step(
+        self, q: Array, weights: Array, information: Array, pull: Array
+    ) -> tuple[Array, Array]:
+        """Weighted least squares, for a response of `pull / information`. NaN where singular."""
+        p, information, pull = q.shape[-1], weights * information, weights * pull
+        if len(q) == 1 and q.size * p <= _MOST_PRODUCTS:
+            gram, right = (information @ self._products).reshape(-1, p, p), pull @ q[0]
+        else:
+            gram, right = (q.mT * information[:, None]) @ q, (pull[:, None] @ q)[:, 0]
+        is_singular = ~np.isfinite(np.linalg.slogdet(gram).logabsdet)
+        gram[is_singular], right[is_singular] = np.eye(p), np.nan
+        return gram, np.linalg.solve(gram, right[..., None])[..., 0]
+
+    @cached_property
+    def _products(self) -> Array:
+        q = self._q[0]
+        return (q[:, :, None] * q[:, None]).reshape(len(q), -1)
+
+
+def _total(weights: Array, terms: Array) -> Array:
+    return np.vecdot(weights, terms if np.isfinite(terms).all() else np.where(weights, terms, 0))
