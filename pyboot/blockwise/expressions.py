@@ -40,6 +40,7 @@ from pyboot.language import (
 _NUMPY_SUMMARIES = {f"np.{name}": FUNCTIONS[name] for name in ("mean", "median", "quantile")}
 # The ufuncs that are smooth, besides those that have the name of a smooth R function.
 _SMOOTH_UFUNCS = (np.square, np.power, np.arctan, np.arctanh, np.arcsin, np.arccos)
+_UNPAIRED = "The samples of a tuple are independent. Make paired ones the columns of a frame."
 
 
 @dataclass
@@ -47,10 +48,12 @@ class FixedParts:
     """What is the same in every block, by the text of its node, so that it is computed once.
 
     A scope that `is_resample` holds one replicate's own rows, so any function may mix them.
+    A column in `subsets` is one of several samples, and has only the rows marked there.
     """
 
     scope: Scope
     is_resample: bool = False
+    subsets: Mapping[str, Array] = field(default_factory=dict)
     values: dict[str, tuple[Value, bool]] = field(default_factory=dict)
     samples: dict[str, Sample] = field(default_factory=dict)
 
@@ -111,10 +114,10 @@ class BlockEvaluator:
 
     def _evaluate(self, node: Node) -> Any:
         if isinstance(node, Name) and node.name in self.varying:
-            return Rows(self.all_rows, Numbers(self.varying[node.name]))
+            return Rows(self._rows_of(node), Numbers(self.varying[node.name]))
         if not isinstance(node, Call) or self._is_fixed(node):
             value, has_rows = self.fixed.value(node)
-            return Rows(self.all_rows, value) if has_rows else value
+            return Rows(self._rows_of(node), value) if has_rows else value
         if isinstance(function := _function(node, self.scope), OfSample):
             return self._of_sample(node, function)
         if node.function == "c":
@@ -122,6 +125,21 @@ class BlockEvaluator:
         if node.function == "[":
             return self._picked(node)
         return self._row_wise(node, function)
+
+    def _rows_of(self, node: Node) -> Selection:
+        if not self.fixed.subsets:
+            return self.all_rows
+        name, *others = self.scope.used_by([node])
+        if others:
+            raise ValueError(_UNPAIRED)
+        return self.all_rows.where(self.fixed.subsets[name])
+
+    def _shared_selection(self, values: Iterable[Any]) -> Selection | None:
+        selections = [value.selection for value in values if isinstance(value, Rows)]
+        if not all(selections[0].is_same(other) for other in selections[1:]):
+            advice = _UNPAIRED if self.fixed.subsets else "Give each the same [condition]."
+            raise ValueError(f"it pairs values of different rows. {advice}")
+        return selections[0] if selections else None
 
     def _is_fixed(self, node: Call) -> bool:
         """Whether the formulas' evaluator can compute it, once for all replicates."""
@@ -147,7 +165,7 @@ class BlockEvaluator:
         inputs = [*args, *keywords.values()]
         if any(map(_varies, inputs)):
             self.is_smooth &= function.is_smooth
-        return _value(cells, _shared_selection(inputs), inputs)
+        return _value(cells, self._shared_selection(inputs), inputs)
 
     def _picked(self, node: Call) -> Any:
         """`x[condition]`. As in R, a condition that is missing picks a missing value."""
@@ -156,7 +174,7 @@ class BlockEvaluator:
         are_rows = all(isinstance(value, Rows) for value in inputs)
         if not (are_rows and len(inputs) == 2 and isinstance(condition, Logical)):
             raise TypeError(f"{node.text} needs a column, and a condition on the rows in brackets.")
-        _shared_selection(inputs)
+        self._shared_selection(inputs)
         rows, unknown = inputs[0], is_missing(condition)
         selection = rows.selection.where(condition.values != 0)
         if unknown.any():
@@ -199,7 +217,7 @@ class BlockEvaluator:
             raise TypeError(f"{node.function} needs a column, and takes none as an option.")
         given = {key: _cells(value) for key, value in inputs.items()}
         is_rough = function.is_rough(given)
-        if selection := _shared_selection(inputs.values()):
+        if selection := self._shared_selection(inputs.values()):
             sample = self._sample(node, function, given, selection)
             self.is_smooth &= function.is_smooth and not is_rough
             self.has_closed_jackknife &= (
@@ -239,13 +257,6 @@ def _value(cells: Value, selection: Selection | None, inputs: Iterable[Any]) -> 
     """The value that has these cells, which were made from `inputs`."""
     data = Numbers(cells) if any(map(_varies, inputs)) else cells
     return data if selection is None else Rows(selection, data)
-
-
-def _shared_selection(values: Iterable[Any]) -> Selection | None:
-    selections = [value.selection for value in values if isinstance(value, Rows)]
-    if not all(selections[0].is_same(other) for other in selections[1:]):
-        raise ValueError("it pairs values of different rows. Give each the same [condition].")
-    return selections[0] if selections else None
 
 
 def _side_by_side(arrays: list[Array]) -> Array:
@@ -305,8 +316,8 @@ def _refuse_second_sample(node: Node, scope: Scope) -> None:
         if root and (size := np.size(scope.variables[root])) > 1:
             raise ValueError(
                 f"{root} has {size:,} values where the data has {len(scope.index):,} rows, so it "
-                "would not be resampled. If it is a second sample, join the two and give "
-                "strata=. If it is fixed, compute its summary first."
+                "would not be resampled. If it is a second sample, pass the two as a tuple, which "
+                "an expression calls x and y. If it is fixed, compute its summary first."
             )
 
 

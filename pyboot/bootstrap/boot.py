@@ -12,16 +12,17 @@ import numpy as np
 from pyboot.bootstrap.arguments import as_bootstrap
 from pyboot.bootstrap.influence import given_influence, jackknife
 from pyboot.bootstrap.result import Bootstrap
-from pyboot.bootstrap.run import Run, estimate_context
+from pyboot.bootstrap.run import Run, estimate_context, keeping_finished
 from pyboot.bootstrap.schemes import scheme_named
-from pyboot.bootstrap.schemes.base import BootCall
+from pyboot.bootstrap.schemes.base import BootCall, Scheme
 from pyboot.bootstrap.schemes.resampling import Cases
 from pyboot.bootstrap.schemes.series import calendar_of, series_scheme
 from pyboot.bootstrap.statistics.base import Context, Definition
+from pyboot.bootstrap.statistics.calling import parameters
 from pyboot.bootstrap.statistics.forms import kept_rows, statistic_of
 from pyboot.bootstrap.units import units_of
-from pyboot.checks import Array, must_fit, show, warn, whole
-from pyboot.data import Table
+from pyboot.checks import Array, must_fit, one_of, show, warn, whole
+from pyboot.data import Samples, Table
 from pyboot.engine import Engine
 from pyboot.random import Source, resolve, using
 from pyboot.spelling import python_spelling
@@ -42,6 +43,8 @@ def boot(
     ran_gen: Callable[[Any, Any], Any] | None = None,
     mle: Any = None,
     simple: bool = False,
+    m: Any = None,
+    on_error: str | None = None,
     rng: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -51,8 +54,10 @@ def boot(
 
     Parameters
     ----------
-    data : array, Series or data frame
-        A row for each observation.
+    data : array, Series, data frame, or a tuple of them
+        A row for each observation. A tuple is independent samples, each resampled by itself or
+        pooled by ``sim="permutation"``. A function gets an argument for each, and an expression
+        calls them x, y and z.
     statistic : callable, str or fitted model
         A function of the data and positions, ``lambda d, i: d.x[i].mean()``; a function of the
         resampled rows, ``np.median``; an R expression, ``"cor(x, y)"``; or a formula or a fit,
@@ -69,6 +74,7 @@ def boot(
     strata, cluster : str or array, optional
         Resample within strata, and resample or permute whole clusters. Together they are a survey
         design, in which each replicate leaves out one cluster of a stratum and draws from the rest.
+        `strata` may be a list of columns, for their combinations.
     permute : str, optional
         The column that ``sim="permutation"`` shuffles; by default a formula's response.
         A formula's p-values are for the terms made from it, and allow for the other terms.
@@ -82,6 +88,12 @@ def boot(
         it, a formula's responses are drawn from its fit.
     simple : bool
         After `set_seed`, draw one replicate at a time, as R's ``simple=TRUE`` does.
+    m : int or list of int, optional
+        A function gets this many more positions as a third argument, to simulate errors of
+        prediction. A list has a number for each stratum. For `t0` they are all 0, as in R.
+    on_error : {"raise", "nan"}, optional
+        By default an exception ends the run, and has the finished replicates as its `partial`,
+        as Ctrl-C does. With "nan", that replicate is NaN, and the errors are counted and quoted.
     rng : int or numpy.random.Generator, optional
         Draw from NumPy, block by block, even after `set_seed`.
     n_jobs : int, optional
@@ -90,7 +102,9 @@ def boot(
     progress : bool, optional
         Show or hide the progress bar. By default it appears for long, interactive work.
     **kwargs
-        Passed on to a function.
+        Passed on to a function, as `m` and `on_error` are to one that has such a parameter.
+        With a formula or a fit, ``f=`` is a function of each refitted model, whose values replace
+        the coefficients, as in car's ``Boot``.
 
     Returns
     -------
@@ -105,14 +119,54 @@ def boot(
     array([0.84393, 0.00737])
     """
     table, R, engine = Table.of(data), whole("R", R), Engine(n_jobs, progress)
-    options = {"strata": strata, "cluster": cluster, "permute": permute, "L": L}
+    m = _counts_to_predict(_unless_passed_on("m", m, statistic, kwargs))
+    skips = _skips_errors(on_error, statistic, kwargs)
+    options = {"strata": strata, "cluster": cluster, "permute": permute, "L": L, "m": m}
     kind = scheme_named(sim, options | {"ran_gen": ran_gen, "mle": mle, "simple": simple or None})
-    definition = statistic_of(boot, statistic, table, kwargs, stype, family, cluster is not None)
+    if isinstance(table, Samples):
+        table = _samples_for(kind, table)
+    definition = statistic_of(
+        boot, statistic, table, kwargs, stype, family, cluster is not None, predicted=sum(m or ())
+    )
     units, source = units_of(table, definition.rows, strata, cluster), resolve(rng)
     if "L" in kind.options:
         L = _influence(L, sim, definition, table, Context(units, source))
-    call = BootCall(table, definition, units, source, permute, L, ran_gen, mle, bool(simple))
-    return _result(Run.start(definition, kind.from_call(call), source, engine, R), table)
+    call = BootCall(table, definition, units, source, permute, L, ran_gen, mle, bool(simple), m)
+    return _result(table, definition, kind.from_call(call), source, engine, R, skips)
+
+
+def _unless_passed_on(name: str, value: Any, statistic: Any, keywords: dict[str, Any]) -> Any:
+    """An option's value, or None if it goes among the `keywords` of a function that names it."""
+    if value is None or not (
+        callable(statistic) and name in (p.name for p in parameters(statistic))
+    ):
+        return value
+    keywords[name] = value
+    return None
+
+
+def _skips_errors(on_error: str | None, statistic: Any, keywords: dict[str, Any]) -> bool:
+    on_error = _unless_passed_on("on_error", on_error, statistic, keywords)
+    return on_error is not None and one_of("on_error", on_error, ["raise", "nan"]) == "nan"
+
+
+def _counts_to_predict(m: Any) -> tuple[int, ...] | None:
+    counts = () if m is None else tuple(whole("m", count, 0) for count in np.ravel(m).tolist())
+    return counts if any(counts) else None
+
+
+def _samples_for(kind: type[Scheme], samples: Samples) -> Samples:
+    if not kind.has_frequencies:
+        raise ValueError(
+            f"sim={kind.sim!r} cannot go with a tuple of samples. Join them in one frame."
+        )
+    return samples.pooled() if kind.draws_under_null else samples
+
+
+def _one_table(data: Any) -> Table:
+    if isinstance(table := Table.of(data), Samples):
+        raise ValueError("Only boot takes a tuple of samples. Make them the columns of a frame.")
+    return table
 
 
 def _influence(L: Any, sim: str, definition: Definition, table: Table, context: Context) -> Array:
@@ -126,8 +180,20 @@ def _influence(L: Any, sim: str, definition: Definition, table: Table, context: 
     return np.nan_to_num(jackknife(definition.estimate(context), context, Engine())[:, 0])
 
 
-def _result(run: Run, table: Table) -> Bootstrap:
-    result = Bootstrap(run, dropped=len(table) - run.statistic.n)
+def _result(
+    table: Table,
+    definition: Definition,
+    scheme: Scheme,
+    source: Source,
+    engine: Engine,
+    R: int,
+    skips_errors: bool,
+) -> Bootstrap:
+    def result_of(run: Run) -> Bootstrap:
+        return Bootstrap(run, dropped=len(table) - run.statistic.n)
+
+    with keeping_finished(result_of):
+        result = result_of(Run.start(definition, scheme, source, engine, R, skips_errors))
     warn(result.notes)
     return result
 
@@ -145,6 +211,7 @@ def tsboot(
     ran_gen: Callable[[Any, int, Any], Any] | None = None,
     ran_args: Any = None,
     family: Any = None,
+    on_error: str | None = None,
     rng: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -174,7 +241,7 @@ def tsboot(
     ran_gen, ran_args : optional
         ``ran_gen(series, n_sim, ran_args)`` returns a simulated series. With blocks, it gets
         the resampled series (post-blackening).
-    family, rng, n_jobs, progress, **kwargs
+    family, on_error, rng, n_jobs, progress, **kwargs
         As for `boot`.
 
     Returns
@@ -188,7 +255,8 @@ def tsboot(
     >>> b.t0.round(3), b.se.round(1)
     (array([2.357]), array([0.2]))
     """
-    table, R, engine = Table.of(tseries), whole("R", R), Engine(n_jobs, progress)
+    table, R, engine = _one_table(tseries), whole("R", R), Engine(n_jobs, progress)
+    skips = _skips_errors(on_error, statistic, kwargs)
     n_sim = None if n_sim is None else whole("n_sim", n_sim)
     calendar = None if ran_gen else partial(calendar_of, table.index, max(n_sim or 0, len(table)))
     definition = statistic_of(
@@ -201,7 +269,7 @@ def tsboot(
         own = estimate_context(scheme.units, source).source.bookmark()
         example = partial(_example, series, size, ran_gen, ran_args, own)
         definition = definition.without_estimate(example)
-    return _result(Run.start(definition, scheme, source, engine, R), table)
+    return _result(table, definition, scheme, source, engine, R, skips)
 
 
 def _example(series: Any, size: int, ran_gen: Any, arguments: Any, source: Source) -> Any:
@@ -219,6 +287,7 @@ def censboot(
     *,
     strata: Any = None,
     sim: str = "ordinary",
+    on_error: str | None = None,
     rng: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -237,7 +306,7 @@ def censboot(
     strata : str or array, optional
     sim : "ordinary"
         R's conditional, model-based and weird bootstraps are not available.
-    rng, n_jobs, progress, **kwargs
+    on_error, rng, n_jobs, progress, **kwargs
         As for `boot`.
 
     Returns
@@ -250,7 +319,8 @@ def censboot(
     >>> censboot(load("aml"), "sum(time) / sum(cens)", 999, rng=1).t0.round(2)
     array([37.67])
     """
-    table, R, engine = Table.of(data), whole("R", R), Engine(n_jobs, progress)
+    table, R, engine = _one_table(data), whole("R", R), Engine(n_jobs, progress)
+    skips = _skips_errors(on_error, statistic, kwargs)
     if sim != "ordinary":
         raise ValueError(
             f"sim must be 'ordinary', the only scheme that censboot has, not {show(sim)}."
@@ -261,7 +331,7 @@ def censboot(
         )
     definition = statistic_of(censboot, statistic, table, kwargs)
     scheme = Cases(units_of(table, definition.rows, strata))
-    return _result(Run.start(definition, scheme, resolve(rng), engine, R), table)
+    return _result(table, definition, scheme, resolve(rng), engine, R, skips)
 
 
 @python_spelling

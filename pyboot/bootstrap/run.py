@@ -5,8 +5,9 @@ worker can draw any block. R has one stream, so its draws are made in order, and
 a bookmark.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -16,7 +17,15 @@ import numpy as np
 
 from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.bootstrap.schemes.base import ALL, Scheme
-from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values, fastest
+from pyboot.bootstrap.statistics.base import (
+    UNFINISHED,
+    Context,
+    Definition,
+    Statistic,
+    Values,
+    described,
+    fastest,
+)
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, plural
 from pyboot.display import facts
@@ -33,6 +42,14 @@ _MOST_PASSES = 64
 _REPLAYED_DRAWS, _REPLAYED_REPLICATES = 2**22, 2**12
 # Two values of one replicate that are this close differ only by the order of their sums.
 _SAME_VALUE = 1e-8
+# A note quotes this many of the skipped errors' messages.
+_ERRORS_QUOTED = 3
+# The attribute by which an error carries its run's finished replicates to `keeping_finished`.
+_FINISHED = "_finished_run"
+_HOW_TO_KEEP = (
+    "are not lost: the result so far is this exception's `partial` (at a prompt, "
+    "sys.last_value.partial), and its extend() draws more."
+)
 
 # NumPy's substreams: for the scheme, and for the statistic's own draws in and outside replicates.
 _SCHEME, _IN_REPLICATES, _OUTSIDE_REPLICATES = range(3)
@@ -43,6 +60,7 @@ class Run:
     """The `values` of a statistic's replicates, and all that it takes to draw them again.
 
     `batches` has the first draws and those of each extension. `source` goes on after them.
+    With `skips_errors`, a replicate that raises an error is NaN.
     """
 
     statistic: Statistic
@@ -50,11 +68,18 @@ class Run:
     values: Values
     source: Source
     engine: Engine
+    skips_errors: bool = False
     _memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def start(
-        cls, definition: Definition, scheme: Scheme, source: Source, engine: Engine, R: int
+        cls,
+        definition: Definition,
+        scheme: Scheme,
+        source: Source,
+        engine: Engine,
+        R: int,
+        skips_errors: bool = False,
     ) -> "Run":
         """Draw `R` replicates, and compute the estimate at the point where R does."""
         _check_size(R, 1)
@@ -65,8 +90,8 @@ class Run:
             batch, blocks = _Batch.draw(scheme, stream, 0, R)
             statistic = definition.estimate(context)
             _check_size(R, len(statistic.t0))
-            values = _compute(batch, blocks, statistic, source, engine)
-        return cls(statistic, (batch,), values, source, engine)
+            none = Values(np.empty((0, len(statistic.t0))))
+            return cls(statistic, (), none, source, engine, skips_errors)._with(batch, blocks)
 
     def extended(self, R: int) -> "Run":
         """This run with `R` more replicates."""
@@ -74,9 +99,27 @@ class Run:
         statistic.check_unchanged(self.scheme.units)
         _check_size(done + R, len(statistic.t0))
         with _stream_for(statistic, self.scheme, self.source) as stream:
-            batch, blocks = _Batch.draw(self.scheme, stream, done, R)
-            more = _compute(batch, blocks, statistic, self.source, self.engine)
-        values = Values.join([self.values, more])
+            return self._with(*_Batch.draw(self.scheme, stream, done, R))
+
+    def _with(self, batch: "_Batch", blocks: "_Blocks") -> "Run":
+        """This run with a new batch. An error carries the run up to the replicate that it ended."""
+        task, done = _Task.of(batch, self.statistic, self.source, self.skips_errors), list[Values]()
+        try:
+            return self._joined(batch, _compute(task, blocks, self.engine, done))
+        except BaseException as error:
+            end = batch.first + sum(len(part.t) for part in done)
+            first, last_part = vars(error).pop(UNFINISHED, (None, None))
+            done += [last_part] if first == end and len(last_part.t) else []
+            if done:
+                values = Values.join(done)
+                vars(error)[_FINISHED] = self._joined(replace(batch, kept=len(values.t)), values)
+            raise
+
+    def _joined(self, batch: "_Batch", more: Values) -> "Run":
+        values = Values.join([self.values, more]) if self.batches else more
+        if values.errors:
+            others = [note for note in values.cautions if note != _error_note(self.values)]
+            values = replace(values, cautions=(_error_note(values), *others))
         return replace(self, batches=(*self.batches, batch), values=values)
 
     @property
@@ -93,13 +136,17 @@ class Run:
 
     def evaluate(self, statistic: Statistic) -> Values:
         """Another statistic of the same replicates."""
-        tasks = (_Task.of(batch, statistic, batch.start.bookmark()) for batch in self.batches)
-        return Values.join([task.run(task.batch.replay, self.engine) for task in tasks])
+        tasks = (
+            _Task.of(batch, statistic, batch.start.bookmark(), self.skips_errors)
+            for batch in self.batches
+        )
+        return Values.join([task.run(task.batch.replay, self.engine, []) for task in tasks])
 
     def context(self, units: Units | None = None) -> Context:
         """For computing the statistic outside the replicates, as the jackknife does."""
         self.statistic.check_unchanged(self.scheme.units)
-        return Context(units or self.scheme.units, self.source.substream(_OUTSIDE_REPLICATES, 1))
+        source = self.source.substream(_OUTSIDE_REPLICATES, 1)
+        return Context(units or self.scheme.units, source, skips_errors=self.skips_errors)
 
     def remembered(self, key: str, compute: Callable[[], T]) -> T:
         """A costly value that depends on this run alone, computed once."""
@@ -125,6 +172,31 @@ class Run:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_memo": {}}
+
+
+@contextmanager
+def keeping_finished(result_of: Callable[[Run], Any]) -> Iterator[None]:
+    """Give an error or a Ctrl-C that ends a run the result so far, and a note on how to get it."""
+    try:
+        yield
+    except BaseException as error:
+        if (run := vars(error).pop(_FINISHED, None)) is not None:
+            # A bootstrap inside the statistic may have left its own.
+            notes = [note for note in getattr(error, "__notes__", ()) if _HOW_TO_KEEP not in note]
+            vars(error).update(partial=result_of(run), __notes__=notes)
+            note = f"Finished replicates ({len(run.values.t):,}) {_HOW_TO_KEEP}"
+            can_skip = isinstance(error, Exception) and not run.statistic.is_batched
+            error.add_note(note + " To go on past errors, pass on_error='nan'." * can_skip)
+        raise
+
+
+def _error_note(values: Values) -> str:
+    counts = Counter(values.errors)
+    quoted = [f"{text} ({plural(n, 'time')})" for text, n in counts.most_common(_ERRORS_QUOTED)]
+    return (
+        f"{len(values.errors):,} of {plural(len(values.t), 'replicate')} raised an error: "
+        f"{'; '.join(quoted)}{'; and others' * (len(counts) > _ERRORS_QUOTED)}."
+    )
 
 
 def estimate_context(units: Units, source: Source) -> Context:
@@ -161,6 +233,10 @@ class _Block:
     def __len__(self) -> int:
         return self.size
 
+    def up_to(self, end: int) -> "_Block":
+        size = min(self.size, end - self.first)
+        return _Block(self.first, size, None if self.drawn is None else self.drawn[:size])
+
 
 # Gives a batch's blocks, in order, when told their largest size. Unless the scheme draws as it
 # goes, a second call gives the same draws.
@@ -173,6 +249,7 @@ class _Batch:
 
     Where a scheme draws as it goes, the statistic may use R's stream between its draws. `resumed`
     has the stream as the scheme found it then, by the number of replicates drawn so far.
+    A batch that an error ended has only its first `kept` replicates, though R drew them all.
     """
 
     scheme: Scheme
@@ -180,6 +257,7 @@ class _Batch:
     first: int
     R: int
     resumed: dict[int, Source] = field(default_factory=dict)
+    kept: int | None = None
 
     @classmethod
     def draw(cls, scheme: Scheme, source: Source, first: int, R: int) -> tuple["_Batch", _Blocks]:
@@ -196,6 +274,14 @@ class _Batch:
 
     def replay(self, size: int) -> Iterator[_Block]:
         """The blocks again, with no effect on R's stream."""
+        end = self.first + (self.kept or self.R)
+        for block in self._all_blocks(size):
+            yield block.up_to(end)
+            if block.first + block.size >= end:
+                return
+            del block  # which may hold a large part of R's array
+
+    def _all_blocks(self, size: int) -> Iterator[_Block]:
         if not self.start.follows_r:
             return self._numpy_blocks(size)
         if self.scheme.draws_as_it_goes:
@@ -289,14 +375,13 @@ class _Batch:
 # Computing
 
 
-def _compute(
-    batch: _Batch, blocks: _Blocks, statistic: Statistic, source: Source, engine: Engine
-) -> Values:
+def _compute(task: "_Task", blocks: _Blocks, engine: Engine, done: list[Values]) -> Values:
     """A new batch's values: by the statistic's faster form, or else by the statistic itself."""
-    task = _Task.of(batch, statistic, source)
-    if task.must_run_in_order or batch.scheme.runs_callers_code:
-        return task.run(blocks, engine)
-    values, why = fastest(statistic, lambda form: replace(task, statistic=form).run(blocks, engine))
+    if task.must_run_in_order or task.batch.scheme.runs_callers_code:
+        return task.run(blocks, engine, done)
+    values, why = fastest(
+        task.statistic, lambda form: replace(task, statistic=form).run(blocks, engine, done)
+    )
     if not why:
         return values
     return replace(
@@ -315,8 +400,9 @@ class _Task:
     _latest_chunk: dict[int, Array] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, batch: _Batch, statistic: Statistic, source: Source) -> "_Task":
-        return cls(batch, statistic, Context(batch.scheme.units, source.substream(_IN_REPLICATES)))
+    def of(cls, batch: _Batch, statistic: Statistic, source: Source, skips_errors: bool) -> "_Task":
+        own = source.substream(_IN_REPLICATES)
+        return cls(batch, statistic, Context(batch.scheme.units, own, skips_errors=skips_errors))
 
     @property
     def is_batched(self) -> bool:
@@ -332,13 +418,15 @@ class _Task:
     def must_run_in_order(self) -> bool:
         return self.takes_turns or self.statistic.has_drawn
 
-    def run(self, blocks: _Blocks, engine: Engine) -> Values:
+    def run(self, blocks: _Blocks, engine: Engine, done: list[Values]) -> Values:
+        """`done` holds the values of this attempt's first blocks, even after an error."""
+        done.clear()
         scheme, R = self.batch.scheme, self.batch.R
         is_one_by_one = self.takes_turns and scheme.has_positions
         size = 1 if is_one_by_one else scheme.block_size(self.statistic, R)
         if self.must_run_in_order:
-            return Values.join(engine.serial(self, blocks(size), R))
-        return Values.join(engine.run(self, blocks(size), R, threads=self.is_batched))
+            return Values.join(engine.serial(self, blocks(size), R, done))
+        return Values.join(engine.run(self, blocks(size), R, threads=self.is_batched, done=done))
 
     def __call__(self, block: _Block) -> Values:
         values = self._evaluate(block)
@@ -350,8 +438,17 @@ class _Task:
         return self.batch.draws(block, self._latest_chunk)
 
     def _evaluate(self, block: _Block) -> Values:
-        context = replace(self.context, first=block.first)
-        return self.batch.scheme.evaluate(self.statistic, self._draws(block), context)
+        context, draws = replace(self.context, first=block.first), self._draws(block)
+        if self.is_batched or self.statistic.can_skip_errors or not context.skips_errors:
+            return self.batch.scheme.evaluate(self.statistic, draws, context)
+        return Values.join([self._or_nan(block.first + i, draws[[i]]) for i in range(len(draws))])
+
+    def _or_nan(self, replicate: int, draws: Array) -> Values:
+        context = replace(self.context, first=replicate)
+        try:
+            return self.batch.scheme.evaluate(self.statistic, draws, context)
+        except Exception as error:
+            return Values(np.full((1, len(self.statistic.t0)), np.nan), errors=[described(error)])
 
     def _check_repeatable(self, block: _Block, value: Array) -> None:
         """Finds state that workers cannot watch: a counter, or another library's generator."""

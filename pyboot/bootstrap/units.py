@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural
-from pyboot.data import Table, members, strata_of_groups
+from pyboot.data import Samples, Table, members, strata_of_groups
 from pyboot.engine import Weights
 
 
@@ -25,12 +25,14 @@ class Units:
 
     `clusters` numbers each row's cluster, and `strata` each unit's stratum. `places` are where the
     data holds the clusters' names, which a function must see changed when one is drawn twice.
+    The strata of a tuple's rows `are_samples`.
     """
 
     rows: int
     strata: Array | None = None
     clusters: Array | None = None
     places: tuple[Place, ...] = ()
+    are_samples: bool = False
 
     @cached_property
     def size(self) -> int:
@@ -123,7 +125,8 @@ class Units:
 
     def __str__(self) -> str:
         clusters = "" if self.clusters is None else f" in {plural(self.size, 'cluster')}"
-        strata = "" if self.strata is None else f" within {len(self.by_stratum):,} strata"
+        noun = "samples" if self.are_samples else "strata"
+        strata = "" if self.strata is None else f" within {len(self.by_stratum):,} {noun}"
         return plural(self.rows, "row") + clusters + strata
 
 
@@ -136,6 +139,14 @@ def _layout(codes: Array) -> tuple[Array, Array, Array]:
 def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:
     """The units among `rows` of the data; None is all rows."""
     n = len(table) if rows is None else len(rows)
+    if isinstance(table, Samples):
+        if strata is not None or cluster is not None:
+            raise ValueError(
+                "strata= and cluster= cannot go with a tuple of samples. Put the samples in one "
+                "frame, and add the column that tells them apart to strata=."
+            )
+        codes = table.codes if rows is None else table.codes[rows]
+        return Units(n, None if table.is_pooled else codes, are_samples=True)
     strata = None if strata is None else table.groups("strata", strata, rows)
     if cluster is None:
         return Units(n, None if strata is None else strata.codes)
@@ -146,9 +157,9 @@ def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any 
     clusters = table.groups("cluster", cluster, rows)
     if len(clusters.levels) < 2:
         raise ValueError(f"cluster must have two groups or more, not only {clusters.labels[0]!r}.")
-    codes = None if strata is None else strata_of_groups(strata, clusters, "cluster")
+    within = None if strata is None else strata_of_groups(strata, clusters, "cluster")
     places = _places(table.data, pd.Index(table.per_row("cluster", cluster)))
-    return Units(n, codes, clusters.codes, places)
+    return Units(n, within, clusters.codes, places)
 
 
 def values_at(data: Any, place: Place) -> pd.Index:

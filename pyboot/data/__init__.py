@@ -2,7 +2,7 @@
 
 from pyboot.data.copies import Draw, copies_in
 from pyboot.data.labels import collation_key, folded_label, label, to_number
-from pyboot.data.table import Table, from_foreign
+from pyboot.data.table import Samples, Table, from_foreign
 from pyboot.data.values import (
     Dates,
     Factor,
@@ -36,6 +36,7 @@ __all__ = [
     "Factor",
     "Logical",
     "Matrix",
+    "Samples",
     "Table",
     "Value",
     "as_factor",

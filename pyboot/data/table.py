@@ -6,6 +6,7 @@ Each public function makes one `Table` of whatever it was given, and everything 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,15 @@ class Table:
 
     @classmethod
     def of(cls, data: Any) -> "Table":
-        """The table of a vector, an array or any kind of frame, with at least one row."""
+        """The table of a vector, an array or any kind of frame, with at least one row.
+
+        A tuple of those is `Samples`.
+        """
         if isinstance(data, Table):
             return data
+        if isinstance(data, tuple) and not all(map(pd.api.types.is_scalar, data)):
+            parts = [Table.of(part).data for part in data]
+            return Samples(parts) if len(parts) > 1 else Table(parts[0])
         data = _frame_of(data, "data") if isinstance(data, Mapping) else from_foreign(data)
         if not isinstance(data, pd.DataFrame | pd.Series):
             data = _array_of(data)
@@ -180,6 +187,37 @@ class Table:
         return as_factor(self.column(given) if isinstance(given, str) else read(column, argument))
 
 
+class Samples(Table):
+    """Independent samples, with their rows numbered on from one to the next in `data`.
+
+    `codes` gives each row's sample. Where they are pooled, any row may stand in any sample.
+    """
+
+    def __init__(self, parts: list[Any], is_pooled: bool = False) -> None:
+        sizes = list(map(len, parts))
+        super().__init__(np.arange(sum(sizes)))
+        self.parts, self.is_pooled = parts, is_pooled
+        self.codes = np.repeat(np.arange(len(parts)), sizes)
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    def pooled(self) -> "Samples":
+        return Samples(self.parts, is_pooled=True)
+
+    def copy(self) -> "Samples":
+        return Samples([part.copy() for part in self.parts], self.is_pooled)
+
+    def stacked(self) -> Any:
+        """All the rows in one array, Series or frame."""
+        layouts = {(part.shape[1:], frozenset(getattr(part, "columns", ()))) for part in self.parts}
+        if len(layouts) > 1:
+            raise ValueError("Samples must have the same columns to be pooled.")
+        if all(isinstance(part, np.ndarray) for part in self.parts):
+            are_masked = any(map(np.ma.isMaskedArray, self.parts))
+            return (np.ma.concatenate if are_masked else np.concatenate)(self.parts)
+        parts = [pd.Series(part) if part.ndim == 1 else part for part in self.parts]
+        return pd.concat(parts, ignore_index=True)
+
+
 def _crossed(factors: list[Factor]) -> Factor:
     """The combinations that occur. As in R's `interaction`, the first factor varies fastest."""
     codes = factors[0].codes
@@ -203,10 +241,10 @@ def _refuse_reordered(argument: str, labels: pd.Index, index: pd.Index) -> None:
 def _array_of(data: Any) -> Array:
     if isinstance(data, list | tuple) and data and np.ndim(data[0]) > 0:
         lengths = {len(part) for part in data}
-        if isinstance(data, tuple) or len(lengths) > 1 or len(data) <= max(lengths):
+        if len(lengths) > 1 or len(data) <= max(lengths):
             raise ValueError(
                 f"data looks like {len(data)} samples, but it must have a row for each "
-                "observation. Join separate samples and give strata=; make paired ones the "
+                "observation. Pass independent samples as a tuple; make paired ones the "
                 "columns of a frame."
             )
     array = np.asanyarray(data)

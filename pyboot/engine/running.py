@@ -41,30 +41,40 @@ class Engine:
             raise ValueError(f"progress must be True, False or None, not {show(self.progress)}.")
 
     def run(
-        self, task: Callable[[B], T], blocks: Iterable[B], total: int, *, threads: bool = True
+        self,
+        task: Callable[[B], T],
+        blocks: Iterable[B],
+        total: int,
+        *,
+        threads: bool = True,
+        done: list[T] | None = None,
     ) -> list[T]:
         """The task's result on each block, in order. The blocks' lengths add up to `total`.
 
         `threads` says that the task spends its time in NumPy, so that threads can share it.
         Otherwise it runs the caller's code: in other processes, under the caller's warning filters
         and scikit-learn configuration, or here from the first block that draws from a generator.
+
+        The results are added to `done`, which after an error holds those of the first blocks.
         """
-        blocks = iter(blocks)
+        blocks, done = iter(blocks), [] if done is None else done
         first = next(blocks)
         alone, blocks = len(first) >= total, itertools.chain([first], blocks)
         if not alone and self.uses_workers(threads):
             with _ProgressBar(total, self.progress) as bar:
-                results, rest = in_workers(task, blocks, self.n_jobs, bar.advance, threads)
-                return results + in_threads(task, rest, 1, bar.advance)
+                rest = in_workers(task, blocks, self.n_jobs, bar.advance, threads, done)
+                return in_threads(task, rest, 1, bar.advance, done)
         if not threads:
-            return self.serial(task, blocks, total)
+            return self.serial(task, blocks, total, done)
         with one_blas_thread(), _ProgressBar(total, self.progress) as bar:
-            return in_threads(task, blocks, 1 if alone else self._threads(), bar.advance)
+            return in_threads(task, blocks, 1 if alone else self._threads(), bar.advance, done)
 
-    def serial(self, task: Callable[[B], T], blocks: Iterable[B], total: int) -> list[T]:
+    def serial(
+        self, task: Callable[[B], T], blocks: Iterable[B], total: int, done: list[T] | None = None
+    ) -> list[T]:
         """As `run`, in this thread, and taking each block only once the one before is done."""
         with _ProgressBar(total, self.progress) as bar:
-            return in_threads(task, iter(blocks), 1, bar.advance)
+            return in_threads(task, iter(blocks), 1, bar.advance, [] if done is None else done)
 
     def uses_workers(self, threads: bool) -> bool:
         """Whether `run` would send blocks to joblib's or Dask's workers."""

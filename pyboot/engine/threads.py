@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,9 +42,13 @@ _spare: "deque[list[_Buffer]]" = deque(maxlen=_SPARE_SETS)
 
 
 def in_threads(
-    task: Callable[[B], T], blocks: Iterator[B], count: int, advance: Callable[[int], None]
+    task: Callable[[B], T],
+    blocks: Iterator[B],
+    count: int,
+    advance: Callable[[int], None],
+    done: list[T],
 ) -> list[T]:
-    """The task's results in order, from this thread and `count - 1` helpers."""
+    """Add the task's results to `done` in order, from this thread and `count - 1` helpers."""
     results: dict[int, T] = {}
     numbered, lock, stop = enumerate(blocks), threading.Lock(), threading.Event()
 
@@ -73,7 +78,8 @@ def in_threads(
                 future.result()
         finally:
             stop.set()
-    return [results[i] for i in range(len(results))]
+            done += map(results.__getitem__, takewhile(results.__contains__, range(len(results))))
+    return done
 
 
 def checkpoint() -> None:

@@ -53,11 +53,11 @@ def in_workers(
     n_jobs: int | None,
     advance: Callable[[int], None],
     threads: bool,
-) -> tuple[list[T], Iterator[B]]:
-    """The results up to the first block that a worker hands back, and the blocks from there on."""
+    results: list[T],
+) -> Iterator[B]:
+    """Add to `results` until a worker hands a block back. Returns the blocks from there on."""
     import joblib
 
-    results: list[T] = []
     unfinished: deque[B] = deque()
     handed_back = threading.Event()
 
@@ -74,7 +74,7 @@ def in_workers(
             if not handed_back.is_set():
                 results.append(result)
                 advance(len(unfinished.popleft()))
-    return results, itertools.chain(unfinished, blocks)
+    return itertools.chain(unfinished, blocks)
 
 
 def _shipped(task: Any) -> AbstractContextManager[Callable[[], Any]]:

@@ -11,7 +11,7 @@ from pyboot.language.registry import (
     argument_name,
 )
 from pyboot.language.scope import Scope, bind, columns_and_others, look_up, resolve
-from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample, auc
+from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample
 from pyboot.language.syntax import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
 from pyboot.language.transforms import MAX_COLUMNS, Reach, quantiles
 
@@ -37,7 +37,6 @@ __all__ = [
     "Stateful",
     "Summary",
     "argument_name",
-    "auc",
     "bind",
     "called_from",
     "caller_namespace",

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyboot.checks import Array, one_of, show
 from pyboot.data import Factor, Value, is_missing, numeric
-from pyboot.engine import Sample, Weights
+from pyboot.engine import Sample, Weights, area_under_roc
 
 # The arguments that hold data. All others are options.
 DATA_ARGUMENTS = ("x", "y", "w")
@@ -218,18 +218,13 @@ def scores_and_events(values: list[Value]) -> list[Array]:
 
 
 def auc(sample: Sample, weights: Weights) -> Array:
-    """The chance that an event has a higher score than a non-event, with ties counting half.
-
-    The sample's columns are the scores and the 0/1 events. It is NaN without both classes.
-    """
     scores, events = sample.columns
-    counts = weights.array if sample.keep is None else weights.array * sample.keep
-    hits, misses = counts * (events == 1), counts * (events == 0)
-    below, tied = Sample([scores]).ranks(Weights(misses))
-    pairs = hits.sum(axis=1, dtype=float) * misses.sum(axis=1, dtype=float)
-    has_gaps = ((np.isnan(scores) | np.isnan(events)) & (counts > 0)).any(axis=1)
-    is_defined = (pairs > 0) & ~has_gaps
-    return (np.vecdot(below + tied / 2, hits) / np.where(is_defined, pairs, np.nan))[:, None]
+    is_gap = np.isnan(scores) | np.isnan(events)
+    if not is_gap.any():
+        return area_under_roc(sample, weights)[:, None]
+    filled = Sample([np.where(np.isnan(x), 0, x) for x in sample.columns], sample.keep)
+    gaps = Sample([1.0 * is_gap], sample.keep).sums(weights)[0]
+    return np.where(gaps > 0, np.nan, area_under_roc(filled, weights))[:, None]
 
 
 # Row values that depend on the whole sample

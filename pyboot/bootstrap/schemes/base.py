@@ -41,6 +41,7 @@ class BootCall:
     ran_gen: Any
     mle: Any
     simple: bool
+    m: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Scheme:
     sim: ClassVar[str]
     title: ClassVar[str]
 
-    # Which of boot's strata, cluster, permute, L, ran_gen, mle and simple it takes.
+    # Which of boot's strata, cluster, permute, L, ran_gen, mle, simple and m it takes.
     options: ClassVar[tuple[str, ...]] = ()
     # Whether it is right for strata and cluster together.
     takes_surveys: ClassVar[bool] = False

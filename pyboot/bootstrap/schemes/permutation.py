@@ -37,6 +37,10 @@ class Permutation(Scheme):
     @classmethod
     def from_call(cls, call: BootCall) -> Scheme:
         statistic, column = call.statistic, call.permute
+        if call.units.are_samples:
+            if column is not None:
+                raise ValueError("permute= cannot go with a tuple, whose samples trade whole rows.")
+            return PooledSamples(call.units, None)
         if column is not None and not isinstance(column, str):
             raise TypeError(f"permute must be a column's name, not {show(column)}.")
         if isinstance(statistic, Coefficients):
@@ -86,6 +90,23 @@ class Permutation(Scheme):
         return [
             "No permutation changed the statistic. Name a column that matters to it as permute=."
         ]
+
+
+@dataclass(frozen=True)
+class PooledSamples(Permutation):
+    """Deals the rows of several samples anew, into samples of the same sizes."""
+
+    test_description = (
+        "The p-values are two-sided, and test that the samples come from one distribution.\n"
+        "To test equal means alone, divide their difference by its standard error."
+    )
+
+    @property
+    def detail(self) -> str:
+        return "from the pooled samples"
+
+    def notes_on_values(self, t0: Array, t: Array) -> list[str]:
+        return ["No permutation changed the statistic."] * len(super().notes_on_values(t0, t))
 
 
 @dataclass(frozen=True)

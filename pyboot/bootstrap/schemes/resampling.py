@@ -1,7 +1,7 @@
 """Schemes that resample independent units: ordinary, survey, balanced, antithetic and Bayesian."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from pyboot.blockwise import Resamples
 from pyboot.bootstrap.schemes.base import ALL, DRAWS_AT_ONCE, BootCall, Scheme, by_row
 from pyboot.bootstrap.schemes.frequencies import multinomial
+from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.units import Units
-from pyboot.checks import Array, must_fit
+from pyboot.checks import Array, must_fit, show
 from pyboot.random import Source
 
 # With fewer, resampling clusters rejects far too often (Cameron, Gelbach and Miller 2008).
@@ -51,7 +52,7 @@ class Resampling(Scheme):
                 f"Resampling only {units.size} clusters makes intervals too short and p-values "
                 "too small. For a linear model, sim='wild' with cluster= holds its level.",
             )
-        if units.strata is None or len(sizes := np.bincount(units.strata)) < 2:
+        if units.strata is None or units.are_samples or len(sizes := np.bincount(units.strata)) < 2:
             return ()
         shortfall = 1 - float(np.average(self.variance_shares(sizes), weights=sizes))
         if shortfall <= _SMALL_SHORTFALL:
@@ -69,12 +70,14 @@ class Ordinary(Resampling):
 
     sim = "ordinary"
     title = "ORDINARY NONPARAMETRIC BOOTSTRAP"
-    options = ("strata", "cluster", "simple")
+    options = ("strata", "cluster", "simple", "m")
     takes_surveys = True
 
     @classmethod
     def from_call(cls, call: BootCall) -> Scheme:
         units = call.units
+        if call.m is not None:
+            return Predicting.from_call(call)
         if units.is_survey:
             return Bootknife(units)
         if call.source.follows_r:
@@ -112,6 +115,56 @@ class Simple(Ordinary):
         if self.units.strata is None:
             return source.indices(self.width, R * self.width).reshape(R, -1)[keep]
         return np.vstack([resample(self.units, source, 1) for _ in range(R)])[keep]
+
+
+@dataclass(frozen=True)
+class Predicting(Ordinary):
+    """R's `m`: each resample is followed by positions to predict, `m[k]` from the k-th stratum.
+
+    As in R, a single number of them is drawn from all rows, whatever the strata.
+    """
+
+    m: tuple[int, ...]
+
+    has_bca = has_influence = omits_units = False
+    why_no_bca = "a prediction error has no estimate whose influence values could be found"
+
+    @classmethod
+    def from_call(cls, call: BootCall) -> Scheme:
+        units, m = call.units, call.m or ()
+        if call.simple or units.clusters is not None:
+            raise ValueError("m= cannot go with simple=True or cluster=.")
+        if len(m) not in (1, len(units.by_stratum)):
+            raise ValueError(f"m must be one number, or one for each stratum, not {show(m)}.")
+        return cls(units, m)
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        pools = self.units.by_stratum if len(self.m) > 1 else [np.arange(self.units.size)]
+        parts = [resample(self.units, source, R, keep)]
+        for rows, m in zip(pools, self.m, strict=True):
+            if m:
+                parts.append(rows[source.index_matrix(len(rows), R, m, keep)])
+        return np.hstack(parts, dtype=self.units.position_type, casting="unsafe")
+
+    @property
+    def width(self) -> int:
+        return self.units.size + sum(self.m)
+
+    def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
+        rows, predicted = np.hsplit(draws, [self.units.size])
+        return super().evaluate(
+            statistic, rows, replace(context, predicted=predicted.astype(np.intp))
+        )
+
+    def positions(self, draws: Array) -> Array:
+        return super().positions(draws[:, : self.units.size])
+
+    def frequencies(self, draws: Array) -> Array:
+        return super().frequencies(draws[:, : self.units.size])
+
+    @property
+    def detail(self) -> str:
+        return f"with {sum(self.m):,} to predict"
 
 
 @dataclass(frozen=True)

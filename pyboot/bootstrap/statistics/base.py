@@ -15,19 +15,26 @@ from pyboot.random import Source, using
 T = TypeVar("T")
 # Makes one data set each time it is called, so that its draws belong to that replicate.
 Maker = Callable[[], Any]
+# The attribute of an error that has its block's first replicate, and the values up to the error.
+UNFINISHED = "_unfinished_block"
+# A note quotes this many characters of an error's message.
+_LONGEST_MESSAGE = 200
 
 
 @dataclass(frozen=True)
 class Context:
     """Which replicates a block holds, and where a statistic's own random draws come from.
 
-    An error message calls the block's first replicate "`noun` `first`".
+    An error message calls the block's first replicate "`noun` `first`". With `skips_errors`, a
+    replicate that raises one is NaN. `predicted` has each replicate's positions for `boot`'s `m`.
     """
 
     units: Units
     source: Source
     first: int = 0
     noun: str = "replicate"
+    skips_errors: bool = False
+    predicted: Array | None = None
 
     def source_for(self, replicate: int) -> Source:
         return self.source.substream(replicate)
@@ -39,7 +46,7 @@ class Values:
 
     `status` says how each replicate's fit ended, and `notes` are those of the fits that a function
     made. `computed` tells the user how the statistic ran, where there was a choice, and
-    `cautions` are what else the user must be told of it.
+    `cautions` are what else the user must be told of it. `errors` describes each that was skipped.
     """
 
     t: Array
@@ -47,17 +54,24 @@ class Values:
     notes: list[str] = field(default_factory=list)
     computed: str = ""
     cautions: tuple[str, ...] = ()
+    errors: list[str] = field(default_factory=list)
 
     @classmethod
     def join(cls, parts: list["Values"]) -> "Values":
-        statuses = [part.status for part in parts if part.status is not None]
+        are_fits = any(part.status is not None for part in parts)
         return cls(
             np.concatenate([part.t for part in parts]),
-            np.concatenate(statuses) if statuses else None,
+            np.concatenate([part._statuses for part in parts]) if are_fits else None,
             [note for part in parts for note in part.notes],
             "; ".join(dict.fromkeys(part.computed for part in parts if part.computed)),
             tuple(dict.fromkeys(caution for part in parts for caution in part.cautions)),
+            [error for part in parts for error in part.errors],
         )
+
+    @property
+    def _statuses(self) -> Array:
+        """A replicate that raised an error has no fit whose ending could be reported."""
+        return np.zeros(len(self.t), np.int8) if self.status is None else self.status
 
 
 class Definition:
@@ -107,6 +121,8 @@ class Statistic(Definition):
     is_smooth = True
     # Whether it has drawn from R's stream, so that its replicates must run in order.
     has_drawn = False
+    # Whether it heeds `Context.skips_errors` itself. If not, the run gives it single replicates.
+    can_skip_errors = False
 
     def estimate(self, context: Context) -> "Statistic":
         return self
@@ -167,6 +183,12 @@ def made(makers: Iterable[Maker], context: Context) -> Iterator[Any]:
                 locate(error, f"{context.noun} {replicate}")
                 raise
         yield data
+
+
+def described(error: Exception) -> str:
+    """An error's type and the first line of its message."""
+    line = str(error).strip().partition("\n")[0][:_LONGEST_MESSAGE]
+    return f"{type(error).__name__}: {line}" if line else type(error).__name__
 
 
 def locate(error: Exception, place: str) -> None:

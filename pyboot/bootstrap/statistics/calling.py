@@ -163,16 +163,28 @@ def _free(function: Callable[..., Any], keywords: Mapping[str, Any]) -> list[ins
     return [p for p in parameters(function) if p.kind in _POSITIONAL and p.name not in keywords]
 
 
-def bound(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Callable[..., Any]:
-    """The function of only its one or two leading arguments."""
+def bound(
+    function: Callable[..., Any], keywords: Mapping[str, Any], most: int = 2
+) -> Callable[..., Any]:
+    """The function of only its leading arguments, of which it gets up to `most`."""
     free = _free(function, keywords)
-    if len(free) > 2 and free[2].default is free[2].empty:
-        raise TypeError(f"The statistic needs {free[2].name!r} as well. Pass it as a keyword.")
+    if len(free) > most and free[most].default is free[most].empty:
+        raise TypeError(f"The statistic needs {free[most].name!r} as well. Pass it as a keyword.")
     if not keywords:
         return function
-    if free[:2] == _free(function, {})[: len(free[:2])]:
+    if free[:most] == _free(function, {})[: len(free[:most])]:
         return partial(function, **keywords)
-    return partial(_by_name, function, [p.name for p in free[:2]], keywords)
+    return partial(_by_name, function, [p.name for p in free[:most]], keywords)
+
+
+def bound_to(
+    count: int, function: Callable[..., Any], keywords: Mapping[str, Any], what: str
+) -> Any:
+    """As `bound`, for a function that must take `count` arguments, which are `what`."""
+    takes_any = any(p.kind == p.VAR_POSITIONAL for p in parameters(function))
+    if len(_free(function, keywords)) < count and not takes_any:
+        raise TypeError(f"The statistic must take {count} arguments: {what}.")
+    return bound(function, keywords, count)
 
 
 def _by_name(

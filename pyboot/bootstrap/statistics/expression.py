@@ -9,16 +9,20 @@ import pandas as pd
 
 from pyboot.blockwise import BlockEvaluator, FixedParts, Resamples, calls_python, handles_missing
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
-from pyboot.checks import Array, nearest, show
-from pyboot.data import Table, Value, cells, from_foreign, read, take
-from pyboot.display import facts
+from pyboot.bootstrap.statistics.calling import named_columns
+from pyboot.checks import Array, nearest
+from pyboot.data import Samples, Table, Value, as_numbers, cells, read, take
+from pyboot.display import facts, percent
 from pyboot.engine import TILE, Weights
 from pyboot.formula import complete_rows, refuse_infinite
 from pyboot.language import (
+    FUNCTIONS,
     Call,
     Constant,
     Node,
+    OfSample,
     Scope,
+    argument_name,
     bind,
     mentions,
     parse,
@@ -34,6 +38,8 @@ _FEWEST_REPLICATES = 16
 # Even so, a block's counts and positions must stay within tens of megabytes.
 _MOST_CELLS = 2**23
 
+_SAMPLE_NAMES = ("x", "y", "z")
+
 
 class Expression(Statistic):
     """One that calls a Python function on a column runs a replicate at a time, on its own rows."""
@@ -41,21 +47,34 @@ class Expression(Statistic):
     def __init__(self, source: str, table: Table, name: str | None = None) -> None:
         self.tree = parse(source)
         scope, self.rows, self.notes = _usable_rows(self.tree, table)
-        self.n, self.parts = len(scope.index), _parts(self.tree, name)
+        self.n, self.parts = len(scope.index), named_parts(self.tree, name)
         self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
         self.takes_positions = any(calls_python(node, scope) for node in walk(self.tree))
         self.is_batched = not self.takes_positions
         self.fixed = FixedParts(scope, is_resample=self.takes_positions)
+        if isinstance(table, Samples):
+            self.fixed.subsets = self._rows_by_sample(table)
         evaluator = BlockEvaluator(self.fixed, _in_place(1, self.n))
         values = self._parts_from(evaluator)
         self.t0 = np.hstack(values)[0]
         self.names = tuple(
-            label if part.size == 1 else f"{label}[{i}]"
-            for (label, _), part in zip(self.parts, values, strict=True)
-            for i in range(part.size)
+            label if part.size == 1 else f"{label}[{key}]"
+            for (label, node), part in zip(self.parts, values, strict=True)
+            for key in _keys(node, part.size, evaluator)
         )
         self.has_closed_jackknife = self.is_batched and evaluator.has_closed_jackknife
         self.is_smooth = self.is_batched and evaluator.is_smooth
+
+    def _rows_by_sample(self, samples: Samples) -> dict[str, Array]:
+        if self.takes_positions or self.fixed.scope.columns.keys() - set(_SAMPLE_NAMES):
+            raise ValueError(
+                "An expression of several samples takes no Python function of one, and no other "
+                "vector with a value for each row. Write a function of the samples."
+            )
+        codes = samples.codes if self.rows is None else samples.codes[self.rows]
+        if not np.bincount(codes, minlength=len(samples.parts)).all():
+            raise ValueError("One of the samples has only missing values.")
+        return {name: codes == k for k, name in enumerate(_SAMPLE_NAMES[: len(samples.parts)])}
 
     def block_size(self, count: int) -> int:
         if not (self.has_closed_jackknife and self.is_smooth):
@@ -70,6 +89,9 @@ class Expression(Statistic):
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
         scope, name = self.fixed.scope, str(column)
+        if self.fixed.subsets:
+            dealt = take(next(iter(scope.columns.values())), orders)
+            return self._on_columns(dict.fromkeys(scope.columns, dealt), orders.shape)
         if self.takes_positions:
             shuffled = (take(scope.columns[name], order) for order in orders)
             return self._on_scopes((scope.with_column(name, each) for each in shuffled), context)
@@ -100,7 +122,7 @@ class Expression(Statistic):
         return self._on_scopes(scopes, context)
 
     def _columns_of(self, data: Any) -> dict[str, Value]:
-        wanted, found = self.fixed.scope.columns, _named_columns(data)
+        wanted, found = self.fixed.scope.columns, named_columns(data)
         if len(wanted) == 1 and np.ndim(data) == 1:
             return {name: read(data, name) for name in wanted}
         if absent := wanted.keys() - found.keys():
@@ -127,8 +149,10 @@ class Expression(Statistic):
 
 def _usable_rows(tree: Node, table: Table) -> tuple[Scope, Array | None, tuple[str, ...]]:
     """A copy of the rows that the expression can use; their positions and a note, if not all."""
-    if not table.is_frame:
-        table = Table(pd.DataFrame(_named_columns(table.data), copy=False))
+    if isinstance(table, Samples):
+        table = _pooled_columns(table)
+    elif not table.is_frame:
+        table = Table(pd.DataFrame(named_columns(table.data), copy=False))
     scope = bind(mentions((tree,)), table)
     if not scope.columns:
         raise ValueError(f"The statistic {tree.text!r} uses no column of the data.")
@@ -141,29 +165,45 @@ def _usable_rows(tree: Node, table: Table) -> tuple[Scope, Array | None, tuple[s
     return scope.take(rows), rows if notes else None, notes
 
 
-def _named_columns(data: Any) -> dict[str, Any]:
-    """The columns by the names that an expression knows them by: x for one, V1, V2... for more."""
-    data = from_foreign(data)
-    if isinstance(data, pd.DataFrame | Mapping):
-        return {str(name): column for name, column in data.items()}
-    if isinstance(data, pd.Series):
-        return {"x": data} | ({} if data.name is None else {str(data.name): data})
-    data = np.asanyarray(data)
-    if data.dtype.names:
-        return {name: data[name] for name in data.dtype.names}
-    if data.ndim > 2:
-        raise ValueError(f"An expression needs data in rows and columns, not {show(data)}.")
-    return {"x": data} if data.ndim == 1 else {f"V{j + 1}": x for j, x in enumerate(data.T)}
+def _pooled_columns(samples: Samples) -> Table:
+    """Each name is a column of all the values, of which the evaluator keeps its sample's rows."""
+    if len(samples.parts) > len(_SAMPLE_NAMES) or any(
+        p.shape[1:] not in ((), (1,)) for p in samples.parts
+    ):
+        raise ValueError(
+            "An expression takes up to three samples of one column each, as x, y and z. Pass "
+            "the columns, or write a function of the samples."
+        )
+    columns = [pd.DataFrame(part).iloc[:, 0] for part in samples.parts]
+    values = [read(column, name) for column, name in zip(columns, _SAMPLE_NAMES, strict=False)]
+    if len(set(map(type, values))) > 1:
+        columns = [
+            pd.Series(as_numbers(name, value))
+            for name, value in zip(_SAMPLE_NAMES, values, strict=False)
+        ]
+    pooled = pd.concat(columns, ignore_index=True)
+    return Table(pd.DataFrame(dict.fromkeys(_SAMPLE_NAMES[: len(columns)], pooled)))
+
+
+def _keys(node: Node, size: int, evaluator: BlockEvaluator) -> Iterable[Any]:
+    """What tells a part's values apart: a quantile's percentages, or else their positions."""
+    if size == 1 or not (isinstance(node, Call) and node.function in ("quantile", "np.quantile")):
+        return range(size)
+    quantile = FUNCTIONS["quantile"]
+    assert isinstance(quantile, OfSample)
+    given = quantile.matched(node.args, {argument_name(k): v for k, v in node.keywords})
+    probs = evaluator.numbers(given["probs"])[0] if "probs" in given else np.linspace(0, 1, size)
+    return map(percent, probs) if len(set(map(percent, probs))) == size else range(size)
 
 
 def _in_place(replicates: int, n: int) -> Resamples:
     return Resamples(Weights.ones(replicates, n), n)
 
 
-def _parts(node: Node, name: str | None) -> list[tuple[str, Node]]:
+def named_parts(node: Node, name: str | None) -> list[tuple[str, Node]]:
     """The values that a top-level c() joins, with their names."""
     if isinstance(node, Call) and node.function == "c" and name is None:
-        return [part for arg in node.args for part in _parts(arg, None)]
+        return [part for arg in node.args for part in named_parts(arg, None)]
     if isinstance(node, Call) and node.function == "=" and isinstance(node.args[1], Constant):
         return [(node.args[1].value, node.args[0])]
     return [(name or node.text, node)]

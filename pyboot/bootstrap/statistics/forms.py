@@ -13,8 +13,9 @@ from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.bootstrap.statistics.readings import takes_positions, takes_weights
+from pyboot.bootstrap.statistics.several import FunctionOfSamples, PredictingFunction
 from pyboot.checks import one_of, show
-from pyboot.data import Table
+from pyboot.data import Samples, Table
 from pyboot.engine import one_blas_thread
 from pyboot.formula import is_formula
 from pyboot.models import is_fit, model_on
@@ -44,18 +45,27 @@ def statistic_of(
     family: Any = None,
     grouped: bool = False,
     calendar: Callable[[], pd.Index] | None = None,
+    predicted: int = 0,
 ) -> Definition:
     """The statistic that a function, an expression, a formula or a fit defines on `table`.
 
     `keywords` are those that the public function `caller` does not know itself. `grouped` says
     that the scheme keeps dependent rows together. For a time series, `calendar()` gives the row
-    labels of a replicate.
+    labels of a replicate. A function gets `predicted` positions as a third argument, if any.
     """
     one_of("stype", stype, ["i", "f", "w"])
     own = [parameter.name for parameter in parameters(caller)] if keywords else []
+    if predicted and (isinstance(table, Samples) or not callable(statistic)):
+        raise ValueError(
+            "m= needs one sample, and a function of the data, i and the positions to predict."
+        )
     if callable(statistic):
         keywords = {**keywords, **({} if family is None else {"family": family})}
         _check_keywords(caller.__name__, own, statistic, keywords)
+        if isinstance(table, Samples):
+            return FunctionOfSamples(statistic, table, stype, keywords)
+        if predicted:
+            return PredictingFunction(statistic, table, stype, keywords, predicted)
         source = next((text for known, text in _EXPRESSIONS if known is statistic), None)
         if source and stype == "i" and not keywords and _is_plain_column(table.data):
             return Expression(source, Table(np.asarray(table.data)), statistic.__name__)
@@ -68,6 +78,11 @@ def statistic_of(
     if stype != "i":
         raise ValueError(f"stype={stype!r} says what a function takes, and this statistic is none.")
     is_model = is_fit(statistic) or is_formula(statistic)
+    if is_model and isinstance(table, Samples):
+        raise ValueError(
+            "A formula needs one frame, not a tuple of samples. Join them, and pass the column "
+            "that tells them apart as strata=."
+        )
     if is_model and (options := keywords.keys() & {"link", "weights", "offset"}):
         raise TypeError(
             f"For {options.pop()}=, fit the model with glm() and pass the fit as the statistic."

@@ -16,7 +16,16 @@ import pandas as pd
 
 from pyboot.blockwise import Resamples
 from pyboot.bootstrap.statistics import readings
-from pyboot.bootstrap.statistics.base import Context, Definition, Maker, Statistic, Values, locate
+from pyboot.bootstrap.statistics.base import (
+    UNFINISHED,
+    Context,
+    Definition,
+    Maker,
+    Statistic,
+    Values,
+    described,
+    locate,
+)
 from pyboot.bootstrap.statistics.calling import (
     Arguments,
     add_hint,
@@ -48,6 +57,8 @@ class Function(Definition):
     """For a time series, `calendar()` gives the row labels of a replicate."""
 
     is_batched = False
+    # The statistic that runs it by blocks.
+    block_form = FunctionByBlocks
 
     def __init__(
         self,
@@ -142,15 +153,15 @@ class Function(Definition):
     def scaled(self, frequencies: Array, units: Units) -> Array:
         return units.proportions(frequencies) if self.stype == "w" else frequencies
 
-    def call(self, arguments: Arguments, second: Array) -> Any:
+    def call(self, arguments: Arguments, second: Array, *more: Array) -> Any:
         """The function's value for one replicate's positions, frequencies or weights."""
         if self.takes_positions:
             change_context(draw=arguments.draw(second))
-            return self.function(*arguments.of_positions(second))
+            return self.function(*arguments.of_positions(second), *more)
         if self.stype == "f":
             positions = np.repeat(np.arange(self.n), second.astype(int))
             change_context(draw=Draw(arguments.data, positions))
-        return self.function(scratch(arguments.data), second)
+        return self.function(scratch(arguments.data), second, *more)
 
     def trial(self, context: Context, data: Any, *second: Array, draw: Draw | None = None) -> Any:
         """The function's value, or None if it fails. R's stream stays where it is."""
@@ -180,7 +191,7 @@ class Function(Definition):
 class PlainLoop(Statistic):
     """A function with its estimate, whose `output` sets the form of every replicate's."""
 
-    is_batched = False
+    is_batched, can_skip_errors = False, True
 
     def __init__(
         self,
@@ -218,7 +229,7 @@ class PlainLoop(Statistic):
     def by_blocks(self) -> Statistic:
         definition, row = self.definition, self.output.conformed
         running = partial(definition.running, [], self.originals)
-        return FunctionByBlocks(
+        return definition.block_form(
             self, definition.function, self.arguments, row, running, definition.scaled
         )
 
@@ -249,10 +260,15 @@ class PlainLoop(Statistic):
         return self._values(list(makers), generated, context)
 
     def _of_seconds(self, seconds: list[Array], context: Context) -> Values:
-        return self._values(seconds, partial(self.definition.call, self.arguments), context)
+        call = partial(self.definition.call, self.arguments)
+        if context.predicted is None:
+            return self._values(seconds, call, context)
+        pairs = list(zip(seconds, context.predicted, strict=True))
+        return self._values(pairs, lambda pair: call(*pair), context)
 
     def _values(self, inputs: list[Any], compute: Callable[[Any], Any], context: Context) -> Values:
-        t, notes, mark = np.empty((len(inputs), self.t0.size)), list[str](), context.source.mark()
+        t, mark = np.full((len(inputs), self.t0.size), np.nan), context.source.mark()
+        notes, errors = list[str](), list[str]()
 
         def place() -> str:
             return f"{context.noun} {context.first + i}" if context.noun else "the original data"
@@ -260,11 +276,21 @@ class PlainLoop(Statistic):
         definition = self.definition
         with definition.running(notes, self.originals), definition.located(self.arguments, place):
             for i, given in enumerate(inputs):
-                if (source := context.source_for(context.first + i)) is not call_context().source:
-                    change_context(source=source)
-                t[i] = self.output.conformed(compute(given))
+                try:
+                    source = context.source_for(context.first + i)
+                    if source is not call_context().source:
+                        change_context(source=source)
+                    t[i] = self.output.conformed(compute(given))
+                except BaseException as error:
+                    if not (context.skips_errors and isinstance(error, Exception)):
+                        vars(error)[UNFINISHED] = (
+                            context.first,
+                            Values(t[:i], None, notes, errors=errors),
+                        )
+                        raise
+                    errors.append(described(error))
         self.has_drawn |= mark != context.source.mark()
-        return Values(t, notes=notes)
+        return Values(t, notes=notes, errors=errors)
 
 
 def _off_stream(context: Context) -> Context:
