@@ -104,7 +104,8 @@ def boot(
     **kwargs
         Passed on to a function, as `m` and `on_error` are to one that has such a parameter.
         With a formula or a fit, ``f=`` is a function of each refitted model, whose values replace
-        the coefficients, as in car's ``Boot``.
+        the coefficients, as in car's ``Boot``. With a statsmodels fit, ``fit_options={...}`` has
+        the arguments of its fit method that the result does not record.
 
     Returns
     -------

@@ -1,5 +1,7 @@
 """Several samples, strata of several columns, auc, and positions to predict."""
 
+from collections import deque
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,8 +34,8 @@ def gap(a, b):
 
 def plainly(function):
     """The same function, which its state keeps from running by blocks."""
-    calls = iter(range(10**9))
-    return lambda *args: (next(calls), function(*args))[1]
+    calls = deque(maxlen=1)
+    return lambda *args: (calls.append(None), function(*args))[1]
 
 
 FORMS = {

@@ -1,6 +1,6 @@
 """Long work is not lost: skipped errors, and the replicates that were finished before one."""
 
-import itertools
+from collections import deque
 
 import numpy as np
 import pytest
@@ -17,10 +17,11 @@ def fragile(x):
 
 
 def stopping(after, kind):
-    calls = itertools.count()
+    calls = deque()
 
     def mean(x):
-        if next(calls) == after + 1:  # the first call is the estimate
+        calls.append(None)
+        if len(calls) == after + 2:  # the first call is the estimate
             raise kind("stop")
         return x.mean()
 

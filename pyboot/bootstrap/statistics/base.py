@@ -161,7 +161,7 @@ class Statistic(Definition):
 
 
 class NeedsPlainLoop(Exception):
-    """A statistic cannot run by blocks. The arguments are the cause, then any notes for the user."""
+    """A statistic cannot run by blocks. The arguments are the cause, then notes for the user."""
 
 
 def fastest(statistic: Statistic, compute: Callable[[Statistic], T]) -> tuple[T, tuple[str, ...]]:

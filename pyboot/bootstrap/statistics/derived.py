@@ -26,7 +26,7 @@ from pyboot.blockwise import (
 from pyboot.bootstrap.run import Run
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values, locate
 from pyboot.bootstrap.statistics.coefficients import Coefficients
-from pyboot.bootstrap.statistics.expression import _parts
+from pyboot.bootstrap.statistics.expression import named_parts
 from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits
 from pyboot.bootstrap.statistics.outputs import output_of
 from pyboot.bootstrap.statistics.readings import is_close
@@ -210,7 +210,7 @@ class _OfExpression(Derived):
         self.positions = {name: names.index(name) for name in scope.columns if name in names}
         if not self.positions:
             raise ValueError(f"{self.tree.text!r} uses none of the terms {show(list(names))}.")
-        self.fixed, self.parts = FixedParts(scope), _parts(self.tree, None)
+        self.fixed, self.parts = FixedParts(scope), named_parts(self.tree, None)
         values = self._parts_of(parent.t0[None])
         self.t0 = np.hstack(values)[0]
         self.names = tuple(

@@ -12,13 +12,15 @@ from pyboot.bootstrap.statistics.calling import accepts, parameters
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
+from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits
 from pyboot.bootstrap.statistics.readings import takes_positions, takes_weights
 from pyboot.bootstrap.statistics.several import FunctionOfSamples, PredictingFunction
+from pyboot.bootstrap.statistics.statsmodels_params import StatsmodelsParams
 from pyboot.checks import one_of, show
 from pyboot.data import Samples, Table
 from pyboot.engine import one_blas_thread
 from pyboot.formula import is_formula
-from pyboot.models import is_fit, model_on
+from pyboot.models import is_fit, model_on, needs_statsmodels, statsmodels_model
 from pyboot.spelling import refuse_unknown
 
 # NumPy's summaries of one column, which run far faster as the expressions that they equal.
@@ -31,6 +33,8 @@ _EXPRESSIONS = [
     (np.var, "var(x) * (length(x) - 1) / length(x)"),
     (np.std, "sqrt(var(x) * (length(x) - 1) / length(x))"),
 ]
+# The extra keywords that a formula or a fit takes.
+_MODEL_KEYWORDS = ("f", "fit_options")
 # A float holds every whole number below this.
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -87,14 +91,33 @@ def statistic_of(
         raise TypeError(
             f"For {options.pop()}=, fit the model with glm() and pass the fit as the statistic."
         )
-    refuse_unknown(caller.__name__, keywords, own)
+    known = _MODEL_KEYWORDS if is_model else ()
+    refuse_unknown(caller.__name__, [key for key in keywords if key not in known], own)
     if is_model:
-        return Coefficients(model_on(Table.of_frame(table), statistic, family, grouped=grouped))
+        return _of_model(statistic, Table.of_frame(table), keywords, family, grouped)
     if family is not None:
         raise ValueError(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
         )
     return Expression(statistic, table)
+
+
+def _of_model(
+    model: Any, table: Table, keywords: Mapping[str, Any], family: Any, grouped: bool
+) -> Definition:
+    """The coefficients of a formula or a fit, or the function `f` of each refit."""
+    options = keywords.get("fit_options")
+    if needs_statsmodels(model, options):
+        if "f" in keywords:
+            raise ValueError(
+                "f= cannot go with a model that statsmodels refits. Use derive on the result, or "
+                "pass a function that fits the model."
+            )
+        return StatsmodelsParams(statsmodels_model(model, table, options, family, grouped))
+    coefficients = Coefficients(model_on(table, model, family, grouped=grouped))
+    if "f" not in keywords:
+        return coefficients
+    return FunctionOfFits(coefficients, keywords["f"], getattr(model, "is_glm", family is not None))
 
 
 def possible_stypes(definition: Definition, context: Context) -> list[str] | None:
