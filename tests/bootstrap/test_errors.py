@@ -43,7 +43,7 @@ def test_a_failing_replicate_is_counted_and_quoted(statistic, n_jobs):
 def test_errors_are_skipped_in_the_jackknife_in_extensions_and_in_series():
     b = boot(X, fragile, 20, on_error="nan", rng=1).extend(20)
     assert np.flatnonzero(np.isnan(empinf(b, type="jack"))).tolist() == [29]
-    assert [note[:8] for note in b.notes if "raised" in note] == [f"{b.failed} of 40"]
+    assert [note.split(" rep")[0] for note in b.notes if "raised" in note] == [f"{b.failed} of 40"]
     assert 0 < tsboot(X, fragile, 40, 3, "fixed", on_error="nan", rng=1).failed < 40
 
 
