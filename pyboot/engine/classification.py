@@ -25,7 +25,7 @@ def area_under_roc(sample: Sample, weights: Weights) -> Array:
     held, below, through = _among(scores, events, others, weights)
     below += through
     pairs = held.sum(axis=1) * Sample([scores], others).count(weights)
-    return np.vecdot(held, below) / np.where(pairs > 0, 2 * pairs, np.nan)
+    return np.einsum("ij,ij->i", held, below, dtype=float) / np.where(pairs > 0, 2 * pairs, np.nan)
 
 
 def average_precision(sample: Sample, weights: Weights) -> Array:
@@ -50,8 +50,7 @@ def _among(
         below, equal = Sample([scores], rivals).ranks(weights)
         return np.multiply(weights.array, rows, dtype=float), below, below + equal
     order = np.flatnonzero(rivals)[np.argsort(scores[rivals])]
-    # With replicates on the last axis, the running sum and the look-ups move whole rows.
-    by_row, running = weights.array.T, np.zeros((len(order) + 1, len(weights)))
-    np.cumsum(by_row[order], axis=0, dtype=float, out=running[1:])
+    running = np.zeros((len(weights), len(order) + 1), np.int32 if weights.are_counts else float)
+    np.cumsum(weights.array.take(order, 1), axis=1, dtype=running.dtype, out=running[:, 1:])
     below, through = (scores[order].searchsorted(scores[rows], side) for side in ("left", "right"))
-    return by_row[rows].T.astype(float), running[below].T, running[through].T
+    return weights.array.compress(rows, 1), running.take(below, 1), running.take(through, 1)

@@ -1,6 +1,7 @@
 """Twins of scikit-learn's metrics. Where it would warn or raise, a replicate gets a plain call."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions
 from pyboot.blockwise.twins import summaries
 from pyboot.blockwise.twins.cells import CANCELLED, MARGIN
+from pyboot.blockwise.twins.regression import doubt_guide
 from pyboot.blockwise.twins.summaries import sample_of, settled
 from pyboot.blockwise.values import ROUNDING, Numbers, Rows
 from pyboot.checks import Array
@@ -218,6 +220,18 @@ def _f_score(
     return _score(call, scores if average is None else scores.mean(axis=1))
 
 
+def _all_three(
+    call: Operation, y_true: Any, y_pred: Any, *, beta: float = 1, **options: Any
+) -> Any:
+    """Precision, recall and the F-score; and without an average, how many truly have each class."""
+    options = {"average": None} | options
+    scores = [_f_score(call, y_true, y_pred, beta=each, **options) for each in (0, np.inf, beta)]
+    if options["average"] is not None:
+        return *scores, None
+    true = _margins(_tables(call, y_true, y_pred, options.get("sample_weight"))[0])[1]
+    return *scores, Numbers(true, ROUNDING * ("sample_weight" in options))
+
+
 def _balanced_accuracy(
     call: Operation, y_true: Any, y_pred: Any, *, sample_weight: Any = None
 ) -> Numbers:
@@ -252,17 +266,19 @@ def _events(
 ) -> tuple[Sample, Weights]:
     """The scores, and 1 for the event: by default, the later of the guide's two classes."""
     classes = _classes(call, real_of(y_true))
-    call.doubt(np.r_[len(classes) < 2, np.zeros(call.size - 1, bool)])
+    doubt_guide(call, len(classes) < 2)
     require(len(classes) == 2, "more than two classes")
     order = classes[::-1] if pos_label == classes[0] else classes
     sample, weights = _cases(call, scores, _coded(call, y_true, order), sample_weight=sample_weight)
-    share = _mean(sample.columns[1], sample, weights)
-    call.doubt(~((share > CANCELLED) & (share < 1 - CANCELLED)))
+    kinds = Sample([1.0 * (sample.columns[1] == kind) for kind in (0, 1)], sample.keep)
+    call.doubt(kinds.sums(weights).T == 0)
     return sample, weights
 
 
-def _roc_auc(call: Operation, y_true: Any, y_score: Any, *, sample_weight: Any = None) -> Numbers:
-    sample, weights = _events(call, y_true, y_score, sample_weight)
+def _roc_auc(
+    call: Operation, y_true: Any, y_score: Any, *, sample_weight: Any = None, pos_label: Any = None
+) -> Numbers:
+    sample, weights = _events(call, y_true, y_score, sample_weight, pos_label)
     scores, events = sample.columns
     call.reserve(events.shape[-1])
     if not np.any(error := error_of(y_score)):
@@ -275,6 +291,24 @@ def _roc_auc(call: Operation, y_true: Any, y_score: Any, *, sample_weight: Any =
     )
     call.doubt(high - low > ROUNDING)
     return _score(call, low)
+
+
+@dataclass(frozen=True, eq=False)
+class _CurvePart:
+    """A ROC curve's coordinates, whose number varies. Only the area under it can be had."""
+
+    axis: int
+    area: Numbers
+
+
+def _roc_curve(call: Operation, y_true: Any, y_score: Any, **options: Any) -> Any:
+    area = _roc_auc(call, y_true, y_score, **options)
+    return tuple(_CurvePart(axis, area) for axis in range(len(call.result)))
+
+
+def _area(call: Operation, x: Any, y: Any) -> Any:
+    require((x.value.axis, y.value.axis) == (0, 1) and x.value.area is y.value.area)
+    return x.value.area
 
 
 def _average_precision(
@@ -322,10 +356,13 @@ for _name, _twin in {
     "recall_score": partial(_f_score, beta=np.inf),
     "f1_score": partial(_f_score, beta=1),
     "fbeta_score": _f_score,
+    "precision_recall_fscore_support": _all_three,
     "balanced_accuracy_score": _balanced_accuracy,
     "cohen_kappa_score": _kappa,
     "matthews_corrcoef": _matthews,
     "roc_auc_score": _roc_auc,
+    "roc_curve": _roc_curve,
+    "auc": _area,
     "average_precision_score": _average_precision,
     "brier_score_loss": partial(_of_probabilities, _squared),
     "log_loss": partial(_of_probabilities, _surprise),

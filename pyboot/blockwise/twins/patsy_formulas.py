@@ -5,8 +5,6 @@ replicate that lacks a level has lost rank in it, and so gets a plain call.
 """
 
 import ast
-import inspect
-from collections import ChainMap
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -20,6 +18,7 @@ from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, re
 from pyboot.blockwise.twins.regression import doubt_guide
 from pyboot.blockwise.values import Frame, Rows
 from pyboot.checks import Array
+from pyboot.language import caller_namespace
 
 # Those of patsy's own functions that learn nothing from the rows but a factor's levels.
 _BY_ROW = {"C", "I", "Q", "Treatment", "Sum", "Poly", "Helmert", "Diff"}
@@ -37,7 +36,8 @@ def with_screened_formula(trace: Trace, name: str, function: Any, args: Any, nam
     is_usual = isinstance(formula, str) and isinstance(frame, pd.DataFrame)
     if not is_usual or len(args) > 2 or "eval_env" in given:
         trace.refuse(name)
-    visible, used = _visible_variables(), dict[str, Any]()
+    caller, used = caller_namespace(), dict[str, Any]()
+    visible = {**caller.globals, **caller.own}  # patsy looks no further
     for code in _factors(formula):
         if not _is_by_row(ast.parse(code, mode="eval"), frame.columns, visible, used):  # type: ignore[union-attr]
             trace.refuse(f"{code} in a statsmodels formula")
@@ -46,14 +46,6 @@ def with_screened_formula(trace: Trace, name: str, function: Any, args: Any, nam
         return function(*args, **keywords, eval_env=EvalEnvironment([used]))
 
     return operate(trace, name, made, (formula, data), given)
-
-
-def _visible_variables() -> Mapping[str, Any]:
-    """Those of the innermost screened function, with the globals of its original."""
-    frame: Any = inspect.currentframe()
-    while "__globals__" not in frame.f_globals:
-        frame = frame.f_back
-    return ChainMap(dict(frame.f_locals), frame.f_globals["__globals__"])
 
 
 @lru_cache
@@ -116,17 +108,34 @@ def new_vectors_of(call: Operation, model: Any, data: Any) -> list[Any]:
     """The predictors of new rows, for a model that was made from a formula."""
     from patsy import build_design_matrices
 
-    design = getattr(model.data, "model_spec", None) or model.data.design_info
+    design = _design_of(model)
     if not isinstance(data, Traced):
         require(not isinstance(data, dict) or not any(isinstance(x, Traced) for x in data.values()))
         frame = pd.DataFrame(data)
         return list(np.asarray(build_design_matrices([design], frame, NA_action="raise")[0]).T)
-    # A model that was made outside the function has a formula that nothing has screened.
-    require(isinstance(call.args[0], Traced), "a formula from outside the function")
     rows, frame, varying = _parts(call, model.formula, data)
     (x,) = build_design_matrices([design], frame, return_type="dataframe")
     cells = _scattered(x.to_numpy(), x.index, rows.selection.n)
     return _vectors(data, rows, cells, list(x.columns), varying)
+
+
+def require_by_row(model: Any, data: Any) -> None:
+    """Screen the formula, if any, of a model that was made outside the function."""
+    if not hasattr(model, "formula"):
+        return
+    for factor, learned in _design_of(model).factor_infos.items():
+        code, visible = ast.parse(factor.code, mode="eval"), learned.state["eval_env"].namespace
+        own = {name: visible[name] for name in _names(code) - _BY_ROW if name in visible}
+        require(_is_by_row(code, data.columns, own, {}), factor.code)
+
+
+def _names(code: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+
+
+def _design_of(model: Any) -> Any:
+    """statsmodels 0.15 renamed it."""
+    return getattr(model.data, "model_spec", None) or model.data.design_info
 
 
 def _parts(call: Operation, formula: str, data: Any) -> tuple[Rows, pd.DataFrame, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Twins of least squares on arrays: NumPy's polynomials, `lstsq`, and scikit-learn's regression.
+"""Regressions on arrays, as other libraries take them, and the twins of NumPy's and SciPy's.
 
 These libraries answer a design that lacks rank each in its own way, so that gets a plain call.
 """
@@ -15,28 +15,24 @@ from pyboot.blockwise.tracing.operands import (
     columns,
     dense,
     error_of,
-    labels_of,
     ndim,
     spread,
-    with_labels,
 )
-from pyboot.blockwise.tracing.standins import StandIn, become, operate
+from pyboot.blockwise.tracing.standins import StandIn, operate
 from pyboot.blockwise.tracing.trace import Operation, Record, Trace, Traced, real_of, require
-from pyboot.blockwise.tracing.vocabulary import ADAPTERS, TWINS, functions, methods
-from pyboot.blockwise.twins.cells import by_cell, by_table, traced
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
+from pyboot.blockwise.twins.cells import by_cell
 from pyboot.blockwise.values import ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.models import Family, family_of
 
 # Past this condition number of the guide's design, a library may cut some replicate's rank.
-_WORST_CONDITION = 1e9
-# A condition number within this factor of a library's cut-off is left to the library.
-_NEAR_CUT_OFF = 2
+WORST_CONDITION = 1e9
 
 
 @dataclass(frozen=True)
 class Regression:
-    """A regression's arrays for all rows of a selection, each after an axis of replicates or of 1."""
+    """The arrays for all rows of a selection, each after an axis of replicates or of 1."""
 
     selection: Selection
     x: Array
@@ -92,7 +88,7 @@ def doubt_guide(call: Operation, is_doubtful: Any) -> None:
 
 
 def require_steady(x: Any) -> None:
-    require(np.linalg.cond(np.asarray(x, float)) < _WORST_CONDITION, "nearly dependent columns")
+    require(np.linalg.cond(np.asarray(x, float)) < WORST_CONDITION, "nearly dependent columns")
 
 
 def linear(x: Array, coef: Array) -> Array:
@@ -110,9 +106,6 @@ def predicted(call: Operation, predictors: list[Any], coef: Numbers, link: Any =
     means = spread(call, eta if link is None else link(eta))
     call.doubt(lined.held(~np.isfinite(means)))
     return lined.value(means, np.maximum(ROUNDING, coef.error))
-
-
-# NumPy and SciPy
 
 
 def _polyfit(call: Operation, x: Any, y: Any, deg: int, *, w: Any = None) -> Numbers:
@@ -179,61 +172,6 @@ def _lstsq(call: Operation, a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...
     return coef, squares, call.result[2], Record({})
 
 
-# scikit-learn
-
-
-def _fit_in_place(trace: Trace, name: str, _: Any, args: Any, keywords: Any) -> Any:
-    """A copy is fitted and takes the estimator's place, so an abandoned pass leaves no mark."""
-    from sklearn.base import clone
-
-    def fit(estimator: Any, *args: Any, **keywords: Any) -> Any:
-        require(estimator.copy_X, "LinearRegression(copy_X=False)")
-        return clone(estimator).fit(*args, **keywords)
-
-    become(args[0], operate(trace, name, fit, args, keywords))
-    return args[0]
-
-
-def _fit(call: Operation, _: Any, X: Any, y: Any, sample_weight: Any = None) -> Record:
-    estimator = call.result
-    require(not estimator.positive, "positive=True")
-    response = columns(y)
-    require(len(response) == 1, "several responses")
-    data = Regression.of(call, columns(X), response[0], weights=sample_weight)
-    first = int(estimator.fit_intercept)
-    fits = (data.with_intercept() if first else data).fitted(call)
-    # It cuts the rank of the centred columns at `tol`. Their Gram matrix has the squared condition.
-    covariance = call.sound(fits.unscaled_covariance[:, first:, first:])
-    cut_off = max(getattr(estimator, "tol", 0), 1 / _WORST_CONDITION)
-    call.doubt(np.sqrt(np.linalg.cond(covariance)) * cut_off * _NEAR_CUT_OFF > 1)
-    coef = data.numbers(call, fits.coef, fits.error)
-    intercept = Numbers(coef.cells[:, 0], coef.error) if first else 0.0
-    slopes = Numbers(coef.cells[:, first:], coef.error)
-    return Record({"all": coef, "coef_": slopes, "intercept_": intercept})
-
-
-def _predict(call: Operation, estimator: Any, X: Any) -> Any:
-    if isinstance(estimator, Traced):
-        coef = estimator.value.parts["all"]
-    else:
-        coef = Numbers(np.append(estimator.intercept_, estimator.coef_)[None])
-        require(coef.cells.size == estimator.n_features_in_ + 1, "several responses")
-    found = predicted(call, columns(X), coef)
-    if isinstance(found, Rows) and np.ndim(call.result) == 2:
-        return Rows(found.selection, Numbers(found.data.cells[..., None], found.data.error))
-    return found
-
-
-def _score(call: Operation, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
-    means = traced(call, _predict(call, estimator, X), np.zeros(len(real_of(X))))
-    r2_score: Any = TWINS["sklearn.metrics.r2_score"]
-    return r2_score(call, columns(y)[0], means, sample_weight=sample_weight)
-
-
-def _of_fixed_estimator(call: Operation, _: Any, X: Any) -> Any:
-    return by_table(call, X)
-
-
 functions("numpy", "polyfit", _polyfit)
 functions("numpy", "polyval", _polyval)
 functions("numpy", "poly1d", _poly1d)
@@ -242,16 +180,3 @@ methods("poly1d", "__call__", _at)
 methods("poly1d", "c coef coeffs coefficients", _coefficients)
 functions("numpy.linalg", "lstsq", _lstsq)
 functions("scipy.linalg", "lstsq", _lstsq)
-
-functions("sklearn.linear_model", "LinearRegression")
-ADAPTERS["LinearRegression.fit"] = _fit_in_place
-methods("LinearRegression", "fit", _fit)
-methods("LinearRegression", "predict", _predict)
-methods("LinearRegression", "score", _score)
-for _name in ("coef_", "intercept_"):
-    methods("LinearRegression", _name, lambda call, x, name=_name: x.value.parts[name])  # type: ignore[misc]
-methods(
-    "LogisticRegression Ridge Lasso DecisionTreeClassifier DecisionTreeRegressor",
-    "predict predict_proba decision_function",
-    _of_fixed_estimator,
-)

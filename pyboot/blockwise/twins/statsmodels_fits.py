@@ -15,15 +15,19 @@ from pyboot.blockwise.tracing.operands import (
     ndim,
     on_all_rows,
     rows_of,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.standins import operate, performed
 from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
 from pyboot.blockwise.twins import summaries
-from pyboot.blockwise.twins.cells import CANCELLED
-from pyboot.blockwise.twins.patsy_formulas import new_vectors_of, vectors_of, with_screened_formula
+from pyboot.blockwise.twins.cells import CANCELLED, by_table
+from pyboot.blockwise.twins.patsy_formulas import (
+    new_vectors_of,
+    require_by_row,
+    vectors_of,
+    with_screened_formula,
+)
 from pyboot.blockwise.twins.regression import Regression, doubt_guide, predicted, require_steady
 from pyboot.blockwise.twins.shapes import side_by_side
 from pyboot.blockwise.twins.statsmodels_glm import IteratedFits
@@ -300,17 +304,15 @@ class _Results:
 
     @cached_property
     def centered_tss(self) -> Array:
-        return self.fits.total(np.square(self.fits.y - self._mean))
-
-    @property
-    def _mean(self) -> Array:
-        return (self.fits.total(self.fits.y) / self.fits.total(np.ones(1)))[:, None]
+        total, y = self.fits.total, self.fits.y
+        return total(np.square(y - (total(y) / total(np.ones(1)))[:, None]))
 
     @property
     def rsquared(self) -> Array:
         x = self.data.x
         require(((x == 1) | np.isnan(x)).all(axis=(0, 1)).any(), "a model without a constant")
-        return _share_explained(self.ssr, self.centered_tss)
+        share = 1 - self.ssr / self.centered_tss
+        return np.where(share > CANCELLED, share, np.nan)
 
     @property
     def rsquared_adj(self) -> Array:
@@ -328,14 +330,11 @@ class _Results:
     @property
     def llf(self) -> Array:
         if not self.is_linear:
-            return self._log_likelihood(self.mu)
+            require(self.family.name in ("binomial", "poisson"), "a family with a scale")
+            return self.fits.total(self.family.sm.loglike_obs(self.fits.y, self.mu))
         prior = self.fits.prior
         logs = self.fits.total(np.log(prior) / prior) if prior.all() else np.nan
         return (logs - self.nobs * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)) / 2
-
-    def _log_likelihood(self, mu: Array) -> Array:
-        require(self.family.name in ("binomial", "poisson"), "a family with a scale")
-        return self.fits.total(self.family.sm.loglike_obs(self.fits.y, mu))
 
     @property
     def aic(self) -> Array:
@@ -345,11 +344,6 @@ class _Results:
     def bic(self) -> Array:
         require(self.kind != "GLM")
         return np.log(self.nobs) * self.p - 2 * self.llf
-
-
-def _share_explained(left: Array, total: Array) -> Array:
-    share = 1 - left / total
-    return np.where(abs(share) > CANCELLED, share, np.nan)
 
 
 def _numbers(call: Operation, results: Traced, cells: Array) -> Numbers:
@@ -375,10 +369,13 @@ def _conf_int(call: Operation, results: Traced, alpha: float = 0.05) -> Numbers:
     return _numbers(call, results, results.value.conf_int(alpha))
 
 
-def _predict(call: Operation, results: Traced, exog: Any = None) -> Any:
+def _predict(call: Operation, results: Any, exog: Any = None) -> Any:
     if exog is None:
         return _of_each_row("mu", call, results)
-    require(isinstance(results, Traced), "a fit from outside the function")
+    if not isinstance(results, Traced):
+        require_by_row(results.model, real_of(exog))
+        require(ndim(exog) == 2)
+        return by_table(call, exog)
     own, model = results.value, results.real.model
     require(own.data.offset is None, "an offset")
     if hasattr(model, "formula"):

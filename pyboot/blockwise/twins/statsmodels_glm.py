@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from pyboot.blockwise.tracing.operands import spread
 from pyboot.blockwise.tracing.trace import Operation
 from pyboot.blockwise.twins.cells import CANCELLED
 from pyboot.blockwise.twins.regression import Regression, doubt_guide, linear

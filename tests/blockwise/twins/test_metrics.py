@@ -33,6 +33,8 @@ def scored(n=80):
         "m.confusion_matrix(d.rare, d.h, labels=['z', 'b', 'a'], normalize='all').ravel()",
         "m.roc_auc_score(d.c, d.k), m.roc_auc_score(d.t, d.x / d.y.std(), sample_weight=d.w)",
         "m.roc_auc_score(d.g[d.g != 'c'], d.x[d.g != 'c'])",
+        "m.auc(*m.roc_curve(d.c, d.x, pos_label='u')[:2])",
+        "np.concatenate(m.precision_recall_fscore_support(d.g, d.h))",
         "m.roc_auc_score(d.few, d.x)",
         "m.average_precision_score(d.c, d.k, pos_label='u')",
         "m.brier_score_loss(d.t, d.p), m.log_loss(d.c, d.p), m.log_loss(d.t, d.p.round())",
@@ -49,6 +51,7 @@ def test_a_metric_runs_by_blocks_with_scikit_learns_values(source):
         "m.matthews_corrcoef(d.t, d.few), m.cohen_kappa_score(d.few, d.few)",
         "m.balanced_accuracy_score(d.g, d.rare)",
         "m.r2_score(d.few, d.x)",
+        "len(m.roc_curve(d.t, d.x)[0])",
         "m.roc_auc_score(d.t, d.k / d.x.std())",
     ],
 )

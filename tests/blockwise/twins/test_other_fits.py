@@ -1,19 +1,22 @@
 """The fits of NumPy, SciPy, statsmodels and scikit-learn, by blocks and by the libraries."""
 
-import numpy as np
 import pandas as pd
 import pytest
 import scipy.linalg
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from by_blocks import function, how_it_ran, mixed_data
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from pyboot import boot
 
 DATA = mixed_data()
 NAMES = {"sm": sm, "smf": smf, "F": sm.families, "LinearRegression": LinearRegression}
 NAMES |= {"scipy": scipy, "POWER": 2, "new": pd.DataFrame({"x": [0, 1.0], "g": ["a", "c"]})}
+NAMES |= {"Ridge": Ridge, "scaler": StandardScaler, "powers": PolynomialFeatures}
+NAMES |= {"given": LogisticRegression().fit(DATA[["x"]], DATA.g)}
+NAMES |= {"old": smf.ols("y ~ C(g) + np.log(w)", DATA).fit()}
 NAMES |= {"X": sm.add_constant(DATA[["x", "w"]]), "Y": DATA.y}
 
 
@@ -61,8 +64,12 @@ def test_results_are_statsmodels_own(model, names):
         "LinearRegression().fit(d[['x', 'w']], d.y, sample_weight=d.k).coef_",
         "LinearRegression(fit_intercept=False).fit(d[['x']], d.y).predict(new[['x']])",
         "LinearRegression().fit(d[['x']], d[['y']]).score(d[['x']], d.w)",
+        "Ridge(9).fit(scaler().fit_transform(d[['x', 'w']]), d.y).predict([[0, 0], [1, 2]])",
+        "Ridge(3).fit(powers(2, include_bias=False).fit_transform(d[['w']]), d.y).intercept_",
+        "given.score(d[['x']], d.g), given.predict_proba(d[['x']])[:, 1].mean()",
         "smf.ols('y ~ x + g', d).fit().predict(new)",
         "smf.ols('y ~ x * g', d).fit().predict(d.assign(g='b')).mean()",
+        "(d.y - old.predict(d)).abs().mean()",
         "smf.ols('y ~ gap', d).fit().resid.abs().mean()",
         "smf.ols('y ~ g', d[d.g != 'a']).fit().params",
         "smf.ols('y ~ r + g', d.assign(r=smf.ols('w ~ x', d).fit().resid)).fit().params",
