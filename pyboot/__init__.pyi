@@ -21,9 +21,12 @@ from .models.fit import glm as glm
 from .models.fit import lm as lm
 from .random import mvrnorm as mvrnorm
 from .random import rbinom as rbinom
+from .random import rchisq as rchisq
 from .random import rexp as rexp
+from .random import rgamma as rgamma
 from .random import rnorm as rnorm
 from .random import rpois as rpois
+from .random import rt as rt
 from .random import runif as runif
 from .random import sample as sample
 from .random import set_seed as set_seed

@@ -15,6 +15,7 @@ from pyboot.bootstrap.result import Bootstrap
 from pyboot.bootstrap.run import Run, estimate_context, keeping_finished
 from pyboot.bootstrap.schemes import scheme_named
 from pyboot.bootstrap.schemes.base import BootCall, Scheme
+from pyboot.bootstrap.schemes.block_length import automatic_length
 from pyboot.bootstrap.schemes.resampling import Cases
 from pyboot.bootstrap.schemes.series import calendar_of, series_scheme
 from pyboot.bootstrap.statistics.base import Context, Definition
@@ -203,7 +204,7 @@ def tsboot(
     tseries: Any,
     statistic: Any,
     R: int,
-    l: float | None = None,  # noqa: E741
+    l: float | str | None = None,  # noqa: E741
     sim: str = "model",
     *,
     endcorr: bool = True,
@@ -228,8 +229,9 @@ def tsboot(
         A function of a series, or an expression or a formula as for `boot`.
     R : int
         The number of replicates.
-    l : number, optional
-        The length of the blocks, or for "geom" their mean length.
+    l : number or "auto", optional
+        The length of the blocks, or for "geom" their mean length. "auto" is Politis and White's
+        choice: the longest for an expression's columns, a model's scores, or a function's data.
     sim : {"model", "fixed", "geom"}
         Simulate with `ran_gen`, or join blocks of fixed or geometric length.
     endcorr : bool
@@ -264,7 +266,9 @@ def tsboot(
         tsboot, statistic, table, kwargs, family=family, grouped=True, calendar=calendar
     )
     series, size = kept_rows(table, definition), n_sim or definition.n
-    scheme = series_scheme(sim, series, size, l, endcorr, ran_gen, ran_args)
+    is_automatic = isinstance(l, str) and l == "auto" and sim in ("fixed", "geom")
+    length = automatic_length(definition, series, sim) if is_automatic else l
+    scheme = series_scheme(sim, series, size, length, endcorr, ran_gen, ran_args)
     source = resolve(rng)
     if not orig_t:
         own = estimate_context(scheme.units, source).source.bookmark()

@@ -1,6 +1,6 @@
 """Random draws: R's digits after `set_seed`, and NumPy's otherwise."""
 
-from pyboot.random.draws import rbinom, rexp, rnorm, rpois, runif, sample
+from pyboot.random.draws import rbinom, rchisq, rexp, rgamma, rnorm, rpois, rt, runif, sample
 from pyboot.random.multivariate import mvrnorm
 from pyboot.random.seeding import current, resolve, set_seed, using
 from pyboot.random.source import SERIAL_ONLY, Source
@@ -11,10 +11,13 @@ __all__ = [
     "current",
     "mvrnorm",
     "rbinom",
+    "rchisq",
     "resolve",
     "rexp",
+    "rgamma",
     "rnorm",
     "rpois",
+    "rt",
     "runif",
     "sample",
     "set_seed",

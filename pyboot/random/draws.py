@@ -1,4 +1,4 @@
-"""R's `sample`, `runif`, `rnorm`, `rexp`, `rbinom` and `rpois`: their arguments and recycling."""
+"""R's `sample`, `runif`, `rnorm` and the other draws of one variable: arguments and recycling."""
 
 import math
 import numbers
@@ -37,7 +37,7 @@ class _Domain:
 
 FINITE = _Domain("finite")
 NON_NEGATIVE = _Domain("finite and at least 0", low=0)
-_RATE = _Domain("above 0", low=math.ulp(0), high=math.inf)
+_POSITIVE = _Domain("above 0", low=math.ulp(0), high=math.inf)
 _PROBABILITY = _Domain("between 0 and 1", low=0, high=1)
 _TRIALS = _Domain("a whole number from 0 to 2**53", low=0, high=2**53, integral=True)
 _MEAN_COUNT = _Domain("between 0 and 2**53", low=0, high=2**53)
@@ -191,7 +191,7 @@ def rexp(n: ArrayLike, rate: ArrayLike = 1, *, rng: Any = None) -> Array:
     >>> set_seed(None)
     """
     size = _draw_count(n)
-    scale = 1 / parameter("rate", rate, size, _RATE)
+    scale = 1 / parameter("rate", rate, size, _POSITIVE)
     return _scaled(current(rng).exponentials, size, 0.0, scale)
 
 
@@ -256,6 +256,124 @@ def rpois(n: ArrayLike, lambda_: ArrayLike, *, rng: Any = None) -> Array:
     size = _draw_count(n)
     means = np.full(size, parameter("lambda_", lambda_, size, _MEAN_COUNT))
     return current(rng).poissons(means)
+
+
+@python_spelling
+def rgamma(
+    n: ArrayLike,
+    shape: ArrayLike,
+    rate: ArrayLike | None = None,
+    scale: ArrayLike | None = None,
+    *,
+    rng: Any = None,
+) -> Array:
+    """Draw from the gamma distribution.
+
+    Parameters
+    ----------
+    n : int or array_like
+        The number of draws, or a vector of that length.
+    shape : float or array_like
+        Vectors are recycled, as in R.
+    rate, scale : float or array_like, optional
+        One of them, by default 1. The mean is ``shape / rate``, or ``shape * scale``.
+    rng : int or numpy.random.Generator, optional
+        Use NumPy's draws from this seed, whatever `set_seed` said.
+
+    Returns
+    -------
+    numpy.ndarray
+        `n` floats.
+
+    Examples
+    --------
+    >>> from pyboot.random import set_seed
+    >>> set_seed(1)
+    >>> rgamma(2, 2.5, rate=2).round(4)
+    array([0.6061, 2.1614])
+    >>> set_seed(None)
+    """
+    size = _draw_count(n)
+    if rate is not None and scale is not None:
+        raise ValueError("scale is 1 / rate. Pass one of them, not both.")
+    if scale is None:
+        scales = 1 / parameter("rate", 1 if rate is None else rate, size, _POSITIVE)
+    else:
+        scales = parameter("scale", scale, size, NON_NEGATIVE)
+    # Where the scale is 0, R draws nothing, as for a shape of 0.
+    shapes = np.full(size, parameter("shape", shape, size, NON_NEGATIVE) * (scales > 0))
+    return np.asarray(scales * current(rng).gammas(shapes))
+
+
+@python_spelling
+def rchisq(n: ArrayLike, df: ArrayLike, ncp: ArrayLike = 0, *, rng: Any = None) -> Array:
+    """Draw from the chi-squared distribution.
+
+    Parameters
+    ----------
+    n : int or array_like
+        The number of draws, or a vector of that length.
+    df, ncp : float or array_like
+        The degrees of freedom and the noncentrality. Vectors are recycled, as in R.
+    rng : int or numpy.random.Generator, optional
+        Use NumPy's draws from this seed, whatever `set_seed` said.
+
+    Returns
+    -------
+    numpy.ndarray
+        `n` floats.
+
+    Examples
+    --------
+    >>> from pyboot.random import set_seed
+    >>> set_seed(1)
+    >>> rchisq(2, 4).round(4)
+    array([1.6617, 7.1415])
+    >>> set_seed(None)
+    """
+    size = _draw_count(n)
+    degrees = np.full(size, parameter("df", df, size, NON_NEGATIVE))
+    shifts = np.full(size, parameter("ncp", ncp, size, _MEAN_COUNT))
+    if shifts.any():
+        return current(rng).noncentral_chisquares(degrees, shifts)
+    return 2 * current(rng).gammas(degrees / 2)
+
+
+@python_spelling
+def rt(n: ArrayLike, df: ArrayLike, ncp: ArrayLike | None = None, *, rng: Any = None) -> Array:
+    """Draw from Student's t distribution.
+
+    Parameters
+    ----------
+    n : int or array_like
+        The number of draws, or a vector of that length.
+    df : float or array_like
+        The degrees of freedom, which may be infinite. Vectors are recycled, as in R.
+    ncp : float or array_like, optional
+        The noncentrality. As in R, giving it changes the order of the draws, even if it is 0.
+    rng : int or numpy.random.Generator, optional
+        Use NumPy's draws from this seed, whatever `set_seed` said.
+
+    Returns
+    -------
+    numpy.ndarray
+        `n` floats.
+
+    Examples
+    --------
+    >>> from pyboot.random import set_seed
+    >>> set_seed(1)
+    >>> rt(2, 5, ncp=3).round(4)
+    array([3.7665, 3.1043])
+    >>> set_seed(None)
+    """
+    size, source = _draw_count(n), current(rng)
+    degrees = np.full(size, parameter("df", df, size, _POSITIVE))
+    if ncp is None:
+        return source.students(degrees)
+    values, finite = parameter("ncp", ncp, size, FINITE) + source.normals(size), degrees < np.inf
+    values[finite] /= np.sqrt(2 * source.gammas(degrees[finite] / 2) / degrees[finite])
+    return np.asarray(values)
 
 
 def _scaled(draw: Callable[[int], Array], size: int, location: Any, scale: Any) -> Array:

@@ -1,8 +1,8 @@
-"""R's normal, exponential and gamma draws. Numbers without a name are those of the papers."""
+"""R's normal, exponential, gamma and t draws. Numbers without a name are those of the papers."""
 
 import math
 from bisect import bisect_left
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from statistics import NormalDist
 
@@ -43,6 +43,12 @@ def normals(twister: Twister, size: int) -> Array:
     if size > CHUNK:
         return np.concatenate([normals(twister, part.stop - part.start) for part in chunks(size)])
     values: Array = _ndtri()(twister.fine_uniforms(size, _NORMAL_CELLS))
+    return values
+
+
+def normals_from(first: Array, second: Array) -> Array:
+    """The normal that each pair of uniforms makes."""
+    values: Array = _ndtri()((np.floor(first * _NORMAL_CELLS) + second) / _NORMAL_CELLS)
     return values
 
 
@@ -192,5 +198,16 @@ def _hat(shape: float, s: float) -> tuple[float, float, float]:
 
 def _log_quotient(shape: float, s: float, t: float) -> float:
     """Step 6: the log of the density of t over the normal density."""
-    q0 = sum(term * shape**-power for power, term in enumerate(_Q, 1))
-    return q0 - s * t + t * t / 4 + 2 * s * s * math.log1p(t / (2 * s))
+    return _q0(shape) - s * t + t * t / 4 + 2 * s * s * math.log1p(t / (2 * s))
+
+
+@lru_cache(maxsize=256)
+def _q0(shape: float) -> float:
+    return sum(term * shape**-power for power, term in enumerate(_Q, 1))
+
+
+def student(twister: Twister, df: float) -> float:
+    """A normal over the root of a mean square, which may underflow to 0 for a tiny `df`."""
+    z = normal(twister)
+    root = 1.0 if math.isinf(df) else math.sqrt(2 * gamma(twister, df / 2) / df)
+    return z / root if root else z * math.inf

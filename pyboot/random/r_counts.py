@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.random.r_continuous import exponential, normal
+from pyboot.random.r_continuous import exponential, gamma, normal
 from pyboot.random.twister import CHUNK, Twister, chunks
 
 # R inverts the distribution below these means, and from this many trials on.
 _SMALL_BINOMIAL_MEAN = 30
-_SMALL_POISSON_MEAN = 10
+SMALL_POISSON_MEAN = 10
 _HUGE_TRIALS = 2**31 - 1
 # Up to this many draws by rejection are quicker one by one.
 _FEW_BINOMIALS = 200
@@ -178,17 +178,20 @@ def _stirling_remainder(x: float) -> float:
 # Poisson: algorithm PD of Ahrens and Dieter (1982), with the paper's step names.
 
 
-def poissons(twister: Twister, mean: Array) -> Array:
-    return _in_order(twister, poisson, _invert_poissons, mean < _SMALL_POISSON_MEAN, mean)
+def small_poissons(twister: Twister, mean: Array) -> Array:
+    return _in_order(twister, poisson, _invert_poissons, mean < SMALL_POISSON_MEAN, mean)
 
 
 def _invert_poissons(twister: Twister, mean: Array) -> Array:
-    uniforms = _uniforms_where(twister, mean > 0)
+    return poisson_quantiles(_uniforms_where(twister, mean > 0), mean)
+
+
+def poisson_quantiles(uniforms: Array, mean: Array) -> Array:
     return _search_all(uniforms, np.exp(-mean), mean, 0.0)
 
 
 def poisson(twister: Twister, mean: float) -> int:
-    if mean < _SMALL_POISSON_MEAN:
+    if mean < SMALL_POISSON_MEAN:
         return _search(twister.uniform(), math.exp(-mean), mean, 0.0) if mean else 0
     count = math.floor(mean + math.sqrt(mean) * normal(twister))
     if count >= 0 and _keeps_normal(twister, mean, count):
@@ -241,6 +244,11 @@ def _poisson_factors(mean: float, count: int) -> tuple[float, float]:
 def geometric(twister: Twister, prob: float) -> int:
     """A Poisson count whose mean is exponential is geometric."""
     return poisson(twister, exponential(twister) * ((1 - prob) / prob))
+
+
+def noncentral_chisquare(twister: Twister, df: float, ncp: float) -> float:
+    """A chi-square of twice a Poisson count's degrees of freedom, and a central one."""
+    return 2 * gamma(twister, poisson(twister, ncp / 2)) + 2 * gamma(twister, df / 2)
 
 
 # Inversion: a count of small mean is found by placing one uniform among the cumulative

@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from itertools import repeat
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.random import r_continuous, r_counts, r_positions
+from pyboot.random import r_continuous, r_counts, r_positions, r_walk
 from pyboot.random.source import SERIAL_ONLY, Source
 from pyboot.random.twister import Twister, chunks
 
@@ -143,7 +144,7 @@ class RStream(Source):
 
     @_atomic
     def poissons(self, mean: Array) -> Array:
-        return r_counts.poissons(self._twister, np.asarray(mean, float))
+        return r_walk.poissons(self._twister, np.asarray(mean, float))
 
     @_atomic
     def geometrics(self, prob: float, size: int) -> Array:
@@ -151,4 +152,13 @@ class RStream(Source):
 
     @_atomic
     def gammas(self, shape: Array) -> Array:
-        return np.array([r_continuous.gamma(self._twister, each) for each in shape.tolist()], float)
+        return r_walk.gammas(self._twister, np.asarray(shape, float))
+
+    @_atomic
+    def students(self, df: Array) -> Array:
+        return np.fromiter(map(r_continuous.student, repeat(self._twister), df.tolist()), float)
+
+    @_atomic
+    def noncentral_chisquares(self, df: Array, ncp: Array) -> Array:
+        pairs = zip(df.tolist(), ncp.tolist(), strict=True)
+        return np.array([r_counts.noncentral_chisquare(self._twister, *pair) for pair in pairs])

@@ -124,6 +124,14 @@ class Source(ABC):
     def gammas(self, shape: Array) -> Array:
         """One gamma draw of scale 1 for each element."""
 
+    @abstractmethod
+    def students(self, df: Array) -> Array:
+        """One draw of Student's t for each element. An infinite one gives a normal."""
+
+    @abstractmethod
+    def noncentral_chisquares(self, df: Array, ncp: Array) -> Array:
+        """One draw for each pair of elements."""
+
 
 class NumpySource(Source):
     """The substream `key` of `seed`. Making one costs almost nothing until it draws."""
@@ -207,6 +215,13 @@ class NumpySource(Source):
     def gammas(self, shape: Array) -> Array:
         return np.asarray(self.generator.standard_gamma(shape))
 
+    def students(self, df: Array) -> Array:
+        return np.asarray(self.generator.standard_t(np.minimum(df, np.finfo(float).max)))
+
+    def noncentral_chisquares(self, df: Array, ncp: Array) -> Array:
+        # NumPy's own refuses 0 degrees of freedom.
+        return 2 * self.gammas(df / 2 + self.poissons(ncp / 2))
+
 
 class _SerialOnly(Source):
     """Stands for R's stream in a worker, and hands any block that draws back to the caller."""
@@ -222,6 +237,7 @@ class _SerialOnly(Source):
 
     uniforms = normals = exponentials = indices = distinct = permutations = _refuse
     weighted = binomials = poissons = geometrics = gammas = index_matrix = reseeded = _refuse
+    students = noncentral_chisquares = _refuse
 
     def bookmark(self) -> Source:
         return self

@@ -14,7 +14,7 @@ answer("m", predicted(m = 2))
 answer("m over strata", predicted(m = 2, strata = rep(1:2, 5)))
 answer("m by stratum", predicted(m = c(1, 2), strata = rep(1:2, 5)))
 
-digest <- function(draws) c(head(draws, 3), tail(draws, 3), sum(draws * seq_along(draws)), runif(1))
+digest <- function(draws) c(head(draws, 3), tail(draws, 3), sum(1 * draws * seq_along(draws)), runif(1))
 for (n in c(5, 20000)) {
   drawn <- function(name, draws) { set.seed(2); answer(paste(name, n), digest(draws)) }
   for (shape in c(0.3, 1, 2.5, 8, 40)) drawn(paste("gamma", shape), rgamma(n, shape, rate = 2))

@@ -53,7 +53,7 @@ def _generate(
 
 def _block_length(given: Any, sim: str, endcorr: bool, n: int) -> float:
     if not isinstance(given, numbers.Real) or not 1 <= float(given) <= n:
-        raise ValueError(f"l must be a block length from 1 to {n:,}, not {show(given)}.")
+        raise ValueError(f"l must be a block length from 1 to {n:,} or 'auto', not {show(given)}.")
     if sim == "geom" and not endcorr:
         raise ValueError("endcorr=False cannot go with sim='geom', whose blocks must wrap around.")
     return whole("l", given) if sim == "fixed" else float(given)
