@@ -1,5 +1,6 @@
 """The fits of NumPy, SciPy, statsmodels and scikit-learn, by blocks and by the libraries."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import scipy.linalg
@@ -13,7 +14,12 @@ from pyboot import boot
 
 DATA = mixed_data()
 NAMES = {"sm": sm, "smf": smf, "F": sm.families, "LinearRegression": LinearRegression}
-NAMES |= {"scipy": scipy, "POWER": 2, "new": pd.DataFrame({"x": [0, 1.0], "g": ["a", "c"]})}
+NAMES |= {
+    "np": np,
+    "scipy": scipy,
+    "POWER": 2,
+    "new": pd.DataFrame({"x": [0, 1.0], "g": ["a", "c"]}),
+}
 NAMES |= {"Ridge": Ridge, "scaler": StandardScaler, "powers": PolynomialFeatures}
 NAMES |= {"given": LogisticRegression().fit(DATA[["x"]], DATA.g)}
 NAMES |= {"old": smf.ols("y ~ C(g) + np.log(w)", DATA).fit()}
