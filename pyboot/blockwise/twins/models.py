@@ -40,6 +40,11 @@ from pyboot.data import Factor, Matrix, Value, as_factor, cells, is_missing, num
 from pyboot.language import called_from
 from pyboot.models import Model, lined_up
 
+# A count that is this far from a whole number is surely none.
+_FRACTION = 0.01
+# The same row's prediction can round otherwise in a product of another shape.
+_LINEAR_PREDICTOR_ERROR = 1e-13
+
 
 @dataclass(frozen=True)
 class BlockFit:
@@ -114,7 +119,7 @@ def _fit(
     values = {n.text: evaluated(design, columns, learned, n) for n in design.formula.variables}
     picked = _subset(call, columns.selection, subset)
     rows, usable = _usable_rows(model, columns, picked, values, weighted)
-    y, prior = _response(model, columns, values, usable)
+    y, prior = _response(model, columns, values, rows, usable)
     x, shift = matrix_of(design, columns, values), offset_of(design, columns, values)
     fits = Fits(
         *(_where(picked, usable), x, y, model.family, prior, shift),
@@ -201,7 +206,7 @@ def _usable_rows(
 
 
 def _response(
-    model: Model, columns: Columns, values: dict[str, Value], usable: Array
+    model: Model, columns: Columns, values: dict[str, Value], rows: Selection, usable: Array
 ) -> tuple[Array, Array | None]:
     """The response as numbers, and the prior weights."""
     design, formula = model.design, model.design.formula
@@ -224,7 +229,9 @@ def _response(
     whole = replace(design, values={formula.terms.response.text: y}, weights=weights)
     response = Model(whole, model.family).response
     require(response.labels == model.response.labels)
-    require(not response.notes, "successes that are not whole numbers")
+    if response.notes:  # of fractional successes, which a replicate must have to share the note
+        successes = columns.unstacked(response.y * response.weights)
+        columns.call.doubt(rows.where(abs(successes - successes.round()) > _FRACTION).lengths == 0)
     y = columns.unstacked(response.y)
     y = y[0] if y.ndim == 2 and (y == y[0]).all() else y
     return y, None if response.weights is None else columns.unstacked(response.weights)
@@ -279,7 +286,13 @@ def _aic(fit: BlockFit) -> Array:
             np.log(2 * np.pi * fits.deviance / fits.nobs) + 1
         )
         return 2 * (fits.rank + 1) - likelihood
-    require(family.base != "binomial" or fits.weights is None, "binomial trials")
+    if family.base == "binomial":
+        from scipy.stats import binom
+
+        has_both = fit.model.response.trials is not None and fit.model.design.weights is not None
+        require(not has_both, "both trials and weights")
+        logs = binom.logpmf(np.round(fits.prior * fits.y), np.round(fits.prior), fits.mu)
+        return 2 * (fits.rank - fits.total(logs / fits.prior))
     scale = (fits.deviance / fits.total(np.ones(1)))[:, None] if family.has_dispersion else 1.0
     likelihood = fits.total(family.sm.loglike_obs(fits.y, fits.mu, scale=scale))
     return 2 * (fits.rank + family.has_dispersion - likelihood)
@@ -368,10 +381,6 @@ def _predict(
     if se_fit:
         found.append(se if type == "link" else se * abs(model.family.slope(eta)))
     return new.value(call, np.stack(found, axis=-1), fit.error)
-
-
-# The same row's prediction can round otherwise in a product of another shape.
-_LINEAR_PREDICTOR_ERROR = 1e-13
 
 
 @dataclass(frozen=True)
