@@ -22,7 +22,7 @@ _WORST_CONDITION = 1e6
 _PERFECT = 1e-6
 # A coefficient or a residual that is this share of its natural size may be 0 but for rounding.
 _NOISE = 1e-9
-# What the cache of solvers may hold: so many, each for a design of so many cells.
+# What the cache of solvers may hold: so many, with so many cells in all their designs.
 _MOST_SOLVERS, _MOST_CACHED_CELLS = 8, 2**22
 
 
@@ -58,7 +58,7 @@ class Fits:
         )
         with np.errstate(all="ignore"):
             self.doubtful = self._set_aside_unusable_rows()
-            has_own_design = self.x.ndim == 3 or np.ndim(self.offset) == 2
+            has_own_design = self.x.ndim == 3 or getattr(self.offset, "ndim", 1) == 2
             regular = self._fit_each_design() if has_own_design else self._fit_one_design()
             self.doubtful |= ~regular | self._is_ill_conditioned() | self._has_noisy_zero()
 
@@ -172,8 +172,8 @@ class Fits:
         if self.intercept:
             mu = self._mean
         else:
-            ends = (end.eta for end in self.family.ends)
-            mu = self.family.mean(np.clip(np.zeros(n) if offset is None else offset, *ends))
+            first, last = (end.eta for end in self.family.ends)
+            mu = self.family.mean(np.clip(np.zeros(n) if offset is None else offset, first, last))
         return self.total(self._deviances(mu))
 
     @property
@@ -252,7 +252,8 @@ class Fits:
         first = self.y if self.y.ndim == 1 else self.y[0]
         shared_prior = np.prod(shared, axis=0) if shared else None
         problem = Problem(self.x, first, shared_prior, self.offset, self.family, self.intercept)
-        self._solver = solver = self._solver_for(problem)
+        solver = self._solver_for(problem)
+        self._solver: Solver | None = solver
         self._anchor, self._start = solver.full.fit, solver.eta
         self._q, self._to_coef = solver.basis.q, solver.basis.to_coef
         self._moves, regular = solver.regular_moves(weights, self.y if self.y.ndim == 2 else None)
@@ -263,7 +264,8 @@ class Fits:
         if found := next((each for each in known if _is_same(each.problem, problem)), None):
             return found
         solver = Solver(problem)
-        if self.y.ndim == 1 and len(known) < _MOST_SOLVERS and self.x.size <= _MOST_CACHED_CELLS:
+        cells = sum(each.problem.x.size for each in [*known, solver])
+        if self.y.ndim == 1 and len(known) < _MOST_SOLVERS and cells <= _MOST_CACHED_CELLS:
             known.append(solver)
         return solver
 
@@ -287,9 +289,13 @@ class Fits:
         return regular & (first.status == Status.CONVERGED and not len(first.fit.null))
 
     def _is_ill_conditioned(self) -> bool:
+        """Whether the columns are so nearly dependent, or the response so nearly theirs."""
         inverse = self._anchor.inverse
         units = np.linalg.norm(inverse, axis=1, keepdims=True)
-        return not np.linalg.cond(inverse / units) < _WORST_CONDITION
+        rows = self.selection.take(np.zeros(1, np.intp)).counts[0] > 0
+        y, eta = (np.atleast_2d(v)[0, rows] for v in (self.y, self._start))
+        is_perfect = np.std(y - self.family.mean(eta)) < _PERFECT * np.std(y)
+        return is_perfect or not np.linalg.cond(inverse / units) < _WORST_CONDITION
 
     def _has_noisy_zero(self) -> Array:
         """Discrete data can make a coefficient 0, and then rounding decides its sign.
@@ -298,7 +304,7 @@ class Fits:
         """
         natural = _natural_sizes(self._anchor, self._moves)
         is_zero = abs(self.coef[:, self._anchor.kept]) < _NOISE * natural
-        return (is_zero & ~is_zero.all(axis=0)).any(axis=1)
+        return np.asarray((is_zero & ~is_zero.all(axis=0)).any(axis=1))
 
 
 def _natural_sizes(anchor: LeastSquares, moves: Array) -> Array:

@@ -13,7 +13,7 @@ from pyboot.language.registry import (
 from pyboot.language.scope import Scope, bind, columns_and_others, look_up, resolve
 from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample
 from pyboot.language.syntax import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
-from pyboot.language.transforms import MAX_COLUMNS, Reach, quantiles
+from pyboot.language.transforms import MAX_COLUMNS, Reach, Remembered, quantiles
 
 __all__ = [
     "DATA_ARGUMENTS",
@@ -32,6 +32,7 @@ __all__ = [
     "Opaque",
     "RFunction",
     "Reach",
+    "Remembered",
     "RowWise",
     "Scope",
     "Stateful",

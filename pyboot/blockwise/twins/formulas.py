@@ -27,7 +27,7 @@ from pyboot.blockwise.tracing.operands import (
     spread,
 )
 from pyboot.blockwise.tracing.standins import Callback, ReadOnly, held_by
-from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
+from pyboot.blockwise.tracing.trace import Operation, Trace, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
 from pyboot.blockwise.values import Rows
 from pyboot.checks import Array
@@ -40,6 +40,7 @@ from pyboot.language import (
     Memory,
     Node,
     Opaque,
+    Remembered,
     Scope,
     caller_namespace,
     columns_and_others,
@@ -50,6 +51,8 @@ from pyboot.language import (
 
 # Calls that have no jump, though the registry does not say so of a transform.
 _SMOOTH_TRANSFORMS = ("scale", "center", "standardize", "poly", "ns", "offset")
+# Calls that make one vector of all their arguments' rows, or pick among them.
+_POOLING = ("c", "[", "[[", "seq", ":")
 # For the transforms that only shift and scale: what is taken from the count for the variance.
 _SCALINGS = {"scale": 1, "standardize": 0, "center": None}
 # A spread or a norm that is this small a share of the values may be 0 but for rounding.
@@ -68,17 +71,17 @@ def variables_of(trace: Trace, formula: Any, data: Any) -> tuple[dict[str, Any],
     terms = expand(formula, table.names if "." in formula else ())
     _, others = columns_and_others(terms.names, table)
     found = look_up(others, {}, table) if others else {}
-    tools = {k: _library_object(v) for k, v in found.items() if _is_tool(trace, v)}
+    tools = {k: _library_object(v) for k, v in found.items() if _is_tool(held_by(trace, v))}
+    values = {name: value for name, value in found.items() if name not in tools}
     nodes = (node for each in (terms.response, *terms.inputs) for node in walk(each))
     for name in {node.function for node in nodes if isinstance(node, Call)}:
-        if not _is_harmless(trace, name, tools | found.fromkeys(found.keys() - tools), table):
+        if resolve(name, values) or not _is_harmless(trace, name, tools, table):
             trace.refuse(f"the function {name} in a formula")
-    return {name: value for name, value in found.items() if name not in tools}, tools
+    return values, tools
 
 
-def _is_tool(trace: Trace, value: Any) -> bool:
-    held = held_by(trace, value)
-    return isinstance(held, Callback | ModuleType) or callable(real_of(held))
+def _is_tool(held: Any) -> bool:
+    return isinstance(held, ModuleType) or callable(held)
 
 
 def _library_object(value: Any) -> Any:
@@ -87,15 +90,15 @@ def _library_object(value: Any) -> Any:
     return held[0] if isinstance(held, tuple) else held
 
 
-def _is_harmless(trace: Trace, name: str, variables: dict[str, Any], table: Table) -> bool:
-    if root := resolve(name, variables):
-        function = reduce(getattr, name[len(root) :].split(".")[1:], variables[root])
+def _is_harmless(trace: Trace, name: str, tools: dict[str, Any], table: Table) -> bool:
+    if root := resolve(name, tools):
+        function = reduce(getattr, name[len(root) :].split(".")[1:], tools[root])
         is_patsys = str(getattr(function, "__module__", "")).startswith("patsy.")
         is_numeric = isinstance(function, np.ufunc) and not all("O" in t for t in function.types)
         return is_patsys or is_numeric or name_of(function) is not None
     if name in FUNCTIONS:  # unless a screened function of the user's hides it
-        own = caller_namespace().own.get(name) if name.isidentifier() else None
-        return not isinstance(held_by(trace, own), Callback)
+        own = caller_namespace().get(name) if name.isidentifier() else None
+        return not (isinstance(own, ReadOnly) and isinstance(held_by(trace, own), Callback))
     if resolve(name, table, is_call=True):
         return f"Series.{name.rpartition('.')[2]}" in TWINS
     return name != "()"
@@ -162,21 +165,15 @@ def columns_of(
         if is_pandas(real_of(lent[name])):
             require_same_labels(data, lent[name])
     sources = {name: _rows(call, each) for name, each in given.items()}
-    first = getattr(own := as_rows(call, data), "rows", own).selection
-    first = next(iter(sources.values())).selection if sources else first
+    first = (next(iter(sources.values()), None) or _rows(call, column(data, 0))).selection
     is_shared = all(first.is_same(rows.selection) for rows in sources.values())
     selection = first if is_shared else Selection.in_place(call.size, len(frame))
     call.reserve(selection.n)
     values = {name: _value(call, name, rows, selection) for name, rows in sources.items()}
-    for name in scope.variables.keys() & lent.keys():
-        if isinstance(number := lent[name], Traced):
-            require(
-                ndim(number) == 0 and dense(call, number).dtype != bool, f"{name}, which varies"
-            )
-            given[name] = number
-            values[name] = np.repeat(1.0 * spread(call, dense(call, number)), selection.n)
-        else:
-            require(real_of(number) == number if isinstance(number, list | tuple) else True)
+    for name in (name for name in scope.variables if varying_in(lent.get(name))):
+        given[name] = number = lent[name]
+        require(ndim(number) == 0 and dense(call, number).dtype != bool, f"{name}, which varies")
+        values[name] = np.repeat(1.0 * spread(call, dense(call, number)), selection.n)
     errors = {name: error for name, each in given.items() if np.any(error := error_of(each))}
     return Columns(call, selection, values, scope.variables, errors)
 
@@ -229,11 +226,31 @@ def evaluated(design: Design, columns: Columns, learned: Learned, node: Node) ->
     calls = [inner for inner in walk(node) if isinstance(inner, Call)]
     if scope.columns.keys() & columns.errors.keys():
         require(all(_is_smooth(scope, inner) for inner in calls), f"{node.text} on rounded values")
+    if not columns.is_constant(node):
+        require(_keeps_rows_apart(design, scope, node), node.text)
     if node.text in learned:
         return learned[node.text](columns)
-    if any(isinstance(design.memory.get(inner.text), Opaque) for inner in calls):
-        require(columns.is_constant(node), node.text)
     return Evaluator(scope, dict(design.memory)).variable(node)
+
+
+def _keeps_rows_apart(design: Design, scope: Scope, node: Node) -> bool:
+    """Whether, given what was learned, a row's value is the same among any other rows."""
+    state = design.memory.get(node.text)
+    if isinstance(state, Opaque):
+        return False
+    if not isinstance(node, Call) or isinstance(state, Remembered):
+        return True
+    if state is not None and scope.variables.keys() & scope.used_by([node]):
+        return False  # a number that varies may be one of the transform's settings
+    rowwise = node.children
+    if node.function in _POOLING:
+        rowwise = ()
+    elif node.function == "%in%" or (state is not None and node.function != "poly"):
+        rowwise = rowwise[:1]
+    learns_its_settings = state is not None and state.reach
+    if not learns_its_settings and scope.used_by(node.children[len(rowwise) :]):
+        return False
+    return all(_keeps_rows_apart(design, scope, each) for each in rowwise)
 
 
 def _is_smooth(scope: Scope, node: Call) -> bool:
@@ -337,12 +354,12 @@ def _one_by_one(columns: Columns, rows: Selection, node: Call) -> Any:
         scopes = _scopes(new, node)
         first = Evaluator(scopes(0), memories[0]).variable(node)
         require(not isinstance(first, Factor), node.text)
-        new.call.reserve(np.size(cells(first)))
+        new.call.reserve(np.asarray(cells(first)).size)
         each = [
             cells(Evaluator(scopes(i), memories[i]).variable(node) if i in memories else first)
             for i in range(call.size)
         ]
-        joined = np.concatenate(each)
+        joined = np.concatenate(list(map(np.asarray, each)))
         return joined if isinstance(first, np.ndarray) else replace(first, values=joined)
 
     return value
@@ -351,7 +368,7 @@ def _one_by_one(columns: Columns, rows: Selection, node: Call) -> Any:
 def _scopes(columns: Columns, node: Node) -> Callable[[int], Scope]:
     """Each replicate's scope of all rows."""
     scope, n = columns.scope(node), columns.selection.n
-    require(not scope.columns.keys() & scope.variables.keys(), f"{node.text} of a varying number")
+    require(not scope.columns.keys() & scope.variables.keys(), node.text)
     return lambda i: scope if len(scope.index) == n else scope.take(slice(i * n, (i + 1) * n))
 
 

@@ -84,9 +84,10 @@ def _with_variables(
 ) -> Any:
     """Make the caller's variables an argument, so that the real call sees them and no stand-in."""
     given = _signature(function).bind_partial(*args, **keywords).arguments
-    if not isinstance(given.get("formula"), str) or "data" not in given:
+    try:
+        values, tools = variables_of(trace, given["formula"], given["data"])
+    except Exception:  # the function must not catch what a plain call might not raise
         trace.refuse(name)
-    values, tools = variables_of(trace, given["formula"], given["data"])
 
     def fit(variables: dict[str, Any], /, **given: Any) -> Any:
         return called_from(variables | tools, function, **given)
@@ -121,11 +122,10 @@ def _fit(
     rows, usable = _usable_rows(model, columns, picked, values, weighted)
     y, prior = _response(model, columns, values, rows, usable)
     x, shift = matrix_of(design, columns, values), offset_of(design, columns, values)
-    fits = Fits(
-        *(_where(picked, usable), x, y, model.family, prior, shift),
-        intercept=model.problem.intercept,
-        cache=call.trace.cache,
-    )
+    width, has_own_design = x.shape[-1], x.ndim == 3 or getattr(shift, "ndim", 1) == 2
+    call.reserve(2 * width * max(width, picked.n * has_own_design))
+    given = _where(picked, usable), x, y, model.family, prior, shift
+    fits = Fits(*given, intercept=model.problem.intercept, cache=call.trace.cache)
     doubt_fits(call, fits, rank=model.rank)
     labels = _labels(data, None if subset is None else picked, rows if design.dropped else None)
     error = np.maximum(fits.error, columns.error)
@@ -416,7 +416,9 @@ def _new_rows(
         if text in design.coding.levels:
             is_wrong = ~gap & (as_factor(value).with_levels(design.coding.levels[text]).codes < 0)
         else:
-            is_wrong = np.isinf(cells(value)).reshape(len(gap), -1).any(axis=1)  # type: ignore[arg-type]
+            is_wrong = (
+                np.isinf(np.reshape(np.asarray(cells(value)), (len(gap), -1))).sum(axis=1) > 0
+            )
         gaps, wrong = gaps | columns.unstacked(gap), wrong | columns.unstacked(is_wrong)
     if wrong.any():
         call.doubt(columns.selection.where(wrong).lengths > 0)
