@@ -1,5 +1,5 @@
 # Runs the R originals in the vignettes' own text, and records the numbers that they name.
-for (vignette in c("lab", "exercises")) {
+for (vignette in c("lab", "exercises", "analysis")) {
   text <- readLines(file.path(here, "../../vignettes", paste0(vignette, ".py")))
   is_code <- cumsum(text == "# ```r") > cumsum(text == "# ```") & text != "# ```r"
   scope <- new.env()

@@ -1,0 +1,92 @@
+"""boot's f=, against car's Boot and against the coefficients' own bootstrap."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from recorded import agree, answers
+
+from pyboot import boot, boot_array, boot_ci, boot_pval, empinf, glm, lm, rnorm, set_seed, tsboot
+from pyboot.datasets import load
+
+R_SAYS, CITIES = answers("derived"), load("bigcity")
+RANDOM = np.random.default_rng(2)
+DATA = pd.DataFrame(RANDOM.normal(size=(64, 3)), columns=["x", "z", "e"])
+DATA = DATA.assign(y=np.exp(DATA.x + DATA.e), w=RANDOM.integers(1, 5, 64), g=np.arange(64) % 32)
+DATA = DATA.assign(wins=RANDOM.binomial(DATA.w, 0.5), x=DATA.x.mask(DATA.g == 0))
+SCHEMES = [
+    *({"sim": sim} for sim in ("ordinary", "balanced", "bayesian", "parametric", "permutation")),
+    {"cluster": "g"},
+    {"sim": "permutation", "permute": "x"},
+    {"sim": "parametric", "ran_gen": lambda d, _: d.assign(z=rnorm(len(d)))},
+]
+LINEAR_SCHEMES = [{"sim": "residual"}, {"sim": "wild"}, {"sim": "wild", "cluster": "g"}]
+pytestmark = pytest.mark.filterwarnings("ignore:Dropped 2 rows")
+
+
+def coefficients(fit):
+    return fit.coef
+
+
+@pytest.mark.parametrize(("method", "sim"), [("case", "ordinary"), ("residual", "residual")])
+def test_it_is_cars_boot(method, sim):
+    set_seed(1)
+    b = boot(
+        CITIES,
+        "log(x) ~ poly(u, 2)",
+        199,
+        sim=sim,
+        f=lambda m: [m.r_squared, m.se.iloc[1], m.residuals.iloc[0]],
+    )
+    agree([b.t0, b.t[0], b.t[-1], b.se, boot_ci(b, type="bca", index=0).bca], R_SAYS[method])
+
+
+def test_bca_of_residuals_is_cars_or_else_takes_the_jackknife():
+    set_seed(2)
+    agree(boot_ci(boot(CITIES, "x ~ u", 299, sim="residual")).bca, R_SAYS["residual_bca"])
+    b = boot(CITIES, "x ~ u", 999, sim="residual", rng=1)
+    L = empinf(data=CITIES, statistic="x ~ u", index=1)
+    agree(boot_ci(b, index=1).bca, boot_ci(b, index=1, L=L).bca)
+
+
+@pytest.mark.parametrize("options", SCHEMES + LINEAR_SCHEMES, ids=str)
+def test_a_linear_fit_has_the_replicates_coefficients(options):
+    fit = lm("log(y) ~ scale(x) + z + offset(z)", DATA, weights="w")
+    agree(boot(DATA, fit, 20, rng=1, f=coefficients, **options).t, boot(DATA, fit, 20, rng=1, **options).t)
+
+
+@pytest.mark.parametrize("options", SCHEMES, ids=str)
+def test_a_binomial_fit_has_the_replicates_coefficients(options):
+    fit = glm("cbind(wins, w - wins) ~ poly(z, 2) + x", DATA, "binomial")
+    found = boot(DATA, fit, 20, rng=1, f=coefficients, **options)
+    agree(found.t, boot(DATA, fit, 20, rng=1, **options).t, 1e-7, 1e-8)
+
+
+@pytest.mark.parametrize("sim", ["residual", "wild", "parametric", "permutation"])
+def test_the_statsmodels_fit_has_the_new_response(sim):
+    b = boot(DATA, "log(y) ~ x", 3, sim=sim, rng=1, f=lambda m: [m.coef.values, m.sm.params.values])
+    agree(b.t[:, :2], b.t[:, 2:])
+
+
+def test_a_lost_baseline_gives_no_coefficient_of_another_meaning():
+    data = DATA.assign(level=["a"] + ["b"] * 31 + ["c"] * 32)
+    with pytest.warns(UserWarning, match="have no value"):
+        b = boot(data, "y ~ level + z", 30, rng=1, f=coefficients)
+    lost = boot_array(b)[:, 0] == 0
+    assert np.array_equal(np.isnan(b.t), np.outer(lost, [True, True, True, False]))
+
+
+def test_it_has_bca_a_permutation_test_and_blocks_of_a_series():
+    b, plain = (boot(DATA, "y ~ z", 199, rng=1, **f) for f in ({"f": coefficients}, {}))
+    agree(boot_ci(b).bca, boot_ci(plain).bca)
+    b = boot(DATA, "log(y) ~ x + z", 99, sim="permutation", rng=1, f=lambda m: m.r_squared)
+    assert boot_pval(b, alternative="greater").item() == 0.01
+    b, plain = (tsboot(DATA, "y ~ z", 9, 4, "fixed", rng=1, **f) for f in ({"f": coefficients}, {}))
+    agree(b.t, plain.t)
+
+
+def test_a_function_keeps_its_own_f():
+    assert boot([1.0, 2, 6], lambda d, i, f: f(d[i]), 5, rng=1, f=np.max).t0 == 6
+    with pytest.raises(TypeError, match="'f'"):
+        boot([1.0, 2, 6], "mean(x)", 5, f=np.max)
+    with pytest.raises(TypeError, match="function of a fit"):
+        boot(DATA, "y ~ z", 5, f="coef")
