@@ -44,6 +44,7 @@ def test_a_ratio_and_its_bca_are_rs(ratio):
     agree([digest(b), boot_ci(b, type="bca").bca], R_SAYS["ratio"])
 
 
+@pytest.mark.filterwarnings("ignore:7 of 199 replicates are separated")
 def test_predictions_are_rs():
     set_seed(4)
     b = boot(NODAL, "r ~ acid + xray", 199, family="binomial")
@@ -58,7 +59,7 @@ def test_predictions_are_rs():
 def test_it_is_the_direct_bootstrap(options, ratio):
     b = boot(DATA, "c(a = mean(y), b = sd(x))", 199, rng=1, **options).derive(ratio)
     direct = boot(DATA, "mean(y) / sd(x)", 199, rng=1, **options)
-    for read in (digest, empinf, lambda b: boot_ci(b).bca, boot_pval, lambda b: b.extend(50).t):
+    for read in (digest, empinf, lambda b: boot_ci(b, 0.8).bca, boot_pval, lambda b: b.extend(50).t):
         agree(read(b), read(direct))
 
 

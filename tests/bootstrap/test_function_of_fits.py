@@ -28,6 +28,7 @@ def coefficients(fit):
 
 
 @pytest.mark.parametrize(("method", "sim"), [("case", "ordinary"), ("residual", "residual")])
+@pytest.mark.filterwarnings("ignore:R is too small")
 def test_it_is_cars_boot(method, sim):
     set_seed(1)
     b = boot(

@@ -67,7 +67,7 @@ def summary_of(options: IntervalOptions, kind: str | None, conf: float, null: An
     warn(notes)
     nulls = ", ".join(map(number, options.nulls(null)[: 1 if np.isscalar(null or 0) else None]))
     method = {"Intervals": TYPES.get(kind), "Null": nulls if kind else "no association"}
-    about = f"{options.about}\n{facts(method | options.facts([kind]))}"
+    about = f"{options.about}\n{facts(method | options.facts([kind] if kind else []))}"
     table = pd.DataFrame(rows, columns=_COLUMNS)
     return BootSummary(table, kind, conf, about, (*options.lasting_notes, *notes))
 
