@@ -53,7 +53,7 @@ odds_ratios = odds.to_frame()[["estimate", "lower", "upper"]].T
 print(odds)
 
 ax = boot_ci(logistic, type="perc", index=[1, 2, 3], hinv=np.exp).plot()
-ax.set(xlabel="odds ratio of having no insurance")
+ax.set(xlabel="odds ratio of having no insurance", xlim=(0.4, 1.05))
 ax.figure.savefig(output / "odds_ratios.png")
 
 # %% [markdown]
