@@ -9,7 +9,7 @@
 #   uninsured = as.numeric(health_ins == "2. No"),
 #   college = as.numeric(education %in% c("4. College Grad", "5. Advanced Degree")),
 #   office = as.numeric(jobclass == "2. Information"))
-# limits <- function(b, type, j = 1) tail(c(boot.ci(b, type = type, index = j)[[4]]), 2)
+# limits <- function(b, type, j, ...) tail(c(boot.ci(b, type = type, index = j, ...)[[4]]), 2)
 # ```
 
 # %%
@@ -95,7 +95,8 @@ print(gap)
 # ## A mediation effect
 #
 # How much of what college adds to wages comes by way of office jobs? That is a product of two
-# models' coefficients. `derive` makes it from the replicates, with no more fitting.
+# models' coefficients. `derive` makes it from the replicates, with no more fitting. A product
+# is skewed, so its interval is BCa.
 #
 # ```r
 # paths <- function(d, i) {
@@ -104,8 +105,9 @@ print(gap)
 #   c(indirect, indirect / (indirect + pay[["college"]]))
 # }
 # set.seed(3)
-# effects <- boot(men, paths, 4999)
-# mediation <- cbind(effects$t0, rbind(limits(effects, "bca", 1), limits(effects, "bca", 2)))
+# effects <- boot(men, paths, 999)
+# bca <- function(j) limits(effects, "bca", j, L = empinf(effects, index = j, type = "jack"))
+# mediation <- cbind(effects$t0, rbind(bca(1), bca(2)))
 # ```
 
 
@@ -117,7 +119,7 @@ def paths(d, i):
 
 
 set_seed(3)
-effects = boot(men, paths, 4999).derive("c(indirect = a * b, share = a * b / (a * b + direct))")
+effects = boot(men, paths, 999).derive("c(indirect = a * b, share = a * b / (a * b + direct))")
 mediated = effects.summary(type="bca")
 tables["What college adds to wages through office jobs (thousands of dollars)"] = mediated
 mediation = mediated.to_frame()[["estimate", "lower", "upper"]].T

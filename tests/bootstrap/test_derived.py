@@ -44,7 +44,7 @@ def test_a_ratio_and_its_bca_are_rs(ratio):
     agree([digest(b), boot_ci(b, type="bca").bca], R_SAYS["ratio"])
 
 
-@pytest.mark.filterwarnings("ignore:7 of 199 replicates are separated")
+@pytest.mark.filterwarnings("ignore:. of 199 replicates are separated")
 def test_predictions_are_rs():
     set_seed(4)
     b = boot(NODAL, "r ~ acid + xray", 199, family="binomial")
