@@ -283,7 +283,7 @@ class NewPredictions(Derived):
     def of_run(self, run: Run) -> Values:
         """Coefficients that are not finite do not say what a fit predicts, so it is made again."""
         values, scheme = super().of_run(run), run.scheme
-        lacking = ~np.isfinite(run.values.t[:, self.kept]).all(axis=1)
+        lacking = np.any(~np.isfinite(run.values.t[:, self.kept]), axis=1)
         values.t[lacking] = np.nan
         if not lacking.any() or scheme.runs_callers_code or scheme.draws_under_null:
             return values
