@@ -6,6 +6,7 @@ import pytest
 from recorded import agree, answers
 
 from pyboot import boot, boot_array, boot_ci, boot_pval, empinf, glm, lm, rnorm, set_seed, tsboot
+from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits
 from pyboot.datasets import load
 
 R_SAYS, CITIES = answers("derived"), load("bigcity")
@@ -91,3 +92,38 @@ def test_a_function_keeps_its_own_f():
         boot([1.0, 2, 6], "mean(x)", 5, f=np.max)
     with pytest.raises(TypeError, match="function of a fit"):
         boot(DATA, "y ~ z", 5, f="coef")
+
+
+NEW = pd.DataFrame({"x": [-1.0, 2.0], "z": 0.5, "kind": "b"})
+READINGS = [
+    coefficients,
+    lambda m: [m.r_squared, m.se.iloc[1], m.deviance, m.nobs],
+    lambda m: m.predict(NEW, type="response"),
+    lambda m: [m.residuals.iloc[0], m.fitted.max(), np.median(m.residuals)],
+]
+
+
+@pytest.mark.parametrize("read", READINGS)
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        *(("gaussian", options) for options in [{}, {"cluster": "g"}, *LINEAR_SCHEMES]),
+        *(("poisson", {"sim": sim}) for sim in ("ordinary", "parametric", "permutation")),
+    ],
+    ids=str,
+)
+def test_blocks_give_the_plain_loops_values(read, family, options, monkeypatch):
+    data = DATA.assign(kind=np.where(DATA.e > 0, "a", "b"))
+    fit = glm("wins ~ poly(z, 2) + x + kind", data, family, weights="w" * (not options) or None)
+    found = boot(data, fit, 24, rng=1, f=read, **options)
+    assert "by blocks" in repr(found)
+    monkeypatch.setattr(FunctionOfFits, "by_blocks", lambda self: None)
+    agree(found.t, boot(data, fit, 24, rng=1, f=read, **options).t, 1e-7, 1e-8)
+
+
+def test_separated_fits_are_counted():
+    data = DATA[1:15].assign(y=lambda d: 1 * (d.z + d.e / 2 > 0))
+    with pytest.warns(UserWarning, match="separated"):
+        plain = boot(data, "y ~ z", 40, family="binomial", rng=1)
+    with pytest.warns(UserWarning, match=f"{plain.failed} times in the replicates: The data are sep"):
+        agree(boot(data, "y ~ z", 40, family="binomial", rng=1, f=coefficients).t, plain.t, 1e-6)

@@ -250,7 +250,7 @@ def _precision(rows: tuple[Interval, ...]) -> str:
         for error in (row.lower_mc_error, row.upper_mc_error)
         if 0 < row.upper - row.lower < math.inf and math.isfinite(error)
     ]
-    return f"up to {number(max(shares), 2)}% of the interval's width" if shares else ""
+    return f"up to {number(max(shares), 2)}% of the interval's width" if any(shares) else ""
 
 
 def _lines(rows: list[Interval]) -> dict[float, dict[str, str]]:

@@ -10,7 +10,7 @@ from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals.terms import Term, notes_on
 from pyboot.bootstrap.replicates import spread
 from pyboot.checks import warn
-from pyboot.display import Part, Reported, facts, number, numbers, percent
+from pyboot.display import Part, Reported, facts, first_few, number, numbers, percent
 
 _COLUMNS = ["term", "estimate", "se", "lower", "upper", "p_value"]
 # A report's digits: Monte Carlo error takes the later ones.
@@ -65,7 +65,8 @@ def summary_of(options: IntervalOptions, kind: str | None, conf: float, null: An
     ]
     notes = [*notes_on(options.terms), *filter(None, [options.caution])]
     warn(notes)
-    nulls = ", ".join(map(number, options.nulls(null)[: 1 if np.isscalar(null or 0) else None]))
+    each = [number(value) for value in options.nulls(null)]
+    nulls = first_few(each) if len(set(each)) > 1 else each[0]
     method = {"Intervals": TYPES.get(kind), "Null": nulls if kind else "no association"}
     about = f"{options.about}\n{facts(method | options.facts([kind] if kind else []))}"
     table = pd.DataFrame(rows, columns=_COLUMNS)

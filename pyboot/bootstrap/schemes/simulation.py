@@ -14,7 +14,7 @@ from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import scratch
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.forms import kept_rows
-from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits, TakesResponses
+from pyboot.bootstrap.statistics.function_of_fits import FitsByBlocks, FunctionOfFits
 from pyboot.checks import Array, show
 from pyboot.models import Simulator, Solver, Status, simulator
 from pyboot.random import Source
@@ -49,7 +49,7 @@ class _Responses(_Simulation):
         raise NotImplementedError
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
-        assert isinstance(statistic, Coefficients | TakesResponses)
+        assert isinstance(statistic, Coefficients | FunctionOfFits | FitsByBlocks)
         return statistic.on_responses(self.responses(draws), context)
 
     @property

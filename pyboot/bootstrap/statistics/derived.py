@@ -87,7 +87,9 @@ class Derived(Statistic):
 
     def check_unchanged(self, units: Units) -> None:
         self.parent.check_unchanged(units)
-        if self.has_estimate and not is_close(self.mapped(self.parent.t0[None])[0], self.t0):
+        # A function that differs from call to call cannot be checked.
+        now, again = (self.mapped(self.parent.t0[None])[0] for _ in range(2))
+        if self.has_estimate and is_close(now, again) and not is_close(now, self.t0):
             raise ValueError(
                 "The derived values of the estimate are no longer what they were: a variable that "
                 "the function uses has changed. Bind it as a default argument."
@@ -203,7 +205,7 @@ class _OfExpression(Derived):
         super().__init__(parent, f"Derived: {self.tree.text}")
         _refuse_unquoted(self.tree, names)
         try:
-            scope = bind(mentions((self.tree,)), Table(pd.DataFrame([parent.t0], columns=names)))
+            scope = bind(mentions((self.tree,)), Table(pd.DataFrame(columns=names, dtype=float)))
         except ValueError as error:
             error.add_note(f"The terms are {show(list(names))}.")
             raise

@@ -4,72 +4,74 @@ Every refit has the columns of the fit to all rows, and its terms keep what they
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
-from pyboot.blockwise import Drawn, Resamples
-from pyboot.bootstrap.statistics.base import Context, Definition, Maker, Statistic, Values
+from pyboot.blockwise import BlockFit, Drawn, Resamples, Selection, Traced
+from pyboot.bootstrap.statistics.base import Context, Definition, Maker, NeedsPlainLoop, Statistic, Values
 from pyboot.bootstrap.statistics.calling import Arguments
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.function import Function, PlainLoop
+from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks
 from pyboot.bootstrap.statistics.outputs import output_of
 from pyboot.bootstrap.statistics.shuffled import Shuffled, on_scope
 from pyboot.checks import Array, show, warn
 from pyboot.data import Table, take
 from pyboot.language import name
-from pyboot.models import Fit, Model, Originals
-
-
-@runtime_checkable
-class TakesResponses(Protocol):
-    def on_responses(self, y: Array, context: Context) -> Values:
-        """The values with each row of `y` in place of the response."""
+from pyboot.models import Fit, Model, Originals, Status
 
 
 class FunctionOfFits(PlainLoop):
-    """`f` gets a real fit in each replicate, and its notes are counted."""
+    """`f` gets a real fit in each replicate, and the fits' notes are counted."""
 
     def __init__(self, coefficients: Definition, f: Any, is_glm: bool) -> None:
         if not callable(f):
             raise TypeError(f"f must be a function of a fit, not {show(f)}.")
         if not isinstance(coefficients, Coefficients):
-            raise TypeError("f= needs a formula, or a fit that lm or glm can make.")
-        self.coefficients, self.model, self.is_glm = coefficients, coefficients.model, is_glm
+            raise TypeError(
+                "f= needs a formula, or a fit that lm or glm can make. For another model, use "
+                "derive on its parameters, or write a function that fits it."
+            )
+        self.coefficients, self.model = coefficients, coefficients.model
+        self.is_glm = is_glm or not self.model.family.is_linear
         definition = Function(f, Table(self.model.design.positions), "i", {})
         arguments, originals, notes = Arguments(None, 1), Originals(), list(coefficients.notes)
-        with (
-            definition.running(notes, originals),
-            definition.located(arguments, "the original fit"),
-        ):
-            output = output_of(f(Fit(self.model, is_glm, is_subset=False)))
+        with definition.running(notes, originals), definition.located(arguments, "the first fit"):
+            output = output_of(f(Fit(self.model, self.is_glm, is_subset=False)))
         if not output.numbers.size:
             raise ValueError("f returned no values.")
         originals.is_recording = False
         super().__init__(definition, arguments, output, originals, notes, has_drawn=False)
-        self.n, self.rows, self.takes_positions = coefficients.n, coefficients.rows, False
-        self.description = f"{self.description} of the fit\n{coefficients.description}"
-        self._shuffled: Shuffled | None = None
+        self.rows, self.takes_positions = coefficients.rows, False
+        self.description = f"{self.description}, of each fit\n{coefficients.description}"
+        self.shuffled: Shuffled | None = None
 
     def check_permute(self, column: str | None) -> None:
-        self._shuffled = Shuffled.of(self.model, column)
+        self.shuffled = Shuffled.of(self.model, column)
 
     def by_blocks(self) -> Statistic:
-        return self
+        return FitsByBlocks(self)
+
+    def fit_of(self, model: Model) -> Fit:
+        """A replicate's fit. The notes on the data were given once, with the first fit."""
+        if model.solution.status != Status.CONVERGED:
+            warn(model.notes[len(model.design.notes + model.response.notes) :])
+        return Fit(model, self.is_glm, is_subset=True)
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
-        return self._of_models(
-            partial(_resampled, self.model, resamples), range(len(resamples)), context
-        )
+        resampled = partial(_resampled, self.model, resamples)
+        return self._of_models(resampled, range(len(resamples)), context)
 
     def on_responses(self, y: Array, context: Context) -> Values:
+        """The values with each row of `y` in place of the response."""
         return self._of_models(partial(_with_response, self.model), y, context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        assert self._shuffled is not None
-        return self._of_models(partial(_permuted, self._shuffled), orders, context)
+        assert self.shuffled is not None
+        return self._of_models(partial(_permuted, self.shuffled), orders, context)
 
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         return self._of_models(lambda maker: self.coefficients.model_of(maker()), makers, context)
@@ -81,34 +83,77 @@ class FunctionOfFits(PlainLoop):
     def _of_models(
         self, model_of: Callable[[Any], Model], inputs: Iterable[Any], context: Context
     ) -> Values:
-        def value(given: Any) -> Any:
-            model = model_of(given)
-            warn(
-                [
-                    note
-                    for note in model.notes
-                    if note not in model.design.notes + model.response.notes
-                ]
-            )
-            return self.definition.function(Fit(model, self.is_glm, is_subset=True))
+        f = self.definition.function
+        return self._values(list(inputs), lambda given: f(self.fit_of(model_of(given))), context)
 
-        return self._values(list(inputs), value, context)
+
+class FitsByBlocks(FunctionByBlocks):
+    """The fast form, for replicates that keep the model's design."""
+
+    def __init__(self, plain: FunctionOfFits) -> None:
+        definition, row = plain.definition, plain.output.conformed
+        running = partial(definition.running, [], plain.originals)
+        super().__init__(plain, definition.function, plain.arguments, row, running, definition.scaled)
+        self.of_fits = plain
+
+    def on_resamples(self, resamples: Resamples, context: Context) -> Values:
+        if not isinstance(resamples, Drawn) and (resamples.weights.array % 1).any():
+            raise NeedsPlainLoop("weights that are not whole numbers")
+        return self._values(_Refitted(self.of_fits, resamples, None, self.engine.cache), context)
+
+    def on_responses(self, y: Array, context: Context) -> Values:
+        in_place = Selection.in_place(*y.shape).resamples
+        return self._values(_Refitted(self.of_fits, in_place, y, self.engine.cache), context)
+
+    def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
+        shuffled, problem = self.of_fits.shuffled, self.of_fits.model.problem
+        has_trials = problem.family.base == "binomial" and problem.weights is not None
+        if shuffled is None or shuffled.column is not None or has_trials:
+            raise NeedsPlainLoop("a shuffle of more than the response")
+        return self.on_responses(problem.y[orders], context)
+
+
+@dataclass(frozen=True)
+class _Refitted:
+    """The fit that `f` gets in each replicate of a block: to a resample, or to a row of `y`."""
+
+    plain: FunctionOfFits
+    resamples: Resamples
+    y: Array | None
+    cache: dict[Any, Any]
+
+    def __len__(self) -> int:
+        return len(self.resamples)
+
+    def real(self, replicate: int) -> tuple[Fit]:
+        model = self.plain.model
+        if self.y is None:
+            return (self.plain.fit_of(_resampled(model, self.resamples, replicate)),)
+        return (self.plain.fit_of(_with_response(model, self.y[replicate])),)
+
+    def traced(self, replicates: Array) -> tuple[Traced]:
+        (guide,), is_all = self.real(replicates[0]), len(replicates) == len(self)
+        rows = Selection(self.resamples if is_all else self.resamples.take(replicates))
+        y = None if self.y is None else self.y[replicates]
+        return (Traced(guide, BlockFit.refitting(self.plain.model, guide.model, rows, y, self.cache)),)
+
+
+# A replicate's model
 
 
 def _resampled(model: Model, resamples: Resamples, replicate: int) -> Model:
-    """The model of one resample's rows, or with fractional frequencies as weights."""
+    """The model of one resample's rows. Frequencies that are not whole numbers become weights."""
     design = model.design
-    if not isinstance(resamples, Drawn):
-        counts = resamples.weights.take(np.array([replicate])).array[0]
-        if (counts % 1).any():
-            weights = counts if design.weights is None else counts * design.weights
-            return replace(model, design=replace(design, weights=weights))
-        rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
-    else:
+    if isinstance(resamples, Drawn):
         rows = resamples.one(replicate)
-    offset, weights = (None if v is None else v[rows] for v in (design.offset, design.weights))
+    elif ((counts := resamples.weights.take(np.array([replicate])).array[0]) % 1).any():
+        weights = counts if design.weights is None else counts * design.weights
+        return replace(model, design=replace(design, weights=weights))
+    else:
+        rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
+    offset, prior = (None if v is None else v[rows] for v in (design.offset, design.weights))
     values = {text: take(value, rows) for text, value in design.values.items()}
-    taken = replace(design, values=values, x=design.x[rows], offset=offset, weights=weights)
+    taken = replace(design, values=values, x=design.x[rows], offset=offset, weights=prior)
     return replace(model, design=replace(taken, rows=design.positions[rows]))
 
 
