@@ -48,7 +48,9 @@ def test_a_ratio_and_its_bca_are_rs(ratio):
 def test_predictions_are_rs():
     set_seed(4)
     b = boot(NODAL, "r ~ acid + xray", 199, family="binomial")
-    agree(digest(b.predict({"acid": [0, 1], "xray": [0, 1]}, "response")), R_SAYS["predictions"], 1e-6)
+    agree(
+        digest(b.predict({"acid": [0, 1], "xray": [0, 1]}, "response")), R_SAYS["predictions"], 1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,13 @@ def test_predictions_are_rs():
 def test_it_is_the_direct_bootstrap(options, ratio):
     b = boot(DATA, "c(a = mean(y), b = sd(x))", 199, rng=1, **options).derive(ratio)
     direct = boot(DATA, "mean(y) / sd(x)", 199, rng=1, **options)
-    for read in (digest, empinf, lambda b: boot_ci(b, 0.8).bca, boot_pval, lambda b: b.extend(50).t):
+    for read in (
+        digest,
+        empinf,
+        lambda b: boot_ci(b, 0.8).bca,
+        boot_pval,
+        lambda b: b.extend(50).t,
+    ):
         agree(read(b), read(direct))
 
 
@@ -135,6 +143,13 @@ def test_values_that_are_not_finite_are_counted():
     b = boot([0, 0, 0, 1, 2], "c(m = mean(x))", 99, rng=1)
     with pytest.warns(PybootWarning, match=f"{(b.t == 0).sum()} of 99 replicates are infinite"):
         assert np.isnan(b.derive("1 / m").se)
+
+
+@pytest.mark.filterwarnings("ignore:.*have no value")
+def test_a_failed_replicate_stays_missing():
+    b = boot([0, 0, 0, 1, 2], "c(m = mean(x[x > 0]))", 99, rng=1)
+    assert b.failed
+    assert np.array_equal(np.isnan(b.derive(lambda k: k.m > 1).t), np.isnan(b.t))
 
 
 @pytest.mark.parametrize("contrast", ["3 + x - z", lambda k: 3 + k.x - k.z])

@@ -53,7 +53,10 @@ def test_bca_of_residuals_is_cars_or_else_takes_the_jackknife():
 @pytest.mark.parametrize("options", SCHEMES + LINEAR_SCHEMES, ids=str)
 def test_a_linear_fit_has_the_replicates_coefficients(options):
     fit = lm("log(y) ~ scale(x) + z + offset(z)", DATA, weights="w")
-    agree(boot(DATA, fit, 20, rng=1, f=coefficients, **options).t, boot(DATA, fit, 20, rng=1, **options).t)
+    agree(
+        boot(DATA, fit, 20, rng=1, f=coefficients, **options).t,
+        boot(DATA, fit, 20, rng=1, **options).t,
+    )
 
 
 @pytest.mark.parametrize("options", SCHEMES, ids=str)
@@ -125,5 +128,7 @@ def test_separated_fits_are_counted():
     data = DATA[1:15].assign(y=lambda d: 1 * (d.z + d.e / 2 > 0))
     with pytest.warns(UserWarning, match="separated"):
         plain = boot(data, "y ~ z", 40, family="binomial", rng=1)
-    with pytest.warns(UserWarning, match=f"{plain.failed} times in the replicates: The data are sep"):
+    with pytest.warns(
+        UserWarning, match=f"{plain.failed} times in the replicates: The data are sep"
+    ):
         agree(boot(data, "y ~ z", 40, family="binomial", rng=1, f=coefficients).t, plain.t, 1e-6)

@@ -69,11 +69,20 @@ class Derived(Statistic):
         """Its replicates, from a run of the parent."""
         R, k = len(run.values.t), len(self.t0)
         must_fit(f"R={R:,} replicates of {plural(k, 'value')}", 8 * R * k, "Ask for fewer.")
-        return replace(run.values, t=self.mapped(run.values.t))
+        return self._of_values(run.values)
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
-        values = self.parent.on_resamples(resamples, context)
-        return replace(values, t=self.mapped(values.t))
+        return self._of_values(self.parent.on_resamples(resamples, context))
+
+    def _of_values(self, values: Values) -> Values:
+        """A replicate that failed stays NaN, though a comparison would make a number of it."""
+        t, has_value = (
+            np.full((len(values.t), len(self.t0)), np.nan),
+            ~np.isnan(values.t).all(axis=1),
+        )
+        if has_value.any():
+            t[has_value] = self.mapped(values.t[has_value])
+        return replace(values, t=t)
 
     def block_size(self, count: int) -> int:
         return self.parent.block_size(count)
@@ -149,9 +158,7 @@ class _OfFunction(Derived):
         super().__init__(parent, f"Derived: {name or 'a function'}")
         self.function, self.variables = function, variables_for(function, ())
         self.index, self.is_batched = pd.Index(parent.names), False
-        self.output = output_of(
-            self._called(_TermsInBlock(parent.t0[None], self.index), 0, "the estimate")
-        )
+        self.output = output_of(self._called(_TermsInBlock(parent.t0[None], self.index), 0))
         if not self.output.numbers.size:
             raise ValueError("The function returned no values.")
         self.names = self.output.names(name)
@@ -167,15 +174,15 @@ class _OfFunction(Derived):
         except Unknown:
             terms, values = _TermsInBlock(t, self.index), np.empty((len(t), len(self.t0)))
         for i in range(len(t)):
-            values[i] = row(self._called(terms, i, f"replicate {i}"))
+            values[i] = row(self._called(terms, i))
         return values
 
-    def _called(self, terms: "_TermsInBlock", replicate: int, place: str) -> Any:
+    def _called(self, terms: "_TermsInBlock", replicate: int) -> Any:
         try:
             with changed_context(variables=self.variables), np.errstate(all="ignore"):
                 return self.function(*terms.real(replicate))
         except Exception as error:
-            locate(error, place)
+            locate(error, f"the function of {show(terms.t[replicate].tolist())}")
             raise
 
 

@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from pyboot.blockwise import BlockFit, Drawn, Resamples, Selection, Traced
-from pyboot.bootstrap.statistics.base import Context, Definition, Maker, NeedsPlainLoop, Statistic, Values
+from pyboot.bootstrap.statistics.base import (
+    Context,
+    Definition,
+    Maker,
+    NeedsPlainLoop,
+    Statistic,
+    Values,
+)
 from pyboot.bootstrap.statistics.calling import Arguments
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.function import Function, PlainLoop
@@ -93,7 +100,9 @@ class FitsByBlocks(FunctionByBlocks):
     def __init__(self, plain: FunctionOfFits) -> None:
         definition, row = plain.definition, plain.output.conformed
         running = partial(definition.running, [], plain.originals)
-        super().__init__(plain, definition.function, plain.arguments, row, running, definition.scaled)
+        super().__init__(
+            plain, definition.function, plain.arguments, row, running, definition.scaled
+        )
         self.of_fits = plain
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
@@ -135,7 +144,9 @@ class _Refitted:
         (guide,), is_all = self.real(replicates[0]), len(replicates) == len(self)
         rows = Selection(self.resamples if is_all else self.resamples.take(replicates))
         y = None if self.y is None else self.y[replicates]
-        return (Traced(guide, BlockFit.refitting(self.plain.model, guide.model, rows, y, self.cache)),)
+        return (
+            Traced(guide, BlockFit.refitting(self.plain.model, guide.model, rows, y, self.cache)),
+        )
 
 
 # A replicate's model

@@ -60,7 +60,10 @@ def test_kept_replicates_give_the_results_intervals():
     agree(boot_ci(t0=b.t0, t=b.t).basic, boot_ci(b).basic)
     agree(boot_pval(t0=b.t0, t=b.t, null=[23, 0.6]), boot_pval(b, [23, 0.6]))
     kept = boot_ci(t0=b.t0[0], t=b.t[:, 0], var_t0=b.t0[1], var_t=b.t[:, 1], L=empinf(b))
-    agree(kept.to_frame().iloc[:, 2:], boot_ci(b, index=0, var_index=1, var_t0=b.t0[1]).to_frame().iloc[:, 2:])
+    agree(
+        kept.to_frame().iloc[:, 2:],
+        boot_ci(b, index=0, var_index=1, var_t0=b.t0[1]).to_frame().iloc[:, 2:],
+    )
 
 
 def test_a_variance_alone_gives_norm_ci():
