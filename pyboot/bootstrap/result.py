@@ -11,6 +11,7 @@ from pyboot.bootstrap.intervals.options import IntervalOptions
 from pyboot.bootstrap.intervals.summary import BootSummary, summary_of
 from pyboot.bootstrap.intervals.terms import Mapper, Scale, Term
 from pyboot.bootstrap.replicates import Replicates
+from pyboot.bootstrap.run import Run, keeping_finished
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.derived import Derived, NewPredictions, derived
 from pyboot.checks import fraction, position_of, warn, whole
@@ -180,16 +181,21 @@ class Bootstrap(Replicates):
         >>> b.extend(1500).R
         2000
         """
-        longer = self._extended(whole("R", R))
+        first = self
+        while first.parent is not None:
+            first.statistic.check_unchanged(self.units)
+            first = first.parent
+        with keeping_finished(self._remade):
+            longer = self._remade(first.run.extended(whole("R", R)))
         warn(longer.notes)
         return longer
 
-    def _extended(self, R: int) -> "Bootstrap":
+    def _remade(self, run: Run) -> "Bootstrap":
+        """This result, from another run of the statistic that was first bootstrapped."""
         if self.parent is None:
-            return replace(self, run=self.run.extended(R))
+            return replace(self, run=run)
         assert isinstance(self.statistic, Derived)
-        self.statistic.check_unchanged(self.units)
-        return self.parent._extended(R)._with(self.statistic)
+        return self.parent._remade(run)._with(self.statistic)
 
     def plot(self, index: int | str = 0, *, conf: float = 0.95, ax: Any = None) -> Any:
         """Draw a histogram and a normal quantile plot of one term's replicates.

@@ -191,3 +191,20 @@ def test_bad_statistics_are_refused(statistic, message):
 def test_predict_needs_coefficients():
     with pytest.raises(ValueError, match="use derive"):
         boot(DATA, "mean(x)", 9, rng=1).predict(DATA)
+
+
+def test_an_error_in_an_extension_keeps_the_derived_replicates():
+    calls = []
+
+    def fragile(x):
+        calls.append(1)
+        if len(calls) == 60:
+            raise RuntimeError("no value")
+        return x.mean()
+
+    b = boot(DATA.y.to_numpy(), fragile, 20, rng=1).derive(np.exp)
+    with pytest.raises(RuntimeError) as caught:
+        b.extend(100)
+    kept = caught.value.partial
+    assert kept.R > 20
+    agree(kept.t, np.exp(boot(DATA.y.to_numpy(), lambda x: x.mean(), kept.R, rng=1).t))
