@@ -2,7 +2,7 @@
 # # From data to the tables of a report
 #
 # Who has no health insurance, and what does college add to wages? Five answers from a survey of
-# 3,000 men, each beside its R original and with R's numbers. The tables and figures go to `output/`.
+# 3,000 men, each beside its R original and with R's numbers. Tables and figures go to `output/`.
 #
 # ```r
 # men <- transform(Wage,
