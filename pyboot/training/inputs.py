@@ -360,6 +360,6 @@ def joined(x: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, str]:
     key = column.name if isinstance(column.name, str) else "y"
     if key in x and x[key].equals(column):
         raise ValueError(f"x holds the response {key!r} itself. Drop that column.")
-    while key in Table(x):
+    while key in x:
         key += "_"
     return pd.concat([x, column.rename(key)], axis=1), name(key).text

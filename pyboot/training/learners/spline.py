@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,15 @@ _FIRST_STEP = 4.4
 _LONGEST_STEP = 20
 # This accuracy in the log penalty keeps predictions exact to 1e-8.
 _PENALTY_TOLERANCE = 1e-9
+# From the full fit's penalty, the secant method mostly needs five steps.
+_MOST_SECANT_STEPS = 10
+# Up to this many rows, a fit costs more in calls than in arithmetic, so many are made at once.
+_MOST_BATCHED_ROWS = 500
+# Across knots without weight, rounding error grows as the cube of the distance, in the unit
+# that makes the penalty 1. Over this span it stays below 1e-8.
+_LONGEST_BATCHED_SPAN = 300
+# Knots in such a batch: its bands take 2 MB.
+_BATCH_KNOTS = 2**12
 
 
 class SmoothingSpline(Learner):
@@ -63,9 +72,11 @@ class SmoothingSpline(Learner):
             )
 
     def shortcut(self, trial: Trial) -> FoldFits | None:
-        applies = trial.splits.leaves_one_out and not trial.relearning.is_needed
-        has_knots = applies and len(np.unique(trial.examples.x)) >= _FEWEST_KNOTS
-        return _Leverages(trial) if has_knots else None
+        if trial.relearning.is_needed or len(np.unique(trial.examples.x)) < _FEWEST_KNOTS:
+            return None
+        if trial.splits.leaves_one_out:
+            return _Leverages(trial)
+        return _Batches(trial) if len(trial.examples) <= _MOST_BATCHED_ROWS else None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,6 +138,50 @@ class _Leverages(FoldFits):
         return self._fitted
 
 
+class _Batches(FoldFits):
+    """Many splits as one system on all the knots, where a knot that is held out has no weight."""
+
+    def __init__(self, trial: Trial) -> None:
+        super().__init__(trial)
+        x = trial.examples.x[:, 0]
+        full = Smoother.of(x, trial.examples.y)
+        self.knots, self.knot_of = full.knots, np.searchsorted(full.knots, x)
+        self.splines = [full.spline(each["df"]) for each in trial.candidates]
+
+    @property
+    def block_size(self) -> int:
+        return max(1, _BATCH_KNOTS // (len(self.knots) * len(self.splines)))
+
+    def predict(self, block: Array) -> HeldOut:
+        smoother, count = self._smoother(block), len(self.splines)
+        dfs, starts = np.repeat([(s.df, s.penalty) for s in self.splines], len(block), axis=0).T
+        # A training set with too few knots fails, and at its limits df fixes no penalty.
+        if (dfs + 1 > smoother.counts).any() or (dfs == 2).any():
+            return super().predict(block)
+        shares = smoother.weights.sum(axis=1) / self.splits.n
+        penalties = smoother.penalties_near(starts * shares, dfs)
+        if not (np.ptp(self.knots) <= _LONGEST_BATCHED_SPAN * np.cbrt(penalties)).all():
+            return super().predict(block)
+        values = smoother.solve(penalties)[0].reshape(count, len(block), -1)
+        owners = np.repeat(np.arange(len(block)), self.splits.sizes[block])
+        knots = self.knot_of[self.splits.test[self.splits.places(block)]]
+        return HeldOut(values[:, owners, knots, None])
+
+    def _smoother(self, block: Array) -> "Smoother":
+        """It has a row for each candidate and split."""
+        trains, size = [self.splits.train_rows(split) for split in block], len(self.knots)
+        rows = np.concatenate(trains)
+        cells = self.knot_of[rows] + size * np.repeat(np.arange(len(block)), list(map(len, trains)))
+        weights, sums = (
+            np.tile(np.bincount(cells, v, len(block) * size), len(self.splines)).reshape(-1, size)
+            for v in (np.ones(len(rows)), self.trial.examples.y[rows])
+        )
+        return Smoother(self.knots, weights, sums / np.maximum(weights, 1))
+
+    def fitted(self) -> Array:
+        return np.array([spline.values for spline in self.splines])[:, self.knot_of, None]
+
+
 def _fitted_and_held_out(
     smoother: "Smoother", x: Array, y: Array, df: float
 ) -> tuple[Array, Array]:
@@ -145,6 +200,8 @@ class Smoother:
     The unknowns are the value and slope at each knot, and two multipliers for each gap
     (Wecker and Ansley 1983). Unlike the Reinsch and B-spline systems, this one never divides by
     a gap, so it keeps its digits when knots almost coincide.
+
+    `weights` and `means` may have a row for each of several fits, each with its own penalty.
     """
 
     knots: Array
@@ -164,38 +221,61 @@ class Smoother:
         penalty = self.penalty_for(df)
         return FittedSpline(df, penalty, self.knots, *self.solve(penalty))
 
-    def _gaps(self, penalty: float) -> Array:
+    def _gaps(self, penalty: Any) -> Array:
         """The gaps in the unit of x that makes the penalty 1."""
-        return np.diff(self.knots) / np.cbrt(penalty)
+        return (self.knots[1:] - self.knots[:-1]) / np.cbrt(penalty)[..., None]
 
-    def _bands(self, penalty: float, weights: Array) -> Array:
-        """The symmetric five-diagonal system, stored as LAPACK's banded LU wants it."""
-        gaps = np.append(self._gaps(penalty), 0)
-        cells = np.zeros((len(gaps), 4, 7), weights.dtype)
-        cells[:, 0, 4], cells[:, 2, 4], cells[:, 3, 4] = weights, -(gaps**3) / 3, -gaps
-        cells[:, 1, 5] = cells[:, 2, 3] = -gaps
-        cells[:, 2, 5] = cells[:, 3, 3] = -(gaps**2) / 2
-        cells[:, :, 6], cells[:, :, 2] = (-1, -1, 1, 1), (1, 1, -1, -1)
-        return cells.reshape(-1, 7)[:-2].T
+    def _bands(self, penalty: Any, weights: Array) -> Array:
+        """The symmetric five-diagonal system, stored as LAPACK's banded LU wants it.
 
-    def solve(self, penalty: float) -> tuple[Array, Array]:
+        The systems of several sets of weights follow each other along its diagonal.
+        """
+        gaps, cells = self._gaps(penalty), np.zeros((*weights.shape, 4, 7), weights.dtype)
+        inner, halves = cells[..., :-1, :, :], gaps * gaps / 2
+        cells[..., 0, 4], inner[..., 2, 4] = weights, halves * gaps / -1.5
+        inner[..., 3, 4] = inner[..., 1, 5] = inner[..., 2, 3] = -gaps
+        inner[..., 2, 5] = inner[..., 3, 3] = -halves
+        inner[..., 6], inner[..., 2:, 2], cells[..., 1:, :2, 2] = (-1, -1, 1, 1), -1, 1
+        return cells.reshape(*weights.shape[:-1], -1, 7)[..., :-2, :].reshape(-1, 7).T
+
+    def solve(self, penalty: Any) -> tuple[Array, Array]:
         """The spline's value and slope at each knot."""
-        from scipy.linalg import solve_banded
+        from scipy.linalg.lapack import dgbsv
 
-        right, level = np.zeros(4 * len(self.knots) - 2), self.means.mean()
-        right[::4] = self.weights * (self.means - level)
-        solution = solve_banded((2, 2), self._bands(penalty, self.weights)[2:], right)
-        return solution[::4] + level, solution[1::4] / np.cbrt(penalty)
+        weighted = self.weights * self.means
+        level = weighted.sum(axis=-1, keepdims=True) / self.weights.sum(axis=-1, keepdims=True)
+        right = np.zeros((*weighted.shape[:-1], 4 * len(self.knots) - 2))
+        right[..., ::4] = self.weights * (self.means - level)
+        *_, solution, is_singular = dgbsv(2, 2, self._bands(penalty, self.weights), right.ravel())
+        if is_singular:
+            raise ValueError("The spline's equations are singular.")
+        solution = solution.reshape(right.shape)
+        return solution[..., ::4] + level, solution[..., 1::4] / np.cbrt(penalty)[..., None]
 
-    def df(self, penalty: float) -> float:
+    def df(self, penalty: Any) -> Array:
         """The trace, which is the derivative of the log determinant in the log weights."""
         from scipy.linalg.lapack import zgbtrf
 
         checkpoint()
         # A complex step gives a derivative with no subtraction (Squire and Trapp 1998).
         bands = self._bands(penalty, self.weights * (1 + _COMPLEX_STEP * 1j))
-        pivots = zgbtrf(bands, 2, 2, overwrite_ab=True)[0][4]
-        return float((pivots.imag / pivots.real).sum() / _COMPLEX_STEP)
+        pivots = zgbtrf(bands, 2, 2, overwrite_ab=True)[0][4].reshape(*np.shape(penalty), -1)
+        return (pivots.imag / pivots.real).sum(axis=-1) / _COMPLEX_STEP
+
+    def penalties_near(self, start: Array, df: Array) -> Array:
+        """Each set of weights' penalty by the secant method, or NaN where that does not settle."""
+        target, place = self._logit(df, _DF_MARGIN), np.log(start)
+        step, before = np.full(len(df), np.nan), np.nan
+        for _ in range(_MOST_SECANT_STEPS):
+            with np.errstate(all="ignore"):
+                excess = self._logit(self.df(np.exp(place)), _DF_MARGIN / 10) - target
+                secant = excess * step / (before - excess)
+            step = np.where(np.isfinite(secant), secant, _FIRST_STEP * excess)
+            step = step.clip(-_FIRST_STEP, _FIRST_STEP)
+            place, before = place + step, excess
+            if (is_settled := np.maximum(abs(step), abs(excess)) <= _PENALTY_TOLERANCE).all():
+                break
+        return np.where(is_settled, np.exp(place), np.nan)
 
     def penalty_for(self, df: float) -> float:
         from scipy.optimize import brentq
@@ -204,7 +284,7 @@ class Smoother:
 
         @cache
         def excess(log_penalty: float) -> float:
-            return self._logit(self.df(np.exp(log_penalty)), _DF_MARGIN / 10) - target
+            return float(self._logit(self.df(np.exp(log_penalty)), _DF_MARGIN / 10) - target)
 
         near = self._guess(df)
         step = _FIRST_STEP * excess(near)
@@ -212,10 +292,15 @@ class Smoother:
             near, step = near + step, np.clip(2 * step, -_LONGEST_STEP, _LONGEST_STEP)
         return float(np.exp(brentq(excess, near, near + step, xtol=_PENALTY_TOLERANCE)))
 
-    def _logit(self, df: float, margin: float) -> float:
+    @cached_property
+    def counts(self) -> Array:
+        """How many knots have weight."""
+        return (self.weights > 0).sum(axis=-1)
+
+    def _logit(self, df: Any, margin: float) -> Array:
         """A scale for df on which it is nearly linear in the log penalty."""
-        count = len(self.knots)
-        return float(np.log(max(df - 2, margin) / max(count - df, margin * count)))
+        most = self.counts
+        return np.log(np.maximum(df - 2, margin) / np.maximum(most - df, margin * most))
 
     def _guess(self, df: float) -> float:
         """The log penalty, from the bandwidth of the equivalent kernel (Silverman 1984)."""

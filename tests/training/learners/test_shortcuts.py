@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pyboot import train, train_control
-from pyboot.training.learners import base, discriminant, knn, linear
+from pyboot.training.learners import base, discriminant, knn, linear, spline
 from pyboot.training.learners.spline import FittedSpline, Smoother
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
@@ -191,3 +191,26 @@ def test_shortcuts_follow_corrections_slices_and_sampling(learner, control, monk
     plain = train(call, hard(1, 48), learner.name, **options)
     same_predictions(quick, plain)
     pd.testing.assert_frame_equal(quick.results, plain.results, rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "control",
+    [
+        train_control("cv", 6, save_predictions="all"),
+        train_control("boot", 6, save_predictions="all"),
+        train_control("timeslice", initial_window=24, horizon=6, save_predictions="all"),
+    ],
+    ids=lambda control: control.method,
+)
+@pytest.mark.parametrize("power", [0.5, 3], ids=["batched", "too far apart"])
+def test_spline_batches(power, control, seed, monkeypatch):
+    d = hard(seed).sort_values("a")
+    d["a"] = np.sign(d.a) * abs(d.a) ** power
+    options = {"tune_grid": {"df": [2.5, 5, 12]}, "tr_control": control, "rng": seed}
+    fits = counted(monkeypatch, spline.SmoothingSpline, "fit")
+    quick = train("y ~ a", d, "smooth_spline", **options)
+    assert (len(fits) == 1) == (power < 1)
+    plainly(monkeypatch, spline.SmoothingSpline)
+    same_predictions(quick, train("y ~ a", d, "smooth_spline", **options))
+    assert len(fits) > 18
