@@ -15,6 +15,9 @@ from pyboot.checks import Array, must_fit, plural
 from pyboot.data import Factor, Table, Value, as_factor, copies_in, strata_of_groups, take
 from pyboot.engine import LeaveOut, Weights
 
+# What drawing one repeat holds: two positions for each row, and the arrays' own overhead.
+_BYTES_PER_ROW, _BYTES_PER_REPEAT = 16, 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Splits:
@@ -287,7 +290,8 @@ class Observations:
 
 
 def check_size(n: int, repeats: int) -> None:
-    must_fit(f"{repeats:,} repeats on {n:,} rows", 8 * n * repeats, "Use fewer repeats.")
+    size = repeats * (_BYTES_PER_ROW * n + _BYTES_PER_REPEAT)
+    must_fit(f"{repeats:,} repeats on {n:,} rows", size, "Use fewer repeats.")
 
 
 def bounds_of(sizes: Array) -> Array:

@@ -16,6 +16,8 @@ from pyboot.training.result import Training
 
 # The tests and the printout hold about this many arrays of the table's size.
 _TABLES_AT_ONCE = 4
+# A table of more classes cannot be read in a printout.
+_MOST_PRINTED = 100
 # caret computes these for each class, and does not print them.
 _UNPRINTED = ["Precision", "Recall", "F1"]
 
@@ -212,6 +214,8 @@ class Confusion(Reported):
         title += " of held-out predictions" if self._is_resampled else ""
         table = self.table.rename_axis(index="Prediction \\ Reference", columns=None)
         overall = facts(_labelled(self.overall))
+        if len(table) > _MOST_PRINTED:
+            return [title, overall, f"See table and by_class for the {len(table):,} classes."]
         if self.positive is None:
             by_class = self.to_frame().drop(columns=_UNPRINTED).rename_axis(None)
             by_class = by_class.rename(index=lambda level: f"Class: {level}").T.round(4)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, nearest, show, whole
+from pyboot.checks import Array, must_fit, nearest, show, whole
 from pyboot.data import same
 from pyboot.formula import Design
 from pyboot.training.inputs import Examples, Inputs, Outcome
@@ -214,10 +214,13 @@ class Variant:
 def variants_of(learner: Learner, inputs: Inputs, grid: Grid) -> list[Variant]:
     names = [name for name in grid.names if name not in learner.parameters]
     variants: list[Variant] = []
-    for rows in grid.sharing(names):
+    for rows in (groups := grid.sharing(names)):
         variables = {name: grid.rows[rows[0]][name] for name in names}
         intercept = None if "intercept" in inputs.variables else variables.pop("intercept", None)
         design = inputs.design(variables, intercept)
+        # Each design holds its variables as well as its matrix.
+        size = 2 * design.x.nbytes * len(groups) if len(groups) > 1 else 0
+        must_fit(f"The designs of {len(groups):,} versions of the formula", size, _ADVICE)
         if variants:
             _check_comparable(variants[0].design, design, variables)
         outcome = variants[0].examples.outcome if variants else _outcome(design, learner)

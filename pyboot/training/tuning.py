@@ -2,7 +2,7 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -29,6 +29,8 @@ _TOLERANCE = 0.015
 _ROUNDING = 1e-10
 # A warning stays readable with this many reasons.
 _MOST_REASONS = 3
+# A classifier holds about this many arrays of probabilities at once, even if none is kept.
+_COPIES_OF_PROBABILITIES = 3
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ def check_size(
     splits = estimate.predicted
     size = 8 * candidates * _width(metrics, control) * (len(splits.test) + splits.n)
     must_fit("The held-out predictions", size, "Use fewer candidates or resamples.")
+    if classes := len(metrics.outcome.levels):
+        must_fit(
+            f"The probabilities of {classes:,} classes for {plural(candidates, 'candidate')}",
+            8 * _COPIES_OF_PROBABILITIES * candidates * splits.n * classes,
+            "Use fewer candidates or rows, or merge classes.",
+        )
 
 
 def _width(metrics: Metrics, control: TrainControl) -> int:
@@ -142,9 +150,10 @@ class _Run:
             self.training.setdefault(name, np.full(len(self.grid), np.nan))[trial.rows] = values
         has_scores = np.isfinite(scores.get(self.metrics.chosen, np.nan)).all()
         if is_first and has_scores and callable(self.rule):
-            self._try_selection({name: np.resize(v, len(self.grid)) for name, v in scores.items()})
+            means = {name: np.resize(values, len(self.grid)) for name, values in scores.items()}
+            self._try_selection(self.rule, means)
 
-    def _try_selection(self, means: dict[str, Array]) -> None:
+    def _try_selection(self, rule: Callable[..., Any], means: dict[str, Array]) -> None:
         """Call the caller's selection function on a table that has the columns of the results."""
         zeros = np.zeros(len(self.grid))
         sd = None if self.estimate.splits.is_pooled else zeros
@@ -153,7 +162,7 @@ class _Run:
         results = self.results(scores, corrections, zeros.astype(int))
         results = results.fillna({f"{name}Train": results[name] for name in means})
         try:
-            row = self.rule(results)
+            row = rule(results)
         except (IndexError, StopIteration, ValueError) as error:
             # A function may find no row that it likes here, and yet find one in the real table.
             if isinstance(error, ValueError) and "empty" not in str(error):

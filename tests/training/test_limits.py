@@ -49,6 +49,8 @@ def test_a_block_of_columns_is_read_as_the_formula_reads_them(method, steps, mon
         (lambda: train("mpg ~ weight", AUTO, "knn", tune_grid={"k": range(10**9)}), "coarse grid"),
         (lambda: create_folds(np.arange(50_000), 50_000, return_train=True), "Leave out"),
         (lambda: confusion_matrix(np.arange(30_000), np.arange(30_000)), "group them"),
+        (lambda: train(np.ones(20_000), np.arange(20_000), "lda"), "merge classes"),
+        (lambda: train("mpg ~ 1", AUTO, "lm", tr_control=train_control(number=10**6)), "fewer"),
         (lambda: train(np.eye(9, 6000), np.arange(9), "lm"), "pre_process='pca'"),
         (lambda: train(np.full((9, 200), np.inf), np.arange(9), "knn"), "x1 is infinite in row 0"),
     ],

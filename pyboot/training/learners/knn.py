@@ -288,7 +288,7 @@ class Averager:
         `stretch` has each query's multipliers of the columns.
         """
         means = np.empty((len(self.ks), len(queries), self.totals.shape[1] - 1))
-        for part in self.space.chunks(len(queries), width):
+        for part in self.space.chunks(len(queries), width, self.totals.shape[1]):
             nearest = (
                 known.take(part) if known else self.space.search(queries[part], width, is_retry)
             )

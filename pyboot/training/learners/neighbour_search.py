@@ -68,9 +68,9 @@ class Space:
         others[order[firsts]] = self.totals(values, np.delete(order, firsts))
         return others
 
-    def chunks(self, count: int, width: int) -> Iterator[slice]:
-        """Runs of queries that are small enough to search at once."""
-        step = BLOCK_CELLS // (min(width, len(self)) * max(self.points.shape[1], 4))
+    def chunks(self, count: int, width: int, values: int = 0) -> Iterator[slice]:
+        """Runs of queries that are small enough to search at once, with `values` on each point."""
+        step = BLOCK_CELLS // (min(width, len(self)) * max(self.points.shape[1], values, 4))
         step = max(1, step if self._has_tree else min(step, _MOST_MINIMA * _GROUP // len(self)))
         for start in range(0, count, step):
             checkpoint()

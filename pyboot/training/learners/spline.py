@@ -265,7 +265,7 @@ class Smoother:
     def penalties_near(self, start: Array, df: Array) -> Array:
         """Each set of weights' penalty by the secant method, or NaN where that does not settle."""
         target, place = self._logit(df, _DF_MARGIN), np.log(start)
-        step, before = np.full(len(df), np.nan), np.nan
+        step = before = np.full(len(df), np.nan)
         for _ in range(_MOST_SECANT_STEPS):
             with np.errstate(all="ignore"):
                 excess = self._logit(self.df(np.exp(place)), _DF_MARGIN / 10) - target
