@@ -121,6 +121,10 @@ def test_predictions_outlive_lost_levels_and_separation(family):
     new = pd.DataFrame({"level": ["a", "b", "c"], "x": 0.5})
     b = boot(data, "y ~ level + x", 60, family=family, rng=1)
     found = b.predict(new, type="response").t
+    changed = data.astype({"y": float})
+    same = boot(changed, "y ~ level + x", 60, family=family, rng=1)
+    changed.loc[7, "y"] = 1 - changed.y[7]
+    agree(same.predict(new, type="response").t, found)
     assert not np.isfinite(b.t).all()
     for rows, predicted in zip(boot_array(b, indices=True), found, strict=True):
         held = new.level.isin(data.level[rows])

@@ -132,3 +132,10 @@ def test_separated_fits_are_counted():
         UserWarning, match=f"{plain.failed} times in the replicates: The data are sep"
     ):
         agree(boot(data, "y ~ z", 40, family="binomial", rng=1, f=coefficients).t, plain.t, 1e-6)
+
+
+def test_a_later_change_to_the_data_does_not_reach_the_refits():
+    data = DATA.copy()
+    b = boot(data, "y ~ z", 5, rng=1, f=coefficients)
+    data.loc[1, "y"] = 1e4
+    agree(b.extend(15).t, boot(DATA, "y ~ z", 20, rng=1).t)

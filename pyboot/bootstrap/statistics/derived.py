@@ -27,7 +27,7 @@ from pyboot.bootstrap.run import Run
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values, locate
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import named_parts
-from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits
+from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits, with_response
 from pyboot.bootstrap.statistics.outputs import output_of
 from pyboot.bootstrap.statistics.readings import is_close
 from pyboot.bootstrap.units import Units
@@ -267,7 +267,8 @@ class NewPredictions(Derived):
                 "or glm can make. For other terms, use derive."
             )
         super().__init__(parent, f"Predictions: on the scale of the {type}")
-        self.coefficients, model, notes = parent, parent.model, list[str]()
+        self.model = model = parent.model
+        notes = list[str]()
         with changed_context(notes=notes):
             estimate = Fit(model, False, False).predict(newdata, type)
         self.names, self.t0 = tuple(map(str, estimate.index)), estimate.to_numpy()
@@ -287,7 +288,7 @@ class NewPredictions(Derived):
 
     def _on_scale(self, eta: Array) -> Array:
         eta = np.where(np.isnan(self.t0), np.nan, eta + self.offset)
-        return self.coefficients.model.family.mean(eta) if self.is_mean else eta
+        return self.model.family.mean(eta) if self.is_mean else eta
 
     def of_run(self, run: Run) -> Values:
         """Coefficients that are not finite do not say what a fit predicts, so it is made again."""
@@ -296,7 +297,9 @@ class NewPredictions(Derived):
         values.t[lacking] = np.nan
         if not lacking.any() or scheme.runs_callers_code or scheme.draws_under_null:
             return values
-        refits = FunctionOfFits(self.coefficients, self._of_fit, is_glm=False)
+        # The solver's response is a copy, where the design's may be the caller's own column.
+        model = with_response(self.model, self.model.problem.y)
+        refits = FunctionOfFits(Coefficients(model), self._of_fit, is_glm=False)
         first, context = 0, run.context()
         for draws in run.replay():
             chosen = np.flatnonzero(lacking[first : first + len(draws)])

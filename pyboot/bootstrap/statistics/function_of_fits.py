@@ -3,6 +3,7 @@
 Every refit has the columns of the fit to all rows, and its terms keep what they learned there.
 """
 
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -42,7 +43,7 @@ class FunctionOfFits(PlainLoop):
                 "f= needs a formula, or a fit that lm or glm can make. For another model, use "
                 "derive on its parameters, or write a function that fits it."
             )
-        self.coefficients, self.model = coefficients, coefficients.model
+        self.coefficients, self.model = coefficients, _detached(coefficients.model)
         self.is_glm = is_glm or not self.model.family.is_linear
         definition = Function(f, Table(self.model.design.positions), "i", {})
         arguments, originals, notes = Arguments(None, 1), Originals(), list(coefficients.notes)
@@ -74,7 +75,7 @@ class FunctionOfFits(PlainLoop):
 
     def on_responses(self, y: Array, context: Context) -> Values:
         """The values with each row of `y` in place of the response."""
-        return self._of_models(partial(_with_response, self.model), y, context)
+        return self._of_models(partial(with_response, self.model), y, context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
         assert self.shuffled is not None
@@ -138,7 +139,7 @@ class _Refitted:
         model = self.plain.model
         if self.y is None:
             return (self.plain.fit_of(_resampled(model, self.resamples, replicate)),)
-        return (self.plain.fit_of(_with_response(model, self.y[replicate])),)
+        return (self.plain.fit_of(with_response(model, self.y[replicate])),)
 
     def traced(self, replicates: Array) -> tuple[Traced]:
         (guide,), is_all = self.real(replicates[0]), len(replicates) == len(self)
@@ -150,6 +151,14 @@ class _Refitted:
 
 
 # A replicate's model
+
+
+def _detached(model: Model) -> Model:
+    """The model with its own copy of the columns, which the caller may change before a refit."""
+    design, scope = model.design, model.design.formula.scope
+    values, columns = copy.deepcopy((design.values, scope.columns))
+    formula = design.formula.with_scope(replace(scope, columns=columns))
+    return replace(model, design=replace(design, formula=formula, values=values))
 
 
 def _resampled(model: Model, resamples: Resamples, replicate: int) -> Model:
@@ -168,7 +177,7 @@ def _resampled(model: Model, resamples: Resamples, replicate: int) -> Model:
     return replace(model, design=replace(taken, rows=design.positions[rows]))
 
 
-def _with_response(model: Model, y: Array, weights: Array | None = None) -> Model:
+def with_response(model: Model, y: Array, weights: Array | None = None) -> Model:
     """The response becomes a column of its own, so that whatever reads the formula finds it."""
     design, formula = model.design, model.design.formula
     response = name(formula.terms.response.text)
@@ -184,6 +193,6 @@ def _permuted(shuffled: Shuffled, order: Array) -> Model:
     if shuffled.column is None:
         problem = shuffled.stack(order[None])
         has_weights = shuffled.model.problem.weights is not None
-        return _with_response(shuffled.model, problem.y, problem.weights if has_weights else None)
+        return with_response(shuffled.model, problem.y, problem.weights if has_weights else None)
     moved = take(shuffled.values, order)
     return on_scope(shuffled.model, shuffled.scope.with_column(shuffled.column, moved))
