@@ -16,6 +16,7 @@ from .crossval.losses import misclassification as misclassification
 from .crossval.partitions import create_data_partition as create_data_partition
 from .crossval.partitions import create_folds as create_folds
 from .crossval.validate import validate as validate
+from .models.anova import anova as anova
 from .models.diagnostics import glm_diag as glm_diag
 from .models.fit import glm as glm
 from .models.fit import lm as lm

@@ -20,6 +20,11 @@ Array = NDArray[Any]
 # In bytes. A job holds a few such arrays at once, and must still fit a laptop.
 LARGEST_ARRAY = 2**31
 
+# Names are alike if they share this much of their letters, as with one wrong letter in four.
+_ALIKE = 0.75
+_REMOTELY_ALIKE, _MOST_CONSIDERED = 0.5, 10  # the candidates for a suggestion
+_SHORTEST_MISTYPED, _SHORTEST_STEM = 3, 4  # in letters: mgp is mpg, and perc is percentile
+
 
 class PybootWarning(UserWarning):
     """Rows were dropped, replicates failed, or a number needs care."""
@@ -64,10 +69,23 @@ def plural(count: int, noun: str) -> str:
 
 
 def nearest(name: object, known: Iterable[object]) -> str:
-    """A sentence that suggests the known name most like `name`, if one is close."""
-    folded = {str(other).casefold().strip(): other for other in known}
-    close = difflib.get_close_matches(str(name).casefold().strip(), folded, n=1)
-    return f" Did you mean {folded[close[0]]!r}?" if close else ""
+    """A sentence that suggests the known name most like `name`, if it may be a slip for that."""
+    folded, given = {str(other).casefold().strip(): other for other in known}, str(name)
+    given = given.casefold().strip()
+    close = difflib.get_close_matches(given, folded, _MOST_CONSIDERED, _REMOTELY_ALIKE)
+    meant = next((other for other in close if _may_be_slip(given, other)), None)
+    return "" if meant is None else f" Did you mean {folded[meant]!r}?"
+
+
+def _may_be_slip(given: str, meant: str) -> bool:
+    """Whether they differ by a typing error or an ending. Very short names all look alike."""
+    short, long = sorted((given, meant), key=len)
+    if given == meant or (len(short) >= _SHORTEST_STEM and long.startswith(short)):
+        return True
+    if len(short) < _SHORTEST_MISTYPED:
+        return False
+    swaps = (given[:i] + given[i + 1] + given[i] + given[i + 2 :] for i in range(len(given) - 1))
+    return meant in swaps or difflib.SequenceMatcher(None, given, meant).ratio() >= _ALIKE
 
 
 def whole(name: str, value: Any, minimum: int = 1) -> int:

@@ -1,4 +1,4 @@
-"""Errors that turn R's spelling of an argument into Python's."""
+"""Errors that turn R's name for an argument, a function or an attribute into Python's."""
 
 import functools
 import inspect
@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import ParamSpec, TypeVar
 
 from pyboot.checks import nearest
+from pyboot.r_names import ATTRIBUTES, EXACT_FUNCTIONS, FUNCTIONS, METHODS
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -18,6 +19,7 @@ _RENAMED = {
     **dict.fromkeys(["conf", "conf_level", "level"], ("conf", "level")),
     **dict.fromkeys(["glmfit", "form"], ("formula",)),
     **dict.fromkeys(["index", "tr_control"], ("folds",)),
+    "se": ("se_fit",),
     "boot_out": ("b",),
     "lambda": ("lambda_",),
     "verbose_iter": ("progress",),
@@ -36,7 +38,7 @@ def _snake(name: str) -> str:
 
 
 def _hint(function: str, key: str, known: Collection[str]) -> str:
-    snake = _snake(key)
+    snake, known = _snake(key), [name for name in known if name != "self"]
     if advice := _NO_COUNTERPART.get((function, snake)):
         return f" {advice}"
     ours = next((name for name in (snake, *_RENAMED.get(snake, ())) if name in known), None)
@@ -51,9 +53,31 @@ def refuse_unknown(function: str, given: Iterable[str], known: Collection[str]) 
 
 def no_attribute(owner: object, name: str) -> AttributeError:
     """The error for a `__getattr__` to raise, with the Python spelling of an R name."""
+    hint = ""
+    if not name.startswith("_"):
+        snake, known = _snake(name), dir(owner)
+        meant = (snake, *ATTRIBUTES.get(snake, ()))
+        ours = [each for each in meant if each != name and re.split(r"\W", each)[0] in known]
+        hint = f" In pyboot it is {ours[0]}." if ours else nearest(name, set(known) - {name})
+    message = f"{type(owner).__name__!r} object has no attribute {name!r}.{hint}"
+    return AttributeError(message, name="")  # given the name, Python would add a guess of its own
+
+
+def function_advice(name: str, known: Collection[str]) -> str:
+    """A sentence on what to call in place of an R function, or else nothing."""
     snake = _snake(name)
-    hint = f" In pyboot it is {snake}." if snake != name and snake in dir(owner) else ""
-    return AttributeError(f"{type(owner).__name__!r} object has no attribute {name!r}.{hint}")
+    if snake in known and name not in EXACT_FUNCTIONS:
+        return f" In pyboot it is {snake}."
+    if call := EXACT_FUNCTIONS.get(name) or FUNCTIONS.get(snake):
+        return f" Use {call}."
+    return caret_advice(name)
+
+
+def caret_advice(method: object) -> str:
+    """A sentence on the scikit-learn estimator for a method of caret, or else nothing."""
+    if (found := METHODS.get(_snake(str(method)))) is None:
+        return ""
+    return f" For {method}, pass train an estimator from sklearn.{found[0]}: method={found[1]}."
 
 
 def python_spelling(function: Callable[P, T]) -> Callable[P, T]:

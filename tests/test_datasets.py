@@ -9,6 +9,11 @@ FOLDER = files("pyboot.datasets")
 SHAPES = {
     "Auto": (392, 9),
     "Boston": (506, 13),
+    "Carseats": (400, 11),
+    "College": (777, 18),
+    "Credit": (400, 12),
+    "Hitters": (322, 20),
+    "Smarket": (1250, 9),
     "Default": (10000, 4),
     "Portfolio": (100, 2),
     "Wage": (3000, 11),
@@ -32,10 +37,10 @@ def test_only_the_sets_whose_terms_allow_it_ship():
 def test_a_set_is_complete_and_its_floats_are_exact(name):
     frame = load(name)
     assert frame.shape == SHAPES[name]
-    assert frame.notna().all(axis=None)
+    assert frame.isna().to_numpy().sum() == (59 if name == "Hitters" else 0)
     rows = list(csv.DictReader(FOLDER.joinpath(f"{name}.csv").read_text().splitlines()))
     for column in frame.select_dtypes(float):
-        assert frame[column].tolist() == [float(row[column]) for row in rows]
+        assert frame[column].dropna().tolist() == [float(r[column]) for r in rows if r[column]]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -13,7 +13,17 @@ import pyboot
 from pyboot.display.report import Reported, documented_attributes
 
 # Each imports only from those before it.
-ORDER = ["context", "checks", "spelling", "display", "engine", "random", "data", "language"]
+ORDER = [
+    "context",
+    "checks",
+    "r_names",
+    "spelling",
+    "display",
+    "engine",
+    "random",
+    "data",
+    "language",
+]
 ORDER += ["formula", "models", "blockwise", "bootstrap", "crossval", "training", "datasets"]
 
 PACKAGE = Path(pyboot.__file__).parent
@@ -108,7 +118,7 @@ def test_what_a_result_offers_to_tab_completion_exists_and_is_documented():
         attributes = documented_attributes(kind)
         if not attributes and not any(map(documented_attributes, kind.__mro__)):
             faults.append(f"{kind.__name__} documents no attributes")
-        if not hasattr(kind, "__getattr__"):
+        if kind.__getattr__ is Reported.__getattr__:
             absent = [name for name in attributes if name not in fields and not hasattr(kind, name)]
             faults += [f"{kind.__name__}.{name} is documented but not declared" for name in absent]
         for name, method in inspect.getmembers(kind, inspect.isfunction):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pyboot
+from pyboot.checks import nearest
 from pyboot.datasets import load
 
 Auto = load("Auto")
@@ -45,3 +46,53 @@ def test_an_r_attribute_gets_the_python_one():
         with pytest.raises(AttributeError, match=f"it is {ours}"):
             getattr(fit, theirs)
     assert not hasattr(fit, "other")
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("trainControl", "it is train_control"),
+        ("createDataPartition", "it is create_data_partition"),
+        ("AIC", "fit.aic"),
+        ("vcovHC", "vcov='HC3'"),
+        ("Boot", "f="),
+        ("randomForest", "RandomForestRegressor"),
+    ],
+)
+def test_an_r_function_gets_the_python_call(name, advice):
+    assert not hasattr(pyboot, name)
+    with pytest.raises(AttributeError, match=advice):
+        getattr(pyboot, name)
+    with pytest.raises(ImportError, match=advice):
+        exec(f"from pyboot import {name}")
+
+
+def test_every_result_answers_an_r_attribute():
+    fit, b = pyboot.lm("mpg ~ weight", Auto), pyboot.boot(Auto, "mpg ~ weight", 5, rng=1)
+    for result, theirs, ours in [
+        (fit, "coefficients", "coef"),
+        (fit, "fitted.values", "fitted"),
+        (fit, "adj.r.squared", r"summary\(\).adj_r_squared"),
+        (fit.summary(), "fstatistic", "f_statistic"),
+        (b, "coefficients", "t0"),
+        (pyboot.cv_glm(Auto, fit), "k", "K"),
+    ]:
+        with pytest.raises(AttributeError, match=f"it is {ours}"):
+            getattr(result, theirs)
+
+
+def test_a_caret_method_gets_the_estimator():
+    with pytest.raises(ValueError, match="RandomForestRegressor"):
+        pyboot.train("mpg ~ weight", Auto, "rf")
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        *[("mgp", "mpg"), ("MPG ", "mpg"), ("wieght", "weight"), ("percentile", "perc")],
+        *[("rcs", None), ("se", None), ("lag", None), ("width", None)],
+    ],
+)
+def test_a_suggestion_is_made_only_when_plausible(given, meant):
+    known = ["mpg", "weight", "perc", "cos", "self", "log"]
+    assert nearest(given, known) == (f" Did you mean {meant!r}?" if meant else "")

@@ -1,5 +1,6 @@
 """`cv_glm` and its result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,10 +17,11 @@ from pyboot.crossval.refits import GlmPredictor, without_weightless
 from pyboot.crossval.runner import HeldOut, run_folds
 from pyboot.crossval.scores import score_cost
 from pyboot.crossval.splits import Observations, Splits
+from pyboot.crossval.statsmodels_refits import StatsmodelsPredictor, StatsmodelsScoring
 from pyboot.data import Factor, Logical, Table
 from pyboot.display import Part, Reported, facts
 from pyboot.engine import Engine, one_blas_thread
-from pyboot.models import Model, Status, model_on
+from pyboot.models import Model, Status, model_on, needs_statsmodels, statsmodels_model
 from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
 
@@ -36,6 +38,7 @@ def cv_glm(
     strata: Any = None,
     groups: Any = None,
     repeats: int = 1,
+    fit_options: Mapping[str, Any] | None = None,
     rng: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -65,6 +68,8 @@ def cv_glm(
         Spread each stratum evenly over the folds, and keep each group within one fold.
     repeats : int
         How many times to draw the folds.
+    fit_options : dict, optional
+        For a statsmodels fit, the arguments of its fit method that the result does not record.
     rng : int or numpy.random.Generator, optional
         Draw from NumPy, even after `set_seed`.
     n_jobs : int, optional
@@ -86,17 +91,19 @@ def cv_glm(
     if callable(K):
         raise TypeError("The third argument is K. Pass the cost function as cost=.")
     with one_blas_thread():
-        model = model_on(table, formula, family, grouped=groups is not None or folds is not None)
-        model = _without_weightless(model)
-        loss, response = cost_of(cost, model.family, model.problem.y), model.design.response
-        y = response if isinstance(response, Factor | Logical) else model.problem.y
-        rows = Observations.of(table, model.design.positions, y, strata, groups)
+        grouped = groups is not None or folds is not None
+        scoring: _GlmScoring | StatsmodelsScoring
+        if needs_statsmodels(formula, fit_options):
+            theirs = statsmodels_model(formula, table, fit_options, family, grouped)
+            scoring = StatsmodelsScoring(theirs, cost)
+        else:
+            scoring = _GlmScoring(model_on(table, formula, family, grouped), cost)
+        rows = Observations.of(table, scoring.positions, scoring.response, strata, groups)
         with resolve(rng).reserved() as source:
             randomness = source.label
             splits = _splits(rows, K, whole("repeats", repeats), folds, source)
-        adjusting = loss if splits.are_exchangeable else None
-        predictor = GlmPredictor(model, splits, adjusting, strict=True)
-        result = _result(predictor, run_folds(predictor, engine), loss, source.seed, randomness)
+        predictor = scoring.predictor(splits)
+        result = _result(scoring, predictor, run_folds(predictor, engine), source.seed, randomness)
     warn(result.notes)
     return result
 
@@ -191,6 +198,22 @@ def _without_weightless(model: Model) -> Model:
     return model if design is model.design else replace(model, design=design)
 
 
+class _GlmScoring:
+    """A model for the batched solver, and its loss. `StatsmodelsScoring` offers the same."""
+
+    def __init__(self, model: Model, cost: Any) -> None:
+        self.model = model = _without_weightless(model)
+        self.loss, design = cost_of(cost, model.family, model.problem.y), model.design
+        is_labelled = isinstance(design.response, Factor | Logical)
+        self.response = design.response if is_labelled else model.problem.y
+        self.positions, self.index, self.dropped = design.positions, design.index, design.dropped
+        self.formula = design.formula.terms.text
+
+    def predictor(self, splits: Splits) -> GlmPredictor:
+        adjusting = self.loss if splits.are_exchangeable else None
+        return GlmPredictor(self.model, splits, adjusting, strict=True)
+
+
 def _splits(rows: Observations, K: Any, repeats: int, folds: Any, source: Source) -> Splits:
     if folds is None:
         return cv_glm_splits(rows, None if K is None else whole("K", K, minimum=2), repeats, source)
@@ -215,9 +238,13 @@ def _refuse_unused(rows: Observations, K: Any, repeats: int, folds: Any) -> None
 
 
 def _result(
-    predictor: GlmPredictor, held: HeldOut, cost: Loss, seed: int | None, randomness: str
+    scoring: _GlmScoring | StatsmodelsScoring,
+    predictor: GlmPredictor | StatsmodelsPredictor,
+    held: HeldOut,
+    seed: int | None,
+    randomness: str,
 ) -> CrossValidation:
-    model, splits = predictor.model, predictor.splits
+    model, cost, splits = scoring.model, scoring.loss, predictor.splits
     score = score_cost(cost, np.asarray(held.observed), held.predictions, splits)
     delta = score.mean[0] + np.array([0, _adjustment(predictor, held, cost)])
     notes = (*model.notes, *splits.notes, *_troubles(held, splits))
@@ -229,29 +256,33 @@ def _result(
         se=float(score.se[0]),
         K=splits.K,
         fold_costs=np.asarray(score.by_split)[0],
-        formula=model.design.formula.terms.text,
+        formula=scoring.formula,
         cost=cost.title,
         method=_method(predictor) + _how_it_ran(cost),
         seed=seed if splits.is_seeded else None,
-        dropped=model.design.dropped,
+        dropped=scoring.dropped,
         failed=sum(held.notes[note] for note in failures),
         notes=notes,
         _splits=splits,
         _is_pooled=score.is_pooled,
         _predictions=held.predictions.ravel(),
-        _index=model.design.index,
+        _index=scoring.index,
         _description=model.description,
         _randomness=randomness if splits.is_seeded else "",
     )
 
 
-def _adjustment(predictor: GlmPredictor, held: HeldOut, cost: Loss) -> float:
+def _adjustment(predictor: GlmPredictor | StatsmodelsPredictor, held: HeldOut, cost: Loss) -> float:
     """Burman (1989): the full fit's apparent error, less that of the fits to fewer rows."""
     if held.overall is None:
         return np.nan
-    model, splits = predictor.model, predictor.splits
-    full = predictor.relearned(np.arange(len(model))) if model.design.dropped else model
-    return cost(full.problem.y, full.mu) - float(np.average(held.overall[0], weights=splits.sizes))
+    if isinstance(predictor, StatsmodelsPredictor):
+        apparent = predictor.scoring.apparent_error
+    else:
+        model = predictor.model
+        full = predictor.relearned(np.arange(len(model))) if model.design.dropped else model
+        apparent = cost(full.problem.y, full.mu)
+    return apparent - float(np.average(held.overall[0], weights=predictor.splits.sizes))
 
 
 def _troubles(held: HeldOut, splits: Splits) -> list[str]:
@@ -264,7 +295,9 @@ def _how_it_ran(cost: Loss) -> str:
     return f"; the cost {how}" if how else ""
 
 
-def _method(predictor: GlmPredictor) -> str:
+def _method(predictor: GlmPredictor | StatsmodelsPredictor) -> str:
+    if isinstance(predictor, StatsmodelsPredictor):
+        return "by refits in statsmodels"
     if predictor.relearning.is_needed:
         return "by refits, with terms learned from each training set"
     if predictor.splits.leaves_one_out and predictor.model.family.is_linear:

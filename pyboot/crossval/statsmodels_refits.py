@@ -28,7 +28,12 @@ class StatsmodelsScoring:
     def __init__(self, model: StatsmodelsModel, cost: Any) -> None:
         _check_predictable(model)
         self.model, self.full = model, model.refit(np.arange(len(model))).result
-        predicted = self._predict(self.full, model.exog, slice(None))
+        self.positions, self.index, self.dropped = model.positions, model.index, model.dropped
+        self.formula = model.formula
+        try:
+            predicted = self._predict(self.full, model.exog, slice(None))
+        except NotImplementedError:
+            raise ValueError(f"{model.kind.__name__} makes no predictions to validate.") from None
         self.classes = predicted.shape[1] if predicted.ndim == 2 else 0
         if self.classes:
             self.y = model.endog.argmax(axis=1) if model.endog.ndim == 2 else model.endog
@@ -45,6 +50,9 @@ class StatsmodelsScoring:
     @property
     def apparent_error(self) -> float:
         return self.loss(self.y, self.predictions(self.full, self.model.exog, slice(None)))
+
+    def predictor(self, splits: Splits) -> "StatsmodelsPredictor":
+        return StatsmodelsPredictor(self, splits)
 
     def predictions(self, result: Any, exog: Array, rows: Array | slice) -> Array:
         predicted = self._predict(result, exog, rows)
@@ -63,11 +71,11 @@ class StatsmodelsScoring:
 
 
 class StatsmodelsPredictor(FoldPredictor):
-    """Refits the model to each split's training rows. With `adjusts`, it scores all rows too."""
+    """Refits the model to each split's training rows."""
 
-    def __init__(self, scoring: StatsmodelsScoring, splits: Splits, adjusts: bool) -> None:
+    def __init__(self, scoring: StatsmodelsScoring, splits: Splits) -> None:
         super().__init__(splits)
-        self.scoring, self.model, self.adjusts = scoring, scoring.model, adjusts
+        self.scoring, self.model = scoring, scoring.model
 
     @property
     def threads(self) -> bool:
@@ -91,7 +99,7 @@ class StatsmodelsPredictor(FoldPredictor):
                 f"Split {split} cannot be predicted: its training rows {why}."
             ) from why
         overall = None
-        if self.adjusts:
+        if self.splits.are_exchangeable:
             everywhere = scoring.predictions(refit.result, exog, slice(None))
             overall = np.array([[scoring.loss(scoring.y, everywhere)]])
         notes = Counter([] if refit.converged else [GlmPredictor.troubles[Status.UNCONVERGED]])

@@ -38,8 +38,13 @@ def _from_boot(name: str, about: str, origin: str) -> Description:
 _DESCRIPTIONS = (
     _from_islp("Auto", "Fuel use, power and weight of 392 car models, 1970 to 1982."),
     _from_islp("Boston", "Median house value and 12 predictors for 506 Boston census tracts."),
+    _from_islp("Carseats", "Simulated sales of child car seats at 400 stores."),
+    _from_islp("College", "Applications, costs and graduation rates of 777 US colleges, 1995."),
+    _from_islp("Credit", "Simulated balances, incomes and limits of 400 credit card holders."),
     _from_islp("Default", "Simulated defaults, balances and incomes of 10,000 card holders."),
+    _from_islp("Hitters", "Records and 1987 salaries (59 missing) of 322 baseball players."),
     _from_islp("Portfolio", "100 simulated returns of two assets."),
+    _from_islp("Smarket", "1,250 daily returns of the S&P 500 and their lags, 2001 to 2005."),
     _from_islp("Wage", "Wages, ages and backgrounds of 3,000 men in the US Mid-Atlantic region."),
     _from_islp("Weekly", "1,089 weekly returns of the S&P 500 and their lags, 1990 to 2010."),
     _from_boot("aircondit", "12 spells between air-conditioning failures.", "Proschan (1963)"),

@@ -1,5 +1,6 @@
 """Text, HTML and plots. Nothing here computes a statistic."""
 
+from pyboot.display.fit_plots import plot_fit
 from pyboot.display.plots import (
     Curves,
     plot_bands,
@@ -27,6 +28,7 @@ __all__ = [
     "plot_calibration",
     "plot_diagnostics",
     "plot_differences",
+    "plot_fit",
     "plot_fold_costs",
     "plot_intervals",
     "plot_jackknife",

@@ -4,10 +4,12 @@ import html
 import inspect
 import re
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+
+from pyboot.spelling import no_attribute
 
 # What fits a screen: the rows of a table, the characters of a line, and the names in a sentence.
 _MOST_ROWS = 60
@@ -28,6 +30,13 @@ class Reported:
     def _parts(self) -> list[Part]:
         notes = "\n".join(f"Note: {note}" for note in self.notes)
         return [part for part in (*self._report(), notes) if len(part)]
+
+    if not TYPE_CHECKING:  # which would then allow any name
+
+        def __getattr__(self, name: str) -> Any:
+            if hasattr(type(self), name):  # a property failed, and its own error says why
+                return object.__getattribute__(self, name)
+            raise no_attribute(self, name)
 
     def __dir__(self) -> list[str]:
         """For tab completion: the documented attributes and the public methods, and no more."""

@@ -2,12 +2,13 @@
 
 from pyboot.formula.design import Design, Formula, build, complete_rows, formula_on, refuse_infinite
 from pyboot.formula.relearning import Relearning
-from pyboot.formula.terms import expand, is_formula
+from pyboot.formula.terms import Terms, expand, is_formula
 
 __all__ = [
     "Design",
     "Formula",
     "Relearning",
+    "Terms",
     "build",
     "complete_rows",
     "expand",

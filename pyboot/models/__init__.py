@@ -9,7 +9,7 @@ from pyboot.models.originals import Originals, lined_up
 from pyboot.models.problem import Problem, Status
 from pyboot.models.refits import Refits, Solver, refit_designs
 from pyboot.models.simulation import Simulator, simulator
-from pyboot.models.statsmodels_model import RefitFailed, StatsmodelsModel, statsmodels_model
+from pyboot.models.statsmodels_fits import RefitFailed, StatsmodelsModel, statsmodels_model
 
 __all__ = [
     "Family",

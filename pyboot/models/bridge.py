@@ -1,4 +1,4 @@
-"""The bridge to statsmodels: a fit of ours as its result, and its result as a model of ours."""
+"""A statsmodels result as a model of ours, for the batched solver to refit."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,6 @@ from pyboot.data import Table
 from pyboot.formula import Formula, build, formula_on
 from pyboot.models.families import Family, family_of
 from pyboot.models.model import Model
-from pyboot.models.refits import Basis
 
 # statsmodels' models, each with its family unless it has one of its own.
 _SUPPORTED = {"OLS": "gaussian", "WLS": "gaussian", "GLM": None}
@@ -20,86 +19,6 @@ _FOR_INDEPENDENT_ROWS = {"nonrobust", "hc0", "hc1", "hc2", "hc3", "eim", "oim"}
 # statsmodels stops sooner than we do. The fits may differ by this share of the means' spread.
 _AGREEMENT = 1e-3
 _CONSTANT_AGREEMENT = 1e-8  # or by this share of their size, for means that have no spread
-
-
-# To statsmodels
-
-
-def as_statsmodels(model: Model, is_glm: bool) -> Any:
-    """The fit as a statsmodels result, for the inference that statsmodels offers.
-
-    statsmodels finds a rank and a pseudo-inverse by cutting off small singular values, which
-    depend on the columns' units. So it is given ours.
-    """
-    from statsmodels.genmod.generalized_linear_model import GLM
-
-    if model.solution.on_boundary:
-        raise ValueError(
-            "The fit lies on the boundary, where statsmodels' standard errors and tests have "
-            "no meaning. Choose another link."
-        )
-    # statsmodels would count rows of no weight among the degrees of freedom.
-    problem, family, kept = model.problem, model.family, model.solution.fit.kept
-    rows = np.flatnonzero(problem.prior)
-    index = model.design.index[rows]
-    weights, offset = (None if v is None else v[rows] for v in (problem.weights, problem.offset))
-    x = pd.DataFrame(problem.x[np.ix_(rows, kept)], index, np.array(model.names)[kept])
-    y = pd.Series(problem.y[rows], index, name=model.design.formula.terms.response.text)
-    if not is_glm:
-        return _linear_result(model, rows, x, y if offset is None else y - offset)
-    theirs = GLM(y, x, family.sm, offset=offset, var_weights=weights)
-    theirs.df_model, theirs.df_resid = len(kept) - 1, model.df_residual
-    scale = "X2" if family.has_dispersion else None
-    start = model.solution.coef[kept]
-    return theirs.fit(start, scale=scale, use_t=family.has_dispersion, wls_method="qr")
-
-
-def _linear_result(model: Model, rows: Array, x: pd.DataFrame, y: pd.Series) -> Any:
-    from statsmodels.regression import linear_model as linear
-
-    fit, weights = model.solution.fit, model.problem.prior[rows]
-    if model.problem.weights is None:
-        theirs, results = linear.OLS(y, x), linear.OLSResults
-    else:
-        theirs, results = linear.WLS(y, x, weights), linear.RegressionResults
-    basis = Basis(model.problem.x[rows], fit, weights)
-    theirs.rank = basis.rank
-    theirs.pinv_wexog = basis.to_coef.T @ (basis.q * np.sqrt(weights))
-    theirs.normalized_cov_params = basis.to_coef.T @ basis.to_coef
-    result = results(theirs, model.solution.coef[fit.kept], theirs.normalized_cov_params)
-    return linear.RegressionResultsWrapper(result)
-
-
-def aic(model: Model) -> float:
-    """Akaike's criterion. As in R, an estimated dispersion counts as a parameter."""
-    family = model.family
-    # A Tweedie family with eql=True has only an extended quasi-likelihood.
-    if family.is_quasi or getattr(family.given, "eql", False):
-        return np.nan
-    with np.errstate(all="ignore"):
-        return float(2 * (model.rank + family.has_dispersion - _log_likelihood(model)))
-
-
-def _log_likelihood(model: Model) -> float:
-    """Under R's conventions for weights, with the dispersion that the deviance gives."""
-    from scipy.stats import binom
-
-    family, used, deviance = model.family, model.used, np.float64(model.deviance)
-    y, mu, weights = model.problem.y[used], model.mu[used], model.problem.prior[used]
-    if family.base == "gaussian":  # weights are precisions
-        if not deviance:
-            return np.inf
-        return family.sm.loglike_obs(y, mu, weights, deviance / len(y)).sum()
-    if family.base == "binomial":  # weights are trials, unless the response has its own
-        trials = model.response.trials
-        trials = weights if trials is None or trials.max() <= 1 else trials[used]
-        return (weights / trials) @ binom.logpmf(np.round(trials * y), np.round(trials), mu)
-    # Weights are frequencies. statsmodels gives one NaN for a Tweedie likelihood that it lacks.
-    dispersion = deviance / weights.sum() if family.has_dispersion else 1.0
-    return np.sum(weights * family.sm.loglike_obs(y, mu, scale=dispersion))
-
-
-# From statsmodels
 
 
 def model_from_statsmodels(result: Any, table: Table, grouped: bool) -> Model:
@@ -219,8 +138,17 @@ def _with_scale(family: Family, result: Any) -> Family:
 
 
 def used_rows(data: Any) -> Array:
-    dropped = getattr(data, "missing_row_idx", [])
-    return np.delete(np.arange(len(Table.of_frame(data.frame))), dropped)
+    """The positions in a statsmodels model's frame of the rows that it kept."""
+    index = Table.of_frame(data.frame).index
+    rows = np.delete(np.arange(len(index)), getattr(data, "missing_row_idx", []))
+    if len(rows) != len(data.endog) and index.is_unique and data.row_labels is not None:
+        rows = index.get_indexer(data.row_labels)  # a GEE keeps only their labels
+    if len(rows) != len(data.endog) or (rows < 0).any():
+        raise ValueError(
+            "It is not known which of its frame's rows the statsmodels fit used. Fit it to "
+            "complete rows, or write a function that fits it."
+        )
+    return rows
 
 
 def _on_all_rows(values: Any, data: Any) -> Array:

@@ -14,7 +14,6 @@ from pyboot.spelling import python_spelling
 
 _COLUMNS = ("res", "rd", "rp", "cook", "h")
 _MOST_SHOWN = 10  # rows in the printout
-_EXACT = 1e-10  # a row whose leverage is this near 1 has a residual of rounding alone
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -109,7 +108,7 @@ def glm_diag(fit: Fit) -> Diagnostics:
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be the result of pyboot's lm or glm, not {show(fit)}.")
     model, sd = fit.model, float(np.sqrt(fit.dispersion))
-    columns = _columns(model, _leverages(model), sd)
+    columns = _columns(model)
     notes = []
     if model.solution.on_boundary:
         notes = ["A fit on the boundary has no leverages, so every row got NaN."]
@@ -120,21 +119,9 @@ def glm_diag(fit: Fit) -> Diagnostics:
     return Diagnostics(res, rd, rp, cook, h, sd, (*fit.notes, *notes), model)
 
 
-def _leverages(model: Model) -> Array:
-    """By QR. statsmodels' come from a pseudo-inverse, which depends on the columns' units."""
-    problem, fit = model.problem.take(np.flatnonzero(model.used)), model.solution.fit
-    if model.solution.on_boundary:
-        return np.full(len(problem.y), np.nan)
+def _columns(model: Model) -> tuple[Array, ...]:
+    h = model.leverages
+    rd, rp = map(model.standardized, (model.deviance_residuals, model.pearson_residuals))
     with np.errstate(all="ignore"):
-        information = problem.prior * model.family.working(model.eta[model.used], problem.y)[1]
-    q = np.linalg.qr(fit.centred(problem.x) * np.sqrt(np.nan_to_num(information))[:, None]).Q
-    return np.square(q).sum(axis=1)
-
-
-def _columns(model: Model, h: Array, sd: float) -> tuple[Array, ...]:
-    room, rank = np.where(h < 1 - _EXACT, 1 - h, np.nan), model.rank
-    with np.errstate(all="ignore"):
-        rd = model.deviance_residuals[model.used] / (sd * np.sqrt(room))
-        rp = model.pearson_residuals[model.used] / (sd * np.sqrt(room))
-        res = np.sign(rd) * np.sqrt(room * rd**2 + h * rp**2)
-        return res, rd, rp, h * rp**2 / (room * rank), h
+        res = np.sign(rd) * np.sqrt((1 - h) * rd**2 + h * rp**2)
+        return res, rd, rp, h * rp**2 / ((1 - h) * model.rank), h

@@ -1,7 +1,7 @@
 """`lm` and `glm`, and their result, `Fit`, with its predictions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, fraction, one_of, plural, show, warn
-from pyboot.data import Table
-from pyboot.display import Part, Reported, numbers
+from pyboot.data import Table, as_numbers
+from pyboot.display import Part, Reported, numbers, plot_fit
 from pyboot.formula import build, formula_on
-from pyboot.models.bridge import aic, as_statsmodels, is_covered, model_from_statsmodels
+from pyboot.models.bridge import is_covered, model_from_statsmodels
 from pyboot.models.families import GAUSSIAN, Family, family_of
+from pyboot.models.inference import profile_limits, sandwich
 from pyboot.models.model import Model
 from pyboot.models.originals import lined_up
 from pyboot.models.summary import FitSummary, title
-from pyboot.spelling import python_spelling
+from pyboot.models.updating import FitCall, simplified, substituted
+from pyboot.spelling import python_spelling, refuse_unknown
 
 # The coefficients of a fit on the boundary, given as `start`, may overstep it by rounding: by this
 # share of the largest linear predictor.
@@ -38,17 +40,18 @@ class Fit(Reported):
     vcov : pandas.DataFrame
     fitted, residuals : pandas.Series
         On the labels of the rows used. A `glm` has deviance residuals, as in R.
-    r_squared, deviance, null_deviance, dispersion, aic : float
+    r_squared, deviance, null_deviance, dispersion, loglik, aic, bic : float
         For a `glm`, `r_squared` is the share of the deviance explained.
     nobs, df_residual, dropped : int
         `dropped` counts the rows left out for a missing value.
     sm
-        The same fit as a statsmodels result.
+        The same fit as a statsmodels formula result, less aliased columns and rows of weight 0.
     """
 
     model: Model
     is_glm: bool
     is_subset: bool
+    _call: FitCall | None = field(default=None, kw_only=True)
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -113,11 +116,23 @@ class Fit(Reported):
 
     @property
     def aic(self) -> float:
-        return aic(self.model)
+        return self.model.criterion(2)
+
+    @property
+    def bic(self) -> float:
+        return self.model.criterion(float(np.log(self.nobs)))
+
+    @property
+    def loglik(self) -> float:
+        return self.model.loglik
 
     @cached_property
     def sm(self) -> Any:
-        return as_statsmodels(self.model, self.is_glm)
+        from pyboot.models.formula_result import as_statsmodels
+
+        result = as_statsmodels(self.model, self.is_glm)
+        result._results.pyboot_fit = replace(self)  # which boot and cv_glm take in its place
+        return result
 
     @python_spelling
     def predict(
@@ -128,6 +143,7 @@ class Fit(Reported):
         se_fit: bool = False,
         interval: str = "none",
         level: float = 0.95,
+        weights: Any = None,
     ) -> pd.Series | pd.DataFrame:
         """Predict for new rows, or for the fit's own.
 
@@ -140,6 +156,9 @@ class Fit(Reported):
             Add the standard errors.
         interval : {"none", "confidence", "prediction"}
             For a linear model, add an interval at `level` for the mean or for a new response.
+        weights : str, number or array, optional
+            For a prediction interval, the weights of the new responses. By default they are the
+            fit's own column of weights, or 1 if it has none.
 
         Returns
         -------
@@ -161,6 +180,8 @@ class Fit(Reported):
         """
         on_link = one_of("type", type, ["link", "response"]) == "link"
         one_of("interval", interval, ["none", "confidence", "prediction"])
+        if weights is not None and interval != "prediction":
+            raise ValueError("weights= goes only with interval='prediction'.")
         model = self.model
         x, eta, index = _own_rows(model) if newdata is None else _new_rows(model, newdata)
         predicted = eta if on_link else model.family.mean(eta)
@@ -169,14 +190,36 @@ class Fit(Reported):
         level, se = fraction("level", level), _link_errors(model, x, eta)
         columns = {"fit": predicted}
         if interval != "none":
-            half = _half_widths(model, se, interval, level)
+            half, spread = _t_quantile(model, level), se
+            if interval == "prediction":
+                with np.errstate(divide="ignore"):
+                    noise = model.dispersion / self._new_weights(newdata, weights)
+                spread = np.sqrt(se**2 + noise)
+            half *= spread
             columns |= {"lwr": eta - half, "upr": eta + half}
         if se_fit:  # on the scale of the mean, by the delta method
             columns["se_fit"] = se if on_link else se * abs(model.family.slope(eta))
         return pd.DataFrame(columns, index)
 
+    def _new_weights(self, newdata: Any, given: Any) -> Array | float:
+        design = self.model.design
+        if given is None and (newdata is None or design.formula.weights is None):
+            return 1.0 if design.weights is None else design.weights
+        if given is None and design.formula.weights:
+            given = design.formula.weights.name
+            if given not in Table.of_frame(newdata, "newdata"):
+                raise ValueError("A prediction interval needs the new rows' weights, as weights=.")
+        table = self._table_for(given) if newdata is None else Table.of_frame(newdata, "newdata")
+        if np.ndim(given) == 0 and not isinstance(given, str):
+            given = np.full(len(table), given)
+        values = as_numbers("weights", table.value("weights", given))
+        if (values < 0).any():
+            raise ValueError("weights cannot be negative.")
+        return values[design.positions] if newdata is None else values
+
+    @python_spelling
     def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """The t intervals of a linear model's coefficients.
+        """The coefficients' t intervals for a linear model, and otherwise their profile ones.
 
         Examples
         --------
@@ -187,12 +230,27 @@ class Fit(Reported):
         (Intercept)  38.525212  41.346510
         horsepower   -0.170517  -0.145172
         """
-        half = _t_quantile(self.model, fraction("level", level), "confint") * self.se
-        lower, upper = (f"{50 + sign * 50 * level:.6g} %" for sign in (-1, 1))
-        return pd.DataFrame({lower: self.coef - half, upper: self.coef + half})
+        level, model = fraction("level", level), self.model
+        if model.family.is_linear:
+            half = _t_quantile(model, level) * self.se
+            limits = [self.coef - half, self.coef + half]
+        else:
+            limits = list(map(self._by_term, profile_limits(model, level).T))
+        labels = (f"{50 + sign * 50 * level:.6g} %" for sign in (-1, 1))
+        return pd.DataFrame(dict(zip(labels, limits, strict=True)))
 
-    def summary(self) -> FitSummary:
+    @python_spelling
+    def summary(self, *, vcov: str | None = None, cluster: Any = None) -> FitSummary:
         """R's summary: the coefficients with their errors and tests, and the fit's measures.
+
+        Parameters
+        ----------
+        vcov : {"HC0", "HC1", "HC2", "HC3"}, optional
+            Standard errors that allow for unequal variances, as `sandwich::vcovHC` gives.
+        cluster : str or array, optional
+            Standard errors that allow for clusters, as `sandwich::vcovCL` gives: by default HC1
+            for `lm` and HC0 for `glm`. The tests have one degree of freedom less than there are
+            clusters. With few clusters, prefer ``boot(sim="wild", cluster=)``.
 
         Examples
         --------
@@ -203,7 +261,96 @@ class Fit(Reported):
         (Intercept)  39.935861    0.717499  55.659841
         horsepower   -0.157845    0.006446 -24.489135
         """
-        return FitSummary(self.model, self.is_glm, self.coef, self.se, self.notes)
+        model, clusters = self.model, None
+        if vcov is None and cluster is None:
+            return FitSummary(model, self.is_glm, self.coef, self.se, self.notes)
+        if cluster is not None:
+            rows = model.design.positions[model.used]
+            clusters = self._table_for(cluster).groups("cluster", cluster, rows).codes
+        robust = sandwich(model, self.is_glm, vcov, clusters)
+        se = self._by_term(robust.se)
+        return FitSummary(model, self.is_glm, self.coef, se, self.notes, robust)
+
+    def update(self, formula: str = ". ~ .", **changes: Any) -> "Fit":
+        """Fit again, with a changed formula or other arguments.
+
+        Parameters
+        ----------
+        formula : str
+            A dot stands for the old response on the left, and for the old terms on the right.
+        **changes
+            New values of `data`, `subset`, `weights` or `offset`, and for a `glm`, of `family`,
+            `link` or `start`. The others stay, except `start`.
+
+        Examples
+        --------
+        >>> from pyboot import lm
+        >>> from pyboot.datasets import load
+        >>> fit = lm("mpg ~ weight * year", load("Auto"))
+        >>> list(fit.update("log(.) ~ . - weight:year").coef.index)
+        ['(Intercept)', 'weight', 'year']
+        """
+        known = ["data", "subset", "weights", "offset"] + ["family", "link", "start"] * self.is_glm
+        refuse_unknown("update", changes, known)
+        call, old, family = self._arguments(), self.model.design.formula, self.model.family
+        if "family" in changes or "link" in changes:
+            family = family_of(changes.get("family", family.name), changes.get("link"))
+        given = {"subset": call.rows, "weights": call.weights, "offset": call.offset}
+        if "data" not in changes:
+            given["data"] = self._table()
+        elif tied := [k for k in given.keys() - changes if not isinstance(given[k], str | None)]:
+            raise ValueError(f"The fit's {tied[0]} is for the old rows. With data=, pass it anew.")
+        given |= {key: value for key, value in changes.items() if key not in ("family", "link")}
+        given["data"] = table = Table.of_frame(given["data"])
+        variables = old.scope.variables
+        terms = formula_on(substituted(formula, old.terms), table, variables=variables).terms
+        return _fit(
+            simplified(terms), family=family, is_glm=self.is_glm, variables=variables, **given
+        )
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the four panels of R's `plot` of a fit.
+
+        They show the residuals against the linear predictor, their normal quantiles, their spread,
+        and their leverages. A `glm` has Pearson residuals, but deviance residuals for quantiles.
+
+        Parameters
+        ----------
+        ax : four matplotlib axes, optional
+
+        Returns
+        -------
+        The axes.
+
+        Examples
+        --------
+        >>> from pyboot import lm
+        >>> from pyboot.datasets import load
+        >>> axes = lm("mpg ~ horsepower", load("Auto")).plot()
+        """
+        model = self.model
+        columns = {
+            "eta": model.eta[model.used],
+            "residual": model.pearson_residuals[model.used],
+            "rp": model.standardized(model.pearson_residuals),
+            "rd": model.standardized(model.deviance_residuals),
+            "h": model.leverages,
+        }
+        table = pd.DataFrame(columns, model.design.index[model.used])
+        return plot_fit(table, model.rank, self.is_glm, ax)
+
+    def _arguments(self) -> FitCall:
+        if self._call is None:
+            raise ValueError("Only a fit that lm or glm returned has data of its own.")
+        return self._call
+
+    def _table_for(self, values: Any) -> Table:
+        """The data if `values` name a column. An array needs only their row labels."""
+        index = self.model.design.formula.scope.index
+        return self._table() if isinstance(values, str) else Table(pd.DataFrame(index=index))
+
+    def _table(self) -> Table:
+        return self._arguments().table(self.model)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficient table, with the columns `term, estimate, se, statistic, p_value`."""
@@ -307,6 +454,7 @@ def is_fit(value: Any) -> bool:
 
 def needs_statsmodels(specification: Any, fit_options: Any = None) -> bool:
     """Whether refits must be statsmodels' own, so that `model_on` will not do."""
+    specification = _ours(specification)
     is_theirs = is_fit(specification) and not isinstance(specification, Fit)
     return fit_options is not None or (is_theirs and not is_covered(specification))
 
@@ -321,6 +469,7 @@ def model_on(table: Table, specification: Any, family: Any = None, grouped: bool
         return Model(build(formula_on(specification, table)), family_of(family))
     if family is not None:
         raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
+    specification = _ours(specification)
     if not isinstance(specification, Fit):
         return model_from_statsmodels(specification, table, grouped)
     if specification.is_subset:
@@ -330,6 +479,11 @@ def model_on(table: Table, specification: Any, family: Any = None, grouped: bool
         )
     model = specification.model
     return replace(model, design=build(model.design.formula.on(table)))
+
+
+def _ours(specification: Any) -> Any:
+    """The fit whose `sm` this is, if any."""
+    return getattr(specification, "pyboot_fit", specification)
 
 
 # The arguments of `lm` and `glm`
@@ -344,15 +498,22 @@ def _fit(
     offset: Any,
     is_glm: bool,
     start: Any = None,
+    variables: Mapping[str, Any] = {},
 ) -> Fit:
     table = Table.of_frame(data)
     rows = None if subset is None else _positions(subset, table)
-    model = Model(build(formula_on(formula, table, weights, offset), rows), family)
+    bound = formula_on(formula, table, weights, offset, variables)
+    model = Model(build(bound, rows), family)
     if start is not None:
         model = replace(model, start=_named_start(start, list(model.names)))
         _check_start(model)
     warn(model.notes)
-    return Fit(model, is_glm, is_subset=subset is not None)
+    # The formula has its own copy of an array, which the caller cannot change.
+    weights, offset = (
+        bound.scope.columns[node.name] if node and not isinstance(given, str) else given
+        for node, given in ((bound.weights, weights), (bound.offset, offset))
+    )
+    return Fit(model, is_glm, subset is not None, _call=FitCall(table.data, rows, weights, offset))
 
 
 def _named_start(start: Any, names: list[str]) -> dict[str, float]:
@@ -442,21 +603,13 @@ def _link_errors(model: Model, x: Array, eta: Array) -> Array:
     return np.where(unknown, np.nan, lengths * np.sqrt(model.dispersion))
 
 
-def _half_widths(model: Model, se: Array, interval: str, level: float) -> Array:
-    if interval == "prediction":
-        if model.problem.weights is not None:
-            raise ValueError("A prediction interval needs the new rows' weights. Use fit.sm.")
-        se = np.sqrt(se**2 + model.dispersion)
-    return _t_quantile(model, level, "interval=") * se
-
-
-def _t_quantile(model: Model, level: float, purpose: str) -> float:
+def _t_quantile(model: Model, level: float) -> float:
     """The half-width of an interval in standard errors, which is exact for a linear model only."""
     from scipy import stats
 
     if not model.family.is_linear:
         raise ValueError(
-            f"{purpose} is for linear models. For the {model.family} family, use boot_ci, "
+            f"interval= is for linear models. For the {model.family} family, use boot_ci, "
             "or Wald's intervals from fit.sm."
         )
     return float(stats.t.ppf((1 + level) / 2, model.df_residual))

@@ -4,6 +4,7 @@
 computed on first use, so a fit inside a statistic pays only for what is read from it.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from pyboot.models.problem import Problem, Solution, Status
 _TOUCHING = 1e-11
 
 
+EXACT_FIT = 1e-10  # a row whose leverage is this near 1 has a residual of rounding alone
 _WHOLE = 1e-7  # the rounding allowed in a count, relative to its size
 _WHOLE_SUCCESSES = 1e-3  # and in a proportion times its trials
 
@@ -54,6 +56,19 @@ class Model:
     @property
     def names(self) -> tuple[str, ...]:
         return self.design.coding.names
+
+    @cached_property
+    def column_terms(self) -> list[tuple[str, ...]]:
+        """Each column's term, as its variables. The intercept has none."""
+        terms = self.design.formula.terms
+        order = [()] * terms.intercept + list(terms.terms)
+        # A term's blocks come together. The last has all its variables, and the others fewer.
+        found: list[tuple[str, ...]] = []
+        for block in self.design.coding.blocks:
+            found += [order[0]] * math.prod(len(part.suffixes) for part in block)
+            if len(block) == len(order[0]):
+                del order[0]
+        return found
 
     @cached_property
     def response(self) -> Response:
@@ -161,6 +176,53 @@ class Model:
             return 1.0
         return float(np.square(self.pearson_residuals).sum() / (self.df_residual or np.nan))
 
+    @cached_property
+    def loglik(self) -> float:
+        """NaN for a quasi family, and for a Tweedie family with eql=True, which have none."""
+        if self.family.is_quasi or getattr(self.family.given, "eql", False):
+            return np.nan
+        with np.errstate(all="ignore"):
+            return float(_log_likelihood(self))
+
+    def criterion(self, penalty: float) -> float:
+        """AIC for a penalty of 2. As in R, an estimated dispersion counts as a parameter."""
+        return penalty * (self.rank + self.family.has_dispersion) - 2 * self.loglik
+
+    # The last least-squares step, on the rows that have weight
+
+    @cached_property
+    def _working(self) -> tuple[Array, Array]:
+        """Each row's score and Fisher information."""
+        used, prior = self.used, self.problem.prior[self.used]
+        with np.errstate(all="ignore"):
+            score, information = self.family.working(self.eta[used], self.problem.y[used])
+        return prior * score, np.nan_to_num(prior * information)
+
+    @property
+    def working_residuals(self) -> Array:
+        """Scaled by the roots of the working weights."""
+        score, information = self._working
+        return np.divide(score, np.sqrt(information), np.zeros(len(score)), where=information > 0)
+
+    @property
+    def working_qr(self) -> tuple[Array, Array]:
+        """The QR factors of the centred design, scaled likewise."""
+        x = self.solution.fit.centred(self.problem.x[self.used])
+        return np.linalg.qr(x * np.sqrt(self._working[1])[:, None])
+
+    @cached_property
+    def leverages(self) -> Array:
+        """By QR. statsmodels' come from a pseudo-inverse, which depends on the columns' units."""
+        if self.solution.on_boundary:
+            return np.full(self.nobs, np.nan)
+        return np.square(self.working_qr[0]).sum(axis=1)
+
+    def standardized(self, residuals: Array) -> Array:
+        """Residuals of the rows that have weight, over their standard deviations."""
+        room = np.where(self.leverages < 1 - EXACT_FIT, 1 - self.leverages, np.nan)
+        with np.errstate(all="ignore"):
+            return residuals[self.used] / np.sqrt(self.dispersion * room)
+
     @property
     def aliased(self) -> list[str]:
         """The columns that depend on earlier ones, and so have no coefficient."""
@@ -198,6 +260,25 @@ class Model:
                 "Not estimable (they depend on earlier terms)": ", ".join(self.aliased),
             }
         )
+
+
+def _log_likelihood(model: Model) -> float:
+    """Under R's conventions for weights, with the dispersion that the deviance gives."""
+    from scipy.stats import binom
+
+    family, used, deviance = model.family, model.used, np.float64(model.deviance)
+    y, mu, weights = model.problem.y[used], model.mu[used], model.problem.prior[used]
+    if family.base == "gaussian":  # weights are precisions
+        if not deviance:
+            return np.inf
+        return family.sm.loglike_obs(y, mu, weights, deviance / len(y)).sum()
+    if family.base == "binomial":  # weights are trials, unless the response has its own
+        trials = model.response.trials
+        trials = weights if trials is None or trials.max() <= 1 else trials[used]
+        return (weights / trials) @ binom.logpmf(np.round(trials * y), np.round(trials), mu)
+    # Weights are frequencies. statsmodels gives one NaN for a Tweedie likelihood that it lacks.
+    dispersion = deviance / weights.sum() if family.has_dispersion else 1.0
+    return np.sum(weights * family.sm.loglike_obs(y, mu, scale=dispersion))
 
 
 # The response, as numbers that its family can have

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pyboot.checks import plural
 from pyboot.display import Part, Reported, number, numbers
-from pyboot.models.bridge import aic
+from pyboot.models.inference import Sandwich
 from pyboot.models.model import Model
 
 _PERFECT = 1e-28  # a share of the sum of squares that rounding alone leaves
@@ -24,7 +24,9 @@ class FitSummary(Reported):
     ----------
     coefficients : pandas.DataFrame
         R's table. The tests are t tests where the dispersion is estimated, else z tests.
+        With `vcov=` a `glm` has z tests, and with `cluster=` every fit has t tests.
     sigma, r_squared, adj_r_squared, f_statistic : float
+        These do not depend on `vcov=` or `cluster=`.
     """
 
     _model: Model
@@ -32,6 +34,7 @@ class FitSummary(Reported):
     _coef: pd.Series
     _se: pd.Series
     _fit_notes: tuple[str, ...]
+    _sandwich: Sandwich | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -44,11 +47,10 @@ class FitSummary(Reported):
     def coefficients(self) -> pd.DataFrame:
         from scipy import stats
 
-        ratio, is_t = self._coef / self._se, self._model.family.has_dispersion
-        tail = (
-            stats.t.sf(abs(ratio), self._model.df_residual) if is_t else stats.norm.sf(abs(ratio))
-        )
-        letter = "t" if is_t else "z"
+        df = self._model.df_residual if self._model.family.has_dispersion else np.inf
+        df = self._sandwich.df if self._sandwich else df
+        ratio, letter = self._coef / self._se, "t" if df < np.inf else "z"
+        tail = stats.t.sf(abs(ratio), df)
         return pd.DataFrame(
             {
                 "Estimate": self._coef,
@@ -91,6 +93,9 @@ class FitSummary(Reported):
         codes = _CODES if table[""].any() else ""
         measures = self._glm_measures() if self._is_glm else self._lm_measures()
         heading = title(self._model, self._is_glm), self._model.description
+        if robust := self._sandwich:
+            tests = f"; t tests on {robust.df:,} degrees of freedom" * bool(robust.df < np.inf)
+            heading = heading[0], f"{heading[1]}\nStandard errors: {robust.label}{tests}"
         return [*heading, self._residuals(), table, codes, measures]
 
     def _residuals(self) -> pd.DataFrame:
@@ -109,7 +114,13 @@ class FitSummary(Reported):
         estimate, se, ratio, tail = table.to_numpy().T
         both = numbers(np.append(estimate, se), 4)
         ratios = [f"{x:.3f}".replace("nan", "NaN").replace("inf", "Inf") for x in ratio]
-        columns = [both[: len(se)], both[len(se) :], ratios, map(_p_value, tail), map(_stars, tail)]
+        columns = [
+            both[: len(se)],
+            both[len(se) :],
+            ratios,
+            map(p_value_text, tail),
+            map(stars, tail),
+        ]
         return pd.DataFrame(zip(*columns, strict=True), table.index, [*table.columns, ""])
 
     def _lm_measures(self) -> str:
@@ -118,12 +129,15 @@ class FitSummary(Reported):
         df, df_model = self._model.df_residual, self._model.df_null - self._model.df_residual
         lines = [f"Residual standard error: {number(self.sigma, 4)} on {df} degrees of freedom"]
         if df_model:
-            tail = _p_value(stats.f.sf(self.f_statistic, df_model, df))
             lines += [
                 f"Multiple R-squared: {number(self.r_squared, 4)}, Adjusted R-squared: "
-                f"{number(self.adj_r_squared, 4)}",
+                f"{number(self.adj_r_squared, 4)}"
+            ]
+        if df_model and not self._sandwich:  # the F test needs equal variances
+            tail = p_value_text(stats.f.sf(self.f_statistic, df_model, df))
+            lines += [
                 f"F-statistic: {number(self.f_statistic, 4)} on {df_model} and {df} "
-                f"DF, p-value: {tail}",
+                f"DF, p-value: {tail}"
             ]
         return "\n".join(lines)
 
@@ -134,7 +148,7 @@ class FitSummary(Reported):
             f"Dispersion: {number(model.dispersion)}\n"
             f"Null deviance: {null} on {model.df_null} degrees of freedom\n"
             f"Residual deviance: {residual} on {model.df_residual} degrees of freedom\n"
-            f"AIC: {number(aic(model), 5)}"
+            f"AIC: {number(model.criterion(2), 5)}"
         )
 
 
@@ -143,9 +157,9 @@ def title(model: Model, is_glm: bool) -> str:
     return f"{kind} on {plural(model.nobs, 'row')}"
 
 
-def _stars(p: float) -> str:
+def stars(p: float) -> str:
     return next((mark.ljust(3) for limit, mark in _STARS.items() if p < limit), "")
 
 
-def _p_value(p: float) -> str:
+def p_value_text(p: float) -> str:
     return f"<{_LEAST_P}" if p < _LEAST_P else number(p, 3)

@@ -91,6 +91,10 @@ class OLS(sm.OLS):
     """Has the name of statsmodels' class, but is free to fit in another way."""
 
 
+def test_a_subclass_is_refitted_by_statsmodels(d):
+    assert "in statsmodels" in cv_glm(d, OLS.from_formula("y ~ x", d).fit(), 2, rng=1).method
+
+
 def emptied(fit):
     fit.remove_data()
     return fit
@@ -100,14 +104,11 @@ def emptied(fit):
     ("make", "message"),
     [
         (lambda d: sm.OLS(d.y, d.x).fit(), "from a formula"),
-        (lambda d: smf.rlm("y ~ x", d).fit(), "RLM"),
         (lambda d: smf.glm("y ~ x", d, freq_weights=d.s + 1).fit(), "freq_weights"),
         (lambda d: smf.ols("y ~ I(s ^ 2)", d).fit(), "means something else"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=0.5), "penalized"),
-        (lambda d: smf.glm("y ~ x", d).fit_constrained("x = 0"), "constrained"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=1e-7), "penalized"),
         (lambda d: smf.ols("y ~ x", d).fit_regularized(alpha=1e-7, refit=True), "penalized"),
-        (lambda d: smf.poisson("s ~ x", d).fit_regularized(alpha=0.5, disp=0), "penalized"),
         (lambda d: smf.ols("y ~ x", d).fit(cov_type="HAC", cov_kwds={"maxlags": 2}), "HAC"),
         (lambda d: smf.ols("y ~ x", d).fit().get_robustcov_results("cluster", groups=d.s), "clus"),
         (lambda d: smf.ols("y ~ x", d).fit(cov_type="fixed scale"), "fixed scale"),
@@ -116,7 +117,6 @@ def emptied(fit):
         (lambda d: smf.glm("s ~ x", d, family=NEGATIVE_BINOMIAL).fit(scale="X2"), "scale="),
         (lambda d: emptied(smf.ols("y ~ x", d).fit()), "remove_data"),
         (lambda d: emptied(smf.glm("y ~ x", d).fit()), "remove_data"),
-        (lambda d: OLS.from_formula("y ~ x", d).fit(), "statsmodels' own"),
         (lambda d: lm("y ~ x", d, subset=range(50)), "subset="),
     ],
 )

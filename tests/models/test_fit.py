@@ -78,9 +78,9 @@ def test_prediction_interval(d):
 
 def test_intervals_that_would_not_be_exact_are_refused(d):
     with pytest.raises(ValueError, match="boot_ci"):
-        glm("hit ~ x", d, "binomial").confint()
+        glm("hit ~ x", d, "binomial").predict(interval="confidence")
     with pytest.raises(ValueError, match="weights"):
-        lm("y ~ x", d, weights="w").predict(d, interval="prediction")
+        lm("y ~ x", d, weights="w").predict(d[["x"]], interval="prediction")
 
 
 @pytest.mark.parametrize(

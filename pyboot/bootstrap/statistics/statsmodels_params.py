@@ -15,7 +15,7 @@ _BLOCK = 16
 
 
 class StatsmodelsParams(Statistic):
-    """A replicate that has no fit, or whose fit did not converge, is NaN."""
+    """A replicate that has no fit is NaN. One that did not converge has its last iteration."""
 
     is_batched = False
     is_smooth = False
@@ -33,18 +33,18 @@ class StatsmodelsParams(Statistic):
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         t = np.full((len(resamples), len(self.t0)), np.nan)
-        status, notes = np.full(len(t), Status.CONVERGED), []
+        status, cautions = np.full(len(t), Status.CONVERGED), {}
         for i in range(len(t)):
             try:
                 refit = self.model.refit(resamples.one(i))
             except RefitFailed as why:
-                notes.append(f"The refit is NaN, since its rows {why}.")
+                cautions[f"A resample that {why} has no value."] = None
                 continue
-            if refit.converged:
-                t[i] = refit.params
-            else:
-                status[i] = Status.UNCONVERGED
-        return Values(t, status, notes)
+            t[i], status[i] = (
+                refit.params,
+                Status.CONVERGED if refit.converged else Status.UNCONVERGED,
+            )
+        return Values(t, status, cautions=tuple(cautions))
 
     def check_permute(self, column: str | None) -> None:
         self._refuse()

@@ -8,7 +8,7 @@ import copy
 import inspect
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,7 +43,7 @@ _ROUNDING = 1e-12  # as a share of the largest parameter
 
 
 class RefitFailed(Exception):
-    """Some rows have no fit. The message says why, as in "3 of 99 refits lost a level"."""
+    """Some rows have no fit. The message says why, as in "the resample lost a level"."""
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,16 @@ class StatsmodelsModel:
     positions: Array
     index: pd.Index
     dropped: int
+    converged: bool = True
 
     def __len__(self) -> int:
         return len(self.endog)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        note = f"Dropped {plural(self.dropped, 'row')} with a missing value."
-        return (note,) if self.dropped else ()
+        dropped = (f"Dropped {plural(self.dropped, 'row')} with a missing value.",)
+        unconverged = ("The fit to all rows did not converge.",)
+        return dropped * bool(self.dropped) + unconverged * (not self.converged)
 
     @property
     def call(self) -> str:
@@ -109,7 +111,7 @@ class StatsmodelsModel:
         if refit.params.shape != self.params.shape:
             raise RefitFailed("lost a class of the response")
         if not np.isfinite(refit.params).all():
-            raise RefitFailed("have parameters that are not finite")
+            raise RefitFailed("gave parameters that are not finite")
         return refit
 
     def _fit(self, y: Array, x: Array, per_row: dict[str, Array]) -> StatsmodelsRefit:
@@ -123,7 +125,7 @@ class StatsmodelsModel:
                 model = self.kind(y, x, **per_row, **settings)
                 result = getattr(model, self.method)(**options)
             except (ValueError, ArithmeticError, theirs.PerfectSeparationError) as error:
-                raise RefitFailed(f"raised {type(error).__name__}: {error}") from error
+                raise RefitFailed(f"raised {type(error).__name__}({show(str(error))})") from error
         alarms = (theirs.IterationLimitWarning, theirs.PerfectSeparationWarning)
         converged = _has_converged(result)
         if converged is None:  # as for a Cox model, which only warns
@@ -157,6 +159,7 @@ def _drawn_groups(groups: Array, rows: Array) -> Array:
 
 def _has_converged(result: Any) -> bool | None:
     """None if the result does not say."""
+    result = getattr(result, "results_constrained", result)
     converged = (getattr(result, "mle_retvals", None) or {}).get("converged")
     converged = getattr(result, "converged", converged)
     return None if converged is None else converged in (True, "True")
@@ -207,8 +210,7 @@ def statsmodels_model(
         index=table.index[positions],
         dropped=len(table) - len(positions),
     )
-    _check_reproduced(model)
-    return model
+    return replace(model, converged=_reproduced(model).converged)
 
 
 def _check_arguments(result: Any, options: Any, family: Any) -> None:
@@ -270,7 +272,8 @@ def _fit_arguments(result: Any, given: Mapping[str, Any]) -> tuple[str, dict[str
     elif is_constrained(result):
         constraints = result.constraints.coefs, result.constraints.constants
         method, options = "fit_constrained", {"constraints": constraints}
-    if "disp" in inspect.signature(getattr(result.model, method)).parameters:
+    fitter = result.model.fit_regularized if is_penalised(result) else result.model.fit
+    if "disp" in inspect.signature(fitter).parameters:
         options["disp"] = 0
     return method, copy.deepcopy(options | dict(given))
 
@@ -283,7 +286,8 @@ def _names(result: Any) -> tuple[str, ...]:
     return tuple(map(str, params.index if isinstance(params, pd.Series) else theirs.exog_names))
 
 
-def _check_reproduced(model: StatsmodelsModel) -> None:
+def _reproduced(model: StatsmodelsModel) -> StatsmodelsRefit:
+    """The refit to all rows, which must be the fit that the user has."""
     advice = (
         "Pass the arguments that it was fitted with as fit_options={...}, or write a function "
         "that fits it."
@@ -298,8 +302,4 @@ def _check_reproduced(model: StatsmodelsModel) -> None:
     allowed = _AGREEMENT * (size + np.minimum(errors, size.max())) + _ROUNDING * size.max()
     if not (abs(refit.params - model.params) <= allowed).all():
         raise ValueError(f"{model.call} does not give the statsmodels fit again. {advice}")
-    if not refit.converged:
-        raise ValueError(
-            "The statsmodels fit did not converge. Fit it with a larger maxiter or another "
-            "method, and if it does not record them, pass them as fit_options={...}."
-        )
+    return refit

@@ -1,0 +1,133 @@
+"""Inference beyond the usual standard errors: sandwich covariances and profile intervals."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array, one_of, show, warn
+from pyboot.models.cold_fit import solve
+from pyboot.models.model import EXACT_FIT, Model
+from pyboot.models.problem import Status
+
+_MAX_DOUBLINGS = 30  # a profile that is still flat a billion steps away has no limit
+_LIMIT_TOLERANCE = 1e-9  # as a share of a step, which is about a standard error
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """Robust standard errors, and the degrees of freedom of their tests: infinite for z tests."""
+
+    se: Array
+    df: float
+    label: str
+
+
+def sandwich(model: Model, is_glm: bool, kind: Any, clusters: Array | None) -> Sandwich:
+    """R's `vcovHC`, or its `vcovCL` if `clusters` numbers those of the rows that have weight."""
+    from statsmodels.regression.linear_model import OLS
+
+    if model.solution.on_boundary or model.solution.drift is not None:
+        raise ValueError("A fit that is separated or on the boundary has no robust errors.")
+    # statsmodels' GLM has only HC0 under every name, so it gets the fit's last least-squares step.
+    # In orthonormal columns, so that their units do not matter.
+    q, r = model.working_qr
+    step = OLS(model.working_residuals, q)
+    if clusters is None:
+        label = one_of("vcov", kind, ["HC0", "HC1", "HC2", "HC3"])
+        _check_leverages(model, kind)
+        covariance = step.fit(cov_type=kind).cov_params()
+        df = np.inf if is_glm else model.df_residual
+    else:
+        kind = one_of("With cluster=, vcov", kind or ("HC0" if is_glm else "HC1"), ["HC0", "HC1"])
+        if (count := clusters.max() + 1) < 2:
+            raise ValueError("cluster must have two clusters or more.")
+        options = {"groups": clusters, "use_correction": kind == "HC1"}
+        covariance = step.fit(cov_type="cluster", cov_kwds=options).cov_params()
+        covariance = covariance * (1 if kind == "HC1" else count / (count - 1))
+        df, label = count - 1, f"{kind}, in {count:,} clusters"
+    fit = model.solution.fit
+    to_coef = np.array([fit.uncentred(column) for column in np.linalg.inv(r).T])
+    variances = np.einsum("ij,ik,kj->j", to_coef, covariance, to_coef, optimize=True)
+    return Sandwich(fit.spread(np.sqrt(np.maximum(variances, 0))), df, label)
+
+
+def _check_leverages(model: Model, kind: str) -> None:
+    if kind in ("HC2", "HC3") and model.leverages.max() > 1 - EXACT_FIT:
+        row = model.design.index[model.used][model.leverages.argmax()]
+        raise ValueError(
+            f"vcov={kind!r} is undefined, since row {show(row)} has a leverage of 1, as when it "
+            "is alone in its level."
+        )
+
+
+def profile_limits(model: Model, level: float) -> Array:
+    """For each coefficient, the two values that the likelihood-ratio test just rejects."""
+    from scipy import stats
+
+    if model.solution.on_boundary:
+        raise ValueError("A fit on the boundary has no profile intervals. Use boot_ci.")
+    limits = np.full((len(model.names), 2), np.nan)
+    rise = stats.chi2.ppf(level, 1) * model.dispersion
+    if not rise > 0:  # the fit is exact
+        return limits
+    for k, j in enumerate(model.solution.fit.kept):
+        try:
+            limits[j] = [_profile_limit(model, k, rise, side) for side in (-1, 1)]
+        except _NoProfile:
+            warn([f"The profile of {model.names[j]} did not converge, so its limits are NaN."])
+    return limits
+
+
+class _NoProfile(Exception):
+    """A fit with one coefficient held fixed did not converge."""
+
+
+def _profile_limit(model: Model, k: int, rise: float, side: int) -> float:
+    """Where on one side of kept coefficient `k` the least deviance has risen by `rise`."""
+    from scipy.optimize import brentq
+
+    solution = model.solution
+    j, step = solution.fit.kept[k], np.linalg.norm(solution.root[:, k]) * np.sqrt(rise)
+    if solution.drift is not None and solution.drift[k] != 0:
+        if solution.drift[k] != -side:
+            return side * np.inf
+        step = 1 / abs(model.problem.x[model.used, j]).max()
+
+    def excess(steps: float) -> float:
+        value = solution.coef[j] + side * step * steps
+        return min(_least_deviance(model, k, value) - model.deviance - rise, rise)
+
+    near, far = 0.0, 1.0
+    for _ in range(_MAX_DOUBLINGS):
+        if excess(far) > 0:
+            steps = brentq(excess, near, far, xtol=_LIMIT_TOLERANCE)
+            return float(solution.coef[j] + side * step * steps)
+        near, far = far, 2 * far
+    return side * np.inf
+
+
+def _least_deviance(model: Model, k: int, value: float) -> float:
+    """With kept coefficient `k` held at `value`. Infinite if that allows no possible means."""
+    problem, kept = model.problem, model.solution.fit.kept
+    held = replace(
+        problem,
+        x=problem.x[:, np.delete(kept, k)],
+        offset=problem.shifted(value * problem.x[:, kept[k]]),
+        intercept=problem.intercept and k > 0,
+    )
+    eta, status = held.shifted(np.zeros(len(model))), Status.CONVERGED
+    if len(kept) > 1:
+        try:
+            solution = solve(held)
+        except ValueError:
+            return np.inf
+        eta, status = held.shifted(solution.linear(held.x)), solution.status
+    if status == Status.UNCONVERGED:
+        raise _NoProfile
+    first, last = model.family.ends
+    with np.errstate(all="ignore"):
+        inside = np.clip(eta, first.eta, last.eta)
+        if len(kept) == 1 and (inside != eta)[model.used].any():
+            return np.inf
+        return float(np.nan_to_num(model.deviances(model.family.mean(inside)).sum(), nan=np.inf))

@@ -1,0 +1,77 @@
+"""What a fit keeps of its call, so that `update` can repeat it and `cluster=` can name a column."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array, show
+from pyboot.data import Table
+from pyboot.formula import Terms, build
+from pyboot.language import Call
+from pyboot.models.model import Model
+
+# Quoted text, which is left alone, or a dot that is no part of a name or a number.
+_DOT = re.compile(r"""(`[^`]*`|"[^"]*"|'[^']*')|(?<![\w.)\]])\.(?![\w.])""")
+_SAME = 1e-12  # columns that differ by less than this share differ by rounding
+
+
+@dataclass(frozen=True)
+class FitCall:
+    """The arguments of `lm` or `glm`. `rows` are the positions that `subset` gave.
+
+    `data` is the caller's own frame, since a copy would slow every fit inside a statistic. It
+    stays out of a pickle, as its other columns may be large or private.
+    """
+
+    data: Any
+    rows: Array | None
+    weights: str | Array | None
+    offset: str | Array | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"data": None}
+
+    def table(self, model: Model) -> Table:
+        """The data, once they are known still to give the model."""
+        if self.data is None:
+            raise ValueError("A fit that was pickled or copied has no data. Fit it again.")
+        table = Table.of_frame(self.data)
+        now = replace(model, design=build(model.design.formula.on(table), self.rows))
+        if not (now.design.index.equals(model.design.index) and _are_same(now, model)):
+            raise ValueError("The data have changed since the fit was made. Fit it again.")
+        return table
+
+
+def _are_same(one: Model, other: Model) -> bool:
+    pairs = ((getattr(m.problem, name) for m in (one, other)) for name in ("x", "y", "prior"))
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=_SAME, atol=0) for a, b in pairs)
+
+
+def substituted(change: Any, old: Terms) -> str:
+    """The formula `change`, with the old response and terms in place of its dots."""
+    if not isinstance(change, str) or "~" not in change:
+        raise ValueError(f"formula must look like '. ~ . + x', not {show(change)}.")
+    left, _, right = change.partition("~")
+    response = old.response.text
+    if left.strip() not in ("", "."):
+        response = _DOT.sub(lambda found: found[1] or old.response.text, left)
+    terms = f"({_right_side(old)})"
+    return f"{response} ~ {_DOT.sub(lambda found: found[1] or terms, right)}"
+
+
+def simplified(terms: Terms) -> str:
+    """The formula with each term written out once."""
+    return f"{terms.response.text} ~ {_right_side(terms)}"
+
+
+def _right_side(terms: Terms) -> str:
+    def operand(text: str) -> str:  # x > 1 would take in the terms beside it
+        node = terms.predictors[text]
+        is_operation = isinstance(node, Call) and not text.startswith(f"{node.function}(")
+        return f"({text})" if is_operation else text
+
+    parts = [":".join(map(operand, term)) for term in terms.terms]
+    parts += [offset.text for offset in terms.offsets]
+    return (" + ".join(parts) or "1") + ("" if terms.intercept else " - 1")
