@@ -23,7 +23,7 @@ LARGEST_ARRAY = 2**31
 # Names are alike if they share this much of their letters, as with one wrong letter in four.
 _ALIKE = 0.75
 _REMOTELY_ALIKE, _MOST_CONSIDERED = 0.5, 10  # the candidates for a suggestion
-_SHORTEST_MISTYPED, _SHORTEST_STEM = 3, 4  # in letters: mgp is mpg, and perc is percentile
+_SHORTEST_STEM = 4  # in letters: percentile may be perc, but se is not self
 
 
 class PybootWarning(UserWarning):
@@ -78,12 +78,10 @@ def nearest(name: object, known: Iterable[object]) -> str:
 
 
 def _may_be_slip(given: str, meant: str) -> bool:
-    """Whether they differ by a typing error or an ending. Very short names all look alike."""
+    """Whether they differ by a typing error or an ending."""
     short, long = sorted((given, meant), key=len)
     if given == meant or (len(short) >= _SHORTEST_STEM and long.startswith(short)):
         return True
-    if len(short) < _SHORTEST_MISTYPED:
-        return False
     swaps = (given[:i] + given[i + 1] + given[i] + given[i + 2 :] for i in range(len(given) - 1))
     return meant in swaps or difflib.SequenceMatcher(None, given, meant).ratio() >= _ALIKE
 

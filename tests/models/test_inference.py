@@ -140,8 +140,8 @@ def test_the_statsmodels_result_predicts_and_tests_by_name_even_after_pickling(n
         agree(result.predict(new), fit.predict(new, "response"), rtol=1e-6)
         agree(result.fittedvalues, fit.fitted, rtol=1e-6)
     want = fit.predict(new[3:], "response", se_fit=True)
-    found = fit.sm.get_prediction(new[3:]).summary_frame()
-    agree([found["mean"], found.mean_se], [want.fit, want.se_fit], rtol=1e-5)
+    found = fit.sm.get_prediction(new[3:])
+    agree([found.predicted_mean, found.se_mean], [want.fit, want.se_fit], rtol=1e-5)
     last = fit.to_frame().dropna().iloc[-1]
     agree(fit.sm.t_test(f"{last.term} = 0").pvalue, last.p_value, rtol=1e-4)
     agree(*(boot(D, each, 5, rng=1).t for each in (fit, fit.sm)))
