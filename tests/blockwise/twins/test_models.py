@@ -118,7 +118,7 @@ def test_a_level_that_new_rows_need_raises_as_in_the_plain_loop():
 def test_few_real_fits_are_made_however_many_replicates():
     def real_fits(R):
         with mock.patch.object(fit_module, "build", wraps=fit_module.build) as build:
-            boot(DATA, statistic('lm("y ~ x + gap + g", d).coef'), R, rng=1)
+            boot(DATA, statistic('lm("y ~ x + g", d).coef'), R, rng=1)
         return build.call_count
 
     assert real_fits(1000) == real_fits(50) <= 4
