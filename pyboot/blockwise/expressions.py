@@ -40,6 +40,8 @@ from pyboot.language import (
 _NUMPY_SUMMARIES = {f"np.{name}": FUNCTIONS[name] for name in ("mean", "median", "quantile")}
 # The ufuncs that are smooth, besides those that have the name of a smooth R function.
 _SMOOTH_UFUNCS = (np.square, np.power, np.arctan, np.arctanh, np.arcsin, np.arccos)
+# On one of several samples, these would find the levels of them all.
+_MAKE_LEVELS = ("factor", "as.factor", "ordered", "as.ordered", "droplevels", "C")
 _UNPAIRED = "The samples of a tuple are independent. Make paired ones the columns of a frame."
 
 
@@ -69,6 +71,8 @@ class FixedParts:
         for text, transform in evaluator.memory.items():
             if transform.reach > Reach.NOTHING and not self.is_resample:
                 raise _not_recomputable(text)
+        if self.subsets and any(call.function in _MAKE_LEVELS for call in _calls(node)):
+            raise _not_recomputable(node.text)
         if not self.scope.used_by([node]):
             if isinstance(node, Call) and np.ndim(value) == 0:  # such as y.std()
                 _refuse_second_sample(node, self.scope)

@@ -19,7 +19,7 @@ from pyboot.bootstrap.schemes.block_length import automatic_length
 from pyboot.bootstrap.schemes.resampling import Cases
 from pyboot.bootstrap.schemes.series import calendar_of, series_scheme
 from pyboot.bootstrap.statistics.base import Context, Definition
-from pyboot.bootstrap.statistics.calling import parameters
+from pyboot.bootstrap.statistics.calling import accepts, parameters, takes
 from pyboot.bootstrap.statistics.forms import kept_rows, statistic_of
 from pyboot.bootstrap.units import units_of
 from pyboot.checks import Array, must_fit, one_of, show, warn, whole
@@ -121,7 +121,7 @@ def boot(
     array([0.84393, 0.00737])
     """
     table, R, engine = Table.of(data), whole("R", R), Engine(n_jobs, progress)
-    m = _counts_to_predict(_unless_passed_on("m", m, statistic, kwargs))
+    m = _counts_to_predict(m, statistic, kwargs)
     skips = _skips_errors(on_error, statistic, kwargs)
     options = {"strata": strata, "cluster": cluster, "permute": permute, "L": L, "m": m}
     kind = scheme_named(sim, options | {"ran_gen": ran_gen, "mle": mle, "simple": simple or None})
@@ -137,23 +137,27 @@ def boot(
     return _result(table, definition, kind.from_call(call), source, engine, R, skips)
 
 
-def _unless_passed_on(name: str, value: Any, statistic: Any, keywords: dict[str, Any]) -> Any:
-    """An option's value, or None if it goes among the `keywords` of a function that names it."""
-    if value is None or not (
-        callable(statistic) and name in (p.name for p in parameters(statistic))
-    ):
-        return value
-    keywords[name] = value
-    return None
+def _names(statistic: Any, parameter: str) -> bool:
+    return callable(statistic) and any(p.name == parameter for p in parameters(statistic))
 
 
 def _skips_errors(on_error: str | None, statistic: Any, keywords: dict[str, Any]) -> bool:
-    on_error = _unless_passed_on("on_error", on_error, statistic, keywords)
+    """A function with its own `on_error` gets it among the `keywords` instead."""
+    if on_error is not None and _names(statistic, "on_error"):
+        keywords["on_error"] = on_error
+        return False
     return on_error is not None and one_of("on_error", on_error, ["raise", "nan"]) == "nan"
 
 
-def _counts_to_predict(m: Any) -> tuple[int, ...] | None:
-    counts = () if m is None else tuple(whole("m", count, 0) for count in np.ravel(m).tolist())
+def _counts_to_predict(m: Any, statistic: Any, keywords: dict[str, Any]) -> tuple[int, ...] | None:
+    """A function with its own `m`, or with ** and no third argument, gets it in `keywords`."""
+    if m is None:
+        return None
+    takes_keyword = callable(statistic) and accepts(statistic, "m")
+    if takes_keyword and (_names(statistic, "m") or not takes(3, statistic, keywords)):
+        keywords["m"] = m
+        return None
+    counts = tuple(whole("m", count, 0) for count in np.ravel(m).tolist())
     return counts if any(counts) else None
 
 
@@ -231,7 +235,7 @@ def tsboot(
         The number of replicates.
     l : number or "auto", optional
         The length of the blocks, or for "geom" their mean length. "auto" is Politis and White's
-        choice: the longest for an expression's columns, a model's scores, or a function's data.
+        choice: the longest for the columns that the statistic uses, or for a model's scores.
     sim : {"model", "fixed", "geom"}
         Simulate with `ran_gen`, or join blocks of fixed or geometric length.
     endcorr : bool
@@ -266,10 +270,10 @@ def tsboot(
         tsboot, statistic, table, kwargs, family=family, grouped=True, calendar=calendar
     )
     series, size = kept_rows(table, definition), n_sim or definition.n
-    is_automatic = isinstance(l, str) and l == "auto" and sim in ("fixed", "geom")
-    length = automatic_length(definition, series, sim) if is_automatic else l
-    scheme = series_scheme(sim, series, size, length, endcorr, ran_gen, ran_args)
     source = resolve(rng)
+    is_automatic = isinstance(l, str) and l == "auto" and sim in ("fixed", "geom")
+    length = automatic_length(definition, series, sim, source) if is_automatic else l
+    scheme = series_scheme(sim, series, size, length, endcorr, ran_gen, ran_args)
     if not orig_t:
         own = estimate_context(scheme.units, source).source.bookmark()
         example = partial(_example, series, size, ran_gen, ran_args, own)

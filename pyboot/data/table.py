@@ -167,7 +167,8 @@ class Table:
         if not (self.is_frame and isinstance(given, list | tuple | pd.Index)):
             return []
         if len(given) != len(self):
-            return list(given) if any(name in self for name in given) else []
+            are_names = all(isinstance(name, str) for name in given)
+            return list(given) if are_names and len(given) <= len(self.names) else []
         if all(name in self for name in given) and len(set(given)) == len(given):
             raise ValueError(
                 f"{show(given)} may be columns, or a label for each row. Pass the columns as a "

@@ -118,6 +118,7 @@ def test_pooling_holds_its_level(spread, statistic):
         ("mean(x - y)", {}, "independent"),
         ("cor(x, y)", {}, "independent"),
         ("np.std(x) - sd(y)", {}, "Python function"),
+        ("mean(as.numeric(factor(y)))", {}, "cannot be recomputed"),
         ("y ~ x", {}, "one frame"),
         (lambda a: a.mean(), {}, "2 arguments"),
         (gap, {"strata": np.ones(len(X) + len(Y))}, "tuple"),
@@ -184,3 +185,12 @@ def test_m_has_rs_digits(function, name, m, strata):
 
 def test_a_function_keeps_its_own_m():
     agree(boot(X, lambda x, m: x.mean() * m, 9, m=3).t0, 3 * X.mean())
+    agree(boot(X, lambda x, **own: x.mean() * own["m"], 9, m=3).t0, 3 * X.mean())
+
+
+def test_values_that_are_labelled_by_row_go_by_position():
+    labelled, bare = lambda d, i, j: d.u[i].mean() - d.u[j], error
+    agree(*(boot(CITY, each, 30, m=2, rng=1).t for each in (labelled, bare)))
+    labelled, bare = lambda a, b: b.nlargest(2), lambda a, b: b.nlargest(2).to_numpy()
+    agree(*(boot((EUROPE.mpg, JAPAN.mpg), each, 30, rng=1).t for each in (labelled, bare)))
+    assert boot((EUROPE, JAPAN), lambda a, b: b[["mpg", "year"]].mean(), 9).names == ["mpg", "year"]

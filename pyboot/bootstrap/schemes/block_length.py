@@ -10,11 +10,15 @@ import numpy as np
 import pandas as pd
 import scipy  # which loads each of its modules on first use
 
+from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.statistics.base import Definition
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
+from pyboot.bootstrap.statistics.function import Function
+from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.data import Factor, cells
+from pyboot.random import Source
 
 # Dependence has ended once this many autocorrelations in a row are insignificant.
 _QUIET_LAGS = 5
@@ -24,9 +28,9 @@ _SHORTEST = 12
 _VARIANCE_FACTORS = {"fixed": 4 / 3, "geom": 2.0}
 
 
-def automatic_length(statistic: Definition, data: object, sim: str) -> float:
+def automatic_length(statistic: Definition, data: object, sim: str, source: Source) -> float:
     """The longest that any of the statistic's series needs."""
-    series = [x for x in _series_of(statistic, data) if not (x == x[0]).all()]
+    series = [x for x in _series_of(statistic, data, source) if not (x == x[0]).all()]
     if not series or statistic.n < _SHORTEST or not np.isfinite(series).all():
         raise ValueError(
             f"l='auto' needs a series of {_SHORTEST} or more numbers that vary, with none missing. "
@@ -36,8 +40,8 @@ def automatic_length(statistic: Definition, data: object, sim: str) -> float:
     return round(length) if sim == "fixed" else length
 
 
-def _series_of(statistic: Definition, data: object) -> list[Array]:
-    """An expression's columns; a model's scores, whose means move its coefficients; or the data."""
+def _series_of(statistic: Definition, data: object, source: Source) -> list[Array]:
+    """The columns that it uses, or a model's scores, whose means move its coefficients."""
     if isinstance(statistic, Coefficients):
         model = statistic.model
         problem, fit = model.problem, model.solution.fit
@@ -51,6 +55,8 @@ def _series_of(statistic: Definition, data: object) -> list[Array]:
             for x in values
             if not isinstance(x, Factor) or len(x.levels) == 2
         ]
+    if isinstance(statistic, Function):
+        data = statistic.used_columns(estimate_context(Units(statistic.n), source))
     numbers = pd.DataFrame(data).select_dtypes(["number", "bool"])
     return list(numbers.to_numpy(float, na_value=np.nan).T)
 

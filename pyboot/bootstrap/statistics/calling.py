@@ -177,12 +177,17 @@ def bound(
     return partial(_by_name, function, [p.name for p in free[:most]], keywords)
 
 
+def takes(count: int, function: Callable[..., Any], keywords: Mapping[str, Any]) -> bool:
+    """Whether it can take this many arguments before the `keywords`."""
+    takes_any = any(p.kind == p.VAR_POSITIONAL for p in parameters(function))
+    return takes_any or len(_free(function, keywords)) >= count
+
+
 def bound_to(
     count: int, function: Callable[..., Any], keywords: Mapping[str, Any], what: str
 ) -> Any:
     """As `bound`, for a function that must take `count` arguments, which are `what`."""
-    takes_any = any(p.kind == p.VAR_POSITIONAL for p in parameters(function))
-    if len(_free(function, keywords)) < count and not takes_any:
+    if not takes(count, function, keywords):
         raise TypeError(f"The statistic must take {count} arguments: {what}.")
     return bound(function, keywords, count)
 

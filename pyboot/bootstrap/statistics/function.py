@@ -35,7 +35,7 @@ from pyboot.bootstrap.statistics.calling import (
     second_parameter,
 )
 from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks
-from pyboot.bootstrap.statistics.outputs import Output, output_of
+from pyboot.bootstrap.statistics.outputs import Output, Path, output_of
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, show
 from pyboot.context import call_context, change_context, changed_context
@@ -119,13 +119,24 @@ class Function(Definition):
             if not output_of(value).numbers.size:
                 raise ValueError("The statistic returned no values")
         originals.is_recording, has_drawn = False, context.source.mark() != mark
-        second = (whole,) * (arguments.arity - 1)
-        by_row = readings.parts_labelled_by_row(trial, arguments.data, second, value)
+        by_row = self.parts_by_row(context, arguments, value)
         if self.takes_positions:
             arguments = readings.with_clusters(trial, arguments, context.units)
             by_row |= readings.parts_labelled_by_cluster(trial, arguments, value)
         output = output_of(value, by_row)._replace(by_row=by_row)
         return PlainLoop(self, arguments, output, originals, notes, has_drawn)
+
+    def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
+        """The parts of its `value` on the data whose index holds row labels, not names."""
+        second = (self.whole(context.units),) * (arguments.arity - 1)
+        return readings.parts_labelled_by_row(
+            partial(self.trial, context), arguments.data, second, value
+        )
+
+    def used_columns(self, context: Context) -> Any:
+        """The data, less any columns of a frame without which the function gives the same."""
+        second = (self.whole(context.units),) * (self.arity - 1)
+        return readings.used_columns(partial(self.trial, context), self.data, second)
 
     def _arguments(self, trial: readings.Trial, units: Units) -> Arguments:
         """Settle whether it gets a second argument, and what becomes of the row labels."""

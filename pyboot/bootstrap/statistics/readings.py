@@ -105,6 +105,17 @@ def arity_with_optional(trial: Trial, data: Any, name: str) -> int:
     )
 
 
+# Columns
+
+
+def used_columns(trial: Trial, data: Any, second: tuple[Array, ...]) -> Any:
+    """A frame less the columns that the function neither needs nor is changed by."""
+    if not isinstance(data, pd.DataFrame) or (own := trial(data, *second)) is None:
+        return data
+    used = [not _agree(own, trial(data.drop(columns=[name]), *second)) for name in data.columns]
+    return data.loc[:, used] if any(used) else data
+
+
 # Row labels
 
 
@@ -207,9 +218,14 @@ def parts_labelled_by_cluster(trial: Trial, renaming: Arguments, value: Any) -> 
     if (clusters := renaming.clusters) is None:
         return frozenset()
     rows = renaming.renamed(np.arange(len(clusters)), _shuffled(clusters.max() + 1)[clusters])
-    traded = dict(labelled_parts(trial(*renaming.of_dataset(rows))))
+    return relabelled_parts(value, trial(*renaming.of_dataset(rows)))
+
+
+def relabelled_parts(value: Any, other: Any) -> frozenset[Path]:
+    """The Series and frames in `value` that have another index in the `other` value."""
+    indexes = dict(labelled_parts(other))
     return frozenset(
-        path for path, index in labelled_parts(value) if not index.equals(traded.get(path))
+        path for path, index in labelled_parts(value) if not index.equals(indexes.get(path))
     )
 
 

@@ -4,18 +4,22 @@ The plain loop sees each as a function of the usual arguments. By blocks, the us
 gets a stand-in for every argument.
 """
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyboot.blockwise import BlockArguments, Drawn, Resamples, Rows, Selection, Traced
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import Arguments, bound_to, rows_at
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks, _Positions
+from pyboot.bootstrap.statistics.outputs import Path, labelled_parts
+from pyboot.bootstrap.statistics.readings import relabelled_parts
 from pyboot.checks import Array
 from pyboot.data import Samples, Table
 from pyboot.engine import Weights
@@ -46,13 +50,17 @@ class _OnSamples:
     """`function`, of the samples that some of the numbered rows make.
 
     A row goes back to its own sample, unless they are pooled: then its place decides.
+    `labels` replace the rows' own.
     """
 
     function: Callable[..., Any]
     samples: Samples
+    labels: pd.Index | None = None
 
     def __call__(self, rows: Array) -> Any:
-        return self.function(*map(rows_at, self.origins, self._split(rows)))
+        return self.function(
+            *map(partial(rows_at, calendar=self.labels), self.origins, self._split(rows))
+        )
 
     @cached_property
     def origins(self) -> list[Any]:
@@ -119,6 +127,16 @@ class FunctionOfSamples(_Adapted):
             _OnSamples(own, samples.copy()), function, Table(samples.data), stype, keywords
         )
 
+    def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
+        """Those that change when the samples' rows get other labels."""
+        adapter, other = self.function, copy.copy(self)
+        assert isinstance(adapter, _OnSamples)
+        if not any(labelled_parts(value)):
+            return frozenset()
+        other.function = replace(adapter, labels=pd.RangeIndex(-self.n, 0))
+        found = other.trial(context, self.data)
+        return frozenset() if found is None else relabelled_parts(value, found)
+
 
 # Positions to predict
 
@@ -170,3 +188,11 @@ class PredictingFunction(_Adapted):
     ) -> None:
         own = bound_to(3, function, keywords, "the data, i, and the positions that m= draws")
         super().__init__(_WithPredicted(own, count), function, table, stype, keywords)
+        self.count = count
+
+    def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
+        """Also those that are labelled by the rows to predict."""
+        last_row = np.full(self.count, self.n - 1)
+        found = self.trial(context, arguments.data, self.whole(context.units), last_row)
+        moved = frozenset() if found is None else relabelled_parts(value, found)
+        return super().parts_by_row(context, arguments, value) | moved

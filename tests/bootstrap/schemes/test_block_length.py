@@ -27,9 +27,9 @@ def test_the_lengths_are_archs():
 
 
 @pytest.mark.parametrize("statistic", ["mean(x)", "x ~ 1", lambda d: d.x.mean()])
-def test_the_length_suits_the_most_dependent_series_in_any_units(statistic):
+def test_the_length_suits_the_columns_used_in_any_units(statistic):
     x = autoregression(700, 0.8)
-    data = pd.DataFrame({"x": 1e-9 * (x + 1000), "noise": autoregression(700, 0), "name": "a"})
+    data = pd.DataFrame({"x": 1e-9 * (x + 1000), "year": np.arange(700), "name": "a"})
     for sim, rounded in [("geom", float), ("fixed", round)]:
         b = tsboot(data, statistic, 9, "auto", sim, rng=1)
         assert b.scheme.length == pytest.approx(rounded(optimal_length(x, sim)))
