@@ -3,7 +3,12 @@
 from pyboot.blockwise.expressions import BlockEvaluator, FixedParts, calls_python, handles_missing
 from pyboot.blockwise.fits import Fits
 from pyboot.blockwise.selection import Drawn, Resamples, Selection
-from pyboot.blockwise.tracing.blocks import BlockArguments, ByBlocks, block_size_for
+from pyboot.blockwise.tracing.blocks import (
+    BlockArguments,
+    BoundedLeaveOut,
+    ByBlocks,
+    block_size_for,
+)
 from pyboot.blockwise.tracing.operands import unlabelled
 from pyboot.blockwise.tracing.trace import Misaligned, Mismatch, Traced, Unknown
 from pyboot.blockwise.twins.models import BlockFit
@@ -14,6 +19,7 @@ __all__ = [
     "BlockArguments",
     "BlockEvaluator",
     "BlockFit",
+    "BoundedLeaveOut",
     "ByBlocks",
     "Drawn",
     "Fits",

@@ -1,15 +1,18 @@
 """The moments and order statistics of some columns, under a block of weights."""
 
+import math
 from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine.weights import TILE, Weights
+from pyboot.engine.weights import TILE, Weights, as_floats
 
 # A sum of squares that shrinks to this share on centring has too few digits left.
 _CANCELLED = 1e-5
+# Moments about a fixed centre serve while the mean's shift is at most this share of the second.
+_OFF_CENTRE = 0.9
 # How many evenly spaced values to look at for a middling one.
 _SPACED = 200
 # Weights that are not counts add up with rounding, so the ends lie this far inside their total.
@@ -45,7 +48,7 @@ class Sample:
             return np.full(len(weights), float(weights.total))
         if self.keep_varies:
             return (weights.array * self.keep).sum(axis=1, dtype=float)
-        return weights.sums(self._indicator)[:, 0]
+        return self._once(weights, "_indicator")[0].copy()
 
     def sums(self, weights: Weights) -> Array:
         """A row for each column, and a value for each replicate."""
@@ -72,7 +75,7 @@ class Sample:
         if not self.is_linear:
             return self._two_pass(weights, slice(None))
         count, k = self.count(weights), len(self.columns)
-        sums = weights.sums(self._both_orders).T
+        sums = self._once(weights, "_both_orders")
         first, raw = sums[:k], sums[k:]
         products = raw - [first[i] * first[j] / count for i, j in self.pairs]
         # A resample with little spread, far from the centre, has lost its digits.
@@ -85,31 +88,47 @@ class Sample:
 
     def central_moment(self, weights: Weights, order: int) -> Array:
         """The mean power of the first column's deviations from its mean."""
+        count = self.count(weights)
+        if self.is_linear:
+            raw = weights.sums(self._deviations[:1] ** np.arange(1, order + 1)[:, None]).T / count
+            if not (raw[0] ** 2 > _OFF_CENTRE * raw[1]).any():
+                terms = enumerate([1, *raw])
+                return sum(math.comb(order, k) * m * (-raw[0]) ** (order - k) for k, m in terms)
         dense = self._dense(weights)
         deviations = _absent_as_zero(self.columns[0], dense) - self.means(weights)[0][:, None]
         weighted = dense * deviations
         for _ in range(order - 2):
             weighted *= deviations
-        return np.vecdot(weighted, deviations) / self.count(weights)
+        return np.vecdot(weighted, deviations) / count
 
     def ranks(self, weights: Weights) -> tuple[Array, Array]:
         """For each replicate and row, how many values are below the row's, and how many equal."""
-        counts = weights.array if self.keep is None else weights.array * self.keep
-        x = np.atleast_2d(self.columns[0])
-        if len(x) == 1:
-            distinct, codes = np.unique(x[0], return_inverse=True)
-            order, sizes = np.argsort(codes), np.bincount(codes, minlength=len(distinct))
-            totals = counts.take(order, 1).cumsum(axis=1, dtype=float).take(sizes.cumsum() - 1, 1)
-            equal = np.diff(totals, axis=1, prepend=0)
-            return (totals - equal).take(codes, 1), equal.take(codes, 1)
+        counts = self.counts(weights)
+        if self.columns[0].ndim == 2:
+            return self._own_ranks(counts)
+        order, codes, ends = self._distinct
+        totals = _running(counts.take(order, 1), weights).take(ends, 1)
+        equal = np.diff(totals, axis=1, prepend=totals.dtype.type(0))
+        return as_floats((totals - equal).take(codes, 1)), as_floats(equal.take(codes, 1))
+
+    def counts(self, weights: Weights) -> Array:
+        """The weights, with 0 for the rows that do not count."""
+        return weights.array if self.keep is None else weights.array * self.keep
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array, Array]:
+        """The rows in order, each one's place among the distinct values, and where those end."""
+        _, codes, sizes = np.unique(self.columns[0], return_inverse=True, return_counts=True)
+        return np.argsort(codes), codes, sizes.cumsum() - 1
+
+    def _own_ranks(self, counts: Array) -> tuple[Array, Array]:
+        """As `ranks`, where each replicate has values of its own."""
         ordered = np.take_along_axis(counts, self._order, 1)
-        totals, is_tied = (
-            ordered.cumsum(axis=1, dtype=float),
-            self._sorted[:, 1:] == self._sorted[:, :-1],
-        )
+        totals = ordered.cumsum(axis=1, dtype=float)
+        is_tied = self._sorted[:, 1:] == self._sorted[:, :-1]
         through, before = totals.copy(), totals - ordered
         through[:, :-1][is_tied], before[:, 1:][is_tied] = np.inf, 0
-        found = np.empty((2, *x.shape))
+        found = np.empty((2, *ordered.shape))
         np.put_along_axis(found[0], self._order, np.maximum.accumulate(before, axis=1), 1)
         through = np.minimum.accumulate(through[:, ::-1], axis=1)[:, ::-1]
         np.put_along_axis(found[1], self._order, through, 1)
@@ -140,12 +159,18 @@ class Sample:
         elif self.keep is None or self.is_fixed:
             places = weights.select(self._order, ranks)
         else:
-            places = Weights(weights.array * self.keep).select(self._order, ranks)
+            places = Weights(self.counts(weights)).select(self._order, ranks)
         found = np.take_along_axis(np.atleast_2d(self._sorted), places, 1)
         is_known = (self.count(weights)[:, None] > 0) & ~self._has_gaps(weights)
         return np.where(is_known, found, np.nan)
 
     def trimmed_mean(self, weights: Weights, trim: float) -> Array:
+        if self.is_linear and weights.are_counts and self._order.size:
+            running = _running(weights.array.take(self._order, 1), weights)
+            cut = (running[:, -1:] * float(trim)).astype(running.dtype)
+            clipped = np.minimum(np.maximum(running, cut), running[:, -1:] - cut)
+            kept = Weights(np.diff(clipped, axis=1, prepend=cut))
+            return kept.sums(self._sorted[None]) / (running[:, -1:] - 2 * cut)
         ordered = np.take_along_axis(self._dense(weights), np.atleast_2d(self._order), 1)
         count = ordered.sum(axis=1, keepdims=True)
         cut = np.floor(count * trim) if weights.are_counts else count * trim
@@ -162,8 +187,15 @@ class Sample:
     def _indicator(self) -> Array:
         return (np.ones(self.columns[0].shape[-1]) if self.keep is None else 1.0 * self.keep)[None]
 
+    def _once(self, weights: Weights, features: str) -> Array:
+        """The sums of some of its fixed features, which a statistic often needs several times."""
+        known = weights.known.setdefault(self, {})
+        if features not in known:
+            known[features] = weights.sums(getattr(self, features)).T
+        return known[features]
+
     def _split_sums(self, weights: Weights) -> tuple[Array, Array]:
-        sums = weights.sums(self._split).T
+        sums = self._once(weights, "_split")
         return sums[: len(self.columns)], sums[len(self.columns) :]
 
     @cached_property
@@ -234,6 +266,13 @@ class Sample:
 def between(low: Array, high: Array, share: Array) -> Array:
     """The point at a share of the way from `low` to `high`, which may be infinite."""
     return np.where((share == 0) | (low == high), low, (1 - share) * low + share * high)
+
+
+def _running(part: Array, weights: Weights) -> Array:
+    """Running sums of some of the weights. They are several times as fast in a narrow type."""
+    is_known = weights.are_counts and weights.total is not None
+    dtype = np.min_scalar_type(int(weights.total or 0)) if is_known else np.dtype(float)
+    return part.astype(dtype, copy=False).cumsum(axis=1, dtype=dtype)
 
 
 def _leading_half(x: Array) -> Array:

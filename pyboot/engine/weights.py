@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +23,8 @@ _THIN_COLUMNS, _UNPACKED_PRODUCT, _FEWEST_ROWS = 16, 10**6, 4
 _KEEPS_GIL = 500
 # Taking a term that is this share of a sum away from it would lose three digits or more.
 _DOMINANT_SHARE = 0.999
+# The cells of one search for ranks, whose arrays then fit in scratch memory.
+_SELECTED_AT_ONCE = 2**20
 # The cells that are counted together: their numbers fit in 16 bits, and stay in the cache.
 _COUNTED_AT_ONCE = 60_000
 
@@ -41,7 +45,7 @@ def inner(left: Array, right: Array) -> Array:
         return np.concatenate([inner(part, right) for part in parts])
     if len(left) * len(right) > _KEEPS_GIL:
         return left @ right.T
-    return np.dot(_contiguous_floats(left), _contiguous_floats(right).T)
+    return np.dot(as_floats(left), as_floats(right).T)
 
 
 class Weights:
@@ -63,6 +67,11 @@ class Weights:
     def are_counts(self) -> bool:
         return self.array.dtype.kind != "f"
 
+    @cached_property
+    def known(self) -> WeakKeyDictionary[object, dict[str, Array]]:
+        """The sums that each sample has already taken under these weights."""
+        return WeakKeyDictionary()
+
     def __len__(self) -> int:
         return len(self.array)
 
@@ -74,7 +83,7 @@ class Weights:
     def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
         """Part of the block, as floats."""
         part = self.array[rows, columns]
-        return part if part.dtype == float else _contiguous_floats(part)
+        return part if part.dtype == float else as_floats(part)
 
     def sums(self, features: Array) -> Array:
         """Each replicate's weighted sum of each row of `features`."""
@@ -89,6 +98,13 @@ class Weights:
         `order` lists rows of the data, for all replicates at once or for each its own.
         """
         size, width = len(self), order.shape[-1]
+        if size > 1 and size * width > _SELECTED_AT_ONCE:
+            halves = slice(size // 2), slice(size // 2, size)
+            parts = (
+                (Weights(self.array[h]), order[h] if order.ndim > 1 else order, ranks[h])
+                for h in halves
+            )
+            return np.concatenate([Weights.select(*part) for part in parts])
         ordered = (
             self.array.take(order, 1)
             if order.ndim == 1
@@ -99,7 +115,7 @@ class Weights:
         padded = scratch_array((size, -(-width // span), span), ordered.dtype)
         flat = padded.reshape(size, -1)
         flat[:, :width], flat[:, width:] = ordered, 0
-        totals = np.dot(_contiguous_floats(padded.reshape(-1, span)), np.ones(span))
+        totals = np.dot(as_floats(padded.reshape(-1, span)), np.ones(span))
         totals = totals.reshape(size, 1, -1)
         passed = totals.cumsum(axis=2) <= ranks[..., None]
         group = np.minimum(passed.sum(axis=2), padded.shape[1] - 1)
@@ -159,9 +175,19 @@ class LeaveOut(Weights):
 
 def count(indices: Array, n: int) -> Array:
     """How often each of `n` positions occurs in each row of `indices`."""
+    length = indices.shape[1]
+    if _COUNTED_AT_ONCE < length <= 2 * n:
+        # Bytes stay in the cache. If one of them overflows, its row's total shows it.
+        counts = _counted(indices, n, np.dtype(np.uint8))
+        if (counts.sum(axis=1, dtype=np.uint32) == length).all():
+            return counts
+    return _counted(indices, n, np.min_scalar_type(length))
+
+
+def _counted(indices: Array, n: int, dtype: np.dtype[Any]) -> Array:
     rows = max(1, _COUNTED_AT_ONCE // max(n, indices.shape[1]))
     offsets = np.arange(0, rows * n, n).astype(np.uint16)[:, None]
-    counts = scratch_array((len(indices), n), np.min_scalar_type(indices.shape[1]))
+    counts = scratch_array((len(indices), n), dtype)
     counts.fill(0)
     cells = scratch_array((indices[:rows].size,), np.intp)
     for start in range(0, len(indices), rows):
@@ -173,7 +199,8 @@ def count(indices: Array, n: int) -> Array:
     return counts
 
 
-def _contiguous_floats(array: Array) -> Array:
+def as_floats(array: Array) -> Array:
+    """Contiguous floats, in scratch memory unless the array already is such."""
     if array.dtype == float and array.flags.forc:
         return array
     floats = scratch_array(array.shape)

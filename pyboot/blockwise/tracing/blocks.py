@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -22,18 +22,20 @@ from pyboot.blockwise.tracing.trace import (
     Traced,
     Unknown,
     real_of,
+    reserve,
     substituted,
 )
 from pyboot.blockwise.twins.shapes import Codes
 from pyboot.checks import Array
 from pyboot.context import changed_context
+from pyboot.engine import LeaveOut, checkpoint
 
 # How many guides may fail in a row before the function is taken to fail on most resamples.
 _MOST_FAILED_GUIDES = 8
 # Replicates times rows: enough to spread the cost of the guide's real calls, and little memory.
 _CELLS_IN_BLOCK, _LARGEST_BLOCK = 2**20, 2**13
-# Past this many rows, a block is as small as a pass allows.
-_MANY_ROWS = 2**19
+# The guide costs a plain call, so even a block of very many rows needs this many replicates.
+_SMALLEST_BLOCK = 3 * FEWEST_REPLICATES
 # The passes of the first block that have a replicate checked against the function itself.
 _CHECKED_PASSES = 3
 
@@ -59,12 +61,24 @@ class _Filled:
     passes: list[Array] = field(default_factory=list)
 
 
+class BoundedLeaveOut(LeaveOut):
+    """A jackknife block of any size. One that needs more than the closed forms is cut up."""
+
+    @cached_property
+    def array(self) -> Array:  # type: ignore[override]
+        reserve(len(self), self.n)
+        return LeaveOut(self.rows, self.n).array
+
+    def take(self, replicates: Array) -> "BoundedLeaveOut":
+        return BoundedLeaveOut(self.rows[replicates], self.n)
+
+    def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
+        reserve(len(self.rows[rows]), self.n)
+        return super().tile(columns, rows)
+
+
 def block_size_for(rows: int) -> int:
-    return int(
-        np.clip(
-            _CELLS_IN_BLOCK // rows, FEWEST_REPLICATES * (1 + (rows <= _MANY_ROWS)), _LARGEST_BLOCK
-        )
-    )
+    return min(max(_CELLS_IN_BLOCK // rows, _SMALLEST_BLOCK), _LARGEST_BLOCK)
 
 
 @dataclass(frozen=True)
@@ -111,6 +125,7 @@ class ByBlocks:
         """Fill in what passes can. Returns the other replicates, and what left them out."""
         waiting, singles, cause, failures = [np.arange(len(arguments))], [], "", 0
         while waiting:
+            checkpoint()
             group = waiting.pop()
             if len(group) < FEWEST_REPLICATES:
                 singles += group.tolist()
@@ -119,7 +134,7 @@ class ByBlocks:
             try:
                 self._pass(trace, arguments, group, filled)
             except TooLarge as large:
-                if large.args[0] < FEWEST_REPLICATES:
+                if large.args[0] < _SMALLEST_BLOCK:
                     raise Unknown("the size of its arrays") from None
                 waiting += np.array_split(group, -(-len(group) // large.args[0]))
                 continue

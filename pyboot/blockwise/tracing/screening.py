@@ -71,6 +71,8 @@ class Screen:
             return _ScreenedModule(self.trace, (value, self))
         if callable(value) and (name := name_of(value) or _ufunc_name(value)):
             return Known(self.trace, value, name)
+        if _is_plain_named_tuple(value):
+            return _ScreenedFunction(self.trace, value)
         if type(value) is partial:
             return partial(self(value.func), *self(value.args), **self(value.keywords))
         if isinstance(value, FunctionType) and not _is_librarys(value):
@@ -189,6 +191,18 @@ _SUBSTITUTES: dict[int, Callable[..., Any]] = {
 
 def _is_exception(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, BaseException)
+
+
+def _is_plain_named_tuple(value: Any) -> bool:
+    """Whether it is the class of a named tuple, with no methods of the user's."""
+    if not (isinstance(value, type) and value.__bases__ == (tuple,) and hasattr(value, "_fields")):
+        return False
+    methods = (
+        each
+        for each in vars(value).values()
+        if isinstance(each, FunctionType | property | classmethod)
+    )
+    return all(getattr(each, "__module__", "") == "collections" for each in methods)
 
 
 def _is_librarys(function: FunctionType) -> bool:

@@ -172,8 +172,12 @@ class Operation:
 
     def reserve(self, cells_each: int) -> None:
         """Ask before making an array with this many cells for each replicate."""
-        if cells_each * self.size > MOST_CELLS:
-            raise TooLarge(MOST_CELLS // cells_each)
+        reserve(self.size, cells_each)
+
+
+def reserve(replicates: int, cells_each: int) -> None:
+    if replicates > 1 and cells_each * replicates > MOST_CELLS:
+        raise TooLarge(MOST_CELLS // cells_each)
 
 
 def substituted(given: Any, substitute: Callable[[Traced], Any]) -> Any:

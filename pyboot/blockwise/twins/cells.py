@@ -235,11 +235,6 @@ def _replace(call: Operation, x: Any, to_replace: Any, *value: Any) -> Any:
     return by_table(call, x)
 
 
-def _apply(call: Operation, x: Any, func: Any, axis: Any = None) -> Any:
-    require(callable(func) and (ndim(x) == 1 or axis in (1, "columns")))
-    return by_table(call, x)
-
-
 def _extreme(function: Any, call: Operation, *given: Any) -> Any:
     """Python's `min` and `max` of some numbers, which pass over a NaN or not by its place."""
     numbers = given[0] if len(given) == 1 else given
@@ -320,7 +315,6 @@ functions("pandas", "to_numeric", by_table)
 methods("Series", "map str dt", by_table)
 methods("DataFrame", "map", by_table)
 methods("Series DataFrame", "replace", _replace)
-methods("Series DataFrame", "apply", _apply)
 methods("StringMethods", "contains startswith endswith lower upper strip len replace", by_table)
 methods("DatetimeProperties", "year month day hour dayofweek weekday quarter dayofyear", by_table)
 methods("TimedeltaProperties", "days total_seconds", by_table)

@@ -2,8 +2,8 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from pyboot.blockwise.tracing.operands import (
     column,
     dense,
     error_of,
+    has_same_labels,
     is_pandas,
     labels_as_rows,
     labels_of,
@@ -26,15 +27,24 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
-from pyboot.blockwise.tracing.standins import Callback, performed
+from pyboot.blockwise.tracing.standins import performed
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import Twin, methods
 from pyboot.blockwise.twins.picking import masked
 from pyboot.blockwise.twins.shapes import reset_index
-from pyboot.blockwise.twins.summaries import SUMMARIES, Summary, count, quantile, sample_of
+from pyboot.blockwise.twins.summaries import (
+    SUMMARIES,
+    Summary,
+    as_callback,
+    count,
+    quantile,
+    remembered,
+    sample_of,
+    settled,
+)
 from pyboot.blockwise.values import Numbers, Rows
 from pyboot.checks import Array
-from pyboot.engine import Sample, Weights
+from pyboot.engine import LeaveOut, Sample, Weights
 
 # Up to this many groups are summarized one by one. More are padded to one size and done at once.
 _FEW_GROUPS = 16
@@ -63,6 +73,7 @@ class Groups:
     keys: pd.Index
     is_sorted: bool = True
     indexed: Traced | None = None
+    _sizes: list[Array] = field(default_factory=list)
 
     def as_first_seen(self, call: Operation) -> Selection:
         """The keys in the order in which each replicate comes to them, and then the others."""
@@ -72,12 +83,15 @@ class Groups:
         codes = codes if selection.keep is None else np.where(selection.keep, codes, -1)
         seen, length = np.where(positions < 0, -1, gathered(codes, positions)), positions.shape[1]
         first = np.full((call.size, size + 1), length)
-        # Of several values for one cell, the last stays.
-        np.put_along_axis(first, seen[:, ::-1], np.arange(length)[::-1], axis=1)
-        return Selection(Drawn(np.argsort(first[:, :-1], axis=1), size))
+        cells = seen + 1 + (size + 1) * np.arange(call.size)[:, None]
+        np.minimum.at(first.ravel(), cells.ravel(), np.tile(np.arange(length), call.size))
+        return Selection(Drawn(np.argsort(first[:, 1:], axis=1), size))
 
     def sizes(self, call: Operation) -> Array:
-        return self.summarized(call, self.codes, count, skipna=False).cells
+        """How many rows each replicate has of each key."""
+        if not self._sizes:
+            self._sizes.append(self.summarized(call, self.codes, count, skipna=False).cells)
+        return self._sizes[0]
 
     def summarized(self, call: Operation, x: Any, summary: Summary, skipna: bool = True) -> Numbers:
         """A value for each replicate and key."""
@@ -86,11 +100,16 @@ class Groups:
         keep = np.ones(codes.shape[-1], bool) if both.keep is None else both.keep
         if skipna and np.isnan(values).any():
             keep = keep & ~np.isnan(values)
-        call.reserve(codes.shape[-1])
-        if codes.ndim == 2:
+        is_few = len(self.keys) <= _FEW_GROUPS
+        if isinstance(weights, LeaveOut) and is_few and both.is_fixed:
+            samples = (
+                remembered(call, Sample([values], keep & (codes == g))) for g in self._places
+            )
+            parts = [summary(sample, weights) for sample in samples]
+        elif codes.ndim == 2:
             call.reserve(codes.shape[1] * max(len(self.keys) // _FEW_GROUPS, 1))
             parts = [summary(Sample([values], keep & (codes == g)), weights) for g in self._places]
-        elif len(self.keys) <= _FEW_GROUPS:
+        elif is_few:
             members = (np.flatnonzero(codes == g) for g in self._places)
             parts = [_of_rows(summary, values, keep, weights, rows) for rows in members]
         else:
@@ -116,12 +135,12 @@ class Groups:
         """The rows of each group that the guide has. Other replicates must have the same groups."""
         held = self.sizes(call) > 0
         call.agree(held)
-        found = []
-        for g in np.flatnonzero(held[0]).tolist():
-            mask = performed(call, "operator.eq", np.equal, self.codes, g)
-            rows = masked(call, self.source, mask)
-            found.append(Traced(real_of(self.source)[mask.real], rows.value, rows.labels))
-        return found
+        return [self.part(call, g) for g in np.flatnonzero(held[0]).tolist()]
+
+    def part(self, call: Operation, place: int) -> Traced:
+        mask = performed(call, "operator.eq", np.equal, self.codes, place)
+        rows = masked(call, self.source, mask)
+        return Traced(real_of(self.source)[mask.real], rows.value, rows.labels)
 
     @property
     def _places(self) -> range:
@@ -165,11 +184,11 @@ def grouped(call: Operation, source: Any, keys: list[Any], dropna: bool = True) 
     coded = [_coded(call, key, dropna) for key in keys]
     lined = aligned(call, *(codes for codes, _ in coded))
     shape = [len(levels) for _, levels in coded]
-    arrays = np.broadcast_arrays(*lined.arrays)
-    cells = np.ravel_multi_index(arrays, shape, mode="clip")
-    cells[np.any([array < 0 for array in arrays], axis=0)] = -1
-    index = coded[0][1]
+    cells, index = lined.arrays[0], coded[0][1]
     if len(keys) > 1:
+        arrays = np.broadcast_arrays(*lined.arrays)
+        cells = np.ravel_multi_index(arrays, shape, mode="clip")
+        cells[np.any([array < 0 for array in arrays], axis=0)] = -1
         used, codes = np.unique(np.append(-1, cells), return_inverse=True)
         cells, places = codes[1:].reshape(cells.shape) - 1, np.unravel_index(used[1:], shape)
         index = pd.MultiIndex.from_arrays([c[1][p] for c, p in zip(coded, places, strict=True)])
@@ -191,9 +210,23 @@ def _coded(call: Operation, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
     rows: Any = as_rows(call, key if isinstance(key, Traced) else pd.Series(key))
     values = rows.data if rows.is_fixed else rows.data.cells.ravel()
     require(rows.is_fixed or values.dtype.kind in "bi", "computed groups")
-    codes, levels = pd.factorize(values, sort=True, use_na_sentinel=dropna)
+    codes, levels = _factorized(call, values, dropna)
     data = codes if rows.is_fixed else Numbers(codes.reshape(rows.data.cells.shape))
     return Traced(np.zeros(len(real_of(key)), int), Rows(rows.selection, data)), pd.Index(levels)
+
+
+def _factorized(call: Operation, values: Any, dropna: bool) -> tuple[Array, Any]:
+    """A column of text takes long to code, so that is done once for all blocks."""
+    is_text = isinstance(values, pd.Series) and values.dtype.kind == "O"
+    is_text = is_text and not _is_categorical(values)
+    known = call.trace.cache.setdefault(("levels", dropna), []) if is_text else []
+    for other, found in known:
+        if other.dtype == values.dtype and other.equals(values):
+            return found
+    found = pd.factorize(values, sort=True, use_na_sentinel=dropna)
+    if is_text and call.trace.may_keep(len(values)):
+        known.append((values, found))
+    return found
 
 
 def _groupby(
@@ -212,8 +245,8 @@ def _groupby(
     keys = [
         _key(call, x, key, by is None) for key in (given if isinstance(given, list) else [given])
     ]
+    require(sort or dropna, "missing keys")
     groups = grouped(call, x, keys, dropna)
-    require(not groups.keys.to_frame().isna().any(axis=None) or sort, "missing keys")
     if not settings.get("observed", _OBSERVED) and any(map(_is_categorical, keys)):
         call.doubt(groups.sizes(call) == 0)
     indexed = None
@@ -259,8 +292,9 @@ def _columns_named(x: Traced, names: Any) -> list[Any]:
 
 def _summary(how: Any, call: Operation, groups: Groups, x: Any, **options: Any) -> Numbers:
     """One column by group. `how` is a name, a summary, or the statistic's own function."""
-    if isinstance(how, Callback):
-        return _applied(call, replace(groups, source=x), how)
+    if not isinstance(how, str) and how is not quantile:
+        require(not options)
+        return _applied(call, replace(groups, source=x), as_callback(call, how))
     if how in ("size", "count"):
         known = groups.codes if how == "size" else performed(call, "pandas.notna", pd.notna, x)
         return groups.summarized(call, known, count if how == "size" else SUMMARIES["sum"])
@@ -297,9 +331,14 @@ def _each_column(
     return _table(call, x, [(name, how) for name in names], **options)
 
 
-def _quantile(call: Operation, x: Traced, q: float = 0.5) -> Any:
-    require(np.isscalar(q))
-    return _each_column(quantile, call, x, q=q)
+def _quantile(call: Operation, x: Traced, q: Any = 0.5) -> Any:
+    if np.isscalar(q):
+        return _each_column(quantile, call, x, q=q)
+    groups = x.value
+    require(groups.is_sorted and ndim(groups.source) == 1)
+    call.agree(held := groups.sizes(call) > 0)
+    found = _summary(quantile, call, groups, groups.source, q=q)
+    return settled(call, replace(found, cells=found.cells[:, held[0]]))
 
 
 def _agg(call: Operation, x: Traced, func: Any = None, **named: Any) -> Any:
@@ -325,12 +364,14 @@ def _apply(call: Operation, x: Traced, func: Any, include_groups: bool = False) 
         seen: list[Any] = []
         call.trace.really(x.real.apply, (lambda part: seen.append(list(part)),), call.keywords)
         x = replace(x, value=_chosen(call, x, seen[0]))
-    return x.value.series(call, _applied(call, x.value, func))
+    return x.value.series(call, _applied(call, x.value, as_callback(call, func)))
 
 
-def _transform(call: Operation, x: Traced, func: str) -> Any:
+def _transform(call: Operation, x: Traced, func: Any) -> Any:
     groups = x.value
-    require(isinstance(func, str) and ndim(groups.source) == 1)
+    require(ndim(groups.source) == 1)
+    if not isinstance(func, str):
+        return _transformed(call, groups, as_callback(call, func))
     found = _summary(func, call, groups, groups.source)
     call.doubt(~np.isfinite(found.cells) & (groups.sizes(call) > 0))
     lined = aligned(call, groups.codes)
@@ -339,9 +380,31 @@ def _transform(call: Operation, x: Traced, func: str) -> Any:
     return with_labels(lined.value(cells, found.error), labels_of(groups.source))
 
 
+def _transformed(call: Operation, groups: Groups, function: Callable[[Any], Any]) -> Any:
+    """Each group's rows get the function's values for them."""
+    lined, errors = aligned(call, groups.codes), []
+    codes, held = lined.arrays[0], np.flatnonzero(groups.sizes(call)[0])
+    call.reserve(codes.shape[1])
+    require(groups.codes.value.selection.is_same(groups.source.value.selection))
+    cells = np.full((call.size, codes.shape[1]), np.nan)
+    for g, part in zip(held, groups.parts(call), strict=True):
+        own = aligned(call, found := function(part), part)
+        require(own.selection and (ndim(found) == 0 or has_same_labels(found, part)))
+        cells = np.where(codes == g, own.arrays[0], cells)
+        errors.append(own.error)
+    require(call.result.dtype == float)
+    return with_labels(lined.value(cells, reduce(np.maximum, errors)), labels_of(groups.source))
+
+
 def _iterated(call: Operation, x: Traced) -> Any:
     require(x.value.is_sorted, "sort=False")
     return [(key, part) for (key, _), part in zip(call.result, x.value.parts(call), strict=True)]
+
+
+def _get_group(call: Operation, x: Traced, name: Any) -> Traced:
+    require(call.varying == [x])
+    call.doubt(x.value.sizes(call)[:, place := x.value.keys.get_loc(name)] == 0)
+    return x.value.part(call, place)
 
 
 def _number_of_groups(call: Operation, x: Traced) -> Numbers:
@@ -370,4 +433,5 @@ methods(_GROUPBYS, "agg aggregate", _with_keys_as_columns(_agg))
 methods(_GROUPBYS, "apply", _apply)
 methods(_GROUPBYS, "transform", _transform)
 methods(_GROUPBYS, "__iter__", _iterated)
+methods(_GROUPBYS, "get_group", _get_group)
 methods(_GROUPBYS, "ngroups", _number_of_groups)

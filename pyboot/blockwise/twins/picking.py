@@ -277,6 +277,12 @@ def _drop(call: Operation, x: Traced, labels: Any = None, axis: Any = 0, **keywo
     return _columns(call, x) if is_of_columns else moved(call)
 
 
+def _filter(
+    call: Operation, x: Traced, items: Any = None, like: Any = None, regex: Any = None
+) -> Any:
+    return _columns(call, x)
+
+
 def _get(call: Operation, x: Traced, *_: Any) -> Any:
     return (
         _columns(call, x)
@@ -379,6 +385,7 @@ methods("Series DataFrame", "drop", _drop)
 methods("Series DataFrame", "get", _get)
 methods("Series DataFrame", "dropna", _dropna)
 methods("DataFrame", "select_dtypes", _columns)
+methods("DataFrame", "filter", _filter)
 methods("DataFrame", "assign", _assign)
 functions("numpy", "r_ c_")
 methods("RClass CClass", "__getitem__", _joined)

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.tracing.operands import as_array, is_close, is_pandas
+from pyboot.blockwise.tracing.operands import as_array, columns, is_close, is_pandas, ndim
 from pyboot.blockwise.tracing.screening import Screen
-from pyboot.blockwise.tracing.standins import held_by, wrapped
+from pyboot.blockwise.tracing.standins import held_by, performed, wrapped
 from pyboot.blockwise.tracing.trace import Mismatch, Operation, Record, Traced, require
 from pyboot.blockwise.tracing.vocabulary import Twin, functions, methods
+from pyboot.blockwise.twins.cells import by_table
+from pyboot.blockwise.twins.summaries import as_callback
 
 # A search for more values than this is quicker by bisection, one replicate at a time.
 _MOST_SOUGHT = 32
@@ -68,12 +70,22 @@ def _pivot_table(
     return data.groupby([index, columns], **settings)[values].agg(aggfunc).unstack()
 
 
+def _apply(call: Operation, x: Any, func: Any, axis: Any = 0) -> Any:
+    """To each value or row, or else to each column."""
+    require(callable(func))
+    if ndim(x) == 1 or axis in (1, "columns"):
+        return by_table(call, x)
+    require(call.varying == [x] and x.real.columns.is_unique)
+    results = dict(zip(x.real.columns, map(as_callback(call, func), columns(x)), strict=True))
+    return by_recipe(_collected)(call, results, call.result.ndim)
+
+
+def _collected(results: dict[Any, Any], depth: int) -> Any:
+    return pd.Series(results) if depth == 1 else pd.DataFrame(results)
+
+
 def _corrwith(x: Any, other: Any) -> Any:
     return pd.Series({name: x[name].corr(other) for name in x.columns})
-
-
-def _get_group(groups: Any, name: Any) -> Any:
-    return next(part for key, part in groups if key == name)
 
 
 # NumPy
@@ -98,6 +110,12 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     return np.array(below) if v.ndim else below[0]
 
 
+def _correlate(a: Any, v: Any) -> Any:
+    if len(a) != len(v):
+        raise NotImplementedError
+    return np.array([np.dot(np.asarray(a), np.asarray(v))])
+
+
 def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
     if not np.all(np.isfinite(b)):
         raise NotImplementedError
@@ -120,13 +138,29 @@ def _normal_fit(data: Any) -> Any:
     return data.mean(), data.std()
 
 
+def _description(a: Any, *, ddof: int = 1, bias: bool = True) -> Any:
+    from scipy.stats import kurtosis, skew
+
+    a = np.asarray(a)
+    moments = {"mean": a.mean(axis=0), "variance": a.var(axis=0, ddof=ddof)}
+    shape = {"skewness": skew(a, bias=bias), "kurtosis": kurtosis(a, bias=bias)}
+    return {"nobs": len(a), "minmax": (a.min(axis=0), a.max(axis=0))} | moments | shape
+
+
+def _interval(call: Operation, confidence: float, *args: Any, **named: Any) -> Any:
+    law: Any = call.function
+    ends = (1 - confidence) / 2, (1 + confidence) / 2
+    name = call.name.replace("interval", "ppf")
+    return tuple(performed(call, name, law.__self__.ppf, end, *args, **named) for end in ends)
+
+
 def _chi2_contingency(observed: Any, correction: bool = True) -> Any:
     from scipy.stats import chi2
 
     observed = np.asarray(observed)
-    rows, columns = observed.shape
+    height, width = observed.shape
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
-    dof, gaps = (rows - 1) * (columns - 1), np.abs(observed - expected)
+    dof, gaps = (height - 1) * (width - 1), np.abs(observed - expected)
     if not dof or observed.min() < 0:
         raise NotImplementedError
     if correction and dof == 1:
@@ -158,17 +192,20 @@ methods("Series", "autocorr", by_recipe(_autocorr))
 methods("Series DataFrame", "describe", by_recipe(_describe))
 methods("DataFrame", "pivot_table", by_recipe(_pivot_table))
 functions("pandas", "pivot_table", by_recipe(_pivot_table))
+methods("Series DataFrame", "apply", _apply)
 methods("DataFrame", "corrwith", by_recipe(_corrwith))
-methods("SeriesGroupBy DataFrameGroupBy", "get_group", by_recipe(_get_group))
 
 functions("numpy", "select", by_recipe(_select))
 functions("numpy", "trapezoid", by_recipe(_trapezoid))
 functions("numpy", "searchsorted", by_recipe(_searchsorted))
 methods("ndarray Series", "searchsorted", by_recipe(_searchsorted))
+functions("numpy", "correlate", by_recipe(_correlate))
 functions("numpy", "isclose", by_recipe(_isclose))
 
 functions("scipy.integrate", "trapezoid", by_recipe(_trapezoid))
 functions("scipy.stats.mstats", "winsorize", by_recipe(_winsorize))
+functions("scipy.stats", "describe", by_recipe(_description))
+functions("scipy.stats", "norm.interval t.interval", _interval)
 functions("scipy.stats", "norm.fit", by_recipe(_normal_fit))
 functions("scipy.stats", "chi2_contingency", by_recipe(_chi2_contingency))
 

@@ -194,7 +194,7 @@ def _ks_2samp(call: Operation, data1: Any, data2: Any) -> Record:
 
 def _ecdf(sample: Sample, weights: Weights, points: Array) -> Array:
     order = np.argsort(x := sample.columns[0])
-    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    counts = sample.counts(weights)
     running = np.pad(counts.take(order, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
     return running.take(np.searchsorted(x[order], points, "right"), axis=1) / running[:, -1:]
 
@@ -219,6 +219,12 @@ def _of_distribution(call: Operation, *given: Any, **named: Any) -> Any:
     if isinstance(found, Numbers):
         call.doubt(~np.isfinite(spread(call, found.cells)))
     return found
+
+
+def _of_counts(call: Operation, k: Any, *parameters: Any, **named: Any) -> Any:
+    """A count that is off by a rounding is no count."""
+    require(not np.any(error_of(k)), "computed counts")
+    return _of_distribution(call, k, *parameters, **named)
 
 
 _STATS = "scipy.stats"
@@ -247,3 +253,6 @@ for _law in ("norm", "t", "chi2", "f", "beta", "gamma", "expon", "lognorm", "log
     functions(_STATS, _law)
     for _name in ("cdf", "sf", "ppf", "isf", "pdf", "logpdf"):
         functions(_STATS, f"{_law}.{_name}", _of_distribution)
+for _law in ("poisson", "binom"):
+    functions(_STATS, _law)
+    functions(_STATS, f"{_law}.pmf {_law}.logpmf {_law}.cdf {_law}.sf", _of_counts)

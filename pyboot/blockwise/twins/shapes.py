@@ -271,6 +271,14 @@ def _unchanged(call: Operation, *_: Any, **__: Any) -> Any:
     return call.result
 
 
+def _of_shape(call: Operation, x: Any, *_: Any, **__: Any) -> Any:
+    """An operation that looks only at its argument's shape and type."""
+    require(call.varying == varying_in(x))
+    if selection := rows_selection(x):
+        call.agree(selection.lengths)
+    return call.result
+
+
 def _names(call: Operation, x: Any, *_: Any) -> Any:
     require(ndim(x) == 2 or labels_of(x) is None, "rows whose labels vary")
     return call.result
@@ -315,3 +323,4 @@ methods("Series DataFrame", "__contains__ keys", _names)
 methods("scalar ndarray Series DataFrame", "ndim dtype dtypes name columns", _unchanged)
 functions("builtins", "isinstance", _unchanged)
 functions("numpy", "ndim isscalar", _unchanged)
+functions("numpy", "zeros_like ones_like full_like triu_indices_from tril_indices_from", _of_shape)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.blockwise.tracing.operands import (
+    Aligned,
     aligned,
     columns,
     common_labels,
@@ -22,11 +23,12 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
-from pyboot.blockwise.tracing.standins import performed
+from pyboot.blockwise.tracing.screening import Screen
+from pyboot.blockwise.tracing.standins import Callback, performed
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
 from pyboot.blockwise.twins.cells import CANCELLED, np_like, traced
-from pyboot.blockwise.values import ROUNDING, Numbers
+from pyboot.blockwise.values import ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.engine import Sample, Weights
 
@@ -49,7 +51,7 @@ def sample_of(call: Operation, *operands: Any, skipna: bool = False) -> tuple[Sa
     sample = _sample(arrays, keep, skipna)
     if not sample.is_linear:
         call.reserve(arrays[0].shape[-1] * len(arrays))
-    return (_remembered(call, sample) if sample.is_fixed else sample), weights
+    return (remembered(call, sample) if sample.is_fixed else sample), weights
 
 
 def _sample(arrays: list[Array], keep: Array | None, skipna: bool) -> Sample:
@@ -60,7 +62,7 @@ def _sample(arrays: list[Array], keep: Array | None, skipna: bool) -> Sample:
     return Sample(arrays, keep)
 
 
-def _remembered(call: Operation, sample: Sample) -> Sample:
+def remembered(call: Operation, sample: Sample) -> Sample:
     """The same sample from an earlier operation or block, which is already sorted and so on."""
     known = call.trace.cache.setdefault("samples", [])
     for other in known:
@@ -206,12 +208,12 @@ def _nonzero(sample: Sample, weights: Weights) -> Numbers:
 
 
 def _product(sample: Sample, weights: Weights) -> Numbers:
-    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    counts = sample.counts(weights)
     return Numbers((sample.columns[0] ** counts).prod(axis=1), ROUNDING)
 
 
 def _distinct(sample: Sample, weights: Weights) -> Numbers:
-    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    counts = sample.counts(weights)
     equal = sample.ranks(weights)[1]
     return Numbers(np.rint((counts / np.maximum(equal, 1)).sum(axis=1)))
 
@@ -272,7 +274,7 @@ def _nunique(call: Operation, x: Traced) -> Any:
     require(ndim(x) == 1 and not np.any(error_of(x)))
     if (rows := rows_of(x)) and rows.is_fixed:
         codes = pd.factorize(rows.data)[0]
-        x = Traced(x.real, type(rows)(rows.selection, np.where(codes < 0, np.nan, codes)))
+        x = Traced(x.real, Rows(rows.selection, np.where(codes < 0, np.nan, codes)))
     return along(call, x, _distinct, skipna=True)
 
 
@@ -363,10 +365,13 @@ def ranked(
         require(skipna or not np.isnan(x).any(), "missing values")
         doubt_near_ties(call, x, error_of(operand))
         below, equal = Sample([x], sample.keep).ranks(weights)
-        ranks = below + {"average": (equal + 1) / 2, "min": 1, "max": equal}[method]
+        share = {"average": 0.5, "min": 0.0, "max": 1.0}[method]
+        ranks = np.multiply(equal, share, out=equal)
+        ranks += below
+        ranks += 1 - share
         if skipna and sample.keep is not None:
             ranks = np.where(sample.keep, ranks, np.nan)
-        value = type(lined)([], lined.selection, 0.0).value(ranks)
+        value = Aligned([], lined.selection, 0.0).value(ranks)
         found.append(Traced(np.zeros(len(real_of(operand))), value))
     return found
 
@@ -396,7 +401,7 @@ def kendall(call: Operation, x: Any, y: Any, skipna: bool) -> Numbers:
     require(skipna or not np.isnan(sample.columns).any(), "missing values")
     call.reserve(len(sample.columns[0]))
     a, b = (1.0 * (c[:, None] > c) - (c[:, None] < c) for c in sample.columns)
-    counts = 1.0 * weights.array * (1 if sample.keep is None else sample.keep)
+    counts = 1.0 * sample.counts(weights)
     untied = [
         counts.sum(axis=1) ** 2 - np.vecdot(counts, Sample([c], sample.keep).ranks(weights)[1])
         for c in sample.columns
@@ -435,6 +440,14 @@ def _frame_cov(call: Operation, x: Any, numeric_only: bool = False) -> Any:
         if has_gaps
         else covariances(call, parts, 1, False, False)
     )
+
+
+def as_callback(call: Operation, function: Any) -> Callback:
+    """A function that was handed to pandas. pandas 2 would swap NumPy's divisor for its own."""
+    if isinstance(function, Callback):
+        return function
+    require(callable(function) and function not in (np.std, np.var))
+    return Callback(call.trace, Screen(call.trace)(function))
 
 
 def _agg(call: Operation, x: Traced, func: Any) -> Any:

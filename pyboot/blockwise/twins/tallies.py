@@ -124,7 +124,7 @@ def _histogram(
         low, high = quantile(sample, weights, [0, 1]).cells.T
         call.doubt(~(low < high) | ~np.isfinite(high - low))
         edges = np.linspace(call.sound(low), call.sound(high), bins + 1, axis=1)
-    held = weights.array if sample.keep is None else weights.array * sample.keep
+    held = sample.counts(weights)
     passed = [x >= edge[:, None] for edge in edges.T[:-1]] + [x > edges[:, -1:]]
     counts = -np.diff([(held * each).sum(axis=1, dtype=np.int64) for each in passed], axis=0).T
     cells = counts / np.diff(edges) / counts.sum(axis=1, keepdims=True) if density else counts

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pyboot.blockwise import (
     BlockArguments,
+    BoundedLeaveOut,
     ByBlocks,
     Drawn,
     Frame,
@@ -29,6 +30,7 @@ from pyboot.blockwise import (
 from pyboot.bootstrap.statistics.base import Context, NeedsPlainLoop, Statistic, Values
 from pyboot.bootstrap.statistics.calling import Arguments, has_default_labels, scratch
 from pyboot.checks import Array
+from pyboot.engine import LeaveOut
 
 _MISALIGNED = (
     "The statistic pairs resampled rows with rows that were not resampled, and pandas matches "
@@ -56,7 +58,8 @@ class FunctionByBlocks(Statistic):
             raise NeedsPlainLoop("its use of the clusters' names")
         self.n, self.t0, self.names = plain.n, plain.t0, plain.names
         self.arguments, self.running, self.scaled = arguments, running, scaled
-        self.takes_positions = plain.takes_positions
+        # A function that needs more than the closed forms cuts the jackknife's large blocks up.
+        self.takes_positions = self.has_closed_jackknife = plain.takes_positions
         self.engine = ByBlocks(function, row, len(plain.t0))
 
     def block_size(self, count: int) -> int:
@@ -64,6 +67,8 @@ class FunctionByBlocks(Statistic):
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         if self.takes_positions:
+            if not isinstance(resamples, Drawn) and isinstance(left := resamples.weights, LeaveOut):
+                resamples = Resamples(BoundedLeaveOut(left.rows, left.n), resamples.n)
             return self._values(_Positions(self.arguments, resamples), context)
         scaled = partial(self.scaled, units=context.units)
         return self._values(_Weighted(self.arguments.data, resamples, scaled), context)

@@ -1,5 +1,7 @@
 """The answer is always the plain loop's, side effects and exceptions included."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from pyboot import PybootWarning, boot, boot_ci, censboot, empinf, set_seed, tsb
 from pyboot.blockwise import ByBlocks
 
 D = mixed_data()
+LIMIT = 4
 calls = 0
 
 
@@ -221,7 +224,56 @@ def test_labels_that_undo_the_resampling_are_warned_of():
         boot(D, lambda d, i: (d.x[i] - d.y).abs().mean(), 20, rng=1)
 
 
+def test_the_jackknife_of_linear_summaries_makes_no_array_of_weights(monkeypatch, plain_calls):
+    statistic = function("d.x.corr(d.y), d.w[d.t].median(), d.groupby('g').x.std(), d.w.skew()")
+    b, passes, one_pass = boot(D, statistic, 24, rng=1), [], ByBlocks._pass
+    monkeypatch.setattr("pyboot.blockwise.tracing.trace.MOST_CELLS", 30 * 80)
+    monkeypatch.setattr(ByBlocks, "_pass", lambda *given: passes.append(1) or one_pass(*given))
+    found = empinf(b, type="jack", index=2)
+    assert (len(passes), len(plain_calls)) == (1, 0)
+    with plain_loop():
+        assert_same(found, empinf(boot(D, statistic, 24, rng=1), type="jack", index=2))
+
+
+def test_blocks_on_threads_give_the_same_values(monkeypatch):
+    monkeypatch.setattr("pyboot.blockwise.tracing.blocks._LARGEST_BLOCK", 32)
+    statistic = function("d.x[d.t].median() / d.w.std(), d.groupby('g').y.mean()")
+    one, several = (boot(D, statistic, 200, rng=1, n_jobs=jobs) for jobs in (1, 3))
+    assert "Computed: by blocks" in repr(several)
+    assert np.array_equal(one.t, several.t)
+
+
+def test_silenced_warnings_stay_silent_and_the_filters_are_restored():
+    def statistic(d):
+        with warnings.catch_warnings(), np.errstate(divide="ignore"):
+            warnings.simplefilter("ignore")
+            return d.x.values[d.id.values == 3].mean(), np.log((d.id == 4).sum())
+
+    filters = list(warnings.filters)
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        warnings.simplefilter("ignore", PybootWarning)
+        b = boot(D, statistic, 200, rng=1)
+    assert np.isnan(b.t).any()
+    assert "Computed: by blocks" in repr(b)
+    assert warnings.filters == filters
+
+
+def test_is_true_sees_real_truth_values():
+    def statistic(d, centred=True):
+        return d.x.mean() if centred is True and bool(d.y.mean() > 0) is False else d.x.max()
+
+    assert how_it_ran(D, statistic, 100) == "by blocks"
+
+
+def test_a_query_sees_local_and_global_variables():
+    def statistic(d):
+        middle = d.x.median()  # noqa: F841
+        return d.query("x > @middle & `k` <= @LIMIT | g == 'a&b'").y.mean()
+
+    assert how_it_ran(D, statistic) == "by blocks"
+
+
 def test_a_block_that_needs_large_arrays_is_cut_up(monkeypatch, plain_calls):
-    monkeypatch.setattr("pyboot.blockwise.tracing.trace.MOST_CELLS", 20 * 80**2)
+    monkeypatch.setattr("pyboot.blockwise.tracing.trace.MOST_CELLS", 30 * 80**2)
     assert how_it_ran(D.x.to_numpy(), lambda x: abs(x[:, None] - x).mean(), 100) == "by blocks"
     assert not plain_calls
