@@ -129,7 +129,8 @@ class Groups:
         require(call.result.index.equals(self.keys[_first_positions(selection)]), "empty groups")
         if self.is_sorted and (held == held[0])[call.trace.alive].all():
             return replace(found, cells=found.cells[:, held[0]])
-        return with_labels(Rows(selection, found), ("keyed", Keys(self.keys), selection))
+        keys = Keys(self.keys.set_names(call.result.index.names))
+        return with_labels(Rows(selection, found), ("keyed", keys, selection))
 
     def parts(self, call: Operation) -> list[Traced]:
         """The rows of each group that the guide has. Other replicates must have the same groups."""

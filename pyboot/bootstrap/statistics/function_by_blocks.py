@@ -27,7 +27,7 @@ from pyboot.blockwise import (
     renumbered,
     unlabelled,
 )
-from pyboot.bootstrap.statistics.base import Context, NeedsPlainLoop, Statistic, Values
+from pyboot.bootstrap.statistics.base import Context, NeedsPlainLoop, Statistic, Values, described
 from pyboot.bootstrap.statistics.calling import Arguments, has_default_labels, scratch
 from pyboot.checks import Array
 from pyboot.engine import LeaveOut
@@ -79,16 +79,19 @@ class FunctionByBlocks(Statistic):
         return self._values(_Shuffles(self.arguments, column, orders), context)
 
     def _values(self, block: BlockArguments, context: Context) -> Values:
+        errors: list[Exception] | None = [] if context.skips_errors else None
         try:
             with self.running():
-                t, notes = self.engine(block, checks=not context.first)
+                t, notes = self.engine(block, not context.first, errors)
         except Misaligned as unknown:
             raise NeedsPlainLoop(str(unknown), _MISALIGNED) from unknown
         except Mismatch as unknown:
             raise NeedsPlainLoop(f"a mismatch in {unknown}") from unknown
         except Unknown as unknown:
             raise NeedsPlainLoop(str(unknown)) from unknown
-        return Values(t, notes=notes, computed="by blocks")
+        return Values(
+            t, notes=notes, computed="by blocks", errors=list(map(described, errors or ()))
+        )
 
 
 @dataclass(frozen=True)

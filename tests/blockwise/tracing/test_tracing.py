@@ -2,6 +2,7 @@
 
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -241,6 +242,32 @@ def test_blocks_on_threads_give_the_same_values(monkeypatch):
     one, several = (boot(D, statistic, 200, rng=1, n_jobs=jobs) for jobs in (1, 3))
     assert "Computed: by blocks" in repr(several)
     assert np.array_equal(one.t, several.t)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_blocks_on_dask_give_the_same_values(monkeypatch, tmp_path):
+    from distributed import Client
+
+    monkeypatch.setattr("pyboot.blockwise.tracing.blocks._LARGEST_BLOCK", 32)
+    statistic = function("d.x[d.t].median() / d.w.std(), d.groupby('g').y.mean()")
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    size = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "protocol": "tcp"}
+    with Client(local_directory=tmp_path, **size, **local) as client:
+        with joblib.parallel_config(backend="dask"):
+            b = boot(D, statistic, 200, rng=1)
+        executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(executed.values()) > 0
+    assert "Computed: by blocks" in repr(b)
+    assert np.array_equal(b.t, boot(D, statistic, 200, rng=1).t)
+
+
+def test_replicates_that_raise_can_be_skipped_by_blocks():
+    def statistic(d):
+        if d.x.mean() > D.x.mean() + 0.1:
+            raise RuntimeError("too large")
+        return d.y.mean()
+
+    assert how_it_ran(D, statistic, 200, on_error="nan") == "by blocks"
 
 
 def test_silenced_warnings_stay_silent_and_the_filters_are_restored():
