@@ -165,8 +165,11 @@ def markdown(samples: int) -> Iterator[str]:
 
 
 if __name__ == "__main__":
+    import prediction_error
     import size_and_power
 
     samples = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
-    for line in chain(markdown(samples), [""], size_and_power.markdown(samples)):
+    tables = markdown(samples), size_and_power.markdown(samples)
+    # A nested interval takes 11,000 refits, so it gets fewer samples.
+    for line in chain(tables[0], [""], tables[1], [""], prediction_error.markdown(samples // 5)):
         print(line, flush=True)

@@ -203,6 +203,21 @@ def cross_validation() -> Iterator[Job]:
     )
 
 
+def validation() -> Iterator[Job]:
+    formula = "Direction ~ Lag1 + Lag2 + Volume"
+    rms = 'set.seed(1); validate(fit, B = 200)[c("B", "Intercept", "Slope"), "index.corrected"]'
+    yield Job(
+        "`validate`, logistic, Weekly, R = 200",
+        seeded(lambda: pyboot.validate(Weekly, formula, 200, family="binomial").corrected[1:]),
+        [Peer("rms", rms, 30, 1e-5)],
+        f"library(rms); fit <- lrm({formula}, Weekly, x = TRUE, y = TRUE)",
+    )
+    yield Job(
+        "`confint` of its cross-validation, 11,000 refits",
+        lambda: cv_glm(Weekly, formula, 10, family="binomial", rng=1).confint(),
+    )
+
+
 def tuning() -> Iterator[Job]:
     def knn() -> float:
         control = pyboot.train_control("repeatedcv", number=5, repeats=5)
@@ -271,5 +286,6 @@ def functions() -> Iterator[Job]:
 
 
 def jobs() -> Iterator[Job]:
-    for group in (summaries, coefficients, wild_clusters, cross_validation, tuning, functions):
+    refitting = coefficients, wild_clusters, cross_validation, validation, tuning
+    for group in (summaries, *refitting, functions):
         yield from group()

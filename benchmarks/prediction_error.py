@@ -42,7 +42,10 @@ class Regression:
         intercept, first, rest = coef[0], coef[1], np.linalg.norm(coef[2:])
         if self.family == "gaussian":
             return 1 + intercept**2 + (first - self.signal) ** 2 + rest**2
-        called, chance = special.ndtr((intercept + first * NODES) / rest), special.expit(self.signal * NODES)
+        called, chance = (
+            special.ndtr((intercept + first * NODES) / rest),
+            special.expit(self.signal * NODES),
+        )
         return MASSES @ (called * (1 - chance) + (1 - called) * chance)
 
 
@@ -98,5 +101,5 @@ def markdown(samples: int) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    for line in markdown(int(sys.argv[1]) if len(sys.argv) > 1 else 500):
+    for line in markdown(int(sys.argv[1]) if len(sys.argv) > 1 else 400):
         print(line, flush=True)

@@ -59,8 +59,8 @@ def compare(
     >>> line = cv_glm(Auto, "mpg ~ horsepower")
     >>> curve = cv_glm(Auto, "mpg ~ poly(horsepower, 2)")
     >>> compare(line=line, curve=curve).to_frame().round(2)
-      first second  difference   se  lower  upper  p_value
-    0  line  curve        4.98  1.46   2.11   7.86      0.0
+      first second  difference    se  lower  upper  p_value
+    0  line  curve        4.98  1.56   1.91   8.06      0.0
     """
     level, models = fraction("level", level), _scores_by_name(results, named, metric)
     (name, first), *others = models.items()

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array, plural, show, warn, whole
+from pyboot.checks import Array, fraction, plural, show, warn, whole
+from pyboot.crossval.compare import SplitScores
 from pyboot.crossval.control import TrainControl, as_control, splits_of
 from pyboot.crossval.given import given_splits, is_splitter, needs_seed
-from pyboot.crossval.losses import Loss, cost_of
+from pyboot.crossval.losses import Loss, cost_of, title_of
+from pyboot.crossval.nested import ErrorLimits, NestedFolds
 from pyboot.crossval.own_cost import OwnCost
 from pyboot.crossval.partitions import cv_glm_splits
 from pyboot.crossval.refits import GlmPredictor, without_weightless
@@ -19,7 +22,7 @@ from pyboot.crossval.scores import score_cost
 from pyboot.crossval.splits import Observations, Splits
 from pyboot.crossval.statsmodels_refits import StatsmodelsPredictor, StatsmodelsScoring
 from pyboot.data import Factor, Logical, Table
-from pyboot.display import Part, Reported, facts
+from pyboot.display import Part, Reported, facts, plot_fold_costs
 from pyboot.engine import Engine, one_blas_thread
 from pyboot.models import Model, Status, model_on, needs_statsmodels, statsmodels_model
 from pyboot.random import Source, resolve
@@ -58,8 +61,10 @@ def cv_glm(
     family : str or statsmodels family, optional
         As for `glm`; gaussian by default.
     cost : str or callable, optional
-        ``cost(y, predicted_mean)``, or "mse" (the default), "mae", "misclassification",
-        "log_loss" or "deviance". See `misclassification` for thresholds and unequal costs.
+        ``cost(y, predicted_mean)``, or "mse" (the default), "rmse", "mae", "deviance",
+        "misclassification", "log_loss", "auc", "f1", "balanced_accuracy", or any other of
+        `train`'s metrics. The event is a success.
+        See `misclassification` for thresholds and unequal costs.
         If a fold has only one row, a function gets all the held-out predictions together.
     folds : optional
         Your own: a label for each row or a column's name, a list of held-out positions or of
@@ -103,7 +108,8 @@ def cv_glm(
             randomness = source.label
             splits = _splits(rows, K, whole("repeats", repeats), folds, source)
         predictor = scoring.predictor(splits)
-        result = _result(scoring, predictor, run_folds(predictor, engine), source.seed, randomness)
+        held = run_folds(predictor, engine)
+        result = _result(scoring, predictor, held, rows, source.seed, randomness)
     warn(result.notes)
     return result
 
@@ -147,6 +153,9 @@ class CrossValidation(Reported):
     _splits: Splits
     _is_pooled: bool
     _predictions: Array
+    _observed: Array
+    _scoring: "_GlmScoring | StatsmodelsScoring | None"
+    _groups: Factor | None
     _index: pd.Index
     _description: str
     _randomness: str
@@ -176,6 +185,81 @@ class CrossValidation(Reported):
         row = {"formula": self.formula, "cost": self.cost, "K": self.K, "repeats": self.repeats}
         return pd.DataFrame(
             [row | {"delta": self.delta[0], "adjusted": self.delta[1], "se": self.se}]
+        )
+
+    @python_spelling
+    def confint(
+        self,
+        level: float = 0.95,
+        *,
+        repeats: int = 200,
+        rng: Any = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> ErrorLimits:
+        """Limits for the error that the fit to all rows makes on new ones.
+
+        They come from nested cross-validation (Bates, Hastie and Tibshirani 2024), on 10 folds
+        of its own. It takes the rows, or any `groups`, to be independent.
+
+        Parameters
+        ----------
+        level : float
+        repeats : int
+            How many times to draw the folds. Each takes 55 refits.
+        rng : int or numpy.random.Generator, optional
+            By default a result always gives the same limits, and R's stream does not move.
+        n_jobs, progress : optional
+            As for `cv_glm`.
+
+        Returns
+        -------
+        named tuple of `lower` and `upper`
+
+        Examples
+        --------
+        >>> from pyboot.datasets import load
+        >>> lower, upper = cv_glm(load("Auto"), "mpg ~ horsepower").confint(0.9)
+        >>> round(lower), round(upper)
+        (21, 27)
+        """
+        level, repeats, scoring = fraction("level", level), whole("repeats", repeats), self._scoring
+        if scoring is None:
+            raise ValueError(
+                f"confint needs a named cost that is a mean over the rows, not {self.cost}. Use "
+                "'mse', 'rmse', 'mae', 'deviance', 'log_loss' or misclassification(...)."
+            )
+        if not self._splits.are_exchangeable:
+            raise ValueError("confint shuffles the rows, but these folds may not be exchangeable.")
+        if self._groups is None and not (self._splits.is_shuffled or self._splits.leaves_one_out):
+            warn(["confint draws its own folds. If yours keep related rows together, use groups=."])
+        units = np.arange(self._splits.n) if self._groups is None else self._groups.codes
+        nested = NestedFolds(partial(scoring.predictor, is_nested=True), scoring.loss, units)
+        source = resolve((self.seed or 0) if rng is None else rng).substream(1)
+        with one_blas_thread():
+            return nested.limits(level, repeats, source, Engine(n_jobs, progress))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the cost of each fold, around the estimate and its standard error.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        splits = self._splits
+        folds = np.arange(len(splits)) if splits.are_independent else splits.fold
+        labels = f"fold ({splits.label})", self.cost + ", as pseudo-values" * self._is_pooled
+        return plot_fold_costs(folds, self.fold_costs, self.delta[0], self.se, labels, ax)
+
+    def _split_scores(self, metric: str | None) -> SplitScores:
+        if metric is not None and not self.cost.startswith(title_of(metric)):
+            raise ValueError(f"metric={metric!r} is not this cv_glm result's cost, {self.cost}.")
+        return SplitScores(
+            self.cost, self.delta[0], "by size", self.fold_costs, self._splits, self._observed
         )
 
     def _report(self) -> list[Part]:
@@ -209,7 +293,9 @@ class _GlmScoring:
         self.positions, self.index, self.dropped = design.positions, design.index, design.dropped
         self.formula = design.formula.terms.text
 
-    def predictor(self, splits: Splits) -> GlmPredictor:
+    def predictor(self, splits: Splits, is_nested: bool = False) -> GlmPredictor:
+        if is_nested:
+            return GlmPredictor(self.model, splits)
         adjusting = self.loss if splits.are_exchangeable else None
         return GlmPredictor(self.model, splits, adjusting, strict=True)
 
@@ -241,6 +327,7 @@ def _result(
     scoring: _GlmScoring | StatsmodelsScoring,
     predictor: GlmPredictor | StatsmodelsPredictor,
     held: HeldOut,
+    rows: Observations,
     seed: int | None,
     randomness: str,
 ) -> CrossValidation:
@@ -250,6 +337,8 @@ def _result(
     notes = (*model.notes, *splits.notes, *_troubles(held, splits))
     if not np.isfinite(delta[1] if splits.are_exchangeable else delta[0]):
         notes += ("The cost is not finite for some predictions.",)
+        if cost.form == "whole" and cost.response != "numbers":
+            notes += ("It needs both classes in every fold: use fewer folds, or strata=.",)
     failures = (GlmPredictor.troubles[s] for s in (Status.SEPARATED, Status.UNCONVERGED))
     return CrossValidation(
         delta=delta,
@@ -266,6 +355,10 @@ def _result(
         _splits=splits,
         _is_pooled=score.is_pooled,
         _predictions=held.predictions.ravel(),
+        _observed=np.asarray(held.observed),
+        # Only `confint` needs it, and a function as cost might not pickle.
+        _scoring=None if cost.form == "whole" else scoring,
+        _groups=rows.groups,
         _index=scoring.index,
         _description=model.description,
         _randomness=randomness if splits.is_seeded else "",

@@ -156,6 +156,10 @@ def cost_of(cost: Any, family: Family, y: Array) -> Loss:
     return cost
 
 
+def title_of(metric: Any) -> str:
+    return _COSTS[one_of("metric", metric, _COSTS)].title
+
+
 def refuse_scorer(argument: str, function: Any) -> None:
     if type(function).__module__ == "sklearn.metrics._scorer":
         raise TypeError(

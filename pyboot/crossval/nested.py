@@ -35,7 +35,7 @@ class ErrorLimits(NamedTuple):
 
 
 class _FoldErrors(NamedTuple):
-    """For each repeat and fold: the mean loss outside it and inside it, and the latter's variance."""
+    """By repeat and fold: the mean loss outside it and inside it, and the latter's variance."""
 
     inner: Array
     outer: Array
@@ -139,8 +139,8 @@ class NestedFolds:
         If each unit always had its `typical` loss, the mean excess over all ways to draw a fold
         would be known exactly. So this control variate has a mean of 0, and most of the noise.
         """
-        typical = np.nan_to_num(typical - self.sizes * np.nanmean(typical) / self.sizes.mean())
-        typical /= self.sizes.mean()
+        shares = self.sizes / self.sizes.mean()
+        typical = np.nan_to_num(typical - shares * np.nanmean(typical)) / self.sizes.mean()
         ones = np.ones(self.count)
         found = [_fold_errors(typical, ones, run[None], self.K).excess[0] for run in folds]
         return np.array(found) - typical.var(ddof=1) / (self.count - np.bincount(folds[0]))

@@ -7,6 +7,7 @@ column for each fit. A row's prior weight multiplies its count.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Indices:
         mean = np.full(len(y), _mean(y, prior))
         # The mean error over all pairs splits in two, for a deviance as for a square.
         error = _mean(_errors(model, mean) + _losses(model, mean, model.mu), prior)
-        found = dict.fromkeys(["brier", "mse", "deviance"], error)
+        found: dict[str, Any] = dict.fromkeys(["brier", "mse", "deviance"], error)
         found |= {"auc": 0.5, "r2": 1 - error / _variance(y, prior)}
         found |= {"intercept": family.linear(mean[0]), "slope": 0}
         return np.array([found[name] for name in self.names])
@@ -75,12 +76,13 @@ class CalibrationCurve:
     """
 
     def __init__(self, model: Model) -> None:
-        self.grid = np.linspace(*np.quantile(model.mu, _CURVE_RANGE), _CURVE_POINTS)
+        low, high = np.quantile(model.mu, _CURVE_RANGE)
+        self.grid = np.linspace(low, high, _CURVE_POINTS)
         if np.ptp(self.grid) <= _CONSTANT * abs(self.grid).max():
             raise ValueError("The model predicts one value, so it has no calibration curve.")
         spans = [np.quantile(abs(model.mu - point), _SPAN) for point in self.grid]
         # Where the predictions have few values, a window must still hold two of them.
-        widest_gap = np.diff(np.sort(model.mu.clip(self.grid[0], self.grid[-1]))).max()
+        widest_gap = np.diff(np.sort(model.mu.clip(low, high))).max()
         self.widths = np.maximum(spans, 2 * widest_gap)
 
     def __call__(self, model: Model, eta: Array, trained: Array, tested: Array) -> list[Array]:

@@ -51,8 +51,8 @@ class StatsmodelsScoring:
     def apparent_error(self) -> float:
         return self.loss(self.y, self.predictions(self.full, self.model.exog, slice(None)))
 
-    def predictor(self, splits: Splits) -> "StatsmodelsPredictor":
-        return StatsmodelsPredictor(self, splits)
+    def predictor(self, splits: Splits, is_nested: bool = False) -> "StatsmodelsPredictor":
+        return StatsmodelsPredictor(self, splits, not is_nested and splits.are_exchangeable)
 
     def predictions(self, result: Any, exog: Array, rows: Array | slice) -> Array:
         predicted = self._predict(result, exog, rows)

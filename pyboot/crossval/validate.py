@@ -14,7 +14,7 @@ from pyboot.crossval.splits import Observations, Splits, bounds_of, check_size
 from pyboot.data import Table, members, strata_of_groups
 from pyboot.display import Part, Reported, facts, numbers, plot_calibration
 from pyboot.engine import TILE, Engine, count, one_blas_thread
-from pyboot.models import Model, Refits, Solver, model_on
+from pyboot.models import Model, Solver, model_on
 from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
 
@@ -265,7 +265,8 @@ class _ScoredRefits(GlmPredictor):
     def _refit(self, refitter: Refitter, block: Array) -> HeldOut:
         model, weights = refitter.model, self.splits.weights(block)
         refits = refitter.solver.refit(weights)
-        eta, failures = _linear(refitter.solver, refits), self._failures(model, refits, block)
+        eta = refitter.solver.linear_predictors(refits)
+        failures = self._failures(model, refits, block)
         size = TILE // (_SCORING_ARRAYS * len(model)) + 1
         parts = (slice(start, start + size) for start in range(0, len(block), size))
         scores = np.hstack([self._scored(model, eta[part], weights.array[part]) for part in parts])
@@ -293,14 +294,6 @@ class _ScoredRefits(GlmPredictor):
                     apparent, test, self.scores.without_information(self.model)
                 )
         return np.column_stack([apparent, training, test, optimism, apparent - optimism])
-
-
-def _linear(solver: Solver, refits: Refits) -> Array:
-    """The linear predictors, which unlike probabilities do not round to 1."""
-    eta = solver.eta + solver.basis.change(refits.moves, slice(None))
-    for i, solution in refits.hard.items():
-        eta[i] = solver.problem.shifted(solution.linear(solver.problem.x))
-    return eta
 
 
 def _out_of_bag_shares(splits: Splits) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, must_fit, one_of, plural, show, warn
-from pyboot.crossval import Splits, TrainControl, known_mean
+from pyboot.crossval import METRICS, Splits, SplitScores, TrainControl, known_mean, score_cost
 from pyboot.data import Table, Value, is_missing, read, take
 from pyboot.display import Curves, Part, Reported, facts, plot_tuning
 from pyboot.engine import reduced
@@ -280,6 +280,28 @@ class Training(Reported):
             raise ValueError("repeats=True needs each split's scores, but these were pooled.")
         table = by_split[self._tuning.order]
         return [known_mean(table[:, splits.repeat == repeat]) for repeat in range(splits.repeats)]
+
+    def _split_scores(self, metric: str | None) -> SplitScores:
+        """The chosen candidate's scores, for `compare`."""
+        if not self._tuning.scores:
+            raise ValueError("method='none' does not resample, so there is nothing to compare.")
+        name, row, splits = (
+            self._measured(metric or self.metric),
+            self._tuning.best_row,
+            self._splits,
+        )
+        score, y = self._tuning.scores[name], self._metrics.outcome.y[splits.test]
+        loss, by_split = METRICS[name] if name in self._metrics.named else None, score.by_split
+        if by_split is not None:
+            by_split = by_split[row]
+        elif loss and (loss.form == "mean" or loss.response == "numbers"):
+            by_split = np.asarray(
+                score_cost(loss, y, self._tuning.saved[row][None], splits).by_split
+            )[0]
+        else:
+            raise ValueError(f"{name} was pooled, so it has no score by split. Use larger folds.")
+        title, averaging = loss.title if loss else name, self._tuning.estimate.title
+        return SplitScores(title, score.mean[row], averaging, by_split, splits, y)
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of `results`."""
