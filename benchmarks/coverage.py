@@ -170,6 +170,6 @@ if __name__ == "__main__":
 
     samples = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
     tables = markdown(samples), size_and_power.markdown(samples)
-    # A nested interval takes 11,000 refits, so it gets fewer samples.
+    # A nested interval takes thousands of refits, so it gets fewer samples.
     for line in chain(tables[0], [""], tables[1], [""], prediction_error.markdown(samples // 5)):
         print(line, flush=True)

@@ -16,6 +16,8 @@ from scipy import special, stats
 from pyboot import PybootWarning, compare, cv_glm, glm, train_control
 
 LEVEL = 0.9
+# A quarter of the default, to save time. It only makes the limits noisier.
+REPEATS = 50
 # Gauss-Hermite quadrature for the mean of a function of a standard normal.
 NODES, MASSES = special.roots_hermitenorm(200)
 MASSES /= MASSES.sum()
@@ -69,7 +71,7 @@ def covers(problem: Regression, seed: int) -> list[bool]:
     truth = problem.error(np.asarray(glm("y ~ .", data, family=problem.family).coef))
     cost = "mse" if problem.family == "gaussian" else "misclassification"
     cv = cv_glm(data, "y ~ .", 10, family=problem.family, cost=cost, rng=seed, n_jobs=1)
-    lower, upper = cv.confint(LEVEL, n_jobs=1)
+    lower, upper = cv.confint(LEVEL, repeats=REPEATS, n_jobs=1)
     naive = abs(cv.delta[0] - truth) <= stats.norm.ppf((1 + LEVEL) / 2) * cv.se
     return [naive, lower <= truth <= upper]
 
