@@ -62,8 +62,8 @@ def cv_glm(
         As for `glm`; gaussian by default.
     cost : str or callable, optional
         ``cost(y, predicted_mean)``, or "mse" (the default), "rmse", "mae", "deviance",
-        "misclassification", "log_loss", "auc", "f1", "balanced_accuracy", or any other of
-        `train`'s metrics. The event is a success.
+        "brier", "log_loss", "auc", "misclassification", "accuracy", "balanced_accuracy",
+        "kappa", "f1", "sensitivity" or "specificity", whose event is a success.
         See `misclassification` for thresholds and unequal costs.
         If a fold has only one row, a function gets all the held-out predictions together.
     folds : optional

@@ -36,8 +36,8 @@ class Loss:
     Attributes
     ----------
     title, metric, cost
-        Its name in a printout, caret's name, and its name in lower case. `train` and `cv_glm`
-        both take either of the last two.
+        Its name in a printout, caret's name, and its name in lower case. `train` offers it if it
+        has a `metric`, and `cv_glm` if it has a `cost`, each under either name.
     measure, form
         For the form "mean" or "root mean", `measure` gives each candidate's term for each row.
         For "whole", it gives each candidate's score.
@@ -404,5 +404,5 @@ _COSTS = {
     name: replace(loss, measure=loss.of_means or loss.measure, needs_probabilities=False)
     for loss in _TABLE
     for name in (loss.cost, loss.metric)
-    if name
+    if name and loss.cost
 }

@@ -66,7 +66,8 @@ class NestedFolds:
                 f"not {self.count}."
             )
         self.troubles: Counter[str] = Counter()
-        self.is_binary = True
+        # Whether it is an error rate: a loss of classes that has so far been only 0 or 1.
+        self.is_binary = loss.response != "numbers"
 
     def limits(self, level: float, repeats: int, source: Source, engine: Engine) -> ErrorLimits:
         from scipy.special import stdtrit
@@ -85,7 +86,7 @@ class NestedFolds:
             limits = np.square(np.sin(np.clip(angles, 0, np.pi / 2)))
         else:
             # A mean of losses is skewed, and its standard error grows with it.
-            limits = estimate * np.exp(width * naive / estimate)
+            limits = estimate * np.exp(width * naive / (estimate or 1))
         fits = plural(repeats * self.K * (self.K + 1) // 2, "nested fit")
         warn([f"{count:,} of {fits} {note}." for note, count in (+self.troubles).items()])
         return ErrorLimits(*self.loss.from_mean(limits).tolist())

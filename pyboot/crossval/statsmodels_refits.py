@@ -140,7 +140,7 @@ def _cost_of_classes(cost: Any, y: Array) -> Loss:
         return cost_of(cost, family_of(None), y)
     measures = {"misclassification": _wrong_classes, "log_loss": _log_losses}
     name = one_of("cost", "misclassification" if cost is None else cost, measures)
-    return Loss(name.replace("_", " "), None, name, measures[name], "mean")
+    return Loss(name.replace("_", " "), None, name, measures[name], "mean", "classes")
 
 
 def _wrong_classes(y: Array, predictions: Array) -> Array:
