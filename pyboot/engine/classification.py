@@ -11,12 +11,17 @@ from pyboot.engine.samples import Sample
 from pyboot.engine.weights import Weights
 
 
-def kappa(counts: Array) -> Array:
-    """Cohen (1960), for the square tables on the last two axes."""
-    counts = counts.astype(float)
-    n, hits = counts.sum(axis=(-2, -1)), np.trace(counts, axis1=-2, axis2=-1)
-    by_chance = (counts.sum(axis=-2) * counts.sum(axis=-1)).sum(axis=-1)
-    return (n * hits - by_chance) / np.where(by_chance < n**2, n**2 - by_chance, np.nan)
+def kappa(counts: Array, power: int = 0) -> Array:
+    """Cohen (1960, 1968), for the square tables on the last two axes.
+
+    A disagreement costs this `power` of the distance between the two classes.
+    """
+    counts, places = counts.astype(float), np.arange(counts.shape[-1])
+    distances = abs(places[:, None] - places)
+    costs = np.where(distances, distances**power, 0)
+    observed = counts.sum(axis=(-2, -1)) * (counts * costs).sum(axis=(-2, -1))
+    by_chance = np.vecdot(counts.sum(axis=-2) @ costs, counts.sum(axis=-1))
+    return (by_chance - observed) / np.where(by_chance > 0, by_chance, np.nan)
 
 
 def area_under_roc(sample: Sample, weights: Weights) -> Array:
@@ -42,10 +47,22 @@ def _kinds(sample: Sample) -> tuple[Array, Array]:
     return is_event & keep, ~is_event & keep
 
 
+def _has_ties(scores: Array) -> bool:
+    ordered = np.sort(scores)
+    return bool((ordered[:, 1:] == ordered[:, :-1]).any())
+
+
 def _among(
     scores: Array, rows: Array, rivals: Array, weights: Weights
 ) -> tuple[Array, Array, Array]:
     """The weights of some rows, and of the rivals that score less, and no more, than each."""
+    if scores.ndim > 1 and rows.ndim == 1 and not _has_ties(scores):
+        # Without ties, one running sum in each replicate's own order does it.
+        order = np.argsort(scores)
+        ordered = np.take_along_axis(weights.array, order, 1).astype(float, copy=False)
+        equal = ordered * rivals.take(order)
+        through = equal.cumsum(axis=1)
+        return ordered * rows.take(order), through - equal, through
     if scores.ndim > 1 or rows.ndim > 1:
         below, equal = Sample([scores], rivals).ranks(weights)
         return np.multiply(weights.array, rows, dtype=float), below, below + equal

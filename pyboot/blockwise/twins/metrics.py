@@ -239,8 +239,11 @@ def _balanced_accuracy(
     return _score(call, (hits / true).mean(axis=1))
 
 
-def _kappa(call: Operation, y1: Any, y2: Any, *, sample_weight: Any = None) -> Numbers:
-    return _near_zero_doubted(call, kappa(_tables(call, y1, y2, sample_weight)[0]))
+def _kappa(
+    call: Operation, y1: Any, y2: Any, *, weights: str | None = None, sample_weight: Any = None
+) -> Numbers:
+    power = [None, "linear", "quadratic"].index(weights)
+    return _near_zero_doubted(call, kappa(_tables(call, y1, y2, sample_weight)[0], power))
 
 
 def _matthews(call: Operation, y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Numbers:

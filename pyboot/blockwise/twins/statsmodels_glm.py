@@ -17,9 +17,11 @@ from pyboot.engine import checkpoint
 from pyboot.models import Family
 
 _CHANGE_IN_DEVIANCE = 1e-8
-# A separated fit takes about 20 steps to stop, and by then has lost its information.
+# A fit with less scaled deviance than this is perfect, or nearly, and statsmodels may warn of it.
+_LEAST_DEVIANCE = 1e-2
+# A slower fit is left to statsmodels. A separated one stops sooner, having lost its information.
 _MOST_STEPS = 30
-# A replicate's information may be this much less in one direction than the guide's at the start.
+# In the guide's basis, a replicate's information may be this much less in one direction.
 _WORST_CONDITION = 1e6
 # Replicates are iterated in batches of so many cells, which stay in the cache.
 _BATCH_CELLS = 2**16
@@ -35,38 +37,41 @@ class IteratedFits:
     def __init__(
         self, call: Operation, data: Regression, family: Family, has_frequencies: bool
     ) -> None:
-        self.family, self.offset = family, 0 if data.offset is None else data.offset
-        counts, prior = (
-            data.selection.counts,
-            np.ones((1, 1)) if data.weights is None else data.weights,
-        )
-        usable = np.isfinite(data.x.sum(axis=-1) + data.y + self.offset + prior) & (prior >= 0)
-        usable &= (data.y >= family.bounds[0]) & (data.y <= family.bounds[1])
-        if not usable.all():
-            call.doubt(~usable & (counts > 0))
-        self.x, self.y = np.where(usable[..., None], data.x, 0), np.where(usable, data.y, 1)
-        self.prior, self.offset = np.where(usable, prior, 0), np.where(usable, self.offset, 0)
-        self._counts, self._weights = (
-            counts,
-            counts if data.weights is None else counts * self.prior,
-        )
-        cases = self._weights if has_frequencies else counts
+        self.family, self._counts = family, data.selection.counts
+        self._take_usable_rows(call, data)
+        self._weights = self._counts if data.weights is None else self._counts * self.prior
+        cases = self._weights if has_frequencies else self._counts
         self.df_residual = cases.sum(axis=1, dtype=float) - self.x.shape[-1]
-
-        # In a basis that is orthonormal for the guide, every regular fit is well conditioned.
-        triangle = np.linalg.qr(self.x[0] * np.sqrt(1.0 * self._weights[0])[:, None], mode="r")
-        lengths = np.linalg.norm(triangle, axis=0)
-        doubt_guide(call, not (abs(triangle.diagonal()) > CANCELLED * lengths).all())
-        to_coef = np.linalg.inv(triangle)
-        self._q = self.x @ to_coef
-        step = _BATCH_CELLS // counts.shape[1] + 1
+        to_coef = self._guides_basis(call)
+        self._q, step = self.x @ to_coef, _BATCH_CELLS // data.selection.n + 1
         batches = [self._iterate(slice(i, i + step)) for i in range(0, call.size, step)]
         self._moves, grams = map(np.concatenate, zip(*batches, strict=True))
         call.doubt(~np.isfinite(self._moves))
-        sizes = np.linalg.eigvalsh(grams := call.sound(grams))
+        sizes = np.linalg.eigvalsh(call.sound(grams))
         call.doubt(~(sizes[:, 0] * _WORST_CONDITION > sizes[:, -1]))
         self.coef = self._moves @ to_coef.T
         self.unscaled_covariance = to_coef @ np.linalg.inv(call.sound(grams)) @ to_coef.T
+        # Discrete data can make a coefficient 0, and then rounding decides its sign.
+        call.doubt(abs(self.coef) < CANCELLED * abs(call.sound(self.coef)).mean(axis=0))
+
+    def _take_usable_rows(self, call: Operation, data: Regression) -> None:
+        """A row that no fit can have gets harmless values, and its replicates plain calls."""
+        offset = 0 if data.offset is None else data.offset
+        prior, (low, high) = 1 if data.weights is None else data.weights, self.family.bounds
+        usable = np.isfinite(data.x.sum(axis=-1) + data.y + offset + prior)
+        usable &= (prior >= 0) & (data.y >= low) & (data.y <= high)
+        if not usable.all():
+            call.doubt(~usable & (self._counts > 0))
+        self.x = data.x if usable.all() else np.where(np.isfinite(data.x), data.x, 0)
+        self.y, self.prior = np.where(usable, data.y, 1), np.where(usable, prior, 0)
+        self.offset = np.where(usable, offset, 0)
+
+    def _guides_basis(self, call: Operation) -> Array:
+        """It makes the guide's design orthonormal, and so every regular fit well conditioned."""
+        triangle = np.linalg.qr(self.x[0] * np.sqrt(1.0 * self._weights[0])[:, None], mode="r")
+        lengths = np.linalg.norm(triangle, axis=0)
+        doubt_guide(call, not (abs(triangle.diagonal()) > CANCELLED * lengths).all())
+        return np.linalg.inv(triangle)
 
     @cached_property
     def mu(self) -> Array:
@@ -108,9 +113,7 @@ class IteratedFits:
             deviance = _total(weights, family.deviances(y, mu))
             after, scale = deviance / scale, self._scale(weights, y, mu, batch)
             excess, before = abs(after - before) - _CHANGE_IN_DEVIANCE, after
-            is_clear = (abs(excess) > ROUNDING * after) & (
-                after > _WORST_CONDITION * _CHANGE_IN_DEVIANCE
-            )
+            is_clear = (abs(excess) > ROUNDING * after) & (after > _LEAST_DEVIANCE)
             done = going & is_clear & (excess < 0)
             moves[done], grams[done] = move[done], gram[done]
             if not (going := going & is_clear & ~done).any():

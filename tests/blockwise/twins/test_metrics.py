@@ -28,7 +28,7 @@ def scored(n=80):
         "m.f1_score(d.rare, d.h, average='macro'), m.f1_score(d.g, d.h, average='micro')",
         "m.precision_score(d.rare, d.h, average='weighted', zero_division=1)",
         "m.balanced_accuracy_score(d.rare, d.h), m.cohen_kappa_score(d.g, d.h)",
-        "m.matthews_corrcoef(d.g, d.h)",
+        "m.matthews_corrcoef(d.g, d.h), m.cohen_kappa_score(d.rare, d.h, weights='quadratic')",
         "m.confusion_matrix(d.t, d.x > 0).ravel()",
         "m.confusion_matrix(d.rare, d.h, labels=['z', 'b', 'a'], normalize='all').ravel()",
         "m.roc_auc_score(d.c, d.k), m.roc_auc_score(d.t, d.x / d.y.std(), sample_weight=d.w)",

@@ -122,6 +122,11 @@ def test_a_lost_level_separation_or_a_cut_rank_gives_the_librarys_answer(source)
     ran(source, data=DATA.head(24).assign(few=lambda d: 1 * d.index.isin([2, 5])), R=24)
 
 
+def test_rounding_does_not_decide_the_sign_of_a_coefficient():
+    source = "smf.glm('I(1 * t) ~ c', d, family=F.Binomial()).fit().params > 0"
+    assert ran(source, data=mixed_data(5, 30), R=30) == "by blocks"
+
+
 def test_a_fit_that_prints_does_so_for_every_replicate(capsys):
     result = boot(DATA, lambda d: sm.Logit(d.t, d.x).fit().params, 12, rng=1)
     assert "without disp=0" in str(result)
