@@ -348,7 +348,7 @@ class _Results:
 
 def _numbers(call: Operation, results: Traced, cells: Array) -> Numbers:
     own = results.value
-    return own.data.numbers(call, cells, own.fits.error)  # type: ignore[no-any-return]
+    return own.data.numbers(call, cells, own.fits.error)
 
 
 def _attribute(name: str, call: Operation, results: Traced) -> Numbers:

@@ -70,7 +70,7 @@ class IteratedFits:
         """It makes the guide's design orthonormal, and so every regular fit well conditioned."""
         triangle = np.linalg.qr(self.x[0] * np.sqrt(1.0 * self._weights[0])[:, None], mode="r")
         lengths = np.linalg.norm(triangle, axis=0)
-        doubt_guide(call, not (abs(triangle.diagonal()) > CANCELLED * lengths).all())
+        doubt_guide(call, not (abs(np.diag(triangle)) > CANCELLED * lengths).all())
         return np.linalg.inv(triangle)
 
     @cached_property
