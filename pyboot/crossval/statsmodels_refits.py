@@ -71,11 +71,11 @@ class StatsmodelsScoring:
 
 
 class StatsmodelsPredictor(FoldPredictor):
-    """Refits the model to each split's training rows."""
+    """Refits the model to each split's training rows. With `adjusts`, it scores all rows too."""
 
-    def __init__(self, scoring: StatsmodelsScoring, splits: Splits) -> None:
+    def __init__(self, scoring: StatsmodelsScoring, splits: Splits, adjusts: bool) -> None:
         super().__init__(splits)
-        self.scoring, self.model = scoring, scoring.model
+        self.scoring, self.model, self.adjusts = scoring, scoring.model, adjusts
 
     @property
     def threads(self) -> bool:
@@ -99,7 +99,7 @@ class StatsmodelsPredictor(FoldPredictor):
                 f"Split {split} cannot be predicted: its training rows {why}."
             ) from why
         overall = None
-        if self.splits.are_exchangeable:
+        if self.adjusts:
             everywhere = scoring.predictions(refit.result, exog, slice(None))
             overall = np.array([[scoring.loss(scoring.y, everywhere)]])
         notes = Counter([] if refit.converged else [GlmPredictor.troubles[Status.UNCONVERGED]])

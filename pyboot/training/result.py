@@ -300,8 +300,9 @@ class Training(Reported):
             )[0]
         else:
             raise ValueError(f"{name} was pooled, so it has no score by split. Use larger folds.")
-        title, averaging = loss.title if loss else name, self._tuning.estimate.title
-        return SplitScores(title, score.mean[row], averaging, by_split, splits, y)
+        # A corrected estimate has no value by split, so the out-of-bag scores stand for it.
+        estimate = known_mean(by_split[None])[0] if self._tuning.estimate.title else score.mean[row]
+        return SplitScores(loss.title if loss else name, estimate, "equally", by_split, splits, y)
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of `results`."""

@@ -40,6 +40,12 @@ def test_one_model_by_train_and_by_cv_glm_does_not_differ(method):
     assert found.to_frame().loc[0, ["difference", "p_value"]].tolist() == [0, 1]
 
 
+def test_a_corrected_bootstrap_is_compared_out_of_bag():
+    plans = map(train_control, ["boot", "boot632"])
+    found = compare(*(train(LINE, Auto, method="lm", tr_control=plan, rng=2) for plan in plans))
+    agree(*found.estimates)
+
+
 def test_trains_chosen_candidates_are_compared_in_every_pair():
     fits = {m: train("Species ~ .", iris, method=m, rng=1) for m in ("knn", "lda", "qda")}
     found = compare(**fits, metric="Kappa")
