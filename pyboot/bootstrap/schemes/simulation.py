@@ -41,7 +41,10 @@ class _Responses(_Simulation):
         coefficients = given.coefficients if isinstance(given, FunctionOfFits) else given
         if not isinstance(coefficients, Coefficients):
             also = ", or ran_gen=" if "ran_gen" in cls.options else ""
-            raise ValueError(f"sim={cls.sim!r} needs a formula or a fit as the statistic{also}.")
+            raise ValueError(
+                f"sim={cls.sim!r} needs a formula or a fit as the statistic, of a linear or "
+                f"generalized linear model{also}."
+            )
         return cls(call.units, coefficients)
 
     def responses(self, draws: Array) -> Array:
