@@ -342,7 +342,8 @@ def _time_slices(control: TrainControl, rows: Observations) -> Splits:
     tests = list(stops[:, None] + np.arange(horizon))
     label = f"time slices, {'moving' if control.fixed_window else 'growing'} window"
     starts = (stops - window) * control.fixed_window
-    return replace(Splits.from_positions(rows, tests, None, label), train=_Windows(starts, stops))
+    splits = Splits.from_positions(rows, tests, None, label)
+    return replace(splits, train=_Windows(starts, stops), never_held_out=window)
 
 
 @dataclass(frozen=True)

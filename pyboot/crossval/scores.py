@@ -142,10 +142,11 @@ def _averaged(table: Array, worked: Array, splits: Splits) -> Score:
 def _standard_errors(table: Array, splits: Splits) -> Array:
     """Each candidate's standard deviation over √K, averaged over the repeats.
 
-    For independent splits, 1 / K is the share of the rows that one holds out.
+    For independent splits, 1 / K is the share of the scored rows that one holds out.
     """
     sds, counts = _deviations(np.where(np.isfinite(table), table, np.nan), splits.pool_bounds)
-    K = splits.n / splits.sizes.mean() if splits.are_independent else counts
+    scored = splits.n - splits.never_held_out
+    K = scored / splits.sizes.mean() if splits.are_independent else counts
     return known_mean(sds / np.sqrt(K))
 
 

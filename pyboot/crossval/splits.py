@@ -41,6 +41,8 @@ class Splits:
         Whether the splits depend on the call's seed, and whether they are random at all.
     is_always_pooled
         Whether metrics are pooled whatever the folds' sizes, as under caret's "LOOCV".
+    never_held_out
+        How many rows the plan keeps for training alone, such as the first window of time slices.
     """
 
     n: int
@@ -56,6 +58,7 @@ class Splits:
     is_seeded: bool = False
     is_shuffled: bool = False
     is_always_pooled: bool = False
+    never_held_out: int = 0
 
     @classmethod
     def from_labels(cls, rows: "Observations", labels: Sequence[Array], label: str) -> "Splits":

@@ -1,5 +1,6 @@
 """`confusion_matrix`: predicted against true classes, with caret's statistics."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -281,6 +282,9 @@ def _symmetry(counts: Array) -> float:
     """McNemar's test, with its continuity correction, and for more classes Bowker's."""
     from scipy.special import chdtrc
 
+    # With fewer rows than pairs of classes, some pair is never confused and has no statistic.
+    if counts.sum() < math.comb(len(counts), 2):
+        return np.nan
     cells = np.triu_indices(len(counts), 1)
     gaps = abs(counts - counts.T)[cells]
     gaps = np.maximum(gaps - (len(counts) == 2), 0)

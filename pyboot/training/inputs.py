@@ -226,7 +226,10 @@ class Layout:
 
 
 def _selected(frame: pd.DataFrame, columns: tuple[Any, ...]) -> pd.DataFrame:
-    present = set(frame.columns.tolist())
+    labels = frame.columns.tolist()
+    if tuple(labels[: len(columns)]) == columns and frame.columns.is_unique:
+        return frame.iloc[:, : len(columns)]
+    present = set(labels)
     if absent := [key for key in columns if key not in present]:
         raise ValueError(f"The data has no column {absent[0]!r}.")
     return frame[list(columns)]

@@ -1,7 +1,7 @@
 """The result of `train`: its tables, predictions, scores on a test set, plot and printout."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from pyboot.display import Curves, Part, Reported, facts, plot_tuning
 from pyboot.engine import reduced
 from pyboot.formula import Design
 from pyboot.language import Evaluator
-from pyboot.spelling import no_attribute, python_spelling
+from pyboot.spelling import python_spelling
 from pyboot.training.final_model import FinalFit
 from pyboot.training.grid import Grid, spelled
 from pyboot.training.inputs import Layout, joined
@@ -73,12 +73,6 @@ class Training(Reported):
     def __reduce__(self) -> tuple[Any, ...]:
         # A metric, a pipeline or a value in the grid may be a lambda.
         return reduced(self)
-
-    # A type checker that saw this would accept any attribute.
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            raise no_attribute(self, name)
 
     @property
     def results(self) -> pd.DataFrame:
@@ -322,7 +316,8 @@ class Training(Reported):
     def _description(self) -> str:
         trial, splits = self._final.trial, self._splits
         predictors = plural(trial.examples.width, "predictor column")
-        repeated = f", {splits.repeats} repeats" if len(splits) and splits.repeats > 1 else ""
+        noun = "slices" if self.control.horizon else "repeats"
+        repeated = f", {splits.repeats} {noun}" if len(splits) and splits.repeats > 1 else ""
         pooled = ", scored pooled" if self._splits.is_pooled and not splits.leaves_one_out else ""
         sampling, traits = self.control.sampling, trial.learner.traits
         is_drawn = splits.is_seeded or sampling or not traits.is_deterministic

@@ -82,7 +82,7 @@ def tune(
     splits, (order, simplest) = estimate.splits, _orders(trials[0].learner, grid)
     if not len(splits):
         return Tuning(pd.DataFrame(grid.columns(), range(1)), order, 0, estimate, {}, (), {}, ())
-    run = _Run(estimate, grid, order, metrics, control)
+    run = _CandidateRun(estimate, grid, order, metrics, control)
     run.predict(trials)
     held = estimate.held_out(run.held)
     failed = np.bincount(np.array([row for _, row in held.failures], np.intp), minlength=len(grid))
@@ -114,7 +114,7 @@ def _orders(learner: Learner, grid: Grid) -> tuple[Array, Array]:
 # Predicting
 
 
-class _Run:
+class _CandidateRun:
     """Gathers the candidates' predictions on the splits, and their `training` scores.
 
     Each trial's fits to all rows come first and are scored at once, so that a fault in the

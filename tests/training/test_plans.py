@@ -112,3 +112,10 @@ def test_cv_glm_refuses_what_it_would_not_apply(control, message):
 def test_settings_without_a_meaning_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         train("mpg ~ weight", AUTO, "lm", tr_control=train_control(**options))
+
+
+def test_overlapping_slices_do_not_shrink_the_standard_error():
+    control = train_control("timeslice", initial_window=312, horizon=20)
+    results = train("mpg ~ weight", AUTO, "lm", tr_control=control).results
+    # The 80 rows that are ever held out make four separate slices.
+    assert results.MAESE[0] == pytest.approx(results.MAESD[0] / 2)

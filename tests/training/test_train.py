@@ -282,7 +282,7 @@ for method in ("lm", "glm", "knn", "smooth_spline", "lda", "qda"):
 
 
 REFUSALS = {
-    "method must be one of.*scikit-learn": lambda: on_auto("rf"),
+    "method must be one of.*RandomForest": lambda: on_auto("rf"),
     "not its class": lambda: on_auto(Ridge),
     "k=300 is more than the 294": lambda: on_auto("knn", tune_grid={"k": [1, 300]}),
     "k must be a whole": lambda: on_auto("knn", tune_grid={"k": [1.5]}),

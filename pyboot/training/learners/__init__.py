@@ -4,6 +4,7 @@ from typing import Any
 
 from pyboot.checks import one_of, show
 from pyboot.models import family_of
+from pyboot.spelling import caret_advice
 from pyboot.training.learners.base import (
     Fitted,
     FoldFits,
@@ -62,4 +63,5 @@ def learner_of(method: Any, family: Any, link: Any) -> Learner:
     try:
         return by_name[one_of("method", method, by_name)]()
     except ValueError as error:
-        raise ValueError(f"{error} For any other, pass a scikit-learn estimator.") from None
+        advice = caret_advice(method) or " For any other, pass a scikit-learn estimator."
+        raise ValueError(f"{error}{advice}") from None

@@ -111,16 +111,16 @@ class Space:
         return KDTree(self.points, balanced_tree=False)
 
     @cached_property
-    def _fine_screen(self) -> "_Screen":
-        return _Screen(self.points, np.float64)
+    def _fine_screen(self) -> "_ProductSearch":
+        return _ProductSearch(self.points, np.float64)
 
     @cached_property
-    def _coarse_screen(self) -> "_Screen":
+    def _coarse_screen(self) -> "_ProductSearch":
         is_narrow = self.points.shape[1] <= _WIDEST_COARSE
-        return _Screen(self.points, np.float32) if is_narrow else self._fine_screen
+        return _ProductSearch(self.points, np.float32) if is_narrow else self._fine_screen
 
 
-class _Screen:
+class _ProductSearch:
     """Finds likely neighbours by matrix products, with a horizon that allows for their rounding.
 
     The product of (q, 1) with a row of the `expansion` is |p - q|² - |q|².
