@@ -23,6 +23,7 @@ _TOLERANCE = 1e-9  # the error allowed in a refit, in the replicate's own standa
 _ROUNDING = 1e-14  # the relative error of a step, where the information is the identity
 _WORST_CONDITION = 1e4  # a replicate with less information than 1 in this may have lost rank
 _MAX_STEPS = 10  # Newton's method needs about 4 from a good start
+_MAX_DAMPED_STEPS = 20  # from another replicate's solution, which is a poorer start
 # The ratio of two steps estimates the rate of convergence. It is noisy, so it is kept within these.
 _FASTEST_RATE, _SLOWEST_RATE = 1e-3, 0.99
 
@@ -410,28 +411,39 @@ def refit_designs(
     """As `Solver.regular_moves`, where each replicate has a design or an offset of its own.
 
     `q` has each one's columns as rows, in a basis that makes its information about the identity,
-    and `eta` its starting linear predictor. Every argument has an axis of replicates.
+    and `eta` its starting linear predictor, which for the first replicate is the solution.
+    Every argument has an axis of replicates.
     """
     moves, regular = np.zeros(q.shape[:2]), np.zeros(len(q), bool)
+    if family.is_linear:
+        steps = _design_step(q, eta, y, weights, family)
+        return steps.step, steps.sound
+    shares = (weights[0] * family.deviances(y[0], family.mean(eta[0])))[weights[0] > 0]
+    tolerance, eta = _TOLERANCE * np.sqrt(shares.mean()), eta.copy()
     active = np.arange(len(q) if family.is_concave else 0)
-    for _ in range(_MAX_STEPS):
+    for _ in range(_MAX_DAMPED_STEPS):
         if not len(active):
             break
         rows = slice(None) if len(active) == len(q) else active
-        own, unused = q[rows], weights[rows] == 0
-        at = eta[rows] + (moves[rows, None] @ own)[:, 0] if moves.any() else eta[rows]
-        score, information = (v * weights[rows] for v in family.working(at, y[rows], True))
-        if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
-            score[unused] = information[unused] = 0
-        steps = _solve_step((own * information[:, None]) @ own.mT, (own @ score[..., None])[..., 0])
-        moves[rows] += steps.step
-        if family.is_linear:
-            return moves, steps.sound
-        spread = np.sqrt(_pearson_terms(score, abs(information)).sum(1) / (~unused).sum(1))
-        has_arrived = np.linalg.norm(steps.step, axis=1) <= _TOLERANCE * spread
+        steps = _design_step(own := q[rows], eta[rows], y[rows], weights[rows], family)
+        change, share = (steps.step[:, None] @ own)[:, 0], np.ones((len(active), 1))
+        if family.is_logistic_or_log_linear:
+            # The information changes by a factor of at most exp(largest), so this cannot overshoot.
+            largest = abs(change).max(1, keepdims=True, initial=_ROUNDING, where=weights[rows] > 0)
+            share = np.log1p(largest) / largest
+        moves[rows] += share * steps.step
+        eta[rows] += share * change
+        has_arrived = np.linalg.norm(steps.step, axis=1) <= tolerance
         regular[active] = steps.sound & has_arrived
         active = active[steps.sound & ~has_arrived]
     return moves, regular
+
+
+def _design_step(q: Array, eta: Array, y: Array, weights: Array, family: Family) -> _Steps:
+    score, information = (each * weights for each in family.working(eta, y, observed=True))
+    if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
+        score[weights == 0] = information[weights == 0] = 0
+    return _solve_step((q * information[:, None]) @ q.mT, (q @ score[..., None])[..., 0])
 
 
 def _solve_step(grams: Array, gradient: Array) -> _Steps:

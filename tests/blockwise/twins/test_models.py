@@ -49,6 +49,7 @@ def hard_data(n=40):
         'lm("y ~ scale(far) + poly(tiny, 3)", d).coef',
         'glm("near ~ x", d, "binomial").coef',
         'glm("near ~ scale(x)", d, "binomial", "cloglog").se',
+        'glm("t ~ poly(x, 2)", d.assign(x=d.x.values[i]), "binomial").coef',
         'glm("k ~ w", d, "poisson", "identity").coef',
         'glm("t ~ x", d, "binomial", weights="w").coef',
         'glm("t ~ x", d, "binomial", weights="k").aic',
