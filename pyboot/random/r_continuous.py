@@ -1,7 +1,9 @@
 """R's normal, exponential, gamma and t draws. Numbers without a name are those of the papers."""
 
+import copy
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import accumulate
 from statistics import NormalDist
@@ -93,17 +95,28 @@ def exponentials(twister: Twister, size: int) -> Array:
 
 def _exponentials_from(uniforms: Array, twister: Twister) -> Array:
     """The draws that start among these uniforms. The last may need to read on."""
+    extra, exponentials_at = _candidates(uniforms)
+    starts = _starts(extra + 1)
+    last = starts[-1]
+    final = _exponential_from(uniforms[last], uniforms[last + 1 :].tolist(), twister)
+    return np.append(exponentials_at(starts[:-1]), final)
+
+
+def _candidates(uniforms: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """How many more uniforms a draw from each place takes, and a function for the draws at some."""
     zeros = -np.frexp(uniforms * _JUST_UNDER)[1]
     rest = np.ldexp(uniforms, zeros + 1) - 1
     long = np.flatnonzero(rest > _LN2)
     extra = np.zeros(len(uniforms), np.intp)
     extra[long] = np.searchsorted(_SERIES, rest[long]) + 1
-    starts = _starts(extra + 1)
-    whole, last = starts[:-1], starts[-1]
-    long = whole.compress(extra[whole] > 0)
-    rest[long] = _least(uniforms, long + 1, extra[long]) * _LN2
-    final = _exponential_from(uniforms[last], uniforms[last + 1 :].tolist(), twister)
-    return np.append(np.take(_MULTIPLES, zeros[whole]) + rest[whole], final)
+
+    def exponentials_at(starts: Array) -> Array:
+        long = starts.compress(extra[starts] > 0)
+        rest[long] = _least(uniforms, long + 1, extra[long]) * _LN2
+        values: Array = np.take(_MULTIPLES, zeros[starts]) + rest[starts]
+        return values
+
+    return extra, exponentials_at
 
 
 def _least(values: Array, starts: Array, lengths: Array) -> Array:
@@ -157,6 +170,20 @@ def _gamma_of_small_shape(twister: Twister, shape: float) -> float:
         x = math.exp(math.log(p) / shape) if p < 1 else -math.log((b - p) / shape)
         if exponential(twister) >= (x if p < 1 else (1 - shape) * math.log(x)):
             return x
+
+
+def gammas_of_small_shape(twister: Twister, shape: float, most: int) -> Array:
+    """GS on arrays: the draws from up to `most` attempts, each a uniform and an exponential."""
+    places, b = 2 * most, 1 + shape / math.e
+    uniforms = copy.copy(twister).uniforms(places + 1 + len(_SERIES))
+    extra, exponentials_at = _candidates(uniforms)
+    lengths = 2 + extra[1 : places + 1]
+    starts = _starts(lengths)
+    twister.words(starts[-1] + lengths[starts[-1]])
+    p = b * uniforms[starts]
+    with np.errstate(all="ignore"):
+        x = np.where(p < 1, np.exp(np.log(p) / shape), -np.log((b - p) / shape))
+        return x[exponentials_at(starts + 1) >= np.where(p < 1, x, (1 - shape) * np.log(x))]
 
 
 def _gamma_of_large_shape(twister: Twister, shape: float) -> float:

@@ -47,7 +47,13 @@ class _Law(NamedTuple):
 
 
 def gammas(twister: Twister, shape: Array) -> Array:
-    return _draws(twister, _Law(r_continuous.gamma, _gamma_tests, _kept_gammas), shape)
+    law = _Law(r_continuous.gamma, _gamma_tests, _kept_gammas)
+    is_one_small = len(shape) > _FEW and 0 < shape[0] < 1 and (shape == shape[0]).all()
+    return _draws(twister, law, shape, _next_small_gammas if is_one_small else _next_draws)
+
+
+def _next_small_gammas(twister: Twister, law: _Law, shape: Array) -> Array:
+    return r_continuous.gammas_of_small_shape(twister, shape.item(0), len(shape))
 
 
 def _gamma_tests(shape: Array) -> _Tests:
@@ -65,7 +71,7 @@ def poissons(twister: Twister, mean: Array) -> Array:
     if (mean < r_counts.SMALL_POISSON_MEAN).all():
         return r_counts.small_poissons(twister, mean)
     law = _Law(r_counts.poisson, _poisson_tests, _kept_poissons)
-    return _draws(twister, law, mean).astype(np.int64)
+    return _draws(twister, law, mean, _next_draws).astype(np.int64)
 
 
 def _poisson_tests(mean: Array) -> _Tests:
@@ -86,10 +92,10 @@ def _kept_poissons(mean: Array, uniforms: Array, normals: Array) -> Array:
     return counts
 
 
-def _draws(twister: Twister, law: _Law, parameters: Array) -> Array:
+def _draws(twister: Twister, law: _Law, parameters: Array, in_bulk: Callable[..., Array]) -> Array:
     found, done = np.empty(len(parameters)), 0
     while len(found) - done > _FEW:
-        values = _next_draws(twister, law, parameters[done : done + CHUNK // _UNIFORMS_EACH])
+        values = in_bulk(twister, law, parameters[done : done + CHUNK // _UNIFORMS_EACH])
         found[done : done + len(values)] = values
         done += len(values)
     found[done:] = [law.one(twister, each) for each in parameters[done:].tolist()]

@@ -85,3 +85,10 @@ def test_the_finished_replicates_can_be_had(kind, rng):
 def test_ctrl_c_is_not_skipped():
     with pytest.raises(KeyboardInterrupt):
         boot(X, stopping(5, KeyboardInterrupt), 20, on_error="nan")
+
+
+@pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
+def test_a_function_that_fails_now_and_then_still_runs_by_blocks():
+    b = boot((X, X), lambda x, y: fragile(x) - y.mean(), 200, on_error="nan", rng=1)
+    assert b.run.values.computed == "by blocks"
+    assert len(b.run.values.errors) == b.failed == (boot_array(b)[:, 29] == 0).sum()

@@ -211,7 +211,7 @@ def test_an_exception_keeps_its_traceback_and_names_the_replicate():
         (lambda d, i: 0, {"ran.gen": len}, "ran_gen="),
         (lambda d: 0, {"R": 2.5}, "R must be a whole number"),
         (lambda d: 0, {"R": 10**10}, "GiB"),
-        (np.mean, {"data": (X, X)}, "strata="),
+        (np.mean, {"data": (X, X)}, "several samples"),
         (np.mean, {"data": []}, "no rows"),
     ],
 )

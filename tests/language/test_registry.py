@@ -26,8 +26,9 @@ def test_a_formula_agrees_with_r(source):
 
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_a_summary_is_the_same_in_a_formula_and_an_expression(name):
-    is_paired = name in ("cov", "cor", "weighted.mean")
-    call = f"sum({name}({'weight, year' if is_paired else 'weight'}))"
+    pairs = dict.fromkeys(["cov", "cor", "weighted.mean"], "weight, year")
+    pairs["auc"] = "origin == 1, weight"
+    call = f"sum({name}({pairs.get(name, 'weight')}))"
     slope = lm(f"mpg ~ 0 + I(mpg / {call})", Auto).coef
     agree(slope, boot(Auto, call, 2, rng=1).t0)
 

@@ -58,7 +58,7 @@ class Function(Definition):
 
     is_batched = False
     # The statistic that runs it by blocks.
-    block_form = FunctionByBlocks
+    block_form: type[FunctionByBlocks] = FunctionByBlocks
 
     def __init__(
         self,

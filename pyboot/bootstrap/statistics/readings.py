@@ -167,7 +167,7 @@ def parts_labelled_by_row(
     suspects = {
         path: index
         for path, index in labelled_parts(value)
-        if index.get_level_values(-1).isin(labels).all()
+        if (labels.unique().get_indexer(index.get_level_values(-1)) >= 0).all()
     }
     if not suspects:
         return frozenset()

@@ -15,7 +15,7 @@ import pandas as pd
 
 from pyboot.blockwise import BlockArguments, Drawn, Resamples, Rows, Selection, Traced
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
-from pyboot.bootstrap.statistics.calling import Arguments, bound_to, rows_at
+from pyboot.bootstrap.statistics.calling import Arguments, bound_to, rows_at, second_parameter
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks, _Positions
 from pyboot.bootstrap.statistics.outputs import Path, labelled_parts
@@ -104,6 +104,7 @@ class _SamplesByBlocks(FunctionByBlocks):
     def __init__(self, plain: Statistic, adapter: Any, *others: Any) -> None:
         super().__init__(plain, adapter.function, *others)
         self.adapter: _OnSamples = adapter
+        self.has_closed_jackknife = False
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         adapter = self.adapter
@@ -122,6 +123,11 @@ class FunctionOfSamples(_Adapted):
     ) -> None:
         if stype != "i":
             raise ValueError(f"A function of several samples gets their rows, not stype={stype!r}.")
+        if (second := second_parameter(function, keywords)) and second.name == "axis":
+            raise TypeError(
+                "A tuple is several samples, and the statistic would get the second as its axis. "
+                "Write a function of all the samples, such as lambda x, y: x.mean() - y.mean()."
+            )
         own = bound_to(len(samples.parts), function, keywords, "one for each sample of the tuple")
         super().__init__(
             _OnSamples(own, samples.copy()), function, Table(samples.data), stype, keywords
