@@ -23,7 +23,7 @@ _COLUMNS = ["apparent", "training", "test", "optimism", "corrected"]
 # The share of the rows that a resample holds, as Efron (1983) rounds it.
 _IN_BAG = 0.632
 # Scoring keeps about this many arrays of a block's size, and is fastest if they stay in the cache.
-_SCORING_ARRAYS = 8
+_SCORING_ARRAYS = 4
 # Small enough that threads can share the usual 200 resamples.
 _LARGEST_BLOCK = 50
 
