@@ -13,7 +13,7 @@ from pyboot.models.fit import Fit
 from pyboot.models.model import Model
 from pyboot.models.problem import Status
 from pyboot.models.summary import p_value_text, stars
-from pyboot.spelling import refuse_unknown
+from pyboot.spelling import python_spelling
 
 _SAME = 1e-10  # responses and weights that differ by less than this share differ by rounding
 _NESTED = 1e-7  # as for an aliased column: the share of its length that others may leave
@@ -58,7 +58,8 @@ class Anova(Reported):
         return [f"ANALYSIS OF {kind}", self._about, shown]
 
 
-def anova(*fits: Fit, test: str | None = None, **unknown: object) -> Anova:
+@python_spelling
+def anova(*fits: Fit, test: str | None = None) -> Anova:
     """Test a fit's terms, each after those before it, or each of several fits against the previous.
 
     Parameters
@@ -82,7 +83,6 @@ def anova(*fits: Fit, test: str | None = None, **unknown: object) -> Anova:
     >>> anova(line, line.update(". ~ . + I(horsepower^2)")).to_frame().statistic.round(2).tolist()
     [nan, 101.61]
     """
-    refuse_unknown("anova", unknown, ["test"])
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         wrong = next((fit for fit in fits if not isinstance(fit, Fit)), None)
         raise TypeError(f"anova takes fits from pyboot's lm or glm, not {show(wrong)}.")
@@ -188,6 +188,8 @@ def _why_incomparable(one: Model, other: Model) -> str:
         first, second = getattr(one.problem, name), getattr(other.problem, name)
         if not np.allclose(first, second, rtol=_SAME, atol=0):
             return f"they have different rows or {what}"
+    if not np.isclose(other.deviances(one.mu).sum(), one.deviance, rtol=_NESTED, atol=0):
+        return "their families have different parameters"
     if not _is_nested(*sorted((one, other), key=lambda model: model.rank)):
         return "neither is nested in the other. Compare them by aic, bic or cv_glm"
     return ""

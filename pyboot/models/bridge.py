@@ -33,7 +33,7 @@ def model_from_statsmodels(result: Any, table: Table, grouped: bool) -> Model:
 
 def _formula_and_family(result: Any) -> tuple[Formula, Family]:
     theirs, kind = result.model, type(result.model).__name__
-    if not is_covered(result) or not isinstance(getattr(theirs, "formula", None), str):
+    if not is_covered(result) or not has_formula(theirs):
         raise TypeError(
             "A statsmodels fit must come from a formula, and here be one of statsmodels' own "
             f"{', '.join(_SUPPORTED)}, with no penalty or constraint; this {kind} is not."
@@ -81,6 +81,11 @@ def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
             f"{len(complete):,} rows, as "
             "if made with subset=. Pass its rows as the data, or to use all, pass the formula."
         )
+
+
+def has_formula(theirs: Any) -> bool:
+    """Whether statsmodels made the model from a formula and a frame."""
+    return isinstance(getattr(theirs, "formula", None), str) and hasattr(theirs.data, "frame")
 
 
 def is_covered(result: Any) -> bool:
@@ -133,7 +138,8 @@ def _with_scale(family: Family, result: Any) -> Family:
             return replace(family, name=f"quasi{family.name}")
     raise ValueError(
         f"The fit has scale={float(result.scale):.4g}, which its refits cannot follow. Fit it "
-        'with the default scale, or if it is binomial or Poisson, with scale="X2".'
+        'with the default scale, or if it is binomial or Poisson, with scale="X2"; or pass '
+        'fit_options={"scale": ...}.'
     )
 
 

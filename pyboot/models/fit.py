@@ -190,12 +190,12 @@ class Fit(Reported):
         level, se = fraction("level", level), _link_errors(model, x, eta)
         columns = {"fit": predicted}
         if interval != "none":
-            half, spread = _t_quantile(model, level), se
+            quantile, spread = _t_quantile(model, level), se
             if interval == "prediction":
                 with np.errstate(divide="ignore"):
                     noise = model.dispersion / self._new_weights(newdata, weights)
                 spread = np.sqrt(se**2 + noise)
-            half *= spread
+            half = quantile * spread
             columns |= {"lwr": eta - half, "upr": eta + half}
         if se_fit:  # on the scale of the mean, by the delta method
             columns["se_fit"] = se if on_link else se * abs(model.family.slope(eta))
@@ -293,9 +293,15 @@ class Fit(Reported):
         known = ["data", "subset", "weights", "offset"] + ["family", "link", "start"] * self.is_glm
         refuse_unknown("update", changes, known)
         call, old, family = self._arguments(), self.model.design.formula, self.model.family
-        if "family" in changes or "link" in changes:
-            family = family_of(changes.get("family", family.name), changes.get("link"))
-        given = {"subset": call.rows, "weights": call.weights, "offset": call.offset}
+        if "family" in changes:
+            family = family_of(changes["family"], changes.get("link"))
+        elif "link" in changes:
+            raise ValueError("link= needs family= beside it.")
+        given: dict[str, Any] = {
+            "subset": call.rows,
+            "weights": call.weights,
+            "offset": call.offset,
+        }
         if "data" not in changes:
             given["data"] = self._table()
         elif tied := [k for k in given.keys() - changes if not isinstance(given[k], str | None)]:
@@ -483,6 +489,8 @@ def model_on(table: Table, specification: Any, family: Any = None, grouped: bool
 
 def _ours(specification: Any) -> Any:
     """The fit whose `sm` this is, if any."""
+    if isinstance(specification, Fit):
+        return specification
     return getattr(specification, "pyboot_fit", specification)
 
 

@@ -21,6 +21,7 @@ from pyboot.display import facts
 from pyboot.models.bridge import (
     check_covariance,
     check_rows,
+    has_formula,
     is_constrained,
     is_penalised,
     used_rows,
@@ -31,6 +32,7 @@ from pyboot.models.patsy_terms import PatsyTerms, terms_of
 # The arguments of statsmodels' models that have a value for each row.
 _PER_ROW = {"weights", "var_weights", "freq_weights", "n_trials", "offset", "exposure", "groups"}
 _PER_ROW |= {"status", "entry", "strata", "time", "dep_data", "exog_infl", "exog_re"}
+_PER_ROW |= {"exog_precision"}
 # Those that came from the formula, which the arrays replace.
 _OF_FORMULA = {"self", "endog", "exog", "formula", "design_info", "model_spec", "missing_idx"}
 _OF_FORMULA |= {"missing", "kwargs", "kwds", "args"}
@@ -126,7 +128,7 @@ class StatsmodelsModel:
                 result = getattr(model, self.method)(**options)
             except (ValueError, ArithmeticError, theirs.PerfectSeparationError) as error:
                 raise RefitFailed(f"raised {type(error).__name__}({show(str(error))})") from error
-        alarms = (theirs.IterationLimitWarning, theirs.PerfectSeparationWarning)
+        alarms: tuple[type, ...] = (theirs.IterationLimitWarning, theirs.PerfectSeparationWarning)
         converged = _has_converged(result)
         if converged is None:  # as for a Cox model, which only warns
             alarms, converged = (*alarms, theirs.ConvergenceWarning), True
@@ -162,7 +164,8 @@ def _has_converged(result: Any) -> bool | None:
     result = getattr(result, "results_constrained", result)
     converged = (getattr(result, "mle_retvals", None) or {}).get("converged")
     converged = getattr(result, "converged", converged)
-    return None if converged is None else converged in (True, "True")
+    # A hurdle model has one for each part, and an L1 fit has text.
+    return None if converged is None else all(str(each) == "True" for each in np.ravel(converged))
 
 
 def _flat(params: Any) -> Array:
@@ -196,7 +199,7 @@ def statsmodels_model(
     method, options = _fit_arguments(result, options or {})
     model = StatsmodelsModel(
         kind=type(theirs),
-        endog=np.array(data.endog),
+        endog=_response(theirs),
         exog=np.array(data.exog),
         per_row=per_row,
         settings=settings,
@@ -215,7 +218,7 @@ def statsmodels_model(
 
 def _check_arguments(result: Any, options: Any, family: Any) -> None:
     theirs = getattr(result, "model", None)
-    if not isinstance(getattr(theirs, "formula", None), str) or not hasattr(theirs.data, "frame"):
+    if not has_formula(theirs):
         raise TypeError(
             "Only a statsmodels fit that comes from a formula, as in statsmodels.formula.api, "
             "can be refitted by statsmodels or take fit_options=."
@@ -224,6 +227,13 @@ def _check_arguments(result: Any, options: Any, family: Any) -> None:
         raise TypeError(f"fit_options must be a dict such as {{'q': 0.9}}, not {show(options)}.")
     if family is not None:
         raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
+
+
+def _response(theirs: Any) -> Array:
+    """As the model was given it. An ordinal model numbers its classes only afterwards."""
+    from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+    return np.array(theirs.endog if isinstance(theirs, OrderedModel) else theirs.data.endog)
 
 
 def _model_arguments(theirs: Any) -> tuple[dict[str, Array], dict[str, Any]]:

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 from recorded import agree, answers
 from scipy import stats
+from statsmodels.genmod.families import NegativeBinomial
 from statsmodels.stats.anova import anova_lm
 
 from pyboot import anova, boot, glm, lm
@@ -90,6 +91,12 @@ def test_fits_that_are_not_comparable_are_refused(formula, changes, why):
     fit = glm("mpg ~ weight", D)
     with pytest.raises(ValueError, match=why):
         anova(fit, fit.update(formula, **changes))
+
+
+def test_families_that_differ_in_a_parameter_are_not_compared():
+    one, other = (glm("horsepower ~ weight", D, NegativeBinomial(alpha=a)) for a in (0.1, 0.2))
+    with pytest.raises(ValueError, match="families"):
+        anova(one, other.update(". ~ . + o"))
 
 
 def test_units_and_rows_of_no_weight_do_not_matter():

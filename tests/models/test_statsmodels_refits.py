@@ -1,5 +1,7 @@
 """boot and cv_glm of any statsmodels fit, against fitting its formula to each set of rows."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,7 @@ D = D.assign(g=np.arange(N) % 15, t=_rng.uniform(1, 3, N), event=_rng.binomial(1
 D["y"] = D.x + _rng.normal(size=15)[D.g] + _rng.standard_t(4, N)
 D["n"] = _rng.negative_binomial(2, 1 / (1 + D.t * np.exp(D.x / 2)))
 D["k"] = np.digitize(D.y, [-0.7, 0.7])
+D["grade"] = pd.Categorical.from_codes(D.k, ["low", "mid", "high"], ordered=True)
 D.index = D.index[::-1] * 2
 LASSO = {"alpha": 0.1, "L1_wt": 0.5}
 HUBER = {"update_scale": False}
@@ -40,7 +43,9 @@ MODELS = {
     ),
     "multinomial": (lambda d: smf.mnlogit("k ~ x", d).fit(disp=0), None),
     "ordinal": (
-        lambda d: OrderedModel.from_formula("k ~ x", d, distr="logit").fit(method="bfgs", disp=0),
+        lambda d: OrderedModel.from_formula("grade ~ x", d, distr="logit").fit(
+            method="bfgs", disp=0
+        ),
         None,
     ),
     "cox": (
@@ -131,6 +136,11 @@ def test_a_filtered_frame_works_when_it_is_the_data(model):
         agree(b.t[0], model("y ~ x", rows).fit().params)
     with pytest.raises(ValueError, match="rows"):
         boot(D, fit, 2)
+
+
+def test_a_result_pickles_whatever_its_formula_uses():
+    b = boot(D, smf.rlm("y ~ center(np.log(t))", D).fit(), 2, rng=1)
+    agree(pickle.loads(pickle.dumps(b)).extend(1).t, b.extend(1).t)
 
 
 def test_other_rows_are_refused():

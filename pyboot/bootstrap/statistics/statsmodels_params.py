@@ -1,6 +1,7 @@
 """The parameters of a statsmodels fit as the statistic, with each refit made by statsmodels."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -22,7 +23,8 @@ class StatsmodelsParams(Statistic):
     takes_positions = True
 
     def __init__(self, model: StatsmodelsModel) -> None:
-        self.model, self.n, self.names, self.t0 = model, len(model), model.names, model.params
+        self.model = replace(model, terms=None)  # whose variables may not pickle
+        self.n, self.names, self.t0 = len(model), model.names, model.params
         self.rows, self.notes = model.positions if model.dropped else None, model.notes
         learned = model.terms.learned if model.terms else []
         kept = facts({"Kept at their full-data values": first_few(learned)})
@@ -33,18 +35,18 @@ class StatsmodelsParams(Statistic):
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         t = np.full((len(resamples), len(self.t0)), np.nan)
-        status, cautions = np.full(len(t), Status.CONVERGED), {}
+        status, cautions = np.full(len(t), Status.CONVERGED), []
         for i in range(len(t)):
             try:
                 refit = self.model.refit(resamples.one(i))
             except RefitFailed as why:
-                cautions[f"A resample that {why} has no value."] = None
+                cautions.append(f"A resample that {why} has no value.")
                 continue
             t[i], status[i] = (
                 refit.params,
                 Status.CONVERGED if refit.converged else Status.UNCONVERGED,
             )
-        return Values(t, status, cautions=tuple(cautions))
+        return Values(t, status, cautions=tuple(dict.fromkeys(cautions)))
 
     def check_permute(self, column: str | None) -> None:
         self._refuse()
