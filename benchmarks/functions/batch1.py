@@ -113,7 +113,7 @@ def weighted_group_means(auto):
 
 
 def heavy_cars(auto):
-    cutoff = auto.weight.median()
+    cutoff = auto.weight.median()  # noqa: F841
     return auto.query("weight > @cutoff")["mpg"].mean()
 
 

@@ -92,8 +92,9 @@ class Sample:
         if self.is_linear:
             raw = weights.sums(self._deviations[:1] ** np.arange(1, order + 1)[:, None]).T / count
             if not (raw[0] ** 2 > _OFF_CENTRE * raw[1]).any():
-                terms = enumerate([1, *raw])
-                return sum(math.comb(order, k) * m * (-raw[0]) ** (order - k) for k, m in terms)
+                each = enumerate([1, *raw])
+                terms = [math.comb(order, k) * m * (-raw[0]) ** (order - k) for k, m in each]
+                return np.sum(terms, axis=0)
         dense = self._dense(weights)
         deviations = _absent_as_zero(self.columns[0], dense) - self.means(weights)[0][:, None]
         weighted = dense * deviations

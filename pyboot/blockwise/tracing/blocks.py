@@ -8,14 +8,15 @@ from typing import Any, Protocol
 import numpy as np
 
 import pyboot.blockwise.twins  # noqa: F401  (it fills the vocabulary)
-from pyboot.blockwise.tracing.operands import by_label, dense, is_close
+from pyboot.blockwise.tracing.operands import by_label, dense, is_close, spread
 from pyboot.blockwise.tracing.screening import WARNINGS_LOCK, Screen
-from pyboot.blockwise.tracing.standins import held_by, wrapped
+from pyboot.blockwise.tracing.standins import answer, held_by, performed, wrapped
 from pyboot.blockwise.tracing.trace import (
     FEWEST_REPLICATES,
     GuideFailed,
     Mismatch,
     Operation,
+    Record,
     Stop,
     TooLarge,
     Trace,
@@ -160,18 +161,24 @@ class ByBlocks:
             expected = np.broadcast_to(self.row(real_of(returned)), self.width)
         except Exception:
             raise GuideFailed from None
-        call = Operation(trace, "the result", self.row, (returned,))
-        if not self._ignores_labels(returned, expected):
+        call = Operation(trace, "the result", self.row, (returned,), result=expected)
+        t = answer(call, self._rows)
+        done = group[trace.alive]
+        filled.t[done] = t[trace.alive]
+        filled.notes += notes * len(done)
+        filled.passes.append(done)
+
+    def _rows(self, call: Operation, returned: Any) -> Array:
+        """What the function returned, as a row of numbers for each replicate."""
+        returned = substituted(returned, partial(_unpacked, call))
+        if not self._ignores_labels(returned, call.result):
             returned = substituted(returned, partial(by_label, call))
         codes = Codes(call, lambda x: dense(call, x, gaps=True))
         coded = self.row(substituted(returned, codes))
-        t = codes.cells(np.broadcast_to(coded, self.width)) if codes.parts else expected[None]
-        if not is_close(t[0], expected):
-            raise Mismatch(call.name)
-        done = group[trace.alive]
-        filled.t[done] = t[trace.alive] if codes.parts else t
-        filled.notes += notes * len(done)
-        filled.passes.append(done)
+        t = codes.cells(np.broadcast_to(coded, self.width)) if codes.parts else call.result[None]
+        if not is_close(t[0], call.result):
+            raise Mismatch
+        return spread(call, t)
 
     def _ignores_labels(self, returned: Any, expected: Array) -> bool:
         """Whether a result whose labels vary is taken by position, and not by name."""
@@ -207,3 +214,8 @@ class ByBlocks:
             # Whatever the function made of it, a stop stands.
             if isinstance(trace.stopped, Stop):
                 raise trace.stopped
+
+
+def _unpacked(call: Operation, x: Traced) -> Any:
+    """A test's result, as its parts."""
+    return performed(call, "result.__iter__", list, x) if isinstance(x.value, Record) else x

@@ -91,7 +91,7 @@ class Screen:
         if type(value) is np.ndarray:
             value = value.view()
             value.flags.writeable = False
-        elif isinstance(value, np.ndarray | np.random.Generator | np.random.RandomState):
+        elif isinstance(value, np.ndarray | Iterator | np.random.Generator | np.random.RandomState):
             self.trace.refuse(f"an object of the class {type(value).__name__}")
         return wrapped(self.trace, value, is_callers=True)
 

@@ -26,7 +26,7 @@ from pyboot.blockwise.tracing.trace import (
     real_of,
     varying_in,
 )
-from pyboot.blockwise.tracing.vocabulary import ADAPTERS, LIBRARIES, TWINS
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, LIBRARIES, TWINS, kind_of
 from pyboot.blockwise.values import Numbers
 
 # Values that cannot be changed and can change nothing, which a function gets as they are.
@@ -35,8 +35,6 @@ IMMUTABLE = (
     *(np.number, np.bool_, np.datetime64, np.timedelta64, np.dtype),
     *(datetime.date, datetime.timedelta, pd.Interval, type(pd.NA)),
 )
-# The subclasses of each of these share its entries in the vocabulary.
-_FAMILIES = (pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)
 _INDEXERS = ("loc", "iloc", "at", "iat")
 # The keywords by which a library function would write to its arguments.
 _WRITING = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
@@ -190,12 +188,7 @@ class _Indexer(ReadOnly):
 
 
 def _name(owner: StandIn, attribute: str) -> str:
-    real = real_of(owner._held)
-    kind = next(
-        (kind.__name__ for kind in _FAMILIES if isinstance(real, kind)), type(real).__name__
-    )
-    kind = "result" if hasattr(type(real), "_fields") else kind
-    return f"{'scalar' if np.isscalar(real) else kind}.{attribute}"
+    return f"{kind_of(real_of(owner._held))}.{attribute}"
 
 
 def _is_label(real: Any, name: str) -> bool:
@@ -231,7 +224,7 @@ def _settled(owner: StandIn, purpose: str) -> Any:
         return owner._held
     name = "a branch" if purpose == "bool" else f"{purpose}()"
     call = Operation(owner._trace, name, real_of, (owner._held,))
-    return _answer(call, partial(settle, as_truth=purpose == "bool"))
+    return answer(call, partial(settle, as_truth=purpose == "bool"))
 
 
 def operate(
@@ -260,11 +253,12 @@ def operate(
         trace.cause = name
         trace.stop(GuideFailed())
     call = Operation(trace, name, function, args, keywords, result)
-    return _answer(call, partial(_by_twin, TWINS.get(name) or _by_settling))
+    return answer(call, partial(_by_twin, TWINS.get(name) or _by_settling))
 
 
 def _adapted(trace: Trace, name: str, *call: Any) -> Any:
-    return ADAPTERS.get(name, operate)(trace, name, *call)
+    adapter: Callable[..., Any] = ADAPTERS.get(name) or operate
+    return adapter(trace, name, *call)
 
 
 def performed(
@@ -275,7 +269,7 @@ def performed(
     return held_by(call.trace, operate(call.trace, name, function, *given))
 
 
-def _answer(call: Operation, compute: Callable[..., Any]) -> Any:
+def answer(call: Operation, compute: Callable[..., Any]) -> Any:
     """Whatever goes wrong in a twin, such as an argument that it lacks, means the plain loop."""
     if call.trace.in_real_call:
         call.trace.refuse("an inner function that uses a resampled value")
@@ -373,8 +367,8 @@ def _unwrapped(trace: Trace, given: Any) -> Any:
 
 def held_by(trace: Trace, given: Any) -> Any:
     """What a function returned, with `Traced` for each part that varies."""
-    if isinstance(given, tuple) and hasattr(given, "_fields"):
-        given = given._asdict()  # type: ignore[attr-defined]
+    if isinstance(given, tuple) and (fields := getattr(given, "_fields", None)):
+        given = dict(zip(fields, given, strict=True))
     return _unwrapped(trace, given)
 
 

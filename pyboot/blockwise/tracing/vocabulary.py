@@ -9,6 +9,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 Twin = Callable[..., Any]
 
 TWINS: dict[str, Twin | None] = {}
@@ -17,6 +20,8 @@ TWINS: dict[str, Twin | None] = {}
 ADAPTERS: dict[str, Callable[..., Any]] = {}
 # For each module, the paths within it that are in the table.
 _FUNCTIONS: dict[str, set[str]] = {}
+# The subclasses of each of these share its entries.
+_FAMILIES = (pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)
 # The libraries whose objects a function may hold.
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "sklearn", "pyboot")
 
@@ -38,6 +43,15 @@ def methods(classes: str, names: str, twin: Twin | None = None) -> None:
 def _enter(name: str, twin: Twin | None) -> None:
     if twin is not None or name not in TWINS:
         TWINS[name] = twin
+
+
+def kind_of(real: Any) -> str:
+    """The class under which the table has an object's attributes."""
+    if np.isscalar(real):
+        return "scalar"
+    if hasattr(type(real), "_fields"):
+        return "result"
+    return next((kind for kind in _FAMILIES if isinstance(real, kind)), type(real)).__name__
 
 
 def name_of(value: Any) -> str | None:

@@ -299,7 +299,8 @@ def _summary(how: Any, call: Operation, groups: Groups, x: Any, **options: Any) 
     if how in ("size", "count"):
         known = groups.codes if how == "size" else performed(call, "pandas.notna", pd.notna, x)
         return groups.summarized(call, known, count if how == "size" else SUMMARIES["sum"])
-    return groups.summarized(call, x, partial(SUMMARIES.get(how, how), **options))
+    summary = SUMMARIES[how] if isinstance(how, str) else how
+    return groups.summarized(call, x, partial(summary, **options))
 
 
 def _applied(call: Operation, groups: Groups, function: Callable[[Any], Any]) -> Numbers:

@@ -33,7 +33,7 @@ from pyboot.blockwise.tracing.operands import (
 )
 from pyboot.blockwise.tracing.standins import Callback, performed
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, varying_in
-from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.tracing.vocabulary import functions, kind_of, methods
 from pyboot.blockwise.twins.cells import by_cell, traced
 from pyboot.blockwise.twins.shapes import (
     is_text,
@@ -85,7 +85,7 @@ def _subscript(indexer: str, call: Operation, x: Any, key: Any) -> Any:
 
 
 def _of(call: Operation, x: Any, indexer: str, key: Any) -> Any:
-    name = f"{type(real_of(x)).__name__}.{indexer or '__getitem__'}"
+    name = f"{kind_of(real_of(x))}.{indexer or '__getitem__'}"
     return performed(
         call, name, lambda x, key: (getattr(x, indexer) if indexer else x)[key], x, key
     )
@@ -372,7 +372,9 @@ def _joined(call: Operation, joiner: Any, parts: Any) -> Any:
     return side_by_side(call, parts) if are_columns else moved_by_position(call)
 
 
-methods("ndarray Series DataFrame Index list", "__getitem__", partial(_subscript, ""))
+methods(
+    "ndarray Series DataFrame Index ExtensionArray list", "__getitem__", partial(_subscript, "")
+)
 methods("ndarray Series DataFrame", "__setitem__", partial(_set, ""))
 for _indexer in ("loc", "iloc", "at", "iat"):
     methods("Series DataFrame", _indexer, partial(_subscript, _indexer))

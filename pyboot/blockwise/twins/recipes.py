@@ -126,7 +126,7 @@ def _isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
 
 
 def _winsorize(a: Any, limits: Any) -> Any:
-    low, high = (limits, limits) if np.isscalar(limits) else limits
+    low, high = limits if np.ndim(limits) else (limits, limits)
     a, ordered, n = np.asarray(a), np.sort(a), len(a)
     if a.ndim > 1 or np.isnan(ordered[-1]):
         raise NotImplementedError

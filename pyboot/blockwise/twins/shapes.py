@@ -13,6 +13,7 @@ import pandas as pd
 
 from pyboot.blockwise.selection import Selection
 from pyboot.blockwise.tracing.operands import (
+    Aligned,
     aligned,
     as_array,
     by_label,
@@ -125,15 +126,21 @@ def _as_array(call: Operation, x: Any, dtype: Any = None, copy: Any = None) -> A
 def _reshape(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     """Making a column of a vector, or a vector of a column, keeps its rows."""
     before, after = np.shape(x.real), np.shape(call.result)
-    if (
-        selection_of(x)
-        and before[:1] == after[:1] == (np.size(x.real),)
-        and not is_pandas(call.result)
-    ):
+    is_one_column = before[:1] == after[:1] == (np.size(x.real),)
+    if selection_of(x) and is_one_column and not is_pandas(call.result):
         lined = aligned(call, x)
         cells = lined.arrays[0].reshape(*lined.arrays[0].shape[:2], *after[1:])
-        return Rows(selection_of(x), cells[0]) if len(cells) == 1 else lined.value(cells)  # type: ignore[arg-type]
+        return _as_value(lined, cells)
     return moved_by_position(call)
+
+
+def _as_value(lined: Aligned, cells: Array) -> Rows | Numbers:
+    """Cells that are the same in every replicate are plain data."""
+    return (
+        Rows(lined.selection, cells[0])
+        if lined.selection and len(cells) == 1
+        else lined.value(cells)
+    )
 
 
 def side_by_side(call: Operation, parts: Any) -> Rows | Numbers:
@@ -142,8 +149,7 @@ def side_by_side(call: Operation, parts: Any) -> Rows | Numbers:
     lined = aligned(call, *each)
     call.reserve(max(array[0].size for array in lined.arrays) * len(each))
     cells = np.stack(np.broadcast_arrays(*lined.arrays), axis=-1)
-    is_fixed = len(cells) == 1 and lined.selection is not None
-    return Rows(lined.selection, cells[0]) if is_fixed else lined.value(cells)  # type: ignore[arg-type]
+    return _as_value(lined, cells)
 
 
 def _constant_or(column: Any) -> Any:
@@ -182,15 +188,17 @@ def renumbered(selection: Any) -> Any:
 
 
 def _frame_of(call: Operation, parts: list[Any]) -> Any:
-    selection = shared_selection(*parts)
+    selection: Any = shared_selection(*parts)
     require(selection and call.result.columns.is_unique and all(ndim(part) == 1 for part in parts))
     has_labels = any(is_pandas(real_of(part)) for part in parts)
     labels = common_labels(*parts) if has_labels else renumbered(selection)
     named = dict(zip(call.result.columns, (part.value for part in parts), strict=True))
     fixed = {name: rows.data for name, rows in named.items() if rows.is_fixed}
-    others = {name: (lambda rows=rows: rows) for name, rows in named.items() if name not in fixed}
-    rows = Rows(selection, pd.DataFrame(fixed, pd.RangeIndex(selection.n)))  # type: ignore[arg-type, union-attr]
-    return with_labels(Frame(rows, others) if others else rows, labels)  # type: ignore[arg-type]
+    others: dict[Any, Any] = {
+        name: (lambda rows=rows: rows) for name, rows in named.items() if name not in fixed
+    }
+    rows = Rows(selection, pd.DataFrame(fixed, pd.RangeIndex(selection.n)))
+    return with_labels(Frame(rows, others) if others else rows, labels)
 
 
 def _length(call: Operation, x: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -145,7 +146,7 @@ def _qcut(call: Operation, x: Traced, q: Any, labels: Any = None) -> Any:
     require(labels is not None, "bins without labels")
     shares = np.linspace(0, 1, q + 1) if np.ndim(q) == 0 else np.asarray(q)
     require(shares[0] == 0 and shares[-1] == 1)
-    edges = [along(call, x, lambda *s, p=p: quantile(*s, p), skipna=True) for p in shares]
+    edges = [along(call, x, partial(quantile, q=p), skipna=True) for p in shares]
     cells = np.column_stack([edge.cells for edge in edges])
     call.doubt(np.isclose(cells[:, 1:], cells[:, :-1], atol=0))
     inner = [Traced(edge.cells[0], edge) for edge in edges[1:-1]]
@@ -156,7 +157,7 @@ def _binned(call: Operation, x: Traced, edges: list[Any], right: bool) -> Any:
     passes = operator.gt if right else operator.ge
     passed = [performed(call, f"operator.{passes.__name__}", passes, x, edge) for edge in edges]
     lined = aligned(call, *passed)
-    codes = spread(call, sum(each.astype(np.int64) for each in lined.arrays) - 1)
+    codes = spread(call, np.sum(np.broadcast_arrays(*lined.arrays), axis=0) - 1)
     outside = (codes < 0) | (codes == len(edges) - 1)
     call.doubt(lined.held(outside))
     value: Any = lined.value(np.where(outside, 0, codes))

@@ -29,6 +29,7 @@ def plain_calls(monkeypatch):
     [
         "d.x[i].cov(d.y[i]) / d.iloc[i].x.var()",
         "d.loc[i, 'x'].mean(), d.iloc[i, 1].median(), d.take(i).y.std()",
+        "d.x[d.g.values[i] == 'a'].mean(), d.assign(g=d.c.values[i]).groupby('g').y.mean()",
         "np.take(d.w.values, i).max() + d.x[i].mean()",
         "outside[i].mean() + outside[i, 1].std() + np.corrcoef(d.x, d.y.values[i])[0, 1]",
         "d.x.values[i[:30]].mean() - d.x.values[i[30:]].mean(), len(i)",
@@ -121,6 +122,7 @@ def test_the_jackknife_runs_by_blocks(plain_calls):
         ("d.x.max() if type(d) == pd.DataFrame else 0", "type"),
         ("d.x.astype('float32').mean()", "float32"),
         ("(d.k.values.astype('uint8') - d.k.values.astype('uint8')[0]).max()", ""),
+        ("stats.kendalltau(d.x, d.y)", "the result"),
         ("np.quantile(d.x, 0.3, method='lower')", "method"),
     ],
 )
@@ -172,6 +174,12 @@ def test_side_effects_happen_once_for_each_call():
     means = boot(D.x, logs_rarely, 500, rng=1).t
     assert len(log) == cells[0] == count == calls == 51
     assert len(table) == (means > 0.35).sum() > 0
+
+
+def test_an_iterator_of_the_callers_moves_once_for_each_call():
+    numbers = iter(range(1000))
+    b = boot(D.x, lambda x: next(numbers) + 0 * x.mean(), 20, rng=1)
+    assert b.t.ravel().tolist() == list(range(1, 21))
 
 
 def test_a_change_through_a_view_is_seen():
