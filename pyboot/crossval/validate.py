@@ -89,6 +89,8 @@ def validate(
         rows = Observations.of(table, model.design.positions, model.problem.y, strata, None)
         if cluster is not None:
             rows = replace(rows, given_groups=table.groups("cluster", cluster, rows.positions))
+        if method != "boot":  # inside `boot`, a row is out of the bag only with all its copies
+            rows = replace(rows, given_groups=rows.groups)
         with resolve(rng).reserved() as source:
             randomness, splits = source.label, _resamples(rows, R, source)
         indices = Indices(model)

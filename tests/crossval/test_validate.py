@@ -5,7 +5,7 @@ import statsmodels.api as sm
 from recorded import agree, answers
 from sklearn.metrics import roc_auc_score
 
-from pyboot import PybootWarning, glm, runif, sample, set_seed, validate
+from pyboot import PybootWarning, boot, glm, runif, sample, set_seed, validate
 from pyboot.crossval import performance
 from pyboot.datasets import load
 
@@ -122,6 +122,15 @@ def test_refits_that_lack_a_level_and_dropped_rows_are_counted():
         found = validate(data, "mpg ~ weight + g", 20)
     assert (found.failed, found.dropped) == (lacking, 1)
     assert np.isfinite(found.corrected).all()
+
+
+def test_inside_boot_no_row_is_tested_on_a_fit_to_its_copy():
+    def with_and_without_clusters(data, i):
+        options = {"formula": "mpg ~ weight", "R": 5, "method": ".632", "rng": 1}
+        rows = data.iloc[np.sort(i)]  # so that copies and clusters are numbered alike
+        return [validate(rows, **options, cluster=c).corrected.mse for c in (None, "id")]
+
+    agree(*boot(Auto[:40].assign(id=range(40)), with_and_without_clusters, 2, rng=1).t.T)
 
 
 def test_a_constant_prediction_has_no_slope_or_curve():
