@@ -11,7 +11,7 @@ import numpy as np
 
 from pyboot.blockwise.selection import Selection
 from pyboot.checks import Array
-from pyboot.engine import Weights
+from pyboot.engine import Weights, scratch_array
 from pyboot.models import Family, LeastSquares, Problem, Solver, Status, refit_designs, solve
 
 # How far, relatively, a result may be from that of a plain fit: of a linear model, and of another.
@@ -277,8 +277,8 @@ class Fits:
         first = solve(Problem(x[0], y[0], weights[0], offset, self.family, self.intercept))
         self._solver, self._anchor, self._to_coef = None, first.fit, first.fit.to_coef
         kept = self.x[..., first.fit.kept] if len(first.fit.null) else self.x
-        centred = kept.mT - first.fit.centre[:, None]
-        self._q = first.fit.inverse.T @ centred
+        centred = np.subtract(kept.mT, first.fit.centre[:, None], out=scratch_array(kept.mT.shape))
+        self._q = np.matmul(first.fit.inverse.T, centred, out=scratch_array(centred.shape))
         self._start = first.fit.centred_coef @ centred + (0 if self.offset is None else self.offset)
         q, start = (
             np.broadcast_to(self._q, (self.size, self.rank, shape[1])),

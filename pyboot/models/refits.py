@@ -443,7 +443,8 @@ def _design_step(q: Array, eta: Array, y: Array, weights: Array, family: Family)
     score, information = (each * weights for each in family.working(eta, y, observed=True))
     if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
         score[weights == 0] = information[weights == 0] = 0
-    return _solve_step((q * information[:, None]) @ q.mT, (q @ score[..., None])[..., 0])
+    weighted = _into_scratch(np.multiply, q, information[:, None])
+    return _solve_step(weighted @ q.mT, (q @ score[..., None])[..., 0])
 
 
 def _solve_step(grams: Array, gradient: Array) -> _Steps:
