@@ -224,7 +224,7 @@ class Fits:
     def _set_aside_unusable_rows(self) -> Array:
         """Give harmless values to rows that no fit can have. Returns the replicates with any."""
         (low, high), y, prior = self.family.bounds, self.y, self.prior
-        usable = np.isfinite(y) & (y >= low) & (y <= high) & np.isfinite(prior) & (prior >= 0)
+        usable = _within(y, low, high) & _within(prior, 0, np.inf) & np.ones(y.shape[-1], bool)
         if not np.isfinite(self.x.sum()):
             usable = usable & np.isfinite(self.x).all(axis=-1)
             self.x = np.where(np.isfinite(self.x), self.x, 0)
@@ -234,9 +234,9 @@ class Fits:
         self._usable = usable
         if usable.all():
             return np.zeros(self.size, bool)
-        self.y = np.where((y >= low) & (y <= high) & np.isfinite(y), y, np.clip(1, low, high))
+        self.y = np.where(_within(y, low, high), y, np.clip(1, low, high))
         if self.weights is not None:
-            self.weights = np.where(np.isfinite(prior) & (prior >= 0), prior, 0)
+            self.weights = np.where(_within(prior, 0, np.inf), prior, 0)
         return self.selection.where(~usable).lengths > 0
 
     def _fit_one_design(self) -> Array:
@@ -271,7 +271,8 @@ class Fits:
 
     def _fit_each_design(self) -> Array:
         """The anchor is the first replicate's fit."""
-        weights, shape = self._row_weights * self._usable, (self.size, self.selection.n)
+        weights = self._row_weights if self._usable.all() else self._row_weights * self._usable
+        shape = self.size, self.selection.n
         x, y = np.broadcast_to(self.x, (*shape, self.x.shape[-1])), np.broadcast_to(self.y, shape)
         offset = None if self.offset is None else np.broadcast_to(self.offset, shape)[0]
         first = solve(Problem(x[0], y[0], weights[0], offset, self.family, self.intercept))
@@ -279,7 +280,8 @@ class Fits:
         kept = self.x[..., first.fit.kept] if len(first.fit.null) else self.x
         centred = np.subtract(kept.mT, first.fit.centre[:, None], out=scratch_array(kept.mT.shape))
         self._q = np.matmul(first.fit.inverse.T, centred, out=scratch_array(centred.shape))
-        self._start = first.fit.centred_coef @ centred + (0 if self.offset is None else self.offset)
+        linear = first.fit.centred_coef @ centred
+        self._start = linear if self.offset is None else linear + self.offset
         q, start = (
             np.broadcast_to(self._q, (self.size, self.rank, shape[1])),
             np.broadcast_to(self._start, shape),
@@ -311,6 +313,13 @@ def _natural_sizes(anchor: LeastSquares, moves: Array) -> Array:
     """How much each coefficient changes in a typical move."""
     lengths = np.linalg.norm(moves, axis=1)
     return np.median(lengths[np.isfinite(lengths)]) * np.linalg.norm(anchor.to_coef, axis=0)
+
+
+def _within(values: Array, low: float, high: float) -> Any:
+    """Which values are finite and in range, or just True if all are."""
+    if np.isfinite(values.sum()) and low <= values.min() and values.max() <= high:
+        return True
+    return np.isfinite(values) & (values >= low) & (values <= high)
 
 
 def _squeezed(values: Array, ndim: int) -> Array:

@@ -440,9 +440,14 @@ def refit_designs(
 
 
 def _design_step(q: Array, eta: Array, y: Array, weights: Array, family: Family) -> _Steps:
-    score, information = (each * weights for each in family.working(eta, y, observed=True))
+    if family.is_linear:
+        score, information = _into_scratch(np.subtract, y, eta), weights
+    else:
+        score, information = family.working(eta, y, observed=True)
+        information = information * weights
+    score *= weights
     if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
-        score[weights == 0] = information[weights == 0] = 0
+        score, information = (np.where(weights > 0, each, 0) for each in (score, information))
     weighted = _into_scratch(np.multiply, q, information[:, None])
     return _solve_step(weighted @ q.mT, (q @ score[..., None])[..., 0])
 

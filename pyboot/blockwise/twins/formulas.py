@@ -32,6 +32,7 @@ from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
 from pyboot.blockwise.values import Rows
 from pyboot.checks import Array
 from pyboot.data import Factor, Logical, Matrix, Table, Value, as_factor, cells, numeric, read, take
+from pyboot.engine import Weights, scratch_array
 from pyboot.formula import Design, expand
 from pyboot.language import (
     FUNCTIONS,
@@ -296,12 +297,16 @@ def _numbers(design: Design, node: Node, columns: Columns) -> Array:
 
 def _known(columns: Columns, rows: Selection, x: Array) -> tuple[Array, Array, Array]:
     """The counts of the values that are not missing, those values less their mean, and the mean."""
-    counts, is_known = rows.counts.astype(float), np.isfinite(x)
+    counts, is_known = Weights(rows.counts).tile(slice(None)), np.isfinite(x)
     if not is_known.all():
         columns.call.doubt(np.isinf(x) & (counts > 0))
         counts, x = counts * is_known, np.where(is_known, x, 0)
     mean = (np.vecdot(counts, x) / counts.sum(axis=1))[:, None]
-    return counts, x - mean, mean
+    return counts, _less(x, mean), mean
+
+
+def _less(x: Array, mean: Array) -> Array:
+    return np.subtract(x, mean, out=scratch_array((len(mean), x.shape[1])))
 
 
 def _scaling(columns: Columns, rows: Selection, argument: Any, ddof: int | None) -> Any:
@@ -310,7 +315,13 @@ def _scaling(columns: Columns, rows: Selection, argument: Any, ddof: int | None)
     sd = np.sqrt(squares / (counts.sum(axis=1) - (ddof or 0)))[:, None]
     columns.call.doubt(~(sd > _FLAT * abs(mean)) | np.isinf(sd))
     factor = 1 if ddof is None else 1 / sd
-    return lambda new: ((argument(new) - mean) * factor).ravel()
+
+    def value(new: Columns) -> Value:
+        deviations = _less(argument(new), mean)
+        deviations *= factor
+        return deviations.ravel()
+
+    return value
 
 
 def _polynomials(columns: Columns, rows: Selection, argument: Any, degree: int) -> Any:
