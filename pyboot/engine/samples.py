@@ -112,6 +112,18 @@ class Sample:
         equal = np.diff(totals, axis=1, prepend=totals.dtype.type(0))
         return as_floats((totals - equal).take(codes, 1)), as_floats(equal.take(codes, 1))
 
+    def rank_products(self, weights: Weights) -> Array:
+        """As `products`, for the average ranks, whose mean is known."""
+        dense, count, centred = self._dense(weights), self.count(weights)[:, None], []
+        for x in self.columns:
+            below, ranks = Sample([x], self.keep).ranks(weights)
+            ranks -= count
+            ranks /= 2
+            centred.append(np.add(ranks, below, out=ranks))
+        return np.array(
+            [np.einsum("rn,rn,rn->r", dense, centred[i], centred[j]) for i, j in self.pairs]
+        )
+
     def counts(self, weights: Weights) -> Array:
         """The weights, with 0 for the rows that do not count."""
         return weights.array if self.keep is None else weights.array * self.keep

@@ -306,15 +306,21 @@ def covariances(
     sample, weights = sample_of(call, *parts, skipna=skipna)
     if k > 2 and skipna and any(np.isnan(x).any() for x in sample.columns):
         return _pair_by_pair(call, parts, ddof, scaled)
-    matrix = np.empty((call.size, k, k))
+    matrix, correlations = _matrices(call, sample, sample.products(weights))
+    room = sample.count(weights)[:, None, None] - ddof
+    return settled(call, Numbers(correlations if scaled else matrix / room, ROUNDING), parts)
+
+
+def _matrices(call: Operation, sample: Sample, products: Array) -> tuple[Array, Array]:
+    """The sums of centred products, and the correlations. Near 0 or 1, those are in doubt."""
+    matrix = np.empty((call.size, len(sample.columns), len(sample.columns)))
     first, second = np.array(sample.pairs).T
-    matrix[:, first, second] = matrix[:, second, first] = sample.products(weights).T
+    matrix[:, first, second] = matrix[:, second, first] = products.T
     roots = np.sqrt(matrix.diagonal(0, 1, 2))
     correlations = matrix / roots[:, None] / roots[:, :, None]
     apart = abs(correlations[:, first, second][:, first != second])
     call.doubt(np.c_[~(apart > CANCELLED) | (apart > 1 - CANCELLED), ~(roots > 0)])
-    room = sample.count(weights)[:, None, None] - ddof
-    return settled(call, Numbers(correlations if scaled else matrix / room, ROUNDING), parts)
+    return matrix, correlations
 
 
 def _pair_by_pair(call: Operation, parts: list[Any], ddof: float, scaled: bool) -> Numbers:
@@ -386,11 +392,16 @@ def doubt_near_ties(call: Operation, x: Array, error: Any) -> None:
 
 def correlations(call: Operation, parts: list[Any], method: str, skipna: bool) -> Numbers:
     require(method in ("pearson", "spearman"), f"method={method!r}")
-    if method == "spearman":
-        has_gaps = any(np.isnan(x).any() for x in sample_of(call, *parts, skipna=skipna)[0].columns)
-        require(len(parts) == 2 or not has_gaps, "missing values")
-        parts = ranked(call, *parts, skipna=skipna)
-    return covariances(call, parts, 0, skipna, scaled=True)
+    if method == "pearson":
+        return covariances(call, parts, 0, skipna, scaled=True)
+    sample, weights = sample_of(call, *parts, skipna=skipna)
+    has_gaps = any(np.isnan(x).any() for x in sample.columns)
+    require((skipna and len(parts) == 2) or not has_gaps, "missing values")
+    call.reserve(sample.columns[0].shape[-1] * len(parts))
+    for x, part in zip(sample.columns, parts, strict=True):
+        doubt_near_ties(call, x, error_of(part))
+    matrix = _matrices(call, sample, sample.rank_products(weights))[1]
+    return settled(call, Numbers(matrix, ROUNDING))
 
 
 def kendall(call: Operation, x: Any, y: Any, skipna: bool) -> Numbers:

@@ -63,13 +63,14 @@ class FunctionByBlocks(Statistic):
         self.engine = ByBlocks(function, row, len(plain.t0))
 
     def block_size(self, count: int) -> int:
-        return block_size_for(self.n)
+        """Each block costs a plain call, so they are of even size, with no small one at the end."""
+        return -(-count // max(1, round(count / block_size_for(self.n))))
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         if self.takes_positions:
             if not isinstance(resamples, Drawn) and isinstance(left := resamples.weights, LeaveOut):
                 resamples = Resamples(BoundedLeaveOut(left.rows, left.n), resamples.n)
-            return self._values(_Positions(self.arguments, resamples), context)
+            return self._values(Positions(self.arguments, resamples), context)
         scaled = partial(self.scaled, units=context.units)
         return self._values(_Weighted(self.arguments.data, resamples, scaled), context)
 
@@ -95,7 +96,7 @@ class FunctionByBlocks(Statistic):
 
 
 @dataclass(frozen=True)
-class _Positions:
+class Positions:
     arguments: Arguments
     resamples: Resamples
 

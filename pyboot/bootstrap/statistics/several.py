@@ -17,7 +17,7 @@ from pyboot.blockwise import BlockArguments, Drawn, Resamples, Rows, Selection, 
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import Arguments, bound_to, rows_at, second_parameter
 from pyboot.bootstrap.statistics.function import Function
-from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks, _Positions
+from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks, Positions
 from pyboot.bootstrap.statistics.outputs import Path, labelled_parts
 from pyboot.bootstrap.statistics.readings import relabelled_parts
 from pyboot.checks import Array
@@ -109,7 +109,7 @@ class _SamplesByBlocks(FunctionByBlocks):
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         adapter = self.adapter
         blocks: list[BlockArguments] = [
-            _Positions(Arguments(data, 1), adapter.resamples_in(span, resamples))
+            Positions(Arguments(data, 1), adapter.resamples_in(span, resamples))
             for data, span in zip(adapter.origins, adapter.samples.spans, strict=True)
         ]
         return self._values(_SideBySide(blocks), context)
