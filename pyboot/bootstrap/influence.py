@@ -1,29 +1,32 @@
 """Empirical influence values: how far each unit moves a statistic (Davison and Hinkley, 2.7).
 
 `empinf` comes first, then the choice of a method for a result, and then the methods: the two
-jackknives, differentiation, and the regression of the replicates on their frequencies.
+jackknives, and differentiation. The regression on the frequencies has a file of its own.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy  # which loads each of its modules on first use
 
 from pyboot.blockwise import Resamples
 from pyboot.bootstrap.arguments import as_bootstrap, one_term
+from pyboot.bootstrap.model_derivatives import exact_derivatives
+from pyboot.bootstrap.regression import is_sound, slopes_on_frequencies
 from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
-from pyboot.bootstrap.statistics.base import Context, Statistic, fastest
+from pyboot.bootstrap.statistics.base import Context, NeedsPlainLoop, Statistic, fastest
+from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
-from pyboot.checks import LARGEST_ARRAY, Array, must_fit, one_of, position_of, show, warn
+from pyboot.checks import Array, one_of, position_of, show, warn
 from pyboot.data import Table
-from pyboot.engine import Engine, LeaveOut, Weights, count
+from pyboot.engine import Engine, LeaveOut, Nudged, Weights, count
 from pyboot.random import resolve
 from pyboot.spelling import refuse_unknown
 
@@ -37,8 +40,8 @@ METHODS = {
 # Turns some units and their influence values into what is kept of them.
 Reducer = Callable[[Array, Array], Array]
 
-# A block holds this many weights, or this many values of a closed-form jackknife: a few megabytes.
-_WEIGHTS_IN_BLOCK, _VALUES_IN_BLOCK = 2**20, 2**18
+# A block of a closed-form jackknife holds this many values: a few megabytes.
+_VALUES_IN_BLOCK = 2**18
 # A move of this many units in the last place is rounding.
 _ROUNDING_ULPS = 2
 # A term that this many resamples leave unmoved is constant.
@@ -50,6 +53,8 @@ _R_STEP = 0.001
 _R_STEP_NOISE = 1e-4
 # as judged from this many steps in each of this many directions.
 _TRIAL_STEPS, _TRIAL_DIRECTIONS = 5, 4
+# Where a series' second term is this share of its first, the third is about the square: 1e-9.
+_SLIGHT_CURVE = 3e-5
 
 # Steps for central differences, in frequencies. Small ones suffer from rounding and large ones
 # from curvature. None makes a weight negative.
@@ -58,11 +63,6 @@ _STEPS = (0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)
 _CONVERGED = 1e-4
 # and this much, about the Monte Carlo error of a limit at R = 20,000, is the most that is accepted.
 ACCURACY = 0.02
-
-# With fewer replicates than this for each unit, the regression's slopes are mostly noise.
-_REPLICATES_PER_UNIT = 1.5
-# Below this reciprocal condition number, the frequencies do not determine the slopes.
-_SINGULAR = 1e-10
 
 UNSTABLE = (
     "either it is not smooth in its weights, as a median or a trimmed mean is not, or rounding "
@@ -199,8 +199,11 @@ def _only_stype(possible: list[str]) -> str:
 # The method for a result.
 
 
-def of_result(b: Replicates, method: str, t: Array | None = None) -> Array:
-    """A row for each unit, and a column for each term or for the regression of `t`."""
+def of_result(b: Replicates, method: str, t: Array | None = None, term: int | None = None) -> Array:
+    """A row for each unit, and a column for each term or for the regression of `t`.
+
+    `term` is the position of the term whose replicates `t` are, if they are any term's.
+    """
     if not b.scheme.has_influence:
         raise ValueError(
             f"Influence values need resamples of independent rows, not sim={b.scheme.sim!r}. "
@@ -213,14 +216,26 @@ def of_result(b: Replicates, method: str, t: Array | None = None) -> Array:
             f"The regression needs R of at least {b.units.size:,}, the number of "
             f"units, not {b.R:,}."
         )
-    return _regression(b.run.frequencies, b.t if t is None else t[:, None], b.units)
+    guess = partial(_cheap_jackknife, b, slice(None) if t is None else [term or 0])
+    t = b.t if t is None else t[:, None]
+    return slopes_on_frequencies(b.run, t, guess) * b.units.stratum_sizes[:, None]
+
+
+def _cheap_jackknife(b: Replicates, terms: slice | list[int]) -> Array | None:
+    """The jackknife's slopes, if they have a closed form. Those of a sum are the regression's."""
+    with suppress(NeedsPlainLoop):
+        form = b.statistic.by_blocks() or b.statistic
+        if has_closed_jackknife(form, b.units):
+            values = jackknife(form, b.run.context(), b.run.engine)
+            return values[:, terms] / np.maximum(b.units.stratum_sizes[:, None] - 1, 1)
+    return None
 
 
 def of_term(b: Replicates, position: int | None, t: Array, method: str | None = None) -> Array:
     """The values of the term at `position`, or of the caller's own replicates `t`."""
     method = method or usual_method(b, t)
     if position is None or method == "reg":
-        return of_result(b, "reg", t)[:, 0]
+        return of_result(b, "reg", t, position)[:, 0]
     return of_result(b, method)[:, position]
 
 
@@ -240,82 +255,93 @@ def _is_differentiable(b: Replicates) -> bool:
 
 def can_regress(b: Replicates, t: Array) -> bool:
     """Whether the regression on the frequencies fits in memory and is not mostly noise."""
-    is_sound = np.count_nonzero(np.isfinite(t)) >= _REPLICATES_PER_UNIT * b.units.size
-    return bool(is_sound) and _regression_bytes(b.units) <= LARGEST_ARRAY
+    return is_sound(int(np.isfinite(t).sum()), b.units.size)
 
 
 # The jackknives.
 
 
 def jackknife(
-    statistic: Statistic, context: Context, engine: Engine, reduce: Reducer | None = None
+    statistic: Statistic,
+    context: Context,
+    engine: Engine,
+    reduce: Reducer | None = None,
+    groups: Units | None = None,
 ) -> Array:
-    """(n - 1)(t0 - t without the unit), where n is the size of the unit's stratum."""
+    """(n - 1)(t0 - t without the unit), where n is the size of the unit's stratum.
 
-    def compute(form: Statistic) -> Array:
-        size = form.block_size(context.units.size)
-        if has_closed_jackknife(form, context.units):
-            size = max(_VALUES_IN_BLOCK // len(form.t0), 1)
-        task = partial(_scaled_changes, _without, form, context, reduce=reduce)
-        return _by_blocks(task, form, context, engine, size)
-
-    return fastest(statistic, compute)[0]
+    With `groups`, those are left out in place of the units.
+    """
+    units = groups or context.units
+    measure = partial(_scaled_changes, _without, units, reduce)
+    is_closed = partial(has_closed_jackknife, units=units)
+    return _for_each(np.arange(units.size), measure, statistic, context, engine, is_closed)
 
 
 def has_closed_jackknife(statistic: Statistic, units: Units) -> bool:
     """Whether the jackknife costs about one evaluation and not one for each unit."""
-    return statistic.has_closed_jackknife and units.clusters is None
+    return _is_of_sums(statistic) or (statistic.has_closed_jackknife and units.clusters is None)
+
+
+def _is_of_sums(statistic: Statistic) -> bool:
+    """Whether any change to one unit's weight costs a few operations, and no pass over the rows."""
+    return isinstance(statistic, Expression) and statistic.is_of_sums
 
 
 def _positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:
     """(n + 1)(t with the unit twice - t0)."""
-    task = partial(_scaled_changes, _twice, statistic, context)
-    return _by_blocks(task, statistic, context, engine)
+    measure = partial(_scaled_changes, _twice, context.units, None)
+    return _for_each(np.arange(context.units.size), measure, statistic, context, engine)
 
 
 def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    factors = 1.0 - units.stratum_sizes[chosen]
-    if units.clusters is None:
-        return LeaveOut(chosen, units.rows), factors
-    return units.weights(LeaveOut(chosen, units.size).array), factors
+    return units.spread(LeaveOut(chosen, units.size)), 1.0 - units.stratum_sizes[chosen]
 
 
 def _twice(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    return units.weights(2 - LeaveOut(chosen, units.size).array), units.stratum_sizes[chosen] + 1.0
+    once = np.ones(len(chosen), np.uint8)
+    weights = Nudged(chosen, once, 0 * once, units.stratum_groups)
+    return units.spread(weights), units.stratum_sizes[chosen] + 1.0
 
 
 def _scaled_changes(
     perturb: Callable[[Units, Array], tuple[Weights, Array]],
+    units: Units,
+    reduce: Reducer | None,
     statistic: Statistic,
     context: Context,
     chosen: Array,
-    reduce: Reducer | None = None,
 ) -> Array:
     """`perturb` gives each chosen unit a row of weights, and a factor for the change it makes."""
     # A unit that is alone in its stratum never varies, so it has no influence.
-    varied = context.units.stratum_sizes[chosen] > 1
+    varied = units.stratum_sizes[chosen] > 1
     values = np.zeros((len(chosen), len(statistic.t0)))
     if varied.any():
-        weights, factors = perturb(context.units, chosen[varied])
+        weights, factors = perturb(units, chosen[varied])
         context = replace(context, first=int(chosen[0]), noun="jackknife replicate")
         values[varied] = _changes(statistic, weights, context) * factors[:, None]
     return reduce(chosen, values) if reduce else values
 
 
-def _by_blocks(
-    task: Callable[[Array], Array],
+def _for_each(
+    chosen: Array,
+    measure: Callable[[Statistic, Context, Array], Array],
     statistic: Statistic,
     context: Context,
     engine: Engine,
-    size: int | None = None,
+    is_closed: Callable[[Statistic], bool] = _is_of_sums,
 ) -> Array:
-    """A task's rows for all units, a block of them at a time."""
-    n = context.units.size
-    size = size or min(statistic.block_size(n), _WEIGHTS_IN_BLOCK // statistic.n + 1)
-    blocks = (np.arange(start, min(start + size, n)) for start in range(0, n, size))
-    # A function's own draws must not depend on where it runs.
-    run = engine.run if statistic.is_batched else engine.serial
-    return np.concatenate(run(task, blocks, n))
+    """The rows that `measure` gives for the `chosen` units, a block of them at a time."""
+
+    def compute(form: Statistic) -> Array:
+        n = len(chosen)
+        size = max(_VALUES_IN_BLOCK // len(form.t0), 1) if is_closed(form) else form.block_size(n)
+        blocks = (chosen[start : start + size] for start in range(0, n, size))
+        # A function's own draws must not depend on where it runs.
+        run = engine.run if form.is_batched else engine.serial
+        return np.concatenate(run(partial(measure, form, context), blocks, n))
+
+    return fastest(statistic, compute)[0]
 
 
 def _moves(statistic: Statistic, weights: Weights, context: Context) -> Array:
@@ -343,8 +369,7 @@ def _infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Ar
             "a function with stype='w', a formula, or an expression without quantiles."
         )
     is_clean = _is_r_step_clean(statistic, context)
-    task = partial(_scaled_changes, _nudged, statistic, context)
-    values = _by_blocks(task, statistic, context, engine)
+    values = _forward_differences(statistic, context, engine)
     if is_clean.all():
         return values
     terms = np.flatnonzero(~is_clean & np.isfinite(statistic.t0) & ~is_constant(statistic, context))
@@ -354,6 +379,20 @@ def _infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Ar
     values[:, terms] = np.where(
         errors > ACCURACY, np.nan, slopes * context.units.stratum_sizes[:, None]
     )
+    return values
+
+
+def _forward_differences(statistic: Statistic, context: Context, engine: Engine) -> Array:
+    """R's. For a model, two terms of a series give all but those of the rows of high leverage."""
+    units, measure = context.units, partial(_scaled_changes, _by_r_step, context.units, None)
+    if (exact := exact_derivatives(statistic, units, engine)) is None:
+        return _for_each(np.arange(units.size), measure, statistic, context, engine)
+    (slopes, curvatures), sizes = exact, units.stratum_sizes[:, None]
+    second = curvatures * (_R_STEP * sizes / units.size / 2)
+    values = sizes * (slopes + second)
+    is_curved = abs(second) > _SLIGHT_CURVE * (abs(slopes) + slopes.std(axis=0))
+    if len(curved := np.flatnonzero(is_curved.any(axis=1))):
+        values[curved] = _for_each(curved, measure, statistic, context, engine)
     return values
 
 
@@ -387,15 +426,23 @@ def derivatives(
     Each term takes the step that agrees best with the one before, in the derivatives up to `order`.
     Its error is that disagreement, in standard errors.
     """
+    if (exact := exact_derivatives(statistic, context.units, engine)) is not None:
+        return exact[..., terms], np.zeros(len(terms))
     best, errors = np.full((2, context.units.size, len(terms)), np.nan), np.full(len(terms), np.inf)
-    tasks = (partial(_central_differences, statistic, context, step) for step in _STEPS)
-    found = (
-        _by_blocks(task, statistic, context, engine)[..., terms].swapaxes(0, 1) for task in tasks
-    )
-    for finer, coarser in pairwise(found if len(terms) else ()):
+    measures = (partial(_central_differences, step) for step in _STEPS)
+    each = partial(_for_each, np.arange(context.units.size))
+    found = (each(m, statistic, context, engine)[..., terms].swapaxes(0, 1) for m in measures)
+    # The estimate's own rounding is in every unit's curvature, and two steps may agree by chance.
+    rounding = context.units.size * np.spacing(abs(statistic.t0[terms])) / 2
+    for step, (finer, coarser) in zip(
+        _STEPS[1:], pairwise(found if len(terms) else ()), strict=False
+    ):
         with np.errstate(invalid="ignore", divide="ignore"):
-            slopes, curvatures = (coarser - finer) / np.hypot.reduce(coarser[0])
-        gaps = np.hypot.reduce(slopes) + (abs(curvatures.sum(axis=0)) / 2 if order == 2 else 0)
+            slopes, curvatures = coarser - finer
+            bias = np.maximum(abs(curvatures.sum(axis=0)) / 2, rounding / step**2)
+            gaps = (np.hypot.reduce(slopes) + (bias if order == 2 else 0)) / np.hypot.reduce(
+                coarser[0]
+            )
         is_better = (gaps < errors) & (errors > _CONVERGED)
         best[..., is_better], errors[is_better] = coarser[..., is_better], gaps[is_better]
         if (errors <= _CONVERGED).all():
@@ -404,10 +451,11 @@ def derivatives(
 
 
 def _central_differences(
-    statistic: Statistic, context: Context, step: float, chosen: Array
+    step: float, statistic: Statistic, context: Context, chosen: Array
 ) -> Array:
-    shifts = step * _toward(context.units, chosen) / context.units.stratum_sizes[chosen, None]
-    up, down = moves_under(statistic, context, shifts), moves_under(statistic, context, -shifts)
+    units, context = context.units, replace(context, first=int(chosen[0]))
+    share = step / units.stratum_sizes[chosen]
+    up, down = (_moves(statistic, _toward(units, chosen, s), context) for s in (share, -share))
     with np.errstate(invalid="ignore"):
         return np.stack([(up - down) / (2 * step), (up + down) / step**2], axis=1)
 
@@ -417,16 +465,15 @@ def moves_under(statistic: Statistic, context: Context, shifts: Array) -> Array:
     return _moves(statistic, context.units.weights(1 + shifts), context)
 
 
-def _nudged(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    step = _R_STEP / units.size
-    return units.weights(1 + step * _toward(units, chosen)), np.full(len(chosen), 1 / step)
+def _by_r_step(units: Units, chosen: Array) -> tuple[Weights, Array]:
+    share = np.full(len(chosen), _R_STEP / units.size)
+    return _toward(units, chosen, share), 1 / share
 
 
-def _toward(units: Units, chosen: Array) -> Array:
-    """For each chosen unit, the change of frequencies that gives it all its stratum's weight."""
-    change = -1.0 * (units.stratum_codes == units.stratum_codes[chosen, None])
-    change[np.arange(len(chosen)), chosen] += units.stratum_sizes[chosen]
-    return change
+def _toward(units: Units, chosen: Array, share: Array) -> Weights:
+    """For each chosen unit, the weights that move a `share` of all its stratum's to it."""
+    gain = share * units.stratum_sizes[chosen]
+    return units.spread(Nudged(chosen, gain, -share, units.stratum_groups))
 
 
 _PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
@@ -434,54 +481,3 @@ _PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
     "inf": _infinitesimal,
     "pos": _positive_jackknife,
 }
-
-
-# The regression.
-
-
-def _regression_bytes(units: Units) -> int:
-    """Three square matrices of floats."""
-    return 3 * 8 * units.size**2
-
-
-def _regression(frequencies: Callable[[], Iterable[Array]], t: Array, units: Units) -> Array:
-    """The slopes of the replicates on the units' frequencies."""
-    n = units.size
-    must_fit(f"The regression on {n:,} frequencies", _regression_bytes(units), "Use the jackknife.")
-    finite, slopes = np.isfinite(t), np.full((n, t.shape[1]), np.nan)
-    # Terms that lack the same replicates share one regression.
-    for pattern in {column.tobytes() for column in finite.T}:
-        used = np.frombuffer(pattern, dtype=bool)
-        terms = (finite == used[:, None]).all(axis=0)
-        if used.sum() > n - len(units.by_stratum):
-            slopes[:, terms] = _slopes(frequencies(), t[:, terms], used, units)
-    return slopes * units.stratum_sizes[:, None]
-
-
-def _slopes(blocks: Iterable[Array], t: Array, used: Array, units: Units) -> Array:
-    """Least squares on the `used` replicates, from sums of products made a block at a time."""
-    n, start = units.size, 0
-    centred = np.where(used[:, None], t - t[used.argmax()], 0)
-    centred[used] -= centred[used].mean(axis=0)
-    gram, right, total = np.zeros((n, n)), np.zeros((n, t.shape[1])), np.zeros(n)
-    for block in blocks:
-        rows = slice(start, start := start + len(block))
-        # Sums of products of small counts are exact in single precision, at half the cost.
-        counts = block[used[rows]].astype(np.float32 if block.dtype.kind != "f" else float)
-        gram += counts.T @ counts
-        total += counts.sum(axis=0)
-        right += (centred[rows][used[rows]].T @ counts).T
-    gram -= np.outer(total, total / used.sum())
-    # A stratum's frequencies have a fixed sum. This picks the slopes that sum to zero within it.
-    together = units.stratum_codes == units.stratum_codes[:, None]
-    gram += together * (used.sum() / units.stratum_sizes)
-    return _solved(gram, right)
-
-
-def _solved(gram: Array, right: Array) -> Array:
-    """NaN if the frequencies are collinear, when rounding would decide the slopes."""
-    lapack = scipy.linalg.lapack
-    factor, has_failed = lapack.dpotrf(gram)
-    if has_failed or lapack.dpocon(factor, np.linalg.norm(gram, 1))[0] < _SINGULAR:
-        return np.full_like(right, np.nan)
-    return lapack.dpotrs(factor, right)[0]

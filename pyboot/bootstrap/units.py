@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyboot.checks import Array, plural
 from pyboot.data import Samples, Table, members, strata_of_groups
-from pyboot.engine import Weights
+from pyboot.engine import ByGroup, Grouping, Weights
 
 
 class Place(NamedTuple):
@@ -62,9 +62,15 @@ class Units:
 
     def weights(self, by_unit: Array, total: float | None = None) -> Weights:
         """The rows' weights from those of the units."""
-        if self.clusters is None:
-            return Weights(by_unit, total)
-        return Weights(by_unit.take(self.clusters, axis=1))
+        return self.spread(Weights(by_unit, total))
+
+    def spread(self, by_unit: Weights) -> Weights:
+        """As `weights`, from a block of any kind."""
+        return by_unit if self.clusters is None else ByGroup(by_unit, self._cluster_groups)
+
+    def sums(self, features: Array) -> Array:
+        """Each unit's sums over its rows, along the last axis."""
+        return features if self.clusters is None else self._cluster_groups.sums(features)
 
     def rows_of(self, units: Array) -> Array:
         """The rows of some units, one unit after another."""
@@ -102,12 +108,20 @@ class Units:
         return np.argsort(order) - starts[self.clusters]
 
     @cached_property
-    def _cluster_layout(self) -> tuple[Array, Array, Array]:
-        return _layout(np.asarray(self.clusters))
+    def _cluster_groups(self) -> Grouping:
+        return Grouping(np.asarray(self.clusters))
 
     @cached_property
+    def stratum_groups(self) -> Grouping:
+        return Grouping(self.stratum_codes)
+
+    @property
+    def _cluster_layout(self) -> tuple[Array, Array, Array]:
+        return _layout(self._cluster_groups)
+
+    @property
     def stratum_layout(self) -> tuple[Array, Array, Array]:
-        return _layout(self.stratum_codes)
+        return _layout(self.stratum_groups)
 
     @cached_property
     def row_strata(self) -> Array | None:
@@ -115,13 +129,15 @@ class Units:
             return self.strata
         return self.strata[self.clusters]
 
+    @cached_property
+    def _rows_by_stratum(self) -> Grouping:
+        return Grouping(np.asarray(self.row_strata))
+
     def proportions(self, weights: Array) -> Array:
         """Row weights, along the last axis, scaled to add up to 1 in each stratum."""
         if (strata := self.row_strata) is None:
             return weights / weights.sum(axis=-1, keepdims=True)
-        order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
-        totals = np.add.reduceat(weights.take(order, -1), sizes.cumsum() - sizes, axis=-1)
-        return weights / totals.take(strata, -1)
+        return weights / self._rows_by_stratum.sums(weights).take(strata, -1)
 
     def __str__(self) -> str:
         clusters = "" if self.clusters is None else f" in {plural(self.size, 'cluster')}"
@@ -130,10 +146,9 @@ class Units:
         return plural(self.rows, "row") + clusters + strata
 
 
-def _layout(codes: Array) -> tuple[Array, Array, Array]:
+def _layout(groups: Grouping) -> tuple[Array, Array, Array]:
     """The positions sorted by group, and where each group starts among them, and its size."""
-    sizes = np.bincount(codes)
-    return np.argsort(codes, kind="stable"), np.cumsum(sizes) - sizes, sizes
+    return groups.order, groups.starts, groups.sizes
 
 
 def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:

@@ -1,6 +1,7 @@
 """Blocks of weights, and running them in threads, in workers or on Dask."""
 
 from pyboot.engine.classification import area_under_roc, average_precision, kappa
+from pyboot.engine.grouped import ByGroup, Grouping, Nudged
 from pyboot.engine.running import Engine
 from pyboot.engine.samples import Sample, between
 from pyboot.engine.threads import checkpoint, one_blas_thread, reusing_scratch, scratch_array
@@ -9,9 +10,12 @@ from pyboot.engine.workers import NeedsSerial, Portable, reduced
 
 __all__ = [
     "TILE",
+    "ByGroup",
     "Engine",
+    "Grouping",
     "LeaveOut",
     "NeedsSerial",
+    "Nudged",
     "Portable",
     "Sample",
     "Weights",

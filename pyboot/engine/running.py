@@ -61,20 +61,24 @@ class Engine:
         first = next(blocks)
         alone, blocks = len(first) >= total, itertools.chain([first], blocks)
         if not alone and self.uses_workers(threads):
-            with _ProgressBar(total, self.progress) as bar:
+            with self.bar(total) as bar:
                 rest = in_workers(task, blocks, self.n_jobs, bar.advance, threads, done)
                 return in_threads(task, rest, 1, bar.advance, done)
         if not threads:
             return self.serial(task, blocks, total, done)
-        with one_blas_thread(), _ProgressBar(total, self.progress) as bar:
+        with one_blas_thread(), self.bar(total) as bar:
             return in_threads(task, blocks, 1 if alone else self._threads(), bar.advance, done)
 
     def serial(
         self, task: Callable[[B], T], blocks: Iterable[B], total: int, done: list[T] | None = None
     ) -> list[T]:
         """As `run`, in this thread, and taking each block only once the one before is done."""
-        with _ProgressBar(total, self.progress) as bar:
+        with self.bar(total) as bar:
             return in_threads(task, iter(blocks), 1, bar.advance, [] if done is None else done)
+
+    def bar(self, total: int) -> "ProgressBar":
+        """A context whose `advance` shows the progress of `total` steps."""
+        return ProgressBar(total, self.progress)
 
     def uses_workers(self, threads: bool) -> bool:
         """Whether `run` would send blocks to joblib's or Dask's workers."""
@@ -97,7 +101,7 @@ def _cores() -> int:
     return joblib.cpu_count()
 
 
-class _ProgressBar:
+class ProgressBar:
     """A tqdm bar that by default appears only for long work with someone watching.
 
     Only the thread that made it draws it. Ctrl-C can leave tqdm's lock held, and any other
@@ -132,7 +136,7 @@ class _ProgressBar:
         except (AttributeError, OSError, TypeError, ValueError):
             self.is_wanted = False
 
-    def __enter__(self) -> "_ProgressBar":
+    def __enter__(self) -> "ProgressBar":
         return self
 
     def __exit__(self, *_: object) -> None:

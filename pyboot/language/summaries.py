@@ -172,7 +172,7 @@ def _by_method(sample: Sample, weights: Weights, method: str) -> Sample:
 
 def _rows_per_weight(sample: Sample, weights: Weights) -> Array:
     """Under weights that are not counts, every row is present, whatever its weight."""
-    return sample.count(Weights.ones(*weights.array.shape)) / sample.count(weights)
+    return sample.count(Weights.ones(1, sample.columns[0].shape[-1])) / sample.count(weights)
 
 
 def quantile(sample: Sample, weights: Weights, probs: Value = None, type: int = 7) -> Array:

@@ -4,7 +4,7 @@ import pytest
 from recorded import agree
 
 from pyboot import PybootWarning, boot, boot_array, boot_ci, empinf, glm, set_seed, tsboot
-from pyboot.bootstrap import influence
+from pyboot.bootstrap import regression
 from pyboot.datasets import load
 
 cars = load("Auto")[::8].reset_index(drop=True)
@@ -74,7 +74,7 @@ def test_the_regression_is_used_only_where_it_is_sound(monkeypatch):
     few, enough = (boot(cars, "sd(mpg)", R) for R in (73, 74))
     assert source(few) == source(boot(cars, "sd(mpg)", 999, rng=1)) == "the jackknife"
     assert source(enough) == source(few, influence="reg") == "regression on the frequencies"
-    monkeypatch.setattr(influence, "LARGEST_ARRAY", 1000)
+    monkeypatch.setattr(regression, "LARGEST_ARRAY", 1000)
     assert source(enough) == "the jackknife"
 
 

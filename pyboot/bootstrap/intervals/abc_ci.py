@@ -145,8 +145,7 @@ def _limit(statistic: Statistic, context: Context, term: int, found: Array, erro
 def _other_paths(units: Units) -> Array:
     """Fixed directions that move every frequency by up to 1, and keep each stratum's total."""
     paths = resolve(0).uniforms(_OTHER_PATHS * units.size).reshape(_OTHER_PATHS, -1)
-    for members in units.by_stratum:
-        paths[:, members] -= paths[:, members].mean(axis=1, keepdims=True)
+    paths = units.stratum_groups.centred(paths)
     return paths / abs(paths).max(axis=1, keepdims=True)
 
 

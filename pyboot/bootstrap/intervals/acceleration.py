@@ -22,6 +22,8 @@ _MOST_BOOTSTRAPS = 4
 _ALWAYS_AFFORDABLE = 2000
 # There are R / 2 groups, but enough for a steady skewness: this many in all, and in each stratum.
 _FEWEST_GROUPS, _FEWEST_IN_STRATUM = 250, 10
+# Strata are combined if that would otherwise make this many times too many groups.
+_MOST_EXCESS = 1.5
 
 
 class Acceleration(NamedTuple):
@@ -64,20 +66,44 @@ def _of_all_terms(b: Replicates, method: str, as_in_r: bool) -> list[Acceleratio
         units = _grouped(units, max(b.R // 2, _FEWEST_GROUPS))
         source += f" of {units.size:,} groups"
     reduce = partial(_block_moments, units, _magnitudes(b.t))
-    moments = influence.jackknife(b.statistic, b.run.context(units), b.run.engine, reduce)
+    moments = influence.jackknife(b.statistic, b.run.context(), b.run.engine, reduce, units)
     return _from_moments(moments, units, as_in_r, source)
 
 
 def _grouped(units: Units, count: int) -> Units:
     """The units dealt at random into about `count` groups (Efron and Narasimhan 2020)."""
-    _, starts, sizes = units.stratum_layout
+    sizes = units.stratum_groups.sizes
     order = np.lexsort([resolve(0).uniforms(units.size), units.stratum_codes])
     counts = np.minimum(np.maximum(count * sizes // units.size, _FEWEST_IN_STRATUM), sizes)
-    rank = np.arange(units.size) - starts.repeat(sizes)
+    if counts.sum() > _MOST_EXCESS * count:
+        order, sizes, counts = _combined_strata(order, sizes, count)
     groups = np.empty(units.size, dtype=np.intp)
-    groups[order] = (counts.cumsum() - counts).repeat(sizes) + rank % counts.repeat(sizes)
+    groups[order] = _dealt(sizes, counts)
     strata = None if units.strata is None else np.arange(len(sizes)).repeat(counts)
     return Units(units.rows, strata, groups if units.clusters is None else groups[units.clusters])
+
+
+def _dealt(sizes: Array, counts: Array) -> Array:
+    """Each item's group, when successive runs of `sizes` items are dealt into `counts` groups."""
+    rank = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
+    return (counts.cumsum() - counts).repeat(sizes) + rank % counts.repeat(sizes)
+
+
+def _combined_strata(order: Array, sizes: Array, count: int) -> tuple[Array, Array, Array]:
+    """Fewer strata: the units' order, and each one's numbers of units and of groups.
+
+    Large strata are cut into cells, and cells of one size are combined (Lu, Brick and Sitter 2006).
+    Each group then has one unit of each cell, so centring removes what lies between the strata.
+    """
+    cells = _dealt(sizes, np.maximum(sizes // _FEWEST_IN_STRATUM, 1))
+    lengths = np.bincount(cells)
+    order = order[np.lexsort([cells, lengths[cells]])]
+    lengths, alike = np.unique(lengths, return_counts=True)
+    # Units that are alone are never deleted, and so take no share of the groups.
+    varied = max((lengths * alike)[lengths > 1].sum(), 1)
+    combined = np.clip(count * alike // varied, 1, alike)
+    counts = lengths.repeat(combined)
+    return order, counts * np.bincount(_dealt(alike, combined)), counts
 
 
 def _from_moments(moments: Array, units: Units, as_in_r: bool, source: str) -> list[Acceleration]:

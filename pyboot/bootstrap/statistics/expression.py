@@ -64,6 +64,8 @@ class Expression(Statistic):
         )
         self.has_closed_jackknife = self.is_batched and evaluator.has_closed_jackknife
         self.is_smooth = self.is_batched and evaluator.is_smooth
+        # Whether it reads the weights only through the sums of fixed columns.
+        self.is_of_sums = self.has_closed_jackknife and self.is_smooth
 
     def _rows_by_sample(self, samples: Samples) -> dict[str, Array]:
         if self.takes_positions or self.fixed.scope.columns.keys() - set(_SAMPLE_NAMES):
@@ -77,7 +79,7 @@ class Expression(Statistic):
         return {name: codes == k for k, name in enumerate(_SAMPLE_NAMES[: len(samples.parts)])}
 
     def block_size(self, count: int) -> int:
-        if not (self.has_closed_jackknife and self.is_smooth):
+        if not self.is_of_sums:
             return max(1, TILE // self.n)
         return max(_BLOCK_CELLS // self.n, min(_FEWEST_REPLICATES, _MOST_CELLS // self.n), 1)
 
