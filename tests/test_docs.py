@@ -8,8 +8,13 @@ import pytest
 import pyboot
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FUNCTIONS = [name for name in pyboot.__all__ if inspect.isfunction(getattr(pyboot, name))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -20,8 +25,10 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page):
     )
     assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples).failed
     assert "```python" not in text
-    for target in re.findall(r"\]\(([^)#]+)[^)]*\)", text):
-        assert (page.parent / target).exists()
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        assert not anchor or anchor in anchors(linked)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

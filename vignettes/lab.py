@@ -110,7 +110,7 @@ portfolio = boot(Portfolio, alpha_fn, R=1000)
 print(f"\nAlpha is {alpha:.7f}, and {resampled:.7f} in one resample.", portfolio, sep="\n\n")
 
 # %% [markdown]
-# R's own expression needs no function, and runs on whole blocks of resamples at once.
+# R's own expression needs no function at all.
 #
 # ```r
 # set.seed(7)
