@@ -24,7 +24,7 @@ from pyboot.bootstrap.statistics.base import Context, NeedsPlainLoop, Statistic,
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
-from pyboot.checks import Array, one_of, position_of, show, warn
+from pyboot.checks import Array, must_fit, one_of, position_of, show, warn
 from pyboot.data import Table
 from pyboot.engine import Engine, LeaveOut, Nudged, Weights, count
 from pyboot.random import resolve
@@ -40,8 +40,8 @@ METHODS = {
 # Turns some units and their influence values into what is kept of them.
 Reducer = Callable[[Array, Array], Array]
 
-# A block of a closed-form jackknife holds this many values: a few megabytes.
-_VALUES_IN_BLOCK = 2**18
+# A block holds this many weights, or this many values of a closed-form jackknife: some megabytes.
+_WEIGHTS_AT_ONCE, _VALUES_IN_BLOCK = 2**21, 2**18
 # A move of this many units in the last place is rounding.
 _ROUNDING_ULPS = 2
 # A term that this many resamples leave unmoved is constant.
@@ -137,8 +137,9 @@ def empinf(
         reading = _only_stype if stype is None else stype
         compiled, context = estimated(empinf, data, statistic, kwargs, reading, **options)
         term = position_of("index", 0 if index is None else index, compiled.names)
-        method = _PERTURBATIONS[type or ("inf" if compiled.stype == "w" else "jack")]
-        values, notes = method(compiled, context, Engine())[:, term], list(compiled.notes)
+        method = type or ("inf" if compiled.stype == "w" else "jack")
+        values = _perturbed(method, compiled, context, Engine())[:, term]
+        notes = list(compiled.notes)
     if failed := np.count_nonzero(~np.isfinite(values)):
         notes += [f"{failed:,} of the influence values are not finite."]
     warn(notes)
@@ -210,7 +211,7 @@ def of_result(b: Replicates, method: str, t: Array | None = None, term: int | No
             "For those of the data alone, use empinf(data=, statistic=)."
         )
     if method != "reg":
-        return _PERTURBATIONS[method](b.statistic, b.run.context(), b.run.engine)
+        return _perturbed(method, b.statistic, b.run.context(), b.run.engine)
     if b.units.size > b.R:
         raise ValueError(
             f"The regression needs R of at least {b.units.size:,}, the number of "
@@ -229,6 +230,18 @@ def _cheap_jackknife(b: Replicates, terms: slice | list[int]) -> Array | None:
             values = jackknife(form, b.run.context(), b.run.engine)
             return values[:, terms] / np.maximum(b.units.stratum_sizes[:, None] - 1, 1)
     return None
+
+
+def _perturbed(method: str, statistic: Statistic, context: Context, engine: Engine) -> Array:
+    _check_size(statistic, context.units)
+    compute = {"inf": _infinitesimal, "pos": _positive_jackknife}.get(method, jackknife)
+    return compute(statistic, context, engine)
+
+
+def _check_size(statistic: Statistic, units: Units, each: int = 1) -> None:
+    terms = len(statistic.t0)
+    what = f"The influence of {units.size:,} units on {terms:,} terms"
+    must_fit(what, 8 * each * units.size * terms, "Use a statistic of the wanted terms alone.")
 
 
 def of_term(b: Replicates, position: int | None, t: Array, method: str | None = None) -> Array:
@@ -401,9 +414,8 @@ def _is_r_step_clean(statistic: Statistic, context: Context) -> Array:
     n = context.units.size
     # Fixed directions, each of which moves the statistic about as far as one unit does.
     directions = resolve(0).normals(_TRIAL_DIRECTIONS * n).reshape(-1, n) / np.sqrt(n)
-    shifts = _R_STEP * np.arange(_TRIAL_STEPS)[:, None, None] * directions
-    moves = moves_under(statistic, context, shifts.reshape(-1, n))
-    moves = moves.reshape(_TRIAL_STEPS, _TRIAL_DIRECTIONS, -1)
+    steps = _R_STEP * np.arange(_TRIAL_STEPS)
+    moves = np.stack([moves_along(statistic, context, each, steps) for each in directions], axis=1)
     with np.errstate(invalid="ignore"):
         # Third differences leave nothing of a smooth curve.
         noise = abs(np.diff(moves, 3, axis=0)).max(axis=(0, 1)) + np.spacing(abs(statistic.t0))
@@ -412,10 +424,19 @@ def _is_r_step_clean(statistic: Statistic, context: Context) -> Array:
 
 def is_constant(statistic: Statistic, context: Context) -> Array:
     """For each term, whether a fixed set of resamples moves it by rounding at most."""
-    units = context.units
-    frequencies = count(resample(units, resolve(0), _TRIAL_RESAMPLES, slice(None)), units.size)
-    moves = _changes(statistic, units.weights(frequencies.astype(float)), context)
-    return np.count_nonzero(abs(moves) > 0, axis=0) == 0
+    units, source, has_moved = context.units, resolve(0), np.zeros(len(statistic.t0), bool)
+    for part in _affordable(np.arange(_TRIAL_RESAMPLES), units):
+        weights = units.weights(count(resample(units, source, len(part)), units.size).astype(float))
+        has_moved |= (abs(_changes(statistic, weights, context)) > 0).any(axis=0)
+        if has_moved.all():
+            break
+    return ~has_moved
+
+
+def _affordable(replicates: Array, units: Units) -> list[Array]:
+    """The replicates, in parts whose weights take little memory."""
+    size = max(_WEIGHTS_AT_ONCE // units.rows, 1)
+    return np.split(replicates, range(size, len(replicates), size))
 
 
 def derivatives(
@@ -426,6 +447,7 @@ def derivatives(
     Each term takes the step that agrees best with the one before, in the derivatives up to `order`.
     Its error is that disagreement, in standard errors.
     """
+    _check_size(statistic, context.units, 2)
     if (exact := exact_derivatives(statistic, context.units, engine)) is not None:
         return exact[..., terms], np.zeros(len(terms))
     best, errors = np.full((2, context.units.size, len(terms)), np.nan), np.full(len(terms), np.inf)
@@ -460,9 +482,11 @@ def _central_differences(
         return np.stack([(up - down) / (2 * step), (up + down) / step**2], axis=1)
 
 
-def moves_under(statistic: Statistic, context: Context, shifts: Array) -> Array:
-    """How far the statistic moves when the units' frequencies differ from 1 by each row."""
-    return _moves(statistic, context.units.weights(1 + shifts), context)
+def moves_along(statistic: Statistic, context: Context, path: Array, distances: Array) -> Array:
+    """How far the statistic moves when the frequencies differ from 1 by each multiple of `path`."""
+    units = context.units
+    blocks = (units.weights(1 + part[:, None] * path) for part in _affordable(distances, units))
+    return np.concatenate([_moves(statistic, weights, context) for weights in blocks])
 
 
 def _by_r_step(units: Units, chosen: Array) -> tuple[Weights, Array]:
@@ -474,10 +498,3 @@ def _toward(units: Units, chosen: Array, share: Array) -> Weights:
     """For each chosen unit, the weights that move a `share` of all its stratum's to it."""
     gain = share * units.stratum_sizes[chosen]
     return units.spread(Nudged(chosen, gain, -share, units.stratum_groups))
-
-
-_PERTURBATIONS: dict[str, Callable[[Statistic, Context, Engine], Array]] = {
-    "jack": jackknife,
-    "inf": _infinitesimal,
-    "pos": _positive_jackknife,
-}

@@ -35,9 +35,9 @@ from pyboot.random import Source
 T = TypeVar("T")
 
 # After set_seed, this many bytes of R's array of draws are held at a time.
-MEMORY_BUDGET = 2**29
+MEMORY_BUDGET = 2**30
 # R fills that array by column, so each further part of it costs a pass over all the draws.
-_MOST_PASSES = 64
+_MOST_PASSES = 32
 # A replayed block has at most this many draws, and this many replicates, to bound its memory.
 _REPLAYED_DRAWS, _REPLAYED_REPLICATES = 2**22, 2**12
 # Two values of one replicate that are this close differ only by the order of their sums.
@@ -87,7 +87,9 @@ class Run:
         if scheme.estimates_first:
             definition = definition.estimate(context)
         with _stream_for(definition, scheme, source) as stream:
-            batch, blocks = _Batch.draw(scheme, stream, 0, R)
+            batch, blocks = _Batch.draw(
+                _for_computing(definition, scheme, source, engine), stream, 0, R
+            )
             statistic = definition.estimate(context)
             _check_size(R, len(statistic.t0))
             none = Values(np.empty((0, len(statistic.t0))))
@@ -99,7 +101,8 @@ class Run:
         statistic.check_unchanged(self.scheme.units)
         _check_size(done + R, len(statistic.t0))
         with _stream_for(statistic, self.scheme, self.source) as stream:
-            return self._with(*_Batch.draw(self.scheme, stream, done, R))
+            scheme = _for_computing(statistic, self.scheme, self.source, self.engine)
+            return self._with(*_Batch.draw(scheme, stream, done, R))
 
     def _with(self, batch: "_Batch", blocks: "_Blocks") -> "Run":
         """This run with a new batch. An error carries the run up to the replicate that it ended."""
@@ -120,6 +123,7 @@ class Run:
         if values.errors:
             others = [note for note in values.cautions if note != _error_note(self.values)]
             values = replace(values, cautions=(_error_note(values), *others))
+        batch = replace(batch, scheme=batch.scheme.in_full)
         return replace(self, batches=(*self.batches, batch), values=values)
 
     @property
@@ -206,6 +210,10 @@ def estimate_context(units: Units, source: Source) -> Context:
 
 def _check_size(R: int, terms: int) -> None:
     must_fit(f"R={R:,} replicates of {plural(terms, 'value')}", 8 * R * terms, "Lower R.")
+
+
+def _for_computing(statistic: Definition, scheme: Scheme, source: Source, engine: Engine) -> Scheme:
+    return scheme.by_counts(source, engine) if statistic.is_batched else scheme
 
 
 def _stream_for(

@@ -1,6 +1,7 @@
 """`abc_ci`: approximate bootstrap confidence intervals (DiCiccio and Efron 1992)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyboot.bootstrap.influence import (
     derivatives,
     estimated,
     is_constant,
-    moves_under,
+    moves_along,
 )
 from pyboot.bootstrap.intervals.boot_ci import Interval, Intervals
 from pyboot.bootstrap.statistics.base import Context, Statistic
@@ -31,6 +32,7 @@ _DEGREE, _POINTS = 12, 41
 _ROUGHNESS = 0.002
 # A trimmed mean is smooth on its steepest path, so this many others are tried too.
 _OTHER_PATHS = 4
+_DISTANCES = _SPAN * np.polynomial.chebyshev.chebpts2(_POINTS)
 
 _NEEDS_WEIGHTS = (
     "abc_ci needs a smooth function of the data and weights, such as lambda d, w: (d.x * w).sum(). "
@@ -92,9 +94,9 @@ def abc_ci(
     terms, rows = positions_of("index", index, compiled.names), []
     varying = [j for j in np.flatnonzero(~is_constant(compiled, context)).tolist() if j in terms]
     found, errors = derivatives(compiled, context, Engine(), np.array(varying, int), order=2)
-    limits = {
-        j: _limit(compiled, context, j, found[..., k], errors[k]) for k, j in enumerate(varying)
-    }
+    if (errors > ACCURACY).any():
+        raise _unstable(compiled, varying[errors.argmax()])
+    limits = _limits(compiled, context, varying, found) if varying else {}
     for j in terms:
         t0 = float(compiled.t0[j])
         limit = limits.get(j, lambda _: 0.0) if np.isfinite(t0) else lambda _: np.nan
@@ -114,30 +116,52 @@ def _stype(possible: list[str]) -> str:
     return "i" if possible == ["i"] else "w"
 
 
-def _limit(statistic: Statistic, context: Context, term: int, found: Array, error: float) -> _Limit:
-    """The ABC limits of one term, from its derivatives (Davison and Hinkley, section 5.4)."""
-    refusal = ValueError(
+def _unstable(statistic: Statistic, term: int) -> ValueError:
+    return ValueError(
         f"abc_ci finds no stable derivatives of {statistic.names[term]}: {UNSTABLE}. Use boot_ci."
     )
-    if error > ACCURACY:
-        raise refusal
+
+
+def _limits(
+    statistic: Statistic, context: Context, terms: list[int], found: Array
+) -> dict[int, _Limit]:
+    """The limits of some terms, from the derivatives `found`. They share the other paths."""
+    moves, others, limits = partial(moves_along, statistic, context), [], {}
+    with Engine().bar(_OTHER_PATHS + len(terms)) as bar:
+        for path in _other_paths(context.units):
+            others.append((path, moves(path, _DISTANCES)))
+            bar.advance(1)
+        for k, term in enumerate(terms):
+            limits[term] = _limit(statistic, context, term, found[..., k], others)
+            bar.advance(1)
+    return limits
+
+
+def _limit(
+    statistic: Statistic,
+    context: Context,
+    term: int,
+    found: Array,
+    others: list[tuple[Array, Array]],
+) -> _Limit:
+    """The ABC limits of one term (Davison and Hinkley, section 5.4).
+
+    `others` has the other paths, each with the moves along it.
+    """
     slopes, curvatures = found
     sigma = float(np.hypot.reduce(slopes))
     direction = slopes / sigma
-
-    def move(shifts: Array) -> Array:
-        return moves_under(statistic, context, shifts)[:, term] / sigma
-
-    paths = [direction, *_other_paths(context.units)]
-    curves = [_smooth_curve(move, path, path @ direction) for path in paths]
+    steepest = partial(moves_along, statistic, context, direction)
+    paths = [(direction, steepest(_DISTANCES)), *others]
+    curves = [_smooth_curve(moves[:, term] / sigma, path @ direction) for path, moves in paths]
     if any(curve is None for curve in curves):
-        raise refusal
+        raise _unstable(statistic, term)
     # The acceleration, the bias, and the curvature along the steepest path.
     a, b, c = (direction**3).sum() / 6, curvatures.sum() / 2, curves[0].deriv(2)(0) / 2
 
     def limit(tail: float) -> float:
         z = a + c - b / sigma + scipy.special.ndtri(tail)
-        return sigma * float(move(z / (1 - a * z) ** 2 * direction[None])[0])
+        return float(steepest(np.array([z / (1 - a * z) ** 2]))[0, term])
 
     return limit
 
@@ -149,18 +173,16 @@ def _other_paths(units: Units) -> Array:
     return paths / abs(paths).max(axis=1, keepdims=True)
 
 
-def _smooth_curve(move: Callable[[Array], Array], path: Array, slope: float) -> Any:
+def _smooth_curve(moves: Array, slope: float) -> Any:
     """The statistic along a path, as a polynomial in standard errors. None if it is not smooth.
 
     A statistic that jumps can have good derivatives between its jumps. It then strays from any
     polynomial, or climbs at another `slope` than they predict.
     """
-    distances = _SPAN * np.polynomial.chebyshev.chebpts2(_POINTS)
-    moves = move(distances[:, None] * path)
     if not np.isfinite(moves).all():
         return None
-    curve = np.polynomial.Chebyshev.fit(distances, moves, _DEGREE)
-    is_close = abs(curve(distances) - moves).max() <= _ROUGHNESS
+    curve = np.polynomial.Chebyshev.fit(_DISTANCES, moves, _DEGREE)
+    is_close = abs(curve(_DISTANCES) - moves).max() <= _ROUGHNESS
     return curve if is_close and abs(curve.deriv()(0) - slope) <= ACCURACY else None
 
 

@@ -14,7 +14,7 @@ from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Val
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
 from pyboot.data import Table
-from pyboot.engine import Weights, count
+from pyboot.engine import Engine, Weights, count
 from pyboot.random import Source
 
 # This many draws at a time stay in the processor's cache, and repay the start of a substream.
@@ -106,6 +106,15 @@ class Scheme:
     def dependent_chunks(self, source: Source, R: int) -> Iterator[Array] | None:
         """Under NumPy, all the draws in order, if chunks cannot be drawn independently."""
         return None
+
+    def by_counts(self, source: Source, engine: Engine) -> "Scheme":
+        """A scheme with the same resamples that may be faster, for a statistic of their counts."""
+        return self
+
+    @property
+    def in_full(self) -> "Scheme":
+        """The scheme that this one is, `by_counts`."""
+        return self
 
     @property
     def width(self) -> int:
@@ -201,6 +210,12 @@ class _DrawnClusters(Drawn):
     @property
     def length(self) -> None:
         return None
+
+    def one(self, replicate: int) -> Array:
+        return self._units.rows_of(self._draws[replicate]).astype(np.intp)
+
+    def take(self, replicates: Array) -> "_DrawnClusters":
+        return _DrawnClusters(self._draws[replicates], self._units)
 
     @cached_property
     def drawn(self) -> list[Array]:  # type: ignore[override]

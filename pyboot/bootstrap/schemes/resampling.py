@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from pyboot.blockwise import Resamples
+from pyboot.bootstrap.schemes import frequencies
 from pyboot.bootstrap.schemes.base import ALL, DRAWS_AT_ONCE, BootCall, Scheme, by_row
-from pyboot.bootstrap.schemes.frequencies import multinomial
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, show
+from pyboot.engine import ByGroup, Engine, Grouping, Weights
 from pyboot.random import Source
 
 # With fewer, resampling clusters rejects far too often (Cameron, Gelbach and Miller 2008).
@@ -82,8 +84,13 @@ class Ordinary(Resampling):
             return Bootknife(units)
         if call.source.follows_r:
             return Simple(units) if call.simple else Ordinary(units)
-        is_large = call.statistic.is_batched and units.strata is None and units.size > _MANY_UNITS
-        return Frequencies(units) if is_large else Ordinary(units)
+        if not (call.statistic.is_batched and units.size > _MANY_UNITS):
+            return Ordinary(units)
+        return Frequencies(units) if units.strata is None else StratifiedFrequencies(units)
+
+    def by_counts(self, source: Source, engine: Engine) -> Scheme:
+        is_large = source.follows_r and self.units.size > _MANY_UNITS
+        return Counted(self.units, engine) if is_large and type(self) is Ordinary else self
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         return resample(self.units, source, R, keep)
@@ -172,7 +179,7 @@ class Frequencies(Ordinary):
     """For many units under NumPy. The draws are the frequencies themselves."""
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
-        return multinomial(source.generator, self.width, R)[keep]
+        return frequencies.multinomial(source.generator, self.width, R)[keep]
 
     def resamples(self, draws: Array) -> Resamples:
         return self.counted(draws)
@@ -187,6 +194,52 @@ class Frequencies(Ordinary):
     def chunk(self) -> int:
         # A frequency takes one byte, and so half the room of a short position.
         return max(1, 2 * DRAWS_AT_ONCE // self.width)
+
+
+@dataclass(frozen=True)
+class StratifiedFrequencies(Frequencies):
+    """The draws have the strata side by side. For sums, the data is put in that order instead."""
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        return frequencies.stratified(source.generator, self.units.stratum_groups, R)[keep]
+
+    @cached_property
+    def _places(self) -> Grouping:
+        """Each row's place among the draws."""
+        places = np.empty(self.width, np.intp)
+        places[self.units.stratum_groups.order] = np.arange(self.width)
+        return Grouping(places)
+
+    def resamples(self, draws: Array) -> Resamples:
+        return Resamples(ByGroup(Weights(draws), self._places, self.width), self.width)
+
+    def frequencies(self, draws: Array) -> Array:
+        return draws.take(self._places.codes, axis=1)
+
+    def positions(self, draws: Array) -> Array:
+        """As with fewer rows, each is drawn from the stratum of the row whose place it takes."""
+        order = self.units.stratum_groups.order
+        return np.array([order.repeat(row) for row in draws]).take(self._places.codes, axis=1)
+
+
+@dataclass(frozen=True)
+class Counted(Frequencies):
+    """R's own draws of many units, as frequencies. Those take a quarter of the positions' room."""
+
+    engine: Engine
+
+    def draw(self, source: Source, R: int, keep: slice) -> Array:
+        # The later parts of R's array are drawn under the replicates' own bar.
+        with (Engine(progress=False) if keep.start else self.engine).bar(self.width) as bar:
+            return frequencies.as_in_r(self.units, source, R, keep, bar.advance)
+
+    @property
+    def bytes_each(self) -> int:
+        return self.width
+
+    @property
+    def in_full(self) -> Scheme:
+        return Ordinary(self.units)
 
 
 @dataclass(frozen=True)

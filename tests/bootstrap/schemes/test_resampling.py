@@ -45,15 +45,15 @@ def test_positions_are_uniform(n):
     assert stats.chisquare(counts.sum(axis=0)).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("n", [50, 2**15 + 1, 10**6])
-def test_the_table_of_bytes_and_patches_is_exactly_poisson(n):
-    edges, rates = frequencies._table(n)
+@pytest.mark.parametrize("mean", [0.6, 0.65, 0.82, 0.986, 0.9975])
+def test_the_table_of_bytes_and_patches_is_exactly_poisson(mean):
+    edges, rates = frequencies._table(mean)
     shares = np.zeros(len(rates))
     shares[: len(edges) + 1] = np.diff([0, *edges, 256]) / 256
     for count, rate in enumerate(rates):
         shares *= np.exp(-rate)
         shares[count] -= np.expm1(-rate)
-    agree(shares, stats.poisson.pmf(range(len(rates)), 1 - 2.5 / n**0.5), rtol=1e-12, atol=1e-16)
+    agree(shares, stats.poisson.pmf(range(len(rates)), mean), rtol=1e-12, atol=1e-16)
 
 
 def test_frequencies_drawn_directly_are_multinomial():
