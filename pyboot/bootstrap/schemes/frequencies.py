@@ -114,7 +114,7 @@ def _table(mean: float) -> tuple[list[int], Array]:
 def as_in_r(
     units: Units, source: Source, R: int, keep: slice, advance: Callable[[int], None]
 ) -> Array:
-    """The frequencies of rows `keep` of R's array of positions. `advance` is told of its columns."""
+    """The frequencies of rows `keep` of R's array of positions. `advance` counts its columns."""
     counts = np.zeros((len(range(R)[keep]), units.size), np.uint8)
     step = max(_DRAWN_AT_ONCE // R, 1)
     room = max(min(_COUNTED_AT_ONCE // len(counts), units.size), step)
