@@ -20,6 +20,8 @@ _Point = tuple[int, float]  # a line and a column
 
 # Enough for the functions around the formulas of one script.
 _CACHED_BLOCKS = 128
+# Built-ins that keep a function or a generator, and run it only as they are iterated over.
+_LAZY = frozenset({"map", "filter", "zip", "enumerate"})
 
 
 def place(code: CodeType) -> Place:
@@ -148,11 +150,13 @@ class CallSite:
     """What a frame is doing.
 
     `callee` is the variable that it is calling, if it calls a bare name. `handed` is the code of
-    the lambdas and generators that are written directly in the call, as callee or as argument.
+    the lambdas and generators that are written directly in the call, as callee or as argument,
+    or that reach it through the built-ins named in `through`, as in `list(map(lambda ...))`.
     """
 
     callee: str | None
     handed: tuple[CodeType, ...]
+    through: frozenset[str]
     loop_variables: frozenset[str]
 
 
@@ -161,11 +165,13 @@ def call_site(code: CodeType, offset: int) -> CallSite:
     """`offset` is the frame's `f_lasti`."""
     done = tuple(step for step in _steps(code) if step.offset <= offset)
     loops = frozenset(_loop_variables(code, done[-1]))
-    while done[-1].action.startswith(("UNPACK", "FOR_ITER", "GET_ITER")):
+    while done[-1].action.startswith(("UNPACK", "FOR_ITER", "GET_ITER", "PUSH_NULL")):
         done = done[:-1]  # back to the expression that is being iterated over
+    inner = ((step, _callee(done[: i + 1])) for i, step in enumerate(done) if done[-1].covers(step))
+    lazy = {step: name for step, name in inner if name and name in _LAZY}
     written = (i for i, step in enumerate(done) if isinstance(step.subject, CodeType))
-    handed = tuple(done[i].subject for i in written if _goes_straight(done, i))
-    return CallSite(_callee(done), handed, loops)
+    handed = tuple(done[i].subject for i in written if _goes_straight(done, i, [*lazy, done[-1]]))
+    return CallSite(_callee(done), handed, frozenset(lazy.values()), loops)
 
 
 def _callee(done: tuple[_Step, ...]) -> str | None:
@@ -176,11 +182,11 @@ def _callee(done: tuple[_Step, ...]) -> str | None:
     return first[0].subject if is_bare else None
 
 
-def _goes_straight(done: tuple[_Step, ...], definition: int) -> bool:
-    """Whether the last step is the first to use a definition, with no branch on the way."""
-    made, call = done[definition], done[-1]
-    return call.covers(made) and not any(
-        step.is_jump_target or (step.covers(made) and not step.has_span_of(call))
+def _goes_straight(done: tuple[_Step, ...], definition: int, calls: list[_Step]) -> bool:
+    """Whether a definition reaches the last step with no branch, and is used only by `calls`."""
+    made = done[definition]
+    return done[-1].covers(made) and not any(
+        step.is_jump_target or (step.covers(made) and not any(map(step.has_span_of, calls)))
         for step in done[_first_use(done, definition) :]
     )
 

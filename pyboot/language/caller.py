@@ -12,6 +12,7 @@ import gc
 import inspect
 import linecache
 import re
+import sys
 import sysconfig
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +21,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial, reduce
 from types import CodeType, FrameType, FunctionType, GeneratorType, ModuleType
 from typing import Any, TypeGuard
+from weakref import WeakKeyDictionary
 
 from pyboot.checks import user_frames
 from pyboot.context import call_context
@@ -37,6 +39,8 @@ _CACHED_FILES = 8
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _CALL = compile("__call__()", "<formula>", "eval")
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
+# Functions that a search found to be alone with their code, and the references that it then had.
+_ALONE: WeakKeyDictionary[FunctionType, int] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -170,7 +174,9 @@ def _has_made(maker: FrameType, inner: FunctionType | FrameType, between: list[F
     code = _code_of(inner)
     if code.co_name in _COMPREHENSIONS:
         return True
-    if code not in bytecode.call_site(maker.f_code, maker.f_lasti).handed:
+    site = bytecode.call_site(maker.f_code, maker.f_lasti)
+    is_hidden = any(name in maker.f_locals or name in maker.f_globals for name in site.through)
+    if code not in site.handed or is_hidden:
         own = _values(maker, bytecode.defined_names(maker.f_code))
     elif any(_is_users_code(frame.f_code) for frame in between):
         own = _values(between[-1], bytecode.unchanged_parameters(between[-1].f_code))
@@ -179,27 +185,35 @@ def _has_made(maker: FrameType, inner: FunctionType | FrameType, between: list[F
     if any(isinstance(each, GeneratorType) and each.gi_frame is inner for each in own):
         return True
     own = [each for each in own if _runs(each, code)]
-    return len(own) == 1 and own == _candidates(inner)
+    return len(own) == 1 and _is_running(inner, own[0])
 
 
-def _candidates(inner: FunctionType | FrameType) -> list[FunctionType]:
-    """The functions that a frame may be running: the one called by name, or all with its code."""
+def _is_running(inner: FunctionType | FrameType, function: FunctionType) -> bool:
+    """A frame runs the function that was called by name, or the only one that has its code."""
     if isinstance(inner, FunctionType):
-        return [inner]
+        return inner is function
     caller, code = inner.f_back, inner.f_code
     if caller and (name := bytecode.call_site(caller.f_code, caller.f_lasti).callee):
         called = caller.f_locals.get(name, caller.f_globals.get(name))
         if _runs(called, code):
-            return [called]
-    if len(alive := _alive(code)) > 1:
-        del alive
-        gc.collect()  # so that the answer does not depend on when garbage was last collected
-        return _alive(code)
-    return alive
+            return called is function
+    return _is_alone(function)
 
 
-def _alive(code: CodeType) -> list[FunctionType]:
-    return [each for each in gc.get_referrers(code) if _runs(each, code)]
+def _is_alone(function: FunctionType) -> bool:
+    """The search is of all objects. It is repeated only if the code's references have changed."""
+    code = function.__code__
+    if _ALONE.get(function) != sys.getrefcount(code):
+        if _count_functions(code) > 1:
+            gc.collect()  # so that the answer does not depend on when garbage was last collected
+            if _count_functions(code) > 1:
+                return False
+        _ALONE[function] = sys.getrefcount(code)
+    return True
+
+
+def _count_functions(code: CodeType) -> int:
+    return sum(_runs(each, code) for each in gc.get_referrers(code))
 
 
 def _runs(value: Any, code: CodeType) -> TypeGuard[FunctionType]:

@@ -1,3 +1,4 @@
+import gc
 import pickle
 from functools import partial
 from types import SimpleNamespace
@@ -191,10 +192,40 @@ def test_functions_handed_to_helpers_and_libraries_see_their_variables(cars):
         found |= {cars.pipe(named), cars.pipe(lambda d: width(lm(FORMULA, d)))}
         for each in (width(lm(FORMULA, cars)) for _ in "ab"):
             found |= {each}
+        found.update(list(map(lambda d: width(lm(FORMULA, d)), [cars])))  # noqa: C417
+        found.update(list(width(lm(FORMULA, cars)) for _ in "ab"))  # noqa: C400
+        for _, each in enumerate(width(lm(FORMULA, cars)) for _ in "ab"):
+            found |= {each}
         return found | {resample(lambda d: width(lm(FORMULA, d)))}
 
     kept = []
     assert [run(2), run(3)] == [{2}, {3}]
+
+
+def test_a_users_own_map_is_not_trusted_as_the_built_in_one_is(cars):
+    def run(degree, map):
+        return list(map(lambda d: width(lm(FORMULA, d)), [cars]))
+
+    older, built_in = run(2, lambda function, _: [function])[0], map
+    with pytest.raises(ValueError, match="'degree' belongs to run"):
+        run(5, lambda _, rows: built_in(older, rows))
+
+
+def test_all_objects_are_searched_once_until_another_call_makes_the_function(cars, monkeypatch):
+    def run(degree, count):
+        def own(d):
+            return width(lm(FORMULA, d))
+
+        if not count:
+            return own
+        assert list(map(own, [cars] * count)) == [degree] * count
+        assert len(searches) == 1
+        return list(map(run(3, 0), [cars]))
+
+    searches, search = [], gc.get_referrers
+    monkeypatch.setattr(gc, "get_referrers", lambda code: searches.append(1) or search(code))
+    with pytest.raises(ValueError, match="'degree' belongs to run"):
+        run(2, 5)
 
 
 def remembered(degree, data, cache):
