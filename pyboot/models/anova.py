@@ -11,7 +11,7 @@ from pyboot.display import Part, Reported, numbers
 from pyboot.models.cold_fit import solve
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model
-from pyboot.models.problem import Status
+from pyboot.models.problem import Problem, Status
 from pyboot.models.summary import p_value_text, stars
 from pyboot.spelling import python_spelling
 
@@ -177,33 +177,40 @@ def _check_comparable(models: list[Model]) -> None:
 
 
 def _why_incomparable(one: Model, other: Model) -> str:
-    if len(one) != len(other):
+    if one.nobs != other.nobs:
         return (
-            f"they have {len(one):,} and {len(other):,} rows. If some were dropped for a missing "
+            f"they have {one.nobs:,} and {other.nobs:,} rows. If some were dropped for a missing "
             "value, fit both to the rows that are complete for both"
         )
     if str(one.family) != str(other.family):
         return f"their families are {one.family} and {other.family}"
+    problems = [_weighted_rows(model) for model in (one, other)]
     for what, name in {"responses": "y", "weights": "prior"}.items():
-        first, second = getattr(one.problem, name), getattr(other.problem, name)
+        first, second = (getattr(problem, name) for problem in problems)
         if not np.allclose(first, second, rtol=_SAME, atol=0):
             return f"they have different rows or {what}"
-    if not np.isclose(other.deviances(one.mu).sum(), one.deviance, rtol=_NESTED, atol=0):
+    deviance = problems[0].prior @ other.family.deviances(problems[0].y, one.mu[one.used])
+    if not np.isclose(deviance, one.deviance, rtol=_NESTED, atol=0):
         return "their families have different parameters"
     if not _is_nested(*sorted((one, other), key=lambda model: model.rank)):
         return "neither is nested in the other. Compare them by aic, bic or cv_glm"
     return ""
 
 
+def _weighted_rows(model: Model) -> Problem:
+    """Fits differ in which rows of weight 0 they keep, as when one has a level of its own."""
+    return model.problem.take(np.flatnonzero(model.used))
+
+
 def _is_nested(small: Model, large: Model) -> bool:
     """Whether the large model can give every linear predictor that the small one can."""
-    zeros, used = np.zeros(len(small)), small.used
-    shift = small.problem.shifted(zeros) - large.problem.shifted(zeros)
+    inner, outer = _weighted_rows(small), _weighted_rows(large)
+    offsets = np.array([problem.shifted(np.zeros(small.nobs)) for problem in (inner, outer)])
     # Predictors in the small model's own basis, where a column's mean hides nothing.
     fit = small.solution.fit
-    needed = np.column_stack([fit.centred(small.problem.x[used]) @ fit.inverse, shift[used]])
-    q = np.linalg.qr(large.solution.fit.centred(large.problem.x[used])).Q
+    needed = np.column_stack([fit.centred(inner.x) @ fit.inverse, offsets[0] - offsets[1]])
+    q = np.linalg.qr(large.solution.fit.centred(outer.x)).Q
     left = np.linalg.norm(needed - q @ (q.T @ needed), axis=0)
     size = np.linalg.norm(needed, axis=0)
-    size[-1] = max(np.linalg.norm(model.problem.shifted(zeros)[used]) for model in (small, large))
+    size[-1] = np.linalg.norm(offsets, axis=1).max()
     return bool((left <= _NESTED * size).all())

@@ -18,7 +18,7 @@ from pyboot.models.inference import profile_limits, sandwich
 from pyboot.models.model import Model
 from pyboot.models.originals import lined_up
 from pyboot.models.summary import FitSummary, title
-from pyboot.models.updating import FitCall, simplified, substituted
+from pyboot.models.updating import FitCall, simplified, updated
 from pyboot.spelling import python_spelling, refuse_unknown
 
 # The coefficients of a fit on the boundary, given as `start`, may overstep it by rounding: by this
@@ -278,6 +278,7 @@ class Fit(Reported):
         ----------
         formula : str
             A dot stands for the old response on the left, and for the old terms on the right.
+            Those keep the values of their variables, and a new term reads the caller's.
         **changes
             New values of `data`, `subset`, `weights` or `offset`, and for a `glm`, of `family`,
             `link` or `start`. The others stay, except `start`.
@@ -308,8 +309,7 @@ class Fit(Reported):
             raise ValueError(f"The fit's {tied[0]} is for the old rows. With data=, pass it anew.")
         given |= {key: value for key, value in changes.items() if key not in ("family", "link")}
         given["data"] = table = Table.of_frame(given["data"])
-        variables = old.scope.variables
-        terms = formula_on(substituted(formula, old.terms), table, variables=variables).terms
+        terms, variables = updated(old, formula, table)
         return _fit(
             simplified(terms), family=family, is_glm=self.is_glm, variables=variables, **given
         )

@@ -37,10 +37,13 @@ def as_statsmodels(model: Model, is_glm: bool) -> Any:
     x = pd.DataFrame(problem.x[:, kept], index, info.column_names)
     y = pd.Series(problem.y, index, name=terms.response.text)
     if is_glm:
+        weights = problem.weights
+        if model.family.name == "binomial" and weights is not None:
+            y, weights = _counts(model, y)
         # The fit is inside the family's range, whether or not its link ensures that.
         with warnings.catch_warnings(action="ignore", category=DomainWarning):
             theirs = generalized.GLM(
-                y, x, model.family.sm, offset=problem.offset, var_weights=problem.weights
+                y, x, model.family.sm, offset=problem.offset, var_weights=weights
             )
     else:
         y = y if problem.offset is None else y - problem.offset
@@ -49,6 +52,13 @@ def as_statsmodels(model: Model, is_glm: bool) -> Any:
     theirs.data.__class__ = _FormulaData
     theirs.data.model_spec = theirs.data.design_info = info  # statsmodels 0.15 renamed it
     return _glm_result(theirs, model) if is_glm else _linear_result(theirs, model)
+
+
+def _counts(model: Model, y: pd.Series) -> tuple[pd.DataFrame, Array]:
+    """Successes and failures, and their weights. statsmodels' likelihood needs the trials."""
+    prior, trials = model.problem.prior[model.used], model.response.trials
+    trials = prior if trials is None else trials[model.used]
+    return pd.DataFrame({y.name: y * trials, "failures": (1 - y) * trials}), prior / trials
 
 
 def _glm_result(theirs: Any, model: Model) -> Any:

@@ -217,7 +217,14 @@ def statsmodels_model(
 
 
 def _check_arguments(result: Any, options: Any, family: Any) -> None:
+    from statsmodels.regression.linear_model import GLSAR
+
     theirs = getattr(result, "model", None)
+    if isinstance(theirs, GLSAR):
+        raise ValueError(
+            "A GLSAR fit depends on the order of its rows, which a resample or a fold breaks. "
+            "Use tsboot with a function that fits it."
+        )
     if not has_formula(theirs):
         raise TypeError(
             "Only a statsmodels fit that comes from a formula, as in statsmodels.formula.api, "
@@ -257,6 +264,8 @@ def _model_arguments(theirs: Any) -> tuple[dict[str, Array], dict[str, Any]]:
             f"It is not known how {type(theirs).__name__}'s {unknown[0]}= follows the rows into a "
             "resample. Write a function that fits the model."
         )
+    if "exposure" in per_row:  # which NegativeBinomialP cannot predict with
+        per_row["offset"] = per_row.get("offset", 0) + np.log(per_row.pop("exposure"))
     if "groups" in per_row:
         per_row["groups"] = np.unique(per_row["groups"], return_inverse=True)[1]
     return per_row, copy.deepcopy(found, {id(theirs): None})  # which cuts links to the old model

@@ -8,8 +8,8 @@ import numpy as np
 
 from pyboot.checks import Array, show
 from pyboot.data import Table
-from pyboot.formula import Terms, build
-from pyboot.language import Call
+from pyboot.formula import Formula, Terms, build, expand
+from pyboot.language import Call, Mentions, bind, caller_namespace, mentions, parse, resolve
 from pyboot.models.model import Model
 
 # Quoted text, which is left alone, or a dot that is no part of a name or a number.
@@ -49,7 +49,43 @@ def _are_same(one: Model, other: Model) -> bool:
     return all(a.shape == b.shape and np.allclose(a, b, rtol=_SAME, atol=0) for a, b in pairs)
 
 
-def substituted(change: Any, old: Terms) -> str:
+def updated(old: Formula, change: Any, table: Table) -> tuple[Terms, dict[str, Any]]:
+    """The changed terms, and the old variables that they keep.
+
+    What a dot stands for keeps its variables' values. What `change` spells out has the caller's,
+    if the caller has that variable.
+    """
+    columns, held = tuple(table.names), old.scope.variables
+    terms = expand(_substituted(change, old.terms), columns)
+    written = _among(held, mentions((parse(change),))) & _among(held, terms.names)
+    namespace = caller_namespace()
+    now = bind(tuple(each for each in written if resolve(each[0], namespace)), table).variables
+    changed = {name for name in now if not _is_unchanged(held.get(name), now[name])}
+    if changed:
+        left, _, right = change.partition("~")
+        lent = [old.terms.response] * (not left.strip() or _has_dot(left))
+        lent += [node for node in old.terms.inputs if _has_dot(right) and node in terms.inputs]
+        if both := changed & {name for name, _ in _among(held, mentions(tuple(lent)))}:
+            raise ValueError(
+                f"{min(both)!r} has changed since the fit was made, and both an old term and a "
+                "new one use it. Write the whole formula, with no dot."
+            )
+    return terms, held | now
+
+
+def _among(variables: dict[str, Any], names: Mentions) -> set[tuple[str, bool]]:
+    return {(name, is_call) for name, is_call in names if resolve(name, variables)}
+
+
+def _is_unchanged(old: Any, new: Any) -> bool:
+    return old is new or np.array_equal(old, new)
+
+
+def _has_dot(text: str) -> bool:
+    return any(not found[1] for found in _DOT.finditer(text))
+
+
+def _substituted(change: Any, old: Terms) -> str:
     """The formula `change`, with the old response and terms in place of its dots."""
     if not isinstance(change, str) or "~" not in change:
         raise ValueError(f"formula must look like '. ~ . + x', not {show(change)}.")

@@ -173,3 +173,29 @@ def test_the_plot_shows_the_residuals_and_leverages():
     influence = smf.ols("mpg ~ weight", D).fit().get_influence()
     want = influence.hat_matrix_diag, influence.resid_studentized_internal
     agree(last.lines[0].get_data(), want)
+
+
+def test_a_term_that_update_writes_reads_the_variable_as_it_is_now():
+    k = 1
+    fit = lm("mpg ~ poly(weight, k)", D)
+    for k in (2, 3):
+        agree(fit.update(". ~ poly(weight, k)").fitted, lm(f"mpg ~ poly(weight, {k})", D).fitted)
+        agree(fit.update(". ~ . + year").fitted, lm("mpg ~ weight + year", D).fitted)
+        with pytest.raises(ValueError, match="'k' has changed"):
+            fit.update(". ~ . + poly(year, k)")
+
+
+def test_anova_ignores_a_row_of_no_weight_that_only_one_fit_keeps():
+    more = pd.concat([D[:1].assign(w=0, origin=9), D])
+    fits = [lm("mpg ~ weight + factor(origin)", data, weights="w") for data in (D, more)]
+    agree(*(anova(fit.update(". ~ weight"), fit).to_frame().p_value for fit in fits))
+
+
+@pytest.mark.parametrize("weights", [None, "origin"])
+def test_the_statsmodels_result_has_the_likelihood_of_binomial_counts(weights):
+    fit = glm("cbind(cylinders, 9 - cylinders) ~ weight + o", D, "binomial", weights=weights)
+    found = fit.sm
+    agree([found.llf, found.aic, found.deviance], [fit.loglik, fit.aic, fit.deviance])
+    agree(found.null_deviance, fit.null_deviance)
+    agree([found.params, found.bse], [fit.coef, fit.se], rtol=1e-6)
+    agree(found.predict(D[:3]), fit.fitted[:3])

@@ -165,3 +165,20 @@ def test_refits_that_do_not_converge_are_counted():
         fit = smf.negativebinomial("n ~ x", D).fit(disp=0, maxiter=2)
     with pytest.warns(PybootWarning, match="all rows did not converge"):
         assert boot(D, fit, 3, rng=1).failed == 3
+
+
+def test_a_fit_that_depends_on_the_order_of_its_rows_is_refused():
+    fit = smf.glsar("y ~ x", D, rho=1).iterative_fit()
+    for resample in (boot, cv_glm):
+        with pytest.raises(ValueError, match="order of its rows"):
+            resample(D, fit, 5)
+
+
+def test_held_out_rows_keep_their_exposures():
+    def fit(d):
+        return sm.NegativeBinomialP.from_formula("n ~ x", d, p=1, exposure=d.t).fit(disp=0)
+
+    held = np.arange(N) % 2 == 0
+    found = cv_glm(D, fit(D), folds=held * 1).predictions[held]
+    intercept, slope, _ = fit(D[~held]).params
+    agree(found, (D.t * np.exp(intercept + slope * D.x))[held], rtol=1e-4)
