@@ -8,6 +8,7 @@ import numpy as np
 from pyboot.checks import Array, one_of, show, warn
 from pyboot.models.cold_fit import solve
 from pyboot.models.model import EXACT_FIT, Model
+from pyboot.models.originals import lined_up
 from pyboot.models.problem import Status
 
 _MAX_DOUBLINGS = 30  # a profile that is still flat a billion steps away has no limit
@@ -16,11 +17,23 @@ _LIMIT_TOLERANCE = 1e-9  # as a share of a step, which is about a standard error
 
 @dataclass(frozen=True)
 class Sandwich:
-    """Robust standard errors, and the degrees of freedom of their tests: infinite for z tests."""
+    """Robust standard errors, and the degrees of freedom of their tests: infinite for z tests.
+
+    With clusters, `moments` has for each coefficient its variance's mean, as a share of the true
+    variance, and its own degrees of freedom, which are at most `df`.
+    """
 
     se: Array
     df: float
     label: str
+    moments: tuple[Array, Array] | None = None
+
+    def tails(self, ratios: Array) -> Array:
+        """One-sided p-values for the estimates over their errors."""
+        from scipy import stats
+
+        bias, df = self.moments or (1.0, self.df)
+        return np.asarray(stats.t.sf(abs(ratios) * np.sqrt(bias), df))
 
 
 def sandwich(model: Model, is_glm: bool, kind: Any, clusters: Array | None) -> Sandwich:
@@ -32,24 +45,48 @@ def sandwich(model: Model, is_glm: bool, kind: Any, clusters: Array | None) -> S
     # statsmodels' GLM has only HC0 under every name, so it gets the fit's last least-squares step.
     # In orthonormal columns, so that their units do not matter.
     q, r = model.working_qr
-    step = OLS(model.working_residuals, q)
+    step, fit = OLS(model.working_residuals, q), model.solution.fit
+    to_coef = np.array([fit.uncentred(column) for column in np.linalg.inv(r).T])
     if clusters is None:
         label = one_of("vcov", kind, ["HC0", "HC1", "HC2", "HC3"])
         _check_leverages(model, kind)
         covariance = step.fit(cov_type=kind).cov_params()
-        df = np.inf if is_glm else model.df_residual
+        df, moments = np.inf if is_glm else model.df_residual, None
     else:
         kind = one_of("With cluster=, vcov", kind or ("HC0" if is_glm else "HC1"), ["HC0", "HC1"])
         if (count := clusters.max() + 1) < 2:
             raise ValueError("cluster must have two clusters or more.")
-        options = {"groups": clusters, "use_correction": kind == "HC1"}
-        covariance = step.fit(cov_type="cluster", cov_kwds=options).cov_params()
-        covariance = covariance * (1 if kind == "HC1" else count / (count - 1))
+        correction = count / (count - 1)
+        if kind == "HC1":
+            correction *= (model.nobs - 1) / (model.df_residual or np.nan)
+        options = {"groups": clusters, "use_correction": False}
+        covariance = correction * step.fit(cov_type="cluster", cov_kwds=options).cov_params()
+        found = np.transpose([_cluster_moments(q, direction, clusters) for direction in to_coef.T])
+        bias, own_df = (lined_up(model, fit.spread(each))[1] for each in found)
         df, label = count - 1, f"{kind}, in {count:,} clusters"
-    fit = model.solution.fit
-    to_coef = np.array([fit.uncentred(column) for column in np.linalg.inv(r).T])
+        moments = correction * bias, own_df
     variances = np.einsum("ij,ik,kj->j", to_coef, covariance, to_coef, optimize=True)
-    return Sandwich(fit.spread(np.sqrt(np.maximum(variances, 0))), df, label)
+    return Sandwich(fit.spread(np.sqrt(np.maximum(variances, 0))), df, label, moments)
+
+
+def _cluster_moments(q: Array, direction: Array, clusters: Array) -> tuple[float, float]:
+    """A clustered variance's mean, as a share of the true one, and its degrees of freedom.
+
+    Where few clusters inform a coefficient, that variance is both too small and noisy. For errors
+    that are independent, it is a quadratic form with the matrix ``diag(own) - u @ u.T``, and a
+    scaled chi-squared is matched to its first two moments (Young 2016; Bell and McCaffrey 2002).
+    """
+    from scipy.sparse import csr_array
+
+    effects = q @ (direction / abs(direction).max())  # of each row on the coefficient
+    effects /= np.linalg.norm(effects)
+    own = np.bincount(clusters, effects**2)
+    u = csr_array((effects, (clusters, np.arange(len(q))))) @ q
+    fitted = np.square(u).sum(axis=1)
+    if (mean := own.sum() - fitted.sum()) < EXACT_FIT:  # as for the mean of one cluster
+        return np.nan, np.nan
+    gram = u.T @ u if len(u) > u.shape[1] else u @ u.T
+    return mean, max(mean**2 / (own @ (own - 2 * fitted) + np.square(gram).sum()), 1)
 
 
 def _check_leverages(model: Model, kind: str) -> None:
