@@ -21,6 +21,7 @@ from pyboot.language import (
     Node,
     Opaque,
     Reach,
+    RegressionSpline,
     Scope,
     Stateful,
     walk,
@@ -61,12 +62,32 @@ class Relearning:
         if any(isinstance(self.design.memory[node.text], Stateful) for node in self.transforms):
             return np.arange(len(rows))
         everyone = np.arange(len(self.design.x))
-        inputs = [np.asarray(cells(value)) for value in self._inputs.columns.values()]
-        # Of rows with equal inputs, only the first needs to be tried.
-        matrix = np.column_stack(inputs or [np.zeros(len(everyone))])[rows]
-        _, firsts, equal_to = np.unique(matrix, axis=0, return_index=True, return_inverse=True)
+        memory = self._learn(everyone)
+        keys = [key for node in self.transforms for key in self._leave_out_keys(node, memory)]
+        # Of rows with equal keys, only the first needs to be tried.
+        table = pd.DataFrame(np.column_stack([np.zeros(len(everyone)), *keys])[rows])
+        equal_to = table.groupby(list(table), dropna=False).ngroup().to_numpy()
+        firsts = np.unique(equal_to, return_index=True)[1]
         digests = [self._digest(np.delete(everyone, row)) for row in rows[firsts]]
-        return np.unique(digests, return_inverse=True)[1][equal_to.ravel()]
+        return np.unique(digests, return_inverse=True)[1][equal_to]
+
+    def _leave_out_keys(self, node: Call, memory: Memory) -> list[Array]:
+        """Columns that are equal in two rows only if the transform learns the same without each."""
+        transform, has_weight = memory[node.text], self.design.formula.has_weight
+        all_teach = has_weight is None or has_weight[self.design.positions].all()
+        if isinstance(transform, RegressionSpline) and all_teach and self._reads_one_column(node):
+            x = Evaluator(self._inputs, memory)(node.args[0])
+            if isinstance(x, np.ndarray):
+                return [transform.leave_out_codes(x)]
+        columns = self._inputs.columns
+        return [np.asarray(cells(columns[key])) for key in self._inputs.used_by([node])]
+
+    def _reads_one_column(self, node: Call) -> bool:
+        """Whether only its first argument reads the data, and that row by row."""
+        others = [*node.args[1:], *dict(node.keywords).values()]
+        inner = (each for arg in node.args[:1] for each in walk(arg))
+        is_plain = not any(each.text in self.design.memory for each in inner)
+        return bool(node.args) and is_plain and not self._inputs.used_by(others)
 
     def _digest(self, training_rows: Array) -> str:
         memory = self._learn(training_rows)

@@ -1,5 +1,6 @@
 """R's syntax: the parser, the caller's variables, and the registry of functions."""
 
+from pyboot.language.bases import RegressionSpline
 from pyboot.language.caller import called_from, caller_namespace, variables_for
 from pyboot.language.evaluator import Evaluator, Memory, Opaque, Stateful, within
 from pyboot.language.factors import R_CONTRASTS, interval_labels
@@ -32,6 +33,7 @@ __all__ = [
     "Opaque",
     "RFunction",
     "Reach",
+    "RegressionSpline",
     "Remembered",
     "RowWise",
     "Scope",

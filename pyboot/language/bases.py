@@ -108,9 +108,12 @@ def poly(*args: Value, degree: Value = 1, raw: bool = False) -> Transform:
 
 # Regression splines, on SciPy's B-splines
 
+# Leaving out a value moves a quantile by under one place, between its two order statistics.
+_NEXT_TO_KNOT = np.arange(-3, 4)
+
 
 @dataclass
-class _BSpline(Transform):
+class RegressionSpline(Transform):
     """B-splines that continue their outer polynomials beyond the boundary knots."""
 
     boundary: tuple[float, float]
@@ -129,8 +132,18 @@ class _BSpline(Transform):
     def __call__(self, x: Value, *_: Value) -> Value:
         return numbered(self.basis()(numeric(x)))
 
+    def leave_out_codes(self, x: Array) -> Array:
+        """Codes for the values that it learned from, equal where leaving one out teaches the same.
 
-class _NaturalSpline(_BSpline):
+        A knot comes from the values next to it. Of any other value, only its side matters.
+        """
+        distinct, knots = np.unique(x), np.append(self.boundary, self.interior)
+        places = np.searchsorted(distinct, knots)[:, None] + _NEXT_TO_KNOT
+        near = np.unique(distinct.take(places, mode="clip"))
+        return np.searchsorted(near, x, "left") + np.searchsorted(near, x, "right")
+
+
+class _NaturalSpline(RegressionSpline):
     """Cubic splines that are straight at and beyond the boundary knots."""
 
     def __call__(self, x: Value, *_: Value) -> Value:
@@ -165,7 +178,7 @@ def bs(
     interior = _interior(values, boundary, knots, df, degree + intercept)
     # Boundary knots only choose a basis for the splines with the given interior knots.
     reach = Reach.MODEL if knots is None and len(interior) else Reach.BASIS
-    return _BSpline(boundary, interior, degree, intercept, reach)
+    return RegressionSpline(boundary, interior, degree, intercept, reach)
 
 
 def ns(

@@ -1,6 +1,7 @@
 """Transforms learned again from training rows, against plain fits to those rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from recorded import agree
 
@@ -51,3 +52,21 @@ def test_rows_share_a_group_exactly_where_leaving_them_out_gives_one_design(cars
     designs = np.array([relearning.on(np.delete(np.arange(30), row)).x.ravel() for row in rows])
     assert 1 < len(set(groups)) <= 3
     assert np.array_equal(groups == groups[:, None], (designs == designs[:, None]).all(axis=2))
+
+
+SPLINES = ["ns(x, 4)", "bs(log(x + 1), 7)", "ns(x, 3, Boundary.knots = c(0.2, 2))", "ns(x, 2):z"]
+
+
+@pytest.mark.parametrize("term", SPLINES)
+@pytest.mark.parametrize("ties", ["none", "many", "at the boundary"])
+def test_the_groups_of_a_spline_come_from_trying_a_few_rows(term, ties, monkeypatch):
+    rng, rows = np.random.default_rng(2), np.arange(201)
+    x, y, z = rng.exponential(size=(3, len(rows)))
+    x = {"none": x, "many": x.round(1), "at the boundary": np.maximum(x, np.quantile(x, 0.25))}
+    relearning = Relearning(design_of(f"y ~ {term}", pd.DataFrame({"x": x[ties], "y": y, "z": z})))
+    plain = np.array([relearning._digest(np.delete(rows, row)) for row in rows])
+    tried, digest = [], Relearning._digest
+    monkeypatch.setattr(Relearning, "_digest", lambda *a: tried.append(1) or digest(*a))
+    groups = relearning.leave_one_out_groups(rows)
+    assert np.array_equal(groups == groups[:, None], plain == plain[:, None])
+    assert len(tried) < 50
