@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Loss:
         What it needs of the response and of the predictions.
     of_means
         For a loss of classes, the `measure` of a GLM's means, whose response may be a share.
+    of_table
+        For a score of the table of predicted against observed classes, its formula for two.
     """
 
     title: str
@@ -56,6 +58,7 @@ class Loss:
     maximize: bool = False
     needs_probabilities: bool = False
     of_means: Measure | None = None
+    of_table: "Callable[[_TwoByTwo], Array] | None" = None
 
     def __call__(self, y: Any, predicted: Any) -> float:
         """The loss of one model's predicted means."""
@@ -65,6 +68,25 @@ class Loss:
     def from_mean(self, mean: Array) -> Array:
         """The loss, from the mean of its terms."""
         return np.sqrt(mean) if self.form == "root mean" else mean
+
+    @property
+    def is_of_sums(self) -> bool:
+        """Whether, for a GLM, it is `from_sums` of the rows' `terms` times their `factors`."""
+        return self.form != "whole" or self.of_table is not None
+
+    def terms(self, y: Array, means: Array) -> Array:
+        return _is_above(means) * 1.0 if self.of_table else self.measure(y, means[..., None])
+
+    def factors(self, y: Array) -> Array:
+        """A row for each sum. A table counts the successes and the failures apart."""
+        return np.array([y, 1 - y]) if self.of_table else np.ones((1, len(y)))
+
+    def from_sums(self, sums: Array, totals: Array) -> Array:
+        """The loss, from those sums and the `totals` of the factors, each on the last axis."""
+        with np.errstate(all="ignore"):
+            if self.of_table:
+                return self.of_table(_TwoByTwo(*sums.T, *totals.T))
+            return self.from_mean(sums[..., 0] / totals[..., 0])
 
     def suits(self, classes: int) -> bool:
         """Whether it can score a response of this many classes. Numbers have 0."""
@@ -81,8 +103,8 @@ class Loss:
         return isinstance(self.measure, OwnCost)
 
     @property
-    def is_mean_square(self) -> bool:
-        return self.measure is _squared_errors and self.form == "mean"
+    def is_squared_error(self) -> bool:
+        return self.measure is _squared_errors
 
 
 @python_spelling
@@ -234,11 +256,6 @@ def _is_above(means: Array, threshold: float = 0.5) -> Array:
     return means > threshold + _ON_THRESHOLD * min(threshold, 1 - threshold)
 
 
-def _on_means(measure: Measure, y: Array, predictions: Array) -> Array:
-    """A `measure` of classes, for a GLM's means. Successes are the first class, its event."""
-    return measure((y == 0).astype(np.intp), ~_is_above(predictions))
-
-
 def _hits_of_means(y: Array, predictions: Array) -> Array:
     return 1 - _errors_of_means(y, predictions)
 
@@ -284,22 +301,46 @@ def _kappa(y: Array, predictions: Array) -> Array:
     )
 
 
-def _sensitivity(y: Array, predictions: Array) -> Array:
+class _TwoByTwo(NamedTuple):
+    """The counts of two classes, one of which is the event."""
+
+    true_positives: Array
+    false_positives: Array
+    events: Array
+    others: Array
+
+    @classmethod
+    def of(cls, is_event: Array, is_called: Array) -> "_TwoByTwo":
+        hits, false_alarms = (is_called[:, rows].sum(axis=-1) for rows in (is_event, ~is_event))
+        return cls(hits, false_alarms, is_event.sum(), (~is_event).sum())
+
+    def sensitivity(self) -> Array:
+        return self.true_positives / self.events
+
+    def specificity(self) -> Array:
+        return (self.others - self.false_positives) / self.others
+
+    def balanced_accuracy(self) -> Array:
+        return (self.sensitivity() + self.specificity()) / 2
+
+    def f1(self) -> Array:
+        return 2 * self.true_positives / (self.true_positives + self.false_positives + self.events)
+
+    def kappa(self) -> Array:
+        called = self.true_positives + self.false_positives
+        by_chance = called * self.others + (self.events + self.others - called) * self.events
+        gain = self.true_positives * self.others - self.false_positives * self.events
+        return 2 * gain / np.where(by_chance > 0, by_chance, np.nan)
+
+
+def _of_classes(score: Callable[[_TwoByTwo], Array], y: Array, predictions: Array) -> Array:
     """As in caret, the first class is the event."""
-    return _hits(y, predictions)[:, y == 0].sum(axis=-1) / np.sum(y == 0)
+    return score(_TwoByTwo.of(y == 0, predictions[..., 0] == 0))
 
 
-def _specificity(y: Array, predictions: Array) -> Array:
-    return _hits(y, predictions)[:, y == 1].sum(axis=-1) / np.sum(y == 1)
-
-
-def _balanced_accuracy(y: Array, predictions: Array) -> Array:
-    return (_sensitivity(y, predictions) + _specificity(y, predictions)) / 2
-
-
-def _f1(y: Array, predictions: Array) -> Array:
-    is_called = predictions[..., 0] == 0
-    return 2 * is_called[:, y == 0].sum(axis=-1) / (is_called.sum(axis=-1) + np.sum(y == 0))
+def _of_means(score: Callable[[_TwoByTwo], Array], y: Array, predictions: Array) -> Array:
+    """For a GLM's means, the event is a success."""
+    return score(_TwoByTwo.of(y != 0, _is_above(predictions[..., 0])))
 
 
 def _auc(y: Array, predictions: Array) -> Array:
@@ -324,10 +365,12 @@ def with_ties_merged(scores: Array) -> Array:
     return merged
 
 
-def _of_counts(title: str, metric: str, cost: str, measure: Measure, response: Any) -> Loss:
+def _of_counts(title: str, metric: str, cost: str, score: Callable[[_TwoByTwo], Array]) -> Loss:
     """A score of the table of predicted against observed classes."""
-    of_means = partial(_on_means, measure)
-    return Loss(title, metric, cost, measure, response=response, maximize=True, of_means=of_means)
+    measure, of_means = partial(_of_classes, score), partial(_of_means, score)
+    return Loss(
+        title, metric, cost, measure, "whole", "two classes", True, False, of_means, of_table=score
+    )
 
 
 _TABLE = (
@@ -347,7 +390,11 @@ _TABLE = (
         maximize=True,
         of_means=_hits_of_means,
     ),
-    _of_counts("Cohen's kappa", "Kappa", "kappa", _kappa, "classes"),
+    replace(
+        _of_counts("Cohen's kappa", "Kappa", "kappa", _TwoByTwo.kappa),
+        measure=_kappa,
+        response="classes",
+    ),
     Loss(
         "misclassification (threshold 0.5)",
         "Error",
@@ -388,15 +435,11 @@ _TABLE = (
         needs_probabilities=True,
         of_means=_auc_of_means,
     ),
-    _of_counts("sensitivity", "Sens", "sensitivity", _sensitivity, "two classes"),
-    _of_counts("specificity", "Spec", "specificity", _specificity, "two classes"),
-    _of_counts("F1", "F1", "f1", _f1, "two classes"),
+    _of_counts("sensitivity", "Sens", "sensitivity", _TwoByTwo.sensitivity),
+    _of_counts("specificity", "Spec", "specificity", _TwoByTwo.specificity),
+    _of_counts("F1", "F1", "f1", _TwoByTwo.f1),
     _of_counts(
-        "balanced accuracy",
-        "Balanced_Accuracy",
-        "balanced_accuracy",
-        _balanced_accuracy,
-        "two classes",
+        "balanced accuracy", "Balanced_Accuracy", "balanced_accuracy", _TwoByTwo.balanced_accuracy
     ),
 )
 METRICS = {loss.metric: loss for loss in _TABLE if loss.metric}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -13,13 +13,13 @@ from pyboot.crossval.losses import Loss
 from pyboot.crossval.runner import FoldPredictor, HeldOut
 from pyboot.crossval.splits import Splits
 from pyboot.data import Factor, Logical, as_factor, members
-from pyboot.engine import TILE, tiles
 from pyboot.formula import Design, Relearning, build
-from pyboot.models import LeastSquares, Model, Refits, Solver, Status
+from pyboot.models import ExpandedSums, LeastSquares, Model, Problem, Refits, Solver, Status
 
-# The multiplications in a block of closed-form deletions: a few milliseconds' work, so that
-# threads share a wide design's blocks.
-_CLOSED_FORM_WORK = 2**22
+# The error allowed in a row's expanded loss, as a share of the mean loss.
+_TOLERANCE = 1e-9
+# With fewer rows left out of one design, scoring each refit on all rows is faster than expanding.
+_FEWEST_EXPANDED = 200
 # Each block whose terms relearn builds a design and a solver, so there are few and large ones.
 _RELEARNED_BLOCKS = 4
 _SMALLEST_RELEARNED_BLOCK = 256
@@ -46,7 +46,7 @@ class GlmPredictor(FoldPredictor):
         self.model, self.cost, self.strict = model, cost, strict
         self.relearning = Relearning(model.design)
         # Unless terms learn from the training rows, one design serves every split.
-        self._shared = None if self.relearning.is_needed else Refitter(model)
+        self._shared = None if self.relearning.is_needed else self._refitter(model, len(splits))
 
     @property
     def threads(self) -> bool:
@@ -68,7 +68,9 @@ class GlmPredictor(FoldPredictor):
     def predict(self, block: Array) -> HeldOut:
         splits = self.splits
         try:
-            refitter = self._shared or Refitter(self.relearned(splits.train_rows(block[0])))
+            refitter = self._shared or self._refitter(
+                self.relearned(splits.train_rows(block[0])), len(block)
+            )
         except ValueError as error:
             if self.strict:
                 raise
@@ -83,10 +85,13 @@ class GlmPredictor(FoldPredictor):
             return self.model
         return replace(self.model, design=self.relearning.on(rows))
 
+    def _refitter(self, model: Model, count: int) -> "Refitter":
+        expands = self.splits.leaves_one_out and count >= _FEWEST_EXPANDED
+        return Refitter(model, self.cost, expands)
+
     def _batch_size(self, solver: Solver) -> int:
-        is_closed_form = self.splits.leaves_one_out and solver.family.is_linear
-        if is_closed_form and (self.cost is None or self.cost.is_mean_square):
-            return min(TILE // solver.basis.rank, _CLOSED_FORM_WORK // solver.basis.rank**2) + 1
+        if self.splits.leaves_one_out and (self.cost is None or self.cost.is_of_sums):
+            return solver.leave_out_block_size
         return solver.block_size
 
     def _failed(self, block: Array, why: str) -> HeldOut:
@@ -109,11 +114,10 @@ class GlmPredictor(FoldPredictor):
             tests = list(map(splits.test_rows, block))
             rows = np.concatenate(tests)
             means = np.concatenate([solver.predict_one(refits, *test) for test in enumerate(tests)])
-        overall = None if self.cost is None else refitter.overall(refits, self.cost)[None]
         if failures:
             failed = np.isin(block, [split for split, _ in failures])
             means[np.repeat(failed, splits.sizes[block])] = np.nan
-        notes = self._troubles_of(refits)
+        notes, overall = self._troubles_of(refits), refitter.overall(refits)
         return HeldOut(means[None, :, None], failures, notes, solver.problem.y[rows], overall)
 
     def _troubles_of(self, refits: Refits) -> Counter[str]:
@@ -145,35 +149,54 @@ def without_weightless(design: Design, weights: Array | None) -> Design:
 
 
 class Refitter:
-    """The solver of one design, which can score its refits on all rows."""
+    """The solver of one design, which can score its refits on all rows.
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.solver = model, Solver(model)
+    If it `expands`, its refits are to be many, and each without one row.
+    """
 
-    def overall(self, refits: Refits, cost: Loss) -> Array:
-        solver, y = self.solver, self.model.problem.y
+    def __init__(self, model: Model, cost: Loss | None, expands: bool) -> None:
+        self.model, self.solver, self.cost = model, Solver(model), cost
+        self.expands = expands and self.solver.has_closed_leave_out
 
-        def of_refit(i: int) -> float:
-            return cost(y, solver.predict_one(refits, i))
-
-        if cost.form == "whole":
-            return cost.measure(y, solver.predict(refits)[..., None])
-        if cost.is_mean_square and solver.family.is_linear:
+    def overall(self, refits: Refits) -> Array | None:
+        """Each refit's cost on all rows, in a row as `HeldOut` has it."""
+        solver, y, cost = self.solver, self.model.problem.y, self.cost
+        if cost is None:
+            return None
+        if not cost.is_of_sums:
+            return cost.measure(y, solver.predict(refits)[..., None])[None]
+        if cost.is_squared_error and solver.family.is_linear:
             (total, gradient, gram), moves = self._quadratic, refits.moves
-            costs = (total + np.vecdot(moves @ gram - 2 * gradient, moves)) / len(y)
-            costs[list(refits.hard)] = list(map(of_refit, refits.hard))
-            return costs
-        totals = sum(
-            cost.measure(y[rows], solver.predict(refits, rows)[..., None]).sum(axis=1)
-            for rows in tiles(len(refits), len(y))
-        )
-        return cost.from_mean(np.asarray(totals) / len(y))
+            squares = total + np.vecdot(moves @ gram - 2 * gradient, moves)
+            costs = cost.from_mean(np.maximum(squares, 0) / len(y))
+        else:
+            sums, totals = self._sums
+            costs = cost.from_sums(sums(refits.moves), totals)
+        costs[list(refits.hard)] = [cost(y, solver.predict_one(refits, i)) for i in refits.hard]
+        return costs[None]
+
+    @cached_property
+    def _sums(self) -> tuple[ExpandedSums, Array]:
+        """The cost's sums for any move, and the totals of its factors."""
+        assert self.cost is not None
+        solver, y = self.solver, self.model.problem.y
+        terms, factors = partial(_terms, self.cost, solver.problem), self.cost.factors(y)
+        sizes, allowed = np.zeros(0), np.zeros(len(y))
+        if self.expands:
+            sizes = solver.leave_out_sizes
+            allowed += _TOLERANCE * abs(terms(solver.eta[None], slice(None))).mean()
+        sums = ExpandedSums(solver.basis.q, solver.eta, terms, factors, allowed, sizes)
+        return sums, factors.sum(axis=1)
 
     @cached_property
     def _quadratic(self) -> tuple[float, Array, Array]:
         """The unweighted sum of squares as a quadratic in the distance from the full fit."""
         q, residuals = self.solver.basis.q, self.model.problem.y - self.model.mu
         return residuals @ residuals, q @ residuals, q @ q.T
+
+
+def _terms(cost: Loss, problem: Problem, eta: Array, rows: Array | slice) -> Array:
+    return cost.terms(problem.y[rows], problem.family.mean(eta))
 
 
 def _why_unpredictable(model: Model, fit: LeastSquares, splits: Splits, split: int) -> str | None:

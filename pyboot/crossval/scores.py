@@ -5,7 +5,7 @@ A loss is computed on each split and averaged. Where splits are too small to hav
 does, and `score_cost` as R's cv.glm does.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -231,28 +231,52 @@ def _pseudo_values(cost: Loss, y: Array, means: Array, sizes: Array) -> Array:
     It is the effect of the fold on the costs of balanced half samples (McCarthy 1969),
     which unlike the jackknife's suits a median too. All are NaN if a half has no cost.
     """
-    whole, effects, halves = cost(y, means), np.zeros(len(sizes)), 0
+    whole = cost(y, means)
     # Ranked by their values, the folds fall in the same halves in any order of the rows.
     starts = bounds_of(sizes)[:-1]
     ranks = np.lexsort([np.add.reduceat(v, starts) / sizes for v in (means, y)]).argsort()
+    # The halves are the rows of a Hadamard matrix, which has a column for each fold. In their own
+    # order, the columns would make some halves the upper and the lower ranks.
+    halves = 2 ** len(sizes).bit_length()
+    columns = 1 + np.random.RandomState(0).permutation(halves - 1)[ranks]
+    effects = _effects_of_sums if cost.is_of_sums else _effects
+    return whole + effects(cost, y, means, sizes, columns, halves) / (halves * sizes)
+
+
+def _effects(
+    cost: Loss, y: Array, means: Array, sizes: Array, columns: Array, halves: int
+) -> Array:
+    """For each fold, the halves' costs less the whole's, summed by their sizes and its signs."""
+    whole, effects = cost(y, means), np.zeros(len(sizes))
     own = cost.measure if isinstance(cost.measure, OwnCost) else OwnCost(cost)
-    all_signs = _balanced_signs(ranks)
+    last_row = _hadamard_times(np.eye(1, halves, halves - 1)[0])
+    all_signs = (last_row[row & columns] for row in range(halves))
     while len(signs := np.array(list(islice(all_signs, block_size_for(len(y)))))):
-        halves += len(signs)
         signs = signs[(signs > 0).any(axis=1)]
         keep = np.repeat(signs > 0, sizes, axis=1)
         effects += (2 * keep.sum(axis=1) * (own.of_subsets(y, means, keep) - whole)) @ signs
-    return whole + effects / (halves * sizes)
+    return effects
 
 
-def _balanced_signs(ranks: Array) -> Iterator[Array]:
-    """The rows of a Hadamard matrix, at a column for each rank.
+def _effects_of_sums(
+    cost: Loss, y: Array, means: Array, sizes: Array, columns: Array, halves: int
+) -> Array:
+    """As `_effects`, where one product with the matrix gives the sums of every half."""
 
-    SciPy would build the whole matrix, which for leave-one-out has more than n² cells.
-    """
-    signs = np.ones(1)
-    while len(signs) <= len(ranks):
-        signs = np.append(signs, -signs)
-    # In their own order, the columns would make some halves the upper and the lower ranks.
-    columns = 1 + np.random.RandomState(0).permutation(len(signs) - 1)[ranks]
-    return (signs[row & columns] for row in range(len(signs)))
+    def of_halves(by_row: Array) -> Array:
+        by_fold = np.zeros(halves)
+        by_fold[columns] = np.add.reduceat(by_row, bounds_of(sizes)[:-1])
+        signed = _hadamard_times(by_fold)
+        return (signed[0] + signed) / 2
+
+    factors, counts = cost.factors(y), of_halves(np.ones(len(y)))
+    sums = np.array([of_halves(row) for row in factors * cost.terms(y, means[None])])
+    costs = cost.from_sums(np.maximum(sums.T, 0), np.array([of_halves(row) for row in factors]).T)
+    return _hadamard_times(np.where(counts > 0, 2 * counts * (costs - cost(y, means)), 0))[columns]
+
+
+def _hadamard_times(values: Array) -> Array:
+    """The product with Sylvester's Hadamard matrix. SciPy would build all its cells."""
+    for _ in range(len(values).bit_length() - 1):
+        values = np.concatenate([values[::2] + values[1::2], values[::2] - values[1::2]])
+    return values

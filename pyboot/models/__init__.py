@@ -1,6 +1,7 @@
 """Families, the batched solver, and the `lm` and `glm` fits."""
 
 from pyboot.models.cold_fit import solve
+from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit, is_fit, model_on, needs_statsmodels
 from pyboot.models.least_squares import LeastSquares
@@ -12,6 +13,7 @@ from pyboot.models.simulation import Simulator, simulator
 from pyboot.models.statsmodels_fits import RefitFailed, StatsmodelsModel, statsmodels_model
 
 __all__ = [
+    "ExpandedSums",
     "Family",
     "Fit",
     "LeastSquares",

@@ -3,6 +3,8 @@
 Every replicate starts at the fit to all rows and takes Newton steps in a basis where its
 information is near the identity. A replicate for which that is not safe is called hard. It gets a
 cold fit, and nothing about it is then taken from the full fit or its basis.
+
+A replicate that leaves out one of many rows moves so little that its steps need no pass over them.
 """
 
 from dataclasses import dataclass, replace
@@ -12,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import LeaveOut, Weights, inner, scratch_array, tiles
+from pyboot.engine import TILE, LeaveOut, Weights, inner, scratch_array, tiles
 from pyboot.models.cold_fit import solve, solve_each
+from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, triangular_inverse
 from pyboot.models.model import Model
@@ -26,10 +29,17 @@ _MAX_STEPS = 10  # Newton's method needs about 4 from a good start
 _MAX_DAMPED_STEPS = 20  # from another replicate's solution, which is a poorer start
 # The ratio of two steps estimates the rate of convergence. It is noisy, so it is kept within these.
 _FASTEST_RATE, _SLOWEST_RATE = 1e-3, 0.99
+_RATE_MARGIN = 10  # steps on a fixed information can be slower in a direction that is yet to show
+
+# Below these, Newton's steps are faster than an expansion: rows of the data, and rows to leave out.
+_FEWEST_ROWS_EXPANDED, _FEWEST_LEFT_OUT = 300, 16
+_MOST_GROWTH = 2  # a row that has more than half the information in a direction gets Newton's steps
+_FEWEST_BLOCKS = 8  # of rows to leave out, for threads to share and a progress bar to count
 
 _BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or for its Gram matrices
 _LEAST_BLOCK = 32  # fewer replicates spend their time reading the design, not multiplying by it
 _MOST_BLOCK_CELLS = 2**25  # but even to reach that many, a block has no more weights than this
+_CLOSED_FORM_WORK = 2**22  # the multiplications in a block of rows left out: a few milliseconds
 _COLD_CELLS = 2**19  # 4 MB, for the bases of the hard replicates that are fitted together
 _MOST_STORED = 2**22  # 32 MB, for the products of pairs of columns
 _WIDEST_PACKED = 40  # with more columns, a symmetric product for each replicate is faster
@@ -99,6 +109,27 @@ class Solver:
         """How many replicates to refit at once."""
         by_rows = max(_BLOCK_CELLS // self.n, min(_LEAST_BLOCK, _MOST_BLOCK_CELLS // self.n), 1)
         return max(1, min(by_rows, _BLOCK_CELLS // self.basis.rank**2))
+
+    @property
+    def has_closed_leave_out(self) -> bool:
+        """Whether leaving out each row in turn costs a few fits, and not one for each row."""
+        return self.family.is_linear or (self._starts_warm and self.n >= _FEWEST_ROWS_EXPANDED)
+
+    @property
+    def leave_out_block_size(self) -> int:
+        """As `block_size`, for `LeaveOut` weights."""
+        if not self.has_closed_leave_out:
+            return self.block_size
+        size = min(TILE // self.basis.rank, _CLOSED_FORM_WORK // self.basis.rank**2) + 1
+        if self.family.is_linear:
+            return size
+        return min(size, max(self.n // _FEWEST_BLOCKS, self.block_size))
+
+    @cached_property
+    def leave_out_sizes(self) -> Array:
+        """About how far the fit moves, in the basis, when each row is left out."""
+        with np.errstate(all="ignore"):
+            return abs(self.score * np.sqrt(self._squared_lengths) / (1 - self.leverages))
 
     @cached_property
     def leverages(self) -> Array:
@@ -206,10 +237,14 @@ class Solver:
 
     # Warm refits
 
+    @property
+    def _starts_warm(self) -> bool:
+        """Where there can be several optima, only a cold start is sure to end where `glm` does."""
+        return self.full.status == Status.CONVERGED and self.family.is_concave
+
     def _warm(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
         moves, easy = np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), dtype=bool)
-        # Where there can be several optima, only the cold start is sure to end where `glm` does.
-        if self.full.status == Status.CONVERGED and self.family.is_concave:
+        if self._starts_warm:
             with np.errstate(all="ignore"):
                 moves, easy = self._newton(weights, y)
         moves[~easy] = 0
@@ -219,20 +254,25 @@ class Solver:
         """The moves to the solutions, and whether each was safely reached."""
         first, spread = self._first_step(weights) if y is None else self._first_step_to(y, weights)
         moves, tolerance = first.step, _TOLERANCE * spread
-        size = np.linalg.norm(moves, axis=1)
+        size = _lengths(moves)
         # A replicate that lacks one huge response moves so far that rounding hides its solution.
         sound = first.sound & (_ROUNDING * first.growth * size <= tolerance)
         if self.family.is_linear:
             return moves, sound
-        done, active = np.zeros(len(moves), dtype=bool), np.flatnonzero(sound)
-        size, tolerance = size[active], tolerance + self._resolution
+        done, tolerance = np.zeros(len(moves), dtype=bool), tolerance + self._resolution
+        if isinstance(weights, LeaveOut) and y is None and self._expands(weights):
+            # The expansion's error is one for all, so a replicate's tolerance must not be far less.
+            near = sound & (first.growth <= _MOST_GROWTH) & (2 * spread >= self._full_spread)
+            moves[near], done[near] = self._leave_out(weights.rows[near], moves[near])
+        active = np.flatnonzero(sound & ~done)
+        size = size[active]
         for _ in range(_MAX_STEPS):
             if not len(active):
                 break
             rows = slice(None) if len(active) == len(moves) else active
             steps = self._step(moves[rows], weights, rows, y)
             moves[rows] += steps.step
-            size, before, sound = np.linalg.norm(steps.step, axis=1), size, steps.sound
+            size, before, sound = _lengths(steps.step), size, steps.sound
             done[active] = sound & (self._error_left(size, before) <= tolerance[active])
             going = sound & ~done[active]
             active, size = active[going], size[going]
@@ -346,9 +386,7 @@ class Solver:
         if self.family.is_logistic_or_log_linear:
             # A step that moves no linear predictor by more than d leaves d/2 of itself (Bach 2010).
             return size * size * self._longest_row / 2
-        # The rest of a geometric series.
-        rate = np.fmin(np.fmax(size / before, _FASTEST_RATE), _SLOWEST_RATE)
-        return size * rate / (1 - rate)
+        return _rest_of_series(size, size / before)
 
     @cached_property
     def _resolution(self) -> float:
@@ -376,6 +414,64 @@ class Solver:
         right = np.broadcast_to(self.basis.to_coef, (len(weights), *self.basis.to_coef.shape))
         variances = (right * _solve(self.basis.unpack(grams), right)).sum(axis=1)
         return self.full.fit.spread(variances), pearson
+
+    # Leaving out one of many rows
+
+    def _expands(self, weights: LeaveOut) -> bool:
+        return self.has_closed_leave_out and len(weights) >= _FEWEST_LEFT_OUT
+
+    def _leave_out(self, rows: Array, start: Array) -> tuple[Array, Array]:
+        """The moves without each of `rows`, and which were reached. The others stay at `start`.
+
+        Every step takes the information to be the full fit's, less the row's (the chord method).
+        """
+        q, (information, inverse) = self.basis.q[:, rows].T, self._observed_information
+        pulled = q @ inverse
+        share = information[rows] / (1 - information[rows] * np.vecdot(pulled, q))
+        moves, done, active = start.copy(), np.zeros(len(rows), bool), np.arange(len(rows))
+        size, tolerance = _lengths(moves), _TOLERANCE * self._full_spread / 2 + self._resolution
+        for _ in range(_MAX_STEPS):
+            if not len(active):
+                break
+            now, left_out = moves[active], rows[active]
+            own = self._scores(self.eta[left_out] + np.vecdot(now, q), left_out)
+            gradient = self._gradients(now) - q * own[:, None]
+            step = gradient @ inverse + pulled * (share * np.vecdot(pulled, gradient))[:, None]
+            moves[active] = now + step
+            size, before = _lengths(step), size
+            rate = _RATE_MARGIN * np.fmax(size / before, _FASTEST_RATE)
+            done[active] = _rest_of_series(size, rate) <= tolerance
+            going = ~done[active] & (size < before)
+            active, size, q, pulled, share = (a[going] for a in (active, size, q, pulled, share))
+        return np.where(done[:, None], moves, start), done
+
+    def _scores(self, eta: Array, rows: Array | slice) -> Array:
+        score, prior = self.family.working(eta, self.problem.y[rows])[0], self.problem.weights
+        return score if prior is None else np.where(prior[rows] > 0, score * prior[rows], 0)
+
+    @cached_property
+    def _gradients(self) -> ExpandedSums:
+        """The gradient on all rows, for any short move.
+
+        The rows' errors add up to a share of the tolerance. For one part of what each is allowed,
+        that is the triangle inequality; for the other, it is that q has orthonormal rows.
+        """
+        lengths = np.sqrt(self._squared_lengths)
+        shares = self.information * lengths + 1 / (self.n * np.where(lengths > 0, lengths, 1))
+        allowed, q = _TOLERANCE * self._full_spread / 2 * shares, self.basis.q
+        return ExpandedSums(q, self.eta, self._scores, q, allowed, self.leave_out_sizes)
+
+    @cached_property
+    def _observed_information(self) -> tuple[Array, Array]:
+        """Each row's at the full fit, and the inverse of their total in the basis."""
+        q = self.basis.q
+        own = self._by_prior(self.family.working(self.eta, self.problem.y, observed=True)[1])
+        total = np.sum([_gram(q[:, rows], own[rows]) for rows in tiles(*q.shape)], axis=0)
+        return own, _solve(total[None], np.eye(len(q))[None])[0]
+
+    @cached_property
+    def _full_spread(self) -> float:
+        return np.fmin(np.sqrt(self._totals[1] / self.used.sum()), self._spread)
 
     # Cold refits
 
@@ -433,7 +529,7 @@ def refit_designs(
             share = np.log1p(largest) / largest
         moves[rows] += share * steps.step
         eta[rows] += share * change
-        has_arrived = np.linalg.norm(steps.step, axis=1) <= tolerance
+        has_arrived = _lengths(steps.step) <= tolerance
         regular[active] = steps.sound & has_arrived
         active = active[steps.sound & ~has_arrived]
     return moves, regular
@@ -459,6 +555,16 @@ def _solve_step(grams: Array, gradient: Array) -> _Steps:
     step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
     climbs = np.vecdot(step, gradient) >= 0
     return _Steps(step, np.where(climbs, growth, np.inf))
+
+
+def _rest_of_series(size: Array, rate: Array) -> Array:
+    """The sum of the steps to come after one of this size, if they shrink geometrically."""
+    rate = np.fmin(np.fmax(rate, _FASTEST_RATE), _SLOWEST_RATE)
+    return size * rate / (1 - rate)
+
+
+def _lengths(moves: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", moves, moves))
 
 
 def _into_scratch(operation: np.ufunc, block: Array, row: Array) -> Array:

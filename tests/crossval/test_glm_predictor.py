@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from statsmodels.formula.api import ols
 
-from pyboot import cv_glm
+from pyboot import cv_glm, glm
+from pyboot.crossval.losses import Loss
 from pyboot.datasets import load
+from pyboot.models import Solver
 
 Auto = load("Auto")[:40]
 LEARNED = {"scale(mpg)": lambda y, seen: (y - seen.mean()) / seen.std()}
@@ -20,3 +23,41 @@ def test_a_response_that_learns_is_scored_as_its_training_rows_define_it(respons
         errors.extend(held.y - ols("y ~ weight", d[folds != fold]).fit().predict(held))
     found = cv_glm(Auto, f"{response} ~ weight", folds=folds).delta[0]
     assert found == pytest.approx(np.mean(np.square(errors)), rel=1e-8)
+
+
+def many_rows(n=1000):
+    rng = np.random.default_rng(3)
+    d = pd.DataFrame({"x": rng.standard_t(3, n), "g": rng.choice(3, n, p=[0.6, 0.39, 0.01])})
+    eta = 0.8 * d.x + 0.3 * d.g
+    d["y"], d["z"] = rng.random(n) < 1 / (1 + np.exp(-eta)), 1e6 * (eta + rng.standard_t(2, n))
+    return d.assign(count=rng.poisson(np.exp(np.tanh(eta))))
+
+
+def root_mean_square(y, predicted):
+    return np.sqrt(np.mean((y - predicted) ** 2))
+
+
+COSTS_OF_CLASSES = ["mse", "log_loss", "misclassification", "kappa", "f1", "balanced_accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "cost"),
+    [
+        *(("y", "binomial", cost) for cost in COSTS_OF_CLASSES),
+        ("z", "gaussian", "mae"),
+        ("count", "poisson", "deviance"),
+        ("count", "poisson", "rmse"),
+    ],
+)
+def test_the_expanded_cost_is_that_of_scoring_each_refit(response, family, cost, monkeypatch):
+    d, cells, terms = many_rows(), [], Loss.terms
+    fit = glm(f"{response} ~ x + factor(g)", d, family=family, weights=1 + d.g % 2)
+    monkeypatch.setattr(Loss, "terms", lambda *a: cells.append(a[2].size) or terms(*a))
+    found = cv_glm(d, fit, cost=cost)
+    assert 0 < sum(cells) < len(d) ** 2 / 4
+    monkeypatch.setattr(Solver, "has_closed_leave_out", False)
+    if cost in ("kappa", "f1", "balanced_accuracy"):
+        monkeypatch.setattr(Loss, "is_of_sums", False)
+    plain = cv_glm(d, fit, cost=root_mean_square if cost == "rmse" else cost)
+    np.testing.assert_allclose(found.delta, plain.delta, rtol=1e-9)
+    np.testing.assert_allclose(found.fold_costs, plain.fold_costs, rtol=1e-8, atol=1e-9)
