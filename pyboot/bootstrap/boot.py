@@ -62,8 +62,8 @@ def boot(
     statistic : callable, str or fitted model
         A function of the data and positions, ``lambda d, i: d.x[i].mean()``; a function of the
         resampled rows, ``np.median``; an R expression, ``"cor(x, y)"``; or a formula or a fit,
-        for its coefficients. Expressions and formulas run by blocks, far faster than functions,
-        and drop the rows in which one of their variables is missing.
+        for its coefficients. Expressions, formulas and most functions run on whole blocks of
+        replicates. Expressions and formulas drop the rows in which a variable is missing.
     R : int
         The number of replicates.
     sim : str

@@ -20,7 +20,7 @@ from pyboot.bootstrap.regression import is_sound, slopes_on_frequencies
 from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
-from pyboot.bootstrap.statistics.base import Context, NeedsPlainLoop, Statistic, fastest
+from pyboot.bootstrap.statistics.base import Context, Statistic, fastest
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
@@ -224,7 +224,8 @@ def of_result(b: Replicates, method: str, t: Array | None = None, term: int | No
 
 def _cheap_jackknife(b: Replicates, terms: slice | list[int]) -> Array | None:
     """The jackknife's slopes, if they have a closed form. Those of a sum are the regression's."""
-    with suppress(NeedsPlainLoop):
+    # They only save time, so a function may fail on a deletion, or refuse to run by blocks.
+    with suppress(Exception):
         form = b.statistic.by_blocks() or b.statistic
         if has_closed_jackknife(form, b.units):
             values = jackknife(form, b.run.context(), b.run.engine)

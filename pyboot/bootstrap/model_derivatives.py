@@ -31,7 +31,8 @@ def exact_derivatives(statistic: Statistic, units: Units, engine: Engine) -> Arr
     """
     if type(statistic) is not Coefficients or statistic.as_variances or units.size < _FEWEST_UNITS:
         return None
-    if (solver := statistic.solver).full.status != Status.CONVERGED:
+    solver = statistic.solver
+    if type(solver) is not Solver or solver.full.status != Status.CONVERGED:
         return None
     with np.errstate(all="ignore"):
         moves = _in_basis(solver, units, engine)
@@ -47,7 +48,7 @@ def _in_basis(solver: Solver, units: Units, engine: Engine) -> Array:
     q, information = solver.basis.q, _information(solver, 0)
     inverse = np.linalg.inv((q * information) @ q.T)
     first = inverse @ toward_each(q * solver.score)
-    steps = _STEP * np.sqrt(abs(np.vecdot(first @ first.T @ q, q, axis=0)))
+    steps = _STEP * np.sqrt(abs((first @ first.T @ q * q).sum(axis=0)))
     rise = _information(solver, steps) - _information(solver, -steps)
     slope = np.where(steps > 0, rise / (2 * steps), 0)
     second = np.empty_like(first)
@@ -56,7 +57,7 @@ def _in_basis(solver: Solver, units: Units, engine: Engine) -> Array:
             pull = 2 * toward_each(q * (information * column))
             if not solver.family.is_linear:
                 pull += (q * (slope * column)) @ q.T @ first
-            second[k] = -np.vecdot(pull, first, axis=0)
+            second[k] = -(pull * first).sum(axis=0)
             bar.advance(1)
     return np.array([first, inverse @ second])
 

@@ -194,3 +194,10 @@ def test_values_that_are_labelled_by_row_go_by_position():
     labelled, bare = lambda a, b: b.nlargest(2), lambda a, b: b.nlargest(2).to_numpy()
     agree(*(boot((EUROPE.mpg, JAPAN.mpg), each, 30, rng=1).t for each in (labelled, bare)))
     assert boot((EUROPE, JAPAN), lambda a, b: b[["mpg", "year"]].mean(), 9).names == ["mpg", "year"]
+
+
+def test_an_expression_cannot_show_python_code_the_clusters_names():
+    data = pd.DataFrame({"y": np.arange(80.0), "g": np.arange(80) // 2})
+    with pytest.raises(ValueError, match="drawn twice"):
+        boot(data, "sum(y) / g.nunique()", 9, cluster="g")
+    assert boot(data, "y.nunique() + mean(g)", 9, cluster="g").t0[0] == 99.5

@@ -168,3 +168,16 @@ def test_rs_draws_are_counted_as_they_come(design, monkeypatch):
     for got, want in zip(answers(), plain, strict=True):
         agree(got, want, 1e-13)
     assert len(parts) > 2
+
+
+def test_influence_values_that_cannot_fit_are_refused_at_once():
+    with pytest.raises(ValueError, match="20,000 units on 20,000 terms would take"):
+        empinf(data=np.arange(20_000.0), statistic=lambda x, i: np.sort(x[i]), stype="i")
+
+
+def test_the_jackknife_and_the_regression_show_their_progress(iterating, capsys):
+    b = boot(d[:100], "sd(y)", 177, rng=1, progress=True)
+    capsys.readouterr()
+    empinf(b, type="reg")
+    shown = capsys.readouterr().err
+    assert all(f"/{total} " in shown for total in (100, 177, regression._STEPS_IN_ROUND))

@@ -10,6 +10,7 @@ import pandas as pd
 from pyboot.blockwise import BlockEvaluator, FixedParts, Resamples, calls_python, handles_missing
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
 from pyboot.bootstrap.statistics.calling import named_columns
+from pyboot.bootstrap.units import Place
 from pyboot.checks import Array, nearest
 from pyboot.data import Samples, Table, Value, as_numbers, cells, read, take
 from pyboot.display import facts, percent
@@ -49,7 +50,12 @@ class Expression(Statistic):
         scope, self.rows, self.notes = _usable_rows(self.tree, table)
         self.n, self.parts = len(scope.index), named_parts(self.tree, name)
         self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
-        self.takes_positions = any(calls_python(node, scope) for node in walk(self.tree))
+        foreign = scope.used_by([node for node in walk(self.tree) if calls_python(node, scope)])
+        self.takes_positions = bool(foreign)
+        names = (
+            list(named_columns(table.data)) if foreign and not isinstance(table, Samples) else []
+        )
+        self._given_to_python = {Place(j): name for j, name in enumerate(names) if name in foreign}
         self.is_batched = not self.takes_positions
         self.fixed = FixedParts(scope, is_resample=self.takes_positions)
         if isinstance(table, Samples):
@@ -66,6 +72,16 @@ class Expression(Statistic):
         self.is_smooth = self.is_batched and evaluator.is_smooth
         # Whether it reads the weights only through the sums of fixed columns.
         self.is_of_sums = self.has_closed_jackknife and self.is_smooth
+
+    def estimate(self, context: Context) -> Statistic:
+        if places := self._given_to_python.keys() & context.units.places:
+            name = self._given_to_python[min(places)]
+            raise ValueError(
+                f"The expression passes the clusters' names, {name}, to "
+                "Python code, which would take a cluster that is drawn twice for one. Write the "
+                "statistic as a function of the data, where each copy has a name of its own."
+            )
+        return self
 
     def _rows_by_sample(self, samples: Samples) -> dict[str, Array]:
         if self.takes_positions or self.fixed.scope.columns.keys() - set(_SAMPLE_NAMES):
