@@ -21,6 +21,7 @@ from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, fastest
+from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
@@ -288,8 +289,24 @@ def jackknife(
     """
     units = groups or context.units
     measure = partial(_scaled_changes, _without, units, reduce)
-    is_closed = partial(has_closed_jackknife, units=units)
-    return _for_each(np.arange(units.size), measure, statistic, context, engine, is_closed)
+    size = partial(_leave_out_block_size, units)
+    return _for_each(np.arange(units.size), measure, statistic, context, engine, size)
+
+
+def _leave_out_block_size(units: Units, statistic: Statistic, count: int) -> int:
+    if type(statistic) is Coefficients and units.clusters is None:
+        return statistic.solver.leave_out_block_size
+    if has_closed_jackknife(statistic, units):
+        return _closed_block_size(statistic)
+    return statistic.block_size(count)
+
+
+def _block_size(statistic: Statistic, count: int) -> int:
+    return _closed_block_size(statistic) if _is_of_sums(statistic) else statistic.block_size(count)
+
+
+def _closed_block_size(statistic: Statistic) -> int:
+    return max(_VALUES_IN_BLOCK // len(statistic.t0), 1)
 
 
 def has_closed_jackknife(statistic: Statistic, units: Units) -> bool:
@@ -343,13 +360,13 @@ def _for_each(
     statistic: Statistic,
     context: Context,
     engine: Engine,
-    is_closed: Callable[[Statistic], bool] = _is_of_sums,
+    block_size: Callable[[Statistic, int], int] = _block_size,
 ) -> Array:
     """The rows that `measure` gives for the `chosen` units, a block of them at a time."""
 
     def compute(form: Statistic) -> Array:
         n = len(chosen)
-        size = max(_VALUES_IN_BLOCK // len(form.t0), 1) if is_closed(form) else form.block_size(n)
+        size = block_size(form, n)
         blocks = (chosen[start : start + size] for start in range(0, n, size))
         # A function's own draws must not depend on where it runs.
         run = engine.run if form.is_batched else engine.serial
