@@ -109,7 +109,7 @@ def cv_glm(
             splits = _splits(rows, K, whole("repeats", repeats), folds, source)
         predictor = scoring.predictor(splits)
         held = run_folds(predictor, engine)
-        result = _result(scoring, predictor, held, rows, source.seed, randomness)
+        result = _result(scoring, predictor, held, rows, source.seed, randomness, progress)
     warn(result.notes)
     return result
 
@@ -330,9 +330,10 @@ def _result(
     rows: Observations,
     seed: int | None,
     randomness: str,
+    progress: bool | None,
 ) -> CrossValidation:
     model, cost, splits = scoring.model, scoring.loss, predictor.splits
-    score = score_cost(cost, np.asarray(held.observed), held.predictions, splits)
+    score = score_cost(cost, np.asarray(held.observed), held.predictions, splits, progress)
     delta = score.mean[0] + np.array([0, _adjustment(predictor, held, cost)])
     notes = (*model.notes, *splits.notes, *_troubles(held, splits))
     if not np.isfinite(delta[1] if splits.are_exchangeable else delta[0]):

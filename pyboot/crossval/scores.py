@@ -7,7 +7,7 @@ does, and `score_cost` as R's cv.glm does.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pyboot.checks import Array
 from pyboot.crossval.losses import Loss
 from pyboot.crossval.own_cost import OwnCost
 from pyboot.crossval.splits import Splits, bounds_of
+from pyboot.engine import Engine
 
 # Two points always lie on a line.
 _FEWEST_FOR_CORRELATION = 3
@@ -101,7 +102,9 @@ def score_metrics(scorer: Scorer, y: Array, predictions: Array, splits: Splits) 
     return scores
 
 
-def score_cost(cost: Loss, y: Array, predictions: Array, splits: Splits) -> Score:
+def score_cost(
+    cost: Loss, y: Array, predictions: Array, splits: Splits, progress: bool | None = False
+) -> Score:
     """cv.glm's score of one model: splits count by their size, and none is left out.
 
     Of a pooled cost, `by_split` has the pseudo-values.
@@ -112,7 +115,9 @@ def score_cost(cost: Loss, y: Array, predictions: Array, splits: Splits) -> Scor
     mean = (costs * np.diff(bounds)).sum(axis=1) / len(y)
     if is_pooled:
         means, pools = predictions[0, :, 0], zip(splits.pools, bounds, bounds[1:], strict=False)
-        values = [_pseudo_values(cost, y[a:b], means[a:b], splits.sizes[i]) for i, a, b in pools]
+        values = [
+            _pseudo_values(cost, y[a:b], means[a:b], splits.sizes[i], progress) for i, a, b in pools
+        ]
         costs = np.concatenate(values)[None]
     return Score(mean, _standard_errors(costs, splits), by_split=costs, is_pooled=is_pooled)
 
@@ -225,7 +230,9 @@ def _pooled_error(
     return error / (2 * score) if loss.form == "root mean" and score else error
 
 
-def _pseudo_values(cost: Loss, y: Array, means: Array, sizes: Array) -> Array:
+def _pseudo_values(
+    cost: Loss, y: Array, means: Array, sizes: Array, progress: bool | None
+) -> Array:
     """Each fold's part in the cost of all these rows. For a mean, it is the fold's own cost.
 
     It is the effect of the fold on the costs of balanced half samples (McCarthy 1969),
@@ -239,23 +246,32 @@ def _pseudo_values(cost: Loss, y: Array, means: Array, sizes: Array) -> Array:
     # order, the columns would make some halves the upper and the lower ranks.
     halves = 2 ** len(sizes).bit_length()
     columns = 1 + np.random.RandomState(0).permutation(halves - 1)[ranks]
-    effects = _effects_of_sums if cost.is_of_sums else _effects
+    effects = _effects_of_sums if cost.is_of_sums else partial(_effects, progress=progress)
     return whole + effects(cost, y, means, sizes, columns, halves) / (halves * sizes)
 
 
 def _effects(
-    cost: Loss, y: Array, means: Array, sizes: Array, columns: Array, halves: int
+    cost: Loss,
+    y: Array,
+    means: Array,
+    sizes: Array,
+    columns: Array,
+    halves: int,
+    progress: bool | None,
 ) -> Array:
     """For each fold, the halves' costs less the whole's, summed by their sizes and its signs."""
-    whole, effects = cost(y, means), np.zeros(len(sizes))
     own = cost.measure if isinstance(cost.measure, OwnCost) else OwnCost(cost)
-    last_row = _hadamard_times(np.eye(1, halves, halves - 1)[0])
-    all_signs = (last_row[row & columns] for row in range(halves))
-    while len(signs := np.array(list(islice(all_signs, block_size_for(len(y)))))):
-        signs = signs[(signs > 0).any(axis=1)]
-        keep = np.repeat(signs > 0, sizes, axis=1)
-        effects += (2 * keep.sum(axis=1) * (own.of_subsets(y, means, keep) - whole)) @ signs
-    return effects
+    whole, last_row = cost(y, means), _hadamard_times(np.eye(1, halves, halves - 1)[0])
+
+    def changes(block: Array) -> Array:
+        keep = np.repeat(last_row[block[:, None] & columns] > 0, sizes, axis=1)
+        found, has_rows = 2.0 * keep.sum(axis=1), keep.any(axis=1)
+        found[has_rows] *= own.of_subsets(y, means, keep[has_rows]) - whole
+        return found
+
+    blocks = np.array_split(np.arange(halves), -(-halves // block_size_for(len(y))))
+    by_half = Engine(progress=progress).serial(changes, blocks, halves)
+    return _hadamard_times(np.concatenate(by_half))[columns]
 
 
 def _effects_of_sums(

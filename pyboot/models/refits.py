@@ -7,6 +7,7 @@ cold fit, and nothing about it is then taken from the full fit or its basis.
 A replicate that leaves out one of many rows moves so little that its steps need no pass over them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import TILE, LeaveOut, Weights, inner, scratch_array, tiles
+from pyboot.engine import TILE, ByGroup, LeaveOut, Weights, inner, scratch_array, tiles
 from pyboot.models.cold_fit import solve, solve_each
 from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family
@@ -286,17 +287,40 @@ class Solver:
         if isinstance(weights, LeaveOut):
             steps, gradient, pearson = self._leave_out_step(weights.rows)
         else:
-            sums = np.zeros((len(weights), self.basis.rank + 1))
-            grams = self.basis.zero_grams(len(weights))
-            for columns in tiles(len(weights), self.n):
-                tile, q = weights.tile(columns), self.basis.q[:, columns]
-                sums += inner(tile, np.vstack([q * self.score[columns], self._pearson[columns]]))
-                grams += self.basis.packed_grams(self._times_information(tile, columns), columns)
+            sums, grams = self._first_sums(weights)
             gradient, pearson = sums[:, :-1], sums[:, -1]
             steps = _solve_step(self.basis.unpack(grams), gradient)
         left = abs(pearson - np.vecdot(steps.step, gradient))  # `abc_ci` has negative weights
         # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
         return steps, np.fmin(np.sqrt(left / self.used.sum()), self._spread)
+
+    def _first_sums(self, weights: Weights) -> tuple[Array, Array]:
+        """Each replicate's sums of the `_summands`, and its packed Gram matrix."""
+        width = self.basis.rank + 1
+        if isinstance(weights, ByGroup) and self._all_summands is not None:
+            sums = weights.sums(self._all_summands)
+            return sums[:, :width], sums[:, width:]
+        sums, grams = np.zeros((len(weights), width)), self.basis.zero_grams(len(weights))
+        for columns in self._tiles(len(weights)):
+            tile = weights.tile(columns)
+            sums += inner(tile, self._summands(columns))
+            grams += self.basis.packed_grams(self._times_information(tile, columns), columns)
+        return sums, grams
+
+    def _summands(self, rows: slice) -> Array:
+        """These rows' shares of the gradient, and then of Pearson's statistic."""
+        return np.vstack([self.basis.q[:, rows] * self.score[rows], self._pearson[rows]])
+
+    @cached_property
+    def _all_summands(self) -> Array | None:
+        """With the shares of the packed Gram matrix, in one array that clusters sum just once."""
+        if (products := self.basis.stored_products) is None:
+            return None
+        return np.vstack([self._summands(slice(None)), products * self.information])
+
+    def _tiles(self, height: int) -> Iterator[slice]:
+        """As `tiles`, but narrow enough that a copy of the basis on one stays small."""
+        return tiles(max(height, self.basis.rank * TILE // _MOST_STORED), self.n)
 
     def _leave_out_step(self, rows: Array) -> tuple[_Steps, Array, Array]:
         """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
@@ -339,7 +363,7 @@ class Solver:
         """The next Newton step of the replicates `rows`, which have made these moves."""
         gradient, grams = np.zeros(moves.shape), self.basis.zero_grams(len(moves))
         y = None if y is None else y[rows]
-        for columns in tiles(2 * len(moves), self.n):
+        for columns in self._tiles(2 * len(moves)):
             sums = self._newton_sums(moves, weights.tile(columns, rows), columns, y)
             gradient += sums[0]
             grams += sums[1]
@@ -403,7 +427,7 @@ class Solver:
     ) -> tuple[Array, Array]:
         """The variances at unit dispersion, and Pearson's statistics."""
         pearson, grams = np.zeros(len(weights)), self.basis.zero_grams(len(weights))
-        for columns in tiles(len(weights), self.n):
+        for columns in self._tiles(len(weights)):
             score, information = self._working(moves, columns, y)
             tile = self._times_prior(weights.tile(columns), columns)
             information = np.where(tile > 0, tile * information, 0)
@@ -617,7 +641,7 @@ class Basis:
         return first, second, place
 
     @cached_property
-    def _stored(self) -> Array | None:
+    def stored_products(self) -> Array | None:
         fits = len(self._pairs[0]) * self.q.shape[1] <= _MOST_STORED
         return self._products(slice(None)) if fits else None
 
@@ -636,8 +660,8 @@ class Basis:
 
     def packed_grams(self, weights: Array, columns: slice) -> Array:
         """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""
-        if self.rank <= _WIDEST_PACKED and self._stored is not None:
-            return inner(weights, self._stored[:, columns])
+        if self.rank <= _WIDEST_PACKED and self.stored_products is not None:
+            return inner(weights, self.stored_products[:, columns])
         if self.rank <= min(_WIDEST_PACKED, 2 * len(weights)):
             start, parts = columns.start, tiles(len(self._pairs[0]) // 2 + 1, weights.shape[1])
             shifted = ((part, slice(start + part.start, start + part.stop)) for part in parts)
