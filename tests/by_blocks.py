@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -42,19 +43,52 @@ def plain_loop():
     return mock.patch.object(PlainLoop, "by_blocks", return_value=None)
 
 
-def how_it_ran(data, statistic, R=24, run=boot, **options):
-    """What the printout says, once the replicates and notes prove to be the plain loop's."""
-    with warnings.catch_warnings(action="ignore"):
-        fast = run(data, statistic, R, rng=1, **options)
-        with plain_loop():
-            plain = run(data, statistic, R, rng=1, **options)
-    assert_same(fast.t, plain.t)
-    assert set(plain.notes) <= set(fast.notes)
-    computed = fast.run.values.computed
-    assert "mismatch" not in computed
+class Outcome(NamedTuple):
+    """All that a user sees of a run. One that raised has an `error` and no values."""
+
+    warned: set
+    error: str = ""
+    t: np.ndarray = np.empty((0, 0))
+    notes: tuple = ()
+    computed: str = ""
+
+
+def outcome(run, *args, **options):
+    """`run` returns a result, or a result and the values to compare in place of its replicates."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            found = run(*args, rng=1, **options)
+        except Exception as error:
+            seen = {"error": f"{type(error).__name__}: {error}"}
+        else:
+            b, t = found if type(found) is tuple else (found, found.t)
+            seen = {"t": t, "notes": b.notes, "computed": b.run.values.computed}
+    others = (each for each in caught if each.category is not pyboot.PybootWarning)
+    return Outcome({str(each.message) for each in others}, **seen)
+
+
+def held_to_plain_loop(data, statistic, R=24, run=boot, **options):
+    """How it ran, or what it raised, once all that a user sees proves to be the plain loop's."""
+    fast = outcome(run, data, statistic, R, **options)
+    with plain_loop():
+        plain = outcome(run, data, statistic, R, **options)
+    assert fast.error == plain.error, (fast.error, plain.error)
+    assert "mismatch" not in fast.computed, fast.computed
+    if not fast.error:
+        assert_same(fast.t, plain.t)
+    assert fast.warned == plain.warned, (fast.warned, plain.warned)
+    assert set(plain.notes) <= set(fast.notes), (fast.notes, plain.notes)
+    return fast.computed or fast.error
+
+
+def how_it_ran(*args, **options):
+    """As `held_to_plain_loop`, for a statistic that must not raise."""
+    computed = held_to_plain_loop(*args, **options)
+    assert computed.startswith(("by blocks", "one replicate at a time")), computed
     return computed
 
 
 def assert_same(found, wanted):
     size = np.where(np.isfinite(wanted), abs(wanted), 0).mean(axis=0)
-    assert np.isclose(found, wanted, 1e-8, 1e-8 * size, equal_nan=True).all()
+    differs = ~np.isclose(found, wanted, 1e-8, 1e-8 * size, equal_nan=True)
+    assert not differs.any(), f"{differs.sum()} differ: {found[differs][0]}, {wanted[differs][0]}"
