@@ -76,8 +76,8 @@ def held_to_plain_loop(data, statistic, R=24, run=boot, **options):
     assert "mismatch" not in fast.computed, fast.computed
     if not fast.error:
         assert_same(fast.t, plain.t)
-    assert fast.warned == plain.warned, (fast.warned, plain.warned)
-    assert set(plain.notes) <= set(fast.notes), (fast.notes, plain.notes)
+    assert fast.warned == plain.warned, (fast.warned - plain.warned, plain.warned - fast.warned)
+    assert set(plain.notes) <= set(fast.notes), set(plain.notes) ^ set(fast.notes)
     return fast.computed or fast.error
 
 

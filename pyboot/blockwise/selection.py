@@ -110,6 +110,16 @@ class Selection:
     def length(self) -> int | None:
         return self.resamples.length if self.keep is None else None
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every replicate has every row once, where it stands."""
+        return self.resamples.are_in_place and self.keep is None
+
+    def first(self) -> Array:
+        """The rows of the first replicate, in order."""
+        rows = self.resamples.one(0)
+        return rows if self.keep is None else rows[np.atleast_2d(self.keep)[0][rows]]
+
     def where(self, mask: Array) -> "Selection":
         return Selection(self.resamples, mask if self.keep is None else self.keep & mask)
 

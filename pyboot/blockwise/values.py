@@ -9,6 +9,8 @@ from pyboot.checks import Array
 
 # The relative rounding error of a sum, beside the same sum in another order.
 ROUNDING = 1e-14
+# A spread that is this small a share of the values has too few digits for two ways to agree.
+FLAT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,11 @@ class Sample:
         x = self.columns[0]
         return not any((part % 1 > 0).any() for part in (x.ravel()[:_SPACED], x))
 
+    @cached_property
+    def largest(self) -> Array:
+        """The largest size of a value in each column, whether its row counts or not."""
+        return np.array([np.fmax.reduce(abs(x), None, initial=0) for x in self.columns])
+
     def count(self, weights: Weights) -> Array:
         if self.keep is None and weights.total is not None:
             return np.full(len(weights), float(weights.total))
@@ -249,7 +254,7 @@ class Sample:
         if weights.are_ones and self.keep is None:
             centred = [x - x[:, :1] for x in (self._spread(x, weights)[rows] for x in self.columns)]
             for d in centred:
-                d -= d.mean(axis=1, keepdims=True)
+                d -= d.sum(axis=1, keepdims=True) / d.shape[1]
             return np.array([np.vecdot(centred[i], centred[j]) for i, j in self.pairs])
         dense = self._dense(weights, rows)
         count, own = dense.sum(axis=1), (np.arange(len(dense)), dense.argmax(axis=1))

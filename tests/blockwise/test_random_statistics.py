@@ -64,7 +64,7 @@ GRAMMAR = {
     ],
     "formula": [
         "y ~ x", "v ~ g", "k ~ t + c", "y ~ gap + w", "y ~ x * t", "v ~ poly(x, 2)",
-        "scale(y) ~ scale(x)", "x ~ odd", "log(w) ~ k",
+        "scale(y) ~ 0 + scale(x)", "x ~ odd", "log(w) ~ k",
     ],
     "fit": [
         "lm('<formula>', e)", "lm('<formula>', e)", "lm('<formula>', e, weights='w')",
@@ -85,7 +85,8 @@ GRAMMAR = {
         "stats.kendalltau(e.<column>, e.k)[0]", "stats.median_abs_deviation(<array>)",
         "e.groupby('g').<column>.<moment>().get('rare', 0)", "pd.crosstab(e.g, e.t).iloc[0, -1]",
         "<fit>.coef.iloc[-1]", "<fit>.se.iloc[-1]", "<fit>.r_squared",
-        "(<number> <operator> <number>)", "(<number> <operator> <number>)", "max(<number>, <number>)",
+        "(<number> <operator> <number>)", "(<number> <operator> <number>)", "max(<number>, "
+        "<number>)",
         "round(float(<number>), 1)", "int(<number>)", "math.sqrt(<number>)", "sum(<array>)",
         "(<number> if <number> <compare> <number> else <number>)", "(1 if <number> > 0 else -1)",
     ],
@@ -109,20 +110,23 @@ SCHEMES = [
 ]
 ODD_TYPES = ["bool", "int8", "uint8", "uint64", "float32", "Int64", "Float64", "boolean", "int64"]
 # fmt: on
-DEEPEST = 4
+UNITS_AND_OFFSETS = [(1, 0)] * 6 + [(1e-9, 0), (1e12, 0), (1, 1e5), (1, 1e8), (1, 1e11)]
+DEEPEST, RECURSIVE = 4, re.compile("<(number|mask|fit|groups)>")
 
 
 def composed(random, rule, depth=0):
     """Far down, only the choices with the fewest parts are left, so that it ends."""
     choices = GRAMMAR[rule]
     if depth >= DEEPEST:
-        choices = [each for each in choices if not re.search("<(number|mask|fit|groups)>", each)][:6]
+        choices = [each for each in choices if not re.search("<(number|mask|fit|groups)>", each)][
+            :6
+        ]
     return re.sub(r"<(\w+)>", lambda m: composed(random, m[1], depth + 1), random.choice(choices))
 
 
 def awkward_data(random):
     rng, n = np.random.default_rng(random.getrandbits(32)), random.choice([8, 12, 20, 40, 90])
-    unit, offset = random.choice([(1, 0)] * 6 + [(1e-9, 0), (1e12, 0), (1, 1e5), (1, 1e8), (1, 1e11)])
+    unit, offset = random.choice(UNITS_AND_OFFSETS)
     kind = random.choice(ODD_TYPES)
     odd = pd.Series(rng.integers(0, 2 if "bool" in kind else 120, n)).astype(kind)
     data = pd.DataFrame(

@@ -23,6 +23,7 @@ from pyboot.blockwise.tracing.trace import (
     Traced,
     Unknown,
     real_of,
+    require,
     reserve,
     substituted,
 )
@@ -55,10 +56,10 @@ class BlockArguments(Protocol):
 
 @dataclass
 class _Filled:
-    """A block's values and notes so far, and the replicates of each pass."""
+    """A block's values so far, each replicate's notes, and the replicates of each pass."""
 
     t: Array
-    notes: list[str] = field(default_factory=list)
+    notes: dict[int, list[str]] = field(default_factory=dict)
     passes: list[Array] = field(default_factory=list)
 
 
@@ -101,25 +102,26 @@ class ByBlocks:
 
         Given a list of `errors`, a replicate that raises adds to it, and its values are NaN.
         """
+        require(np.geterr()["under"] == "ignore", "NumPy's setting for underflow")
         filled = _Filled(np.empty((len(arguments), self.width)))
         singles, cause = self._in_passes(arguments, filled)
         if len(singles) > max(len(arguments) // 2, FEWEST_REPLICATES):
             raise Unknown(cause)
-        with changed_context(notes=filled.notes):
-            for replicate in sorted(singles):
+        for replicate in sorted(singles):
+            with changed_context(notes=filled.notes.setdefault(replicate, [])):
                 filled.t[replicate] = self._singly(partial(arguments.real, replicate), errors)
         for done in filled.passes[: _CHECKED_PASSES * checks]:
-            self._check(arguments, done[-1], filled.t[done[-1]])
-        return filled.t, filled.notes
+            self._check(arguments, done[-1], filled.t)
+        return filled.t, [note for _, notes in sorted(filled.notes.items()) for note in notes]
 
-    def _check(self, arguments: BlockArguments, replicate: int, found: Array) -> None:
+    def _check(self, arguments: BlockArguments, replicate: int, t: Array) -> None:
         """Hold a replicate to a call of the function itself, which its pass showed to be safe."""
         try:
             with changed_context(notes=[]), WARNINGS_LOCK:
                 real = self.row(self.function(*arguments.real(replicate)))
         except Exception as error:
             raise Unknown("an exception") from error
-        if not is_close(found, np.broadcast_to(real, self.width)):
+        if not is_close(t[replicate], np.broadcast_to(real, self.width), among=t):
             raise Mismatch("the result")
 
     def _in_passes(self, arguments: BlockArguments, filled: _Filled) -> tuple[list[int], str]:
@@ -165,7 +167,7 @@ class ByBlocks:
         t = answer(call, self._rows)
         done = group[trace.alive]
         filled.t[done] = t[trace.alive]
-        filled.notes += notes * len(done)
+        filled.notes[done[0]] = notes * len(done)
         filled.passes.append(done)
 
     def _rows(self, call: Operation, returned: Any) -> Array:
@@ -176,7 +178,7 @@ class ByBlocks:
         codes = Codes(call, lambda x: dense(call, x, gaps=True))
         coded = self.row(substituted(returned, codes))
         t = codes.cells(np.broadcast_to(coded, self.width)) if codes.parts else call.result[None]
-        if not is_close(t[0], call.result):
+        if not is_close(t[0], call.result, among=t):
             raise Mismatch
         return spread(call, t)
 
@@ -212,6 +214,7 @@ class ByBlocks:
             return held_by(trace, Screen(trace)(self.function)(*wrapped(trace, arguments)))
         finally:
             # Whatever the function made of it, a stop stands.
+            trace.refuse_changes()
             if isinstance(trace.stopped, Stop):
                 raise trace.stopped
 

@@ -1,5 +1,7 @@
 """From a twin's arguments, fixed or traced, to arrays that line up; and from its answer back."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -26,6 +28,8 @@ from pyboot.checks import Array
 TOLERANCE = 1e-8
 # The largest whole number up to which floats hold them all.
 LARGEST_WHOLE = 2.0**53
+# How many cells to look at for their typical size.
+_LOOKED_AT = 101
 
 
 def is_pandas(real: Any) -> bool:
@@ -53,8 +57,11 @@ def selection_of(x: Any) -> Selection | None:
 
 def error_of(*operands: Any) -> float | Array:
     """The largest error among the values that these arguments hold."""
-    errors: list[Any] = [0.0, *(_error(each.value) for each in varying_in(operands))]
-    return reduce(np.maximum, errors)
+    return largest(_error(each.value) for each in varying_in(operands))
+
+
+def largest(errors: Iterable[Any]) -> float | Array:
+    return reduce(np.maximum, errors, 0.0)
 
 
 def _error(value: Any) -> float | Array:
@@ -105,9 +112,23 @@ def on_all_rows(call: Operation) -> Rows:
     selection = call.varying[0].value.selection
     require(all((rows := rows_of(x)) and rows.is_fixed for x in call.varying))
     require(all(selection.is_same(x.value.selection) for x in call.varying))
-    data = call.again(lambda x: x.value.data)
+    with float_troubles() as troubles:
+        data = call.again(lambda x: x.value.data)
     require(not hasattr(data, "__len__") or len(data) == selection.n)
+    if troubles:
+        cells = as_array(data, gaps=True)
+        cells = cells if cells.dtype == float else as_array(call.varying[0].value.data, gaps=True)
+        is_troubled = ~np.isfinite(cells).reshape(selection.n, -1).all(axis=1)
+        call.doubt(selection.where(is_troubled).lengths > 0)
     return Rows(selection, unlabelled(data))
+
+
+@contextmanager
+def float_troubles() -> Iterator[list[str]]:
+    """Lists divisions by zero and the like. A replicate that has one must warn, in a plain call."""
+    troubles: list[str] = []
+    with np.errstate(all="call", under="ignore", call=lambda kind, _: troubles.append(kind)):
+        yield troubles
 
 
 def like(real: Any, cells: Array) -> Any:
@@ -176,7 +197,7 @@ def dense(call: Operation, x: Any, gaps: bool = False) -> Array:
     if isinstance(x.value, Frame):
         return np.stack(np.broadcast_arrays(*(dense(call, c, gaps) for c in columns(x))), -1)
     selection, cells = x.value.selection, by_row(call, x, gaps)
-    if selection.resamples.are_in_place and selection.keep is None:
+    if selection.is_whole:
         return cells
     return gathered(cells, positions_of(call, selection))
 
@@ -339,7 +360,7 @@ def checked(call: Operation, real: Any, numbers: Numbers) -> Numbers:
     cells = spread(call, numbers.cells).reshape(call.size, *expected.shape)
     if cells.dtype != expected.dtype:
         cells = _converted(call, cells, expected.dtype)
-    if not is_close(cells[0], expected):
+    if not is_close(cells[0], expected, among=cells):
         raise Mismatch
     return Numbers(cells, numbers.error)
 
@@ -352,13 +373,34 @@ def _converted(call: Operation, cells: Array, dtype: np.dtype[Any]) -> Array:
     return converted if np.array_equal(converted, call.sound(cells)) else cells
 
 
-def is_close(ours: Array, real: Array) -> bool:
+def is_close(ours: Array, real: Array, among: Array | None = None) -> bool:
+    """A value that happens to be near 0 is judged by the size of those that it is `among`."""
     if ours.shape != real.shape:
         return False
     if (ours == real).all():
         return True
     size = abs(real[np.isfinite(real)].astype(float)).max(initial=0)
-    return bool(np.allclose(ours, real, rtol=0, atol=TOLERANCE * size, equal_nan=True))
+    if np.allclose(ours, real, rtol=0, atol=TOLERANCE * size, equal_nan=True):
+        return True
+    return among is not None and np.allclose(ours, real, 0, TOLERANCE * typical(among), True)
+
+
+def typical(cells: Any) -> float:
+    """A middling size of the cells that are not 0. The rounding of a small sum goes by that."""
+    cells = np.asarray(cells)
+    sizes = np.sort(abs(cells.flat[:: cells.size // _LOOKED_AT | 1].astype(float)))
+    sizes = sizes[(sizes > 0) & (sizes < np.inf)]
+    return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
+
+
+def by_chance(call: Operation, marks: Array) -> Array:
+    """The replicates that have more marks than some other has.
+
+    Rounded values that are equal in all replicates were computed alike, and are equal in a plain
+    call too. Those that are equal in only some are so by chance, and rounding may part them.
+    """
+    counts = spread(call, marks).reshape(call.size, -1).sum(axis=1)
+    return counts > counts[call.trace.alive].min()
 
 
 def settle(call: Operation, x: Traced, as_truth: bool = False) -> Any:
@@ -366,6 +408,7 @@ def settle(call: Operation, x: Traced, as_truth: bool = False) -> Any:
     require(np.size(x.real) == 1)
     cells, error = spread(call, dense(call, x)).reshape(call.size), error_of(x)
     if cells.dtype.kind == "f":
-        call.doubt(np.isnan(cells) | ((error > 0) & ((cells == 0) | (not as_truth))))
+        is_open = not as_truth or abs(cells) <= error * typical(cells)
+        call.doubt(np.isnan(cells) | ((error > 0) & is_open))
     call.agree(cells != 0 if as_truth else cells)
     return x.real

@@ -35,8 +35,6 @@ _HARMLESS = (
     *(list, tuple, dict, set, zip, enumerate, map, filter, reversed, range, slice, iter, next),
     *(partial, reduce, itertools.combinations, itertools.product, itertools.pairwise),
 )
-_CHANGING = "append extend insert remove pop clear sort reverse add discard update popitem"
-_CHANGING += " setdefault __setitem__ __delitem__ __iadd__ __imul__ __ior__ __iand__ __isub__"
 _FORBIDDEN = {
     "STORE_GLOBAL": "an assignment to a global variable",
     "DELETE_GLOBAL": "an assignment to a global variable",
@@ -57,6 +55,8 @@ class Screen:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, IMMUTABLE):
+            if _has_users_methods(type(value)):
+                self.trace.refuse(f"an object of the class {type(value).__name__}")
             return value
         if id(value) not in self.seen:
             self.seen[id(value)] = value, self._screened(value)
@@ -85,9 +85,9 @@ class Screen:
         if type(value) in (tuple, frozenset):
             return type(value)(map(self, value))
         if type(value) in (list, set):
-            return _read_only(type(value), self.trace, map(self, value))
+            return self.trace.watched(type(value)(map(self, value)))
         if type(value) is dict:
-            return _read_only(dict, self.trace, ((k, self(v)) for k, v in value.items()))
+            return self.trace.watched({self(key): self(item) for key, item in value.items()})
         if type(value) is np.ndarray:
             value = value.view()
             value.flags.writeable = False
@@ -190,19 +190,27 @@ _SUBSTITUTES: dict[int, Callable[..., Any]] = {
 
 
 def _is_exception(value: Any) -> bool:
-    return isinstance(value, type) and issubclass(value, BaseException)
+    return _is_plain_class(value) and issubclass(value, BaseException)
 
 
 def _is_plain_named_tuple(value: Any) -> bool:
-    """Whether it is the class of a named tuple, with no methods of the user's."""
-    if not (isinstance(value, type) and value.__bases__ == (tuple,) and hasattr(value, "_fields")):
-        return False
-    methods = (
-        each
-        for each in vars(value).values()
-        if isinstance(each, FunctionType | property | classmethod)
+    return _is_plain_class(value) and value.__bases__ == (tuple,) and hasattr(value, "_fields")
+
+
+def _is_plain_class(value: Any) -> bool:
+    return isinstance(value, type) and not _has_users_methods(value)
+
+
+@lru_cache(maxsize=256)
+def _has_users_methods(kind: type) -> bool:
+    """Those would run unscreened. A named tuple's `__new__` is made for it from a template."""
+    members = (member for each in kind.__mro__ for member in vars(each).values())
+    functions = (getattr(x, "fget", None) or getattr(x, "__func__", x) for x in members)
+    return any(
+        isinstance(function, FunctionType)
+        and not (_is_librarys(function) or str(function.__module__).startswith("namedtuple_"))
+        for function in functions
     )
-    return all(getattr(each, "__module__", "") == "collections" for each in methods)
 
 
 def _is_librarys(function: FunctionType) -> bool:
@@ -216,21 +224,6 @@ def _ufunc_name(value: Any) -> str | None:
     if not isinstance(value, np.ufunc) or all("O" in types for types in value.types):
         return None
     return "ufunc" if "ufunc" in TWINS else None
-
-
-def _read_only(kind: type, trace: Trace, items: Any) -> Any:
-    container = _read_only_class(kind)(items)
-    container.trace = trace
-    return container
-
-
-@lru_cache
-def _read_only_class(kind: type) -> Callable[[Any], Any]:
-    def refuse(self: Any, *_: Any, **__: Any) -> None:
-        self.trace.refuse(f"a change to a {kind.__name__} of the caller's")
-
-    changing = (name for name in _CHANGING.split() if hasattr(kind, name))
-    return type(kind.__name__, (kind,), dict.fromkeys(changing, refuse))
 
 
 class _Needs(NamedTuple):

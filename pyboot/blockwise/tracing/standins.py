@@ -5,6 +5,7 @@ import operator
 import re
 import sys
 from collections.abc import Callable, Iterator, KeysView, ValuesView
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from types import FrameType, FunctionType
@@ -12,6 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy, Expanding, Rolling, SeriesGroupBy
 
 from pyboot.blockwise.tracing.operands import checked, is_pandas, settle
 from pyboot.blockwise.tracing.trace import (
@@ -23,6 +25,8 @@ from pyboot.blockwise.tracing.trace import (
     Trace,
     Traced,
     Unknown,
+    are_same,
+    contents,
     real_of,
     varying_in,
 )
@@ -35,6 +39,7 @@ IMMUTABLE = (
     *(np.number, np.bool_, np.datetime64, np.timedelta64, np.dtype),
     *(datetime.date, datetime.timedelta, pd.Interval, type(pd.NA)),
 )
+_HOLDERS = (DataFrameGroupBy, SeriesGroupBy, Rolling, Expanding)
 _INDEXERS = ("loc", "iloc", "at", "iat")
 # The keywords by which a library function would write to its arguments.
 _WRITING = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
@@ -193,7 +198,7 @@ def _name(owner: StandIn, attribute: str) -> str:
 
 def _is_label(real: Any, name: str) -> bool:
     """Whether `real.name` is pandas' short way to write `real["name"]`."""
-    is_indexed = is_pandas(real) or isinstance(real, pd.api.typing.DataFrameGroupBy)
+    is_indexed = is_pandas(real) or isinstance(real, DataFrameGroupBy)
     return is_indexed and not hasattr(type(real), name) and name not in vars(real)
 
 
@@ -242,9 +247,13 @@ def operate(
     keywords = keywords or {}
     if not (reads or name in TWINS) or any(keywords.get(key) is not None for key in _WRITING):
         trace.refuse(name)
+    if isinstance(function, np.ufunc) and len(args) > function.nin:
+        trace.refuse(f"{function.__name__} that writes to an argument")
     args, keywords = _unwrapped(trace, (args, keywords))
     if not varying_in((args, keywords)):
-        return wrapped(trace, trace.really(function, args, keywords), is_callers=reads)
+        result = trace.really(function, args, keywords)
+        is_cell = type(result) in (list, dict) and name.endswith(("__getitem__", *_INDEXERS))
+        return wrapped(trace, result, is_callers=reads or is_cell)
     trace.count_operation()
     try:
         with np.errstate(all="ignore"):
@@ -338,7 +347,8 @@ def wrapped(trace: Trace, held: Any, is_callers: bool = False) -> Any:
     if isinstance(held, IMMUTABLE):
         return held
     if type(held) in (tuple, list):
-        return type(held)([wrapped(trace, item, is_callers) for item in held])
+        items = type(held)([wrapped(trace, item, is_callers) for item in held])
+        return trace.watched(items) if is_callers else items
     if type(held) is dict and not is_callers:
         return {key: wrapped(trace, item) for key, item in held.items()}
     if isinstance(held, Iterator):
@@ -378,14 +388,32 @@ class Callback:
     def __init__(self, trace: Trace, function: Any) -> None:
         self.trace, self.function = trace, function
         self.__name__ = getattr(function, "__name__", "<lambda>")
+        self._cells = (isinstance(function, FunctionType) and function.__closure__) or ()
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """A twin may pass `Traced` arguments, and then gets such results."""
         given = wrapped(self.trace, (args, keywords))
+        before = self._variables()
         result = held_by(self.trace, self.function(*given[0], **given[1]))
+        if not are_same(before, self._variables()):  # it is called more often than in a plain call
+            self.trace.refuse("an inner function that changes a variable")
         if self.trace.in_real_call and varying_in(result):
             self.trace.refuse("an inner function that uses a resampled value")
         return result
+
+    def _variables(self) -> list[Any]:
+        """What it can reach of the function that it is written in."""
+        found: list[Any] = []
+        for cell in self._cells:
+            with suppress(ValueError):  # the variable has no value yet
+                value = cell.cell_contents
+                is_container = type(value) in (list, set, dict)
+                found += contents(value) if is_container else [_held(value)]
+        return found
+
+
+def _held(value: Any) -> Any:
+    return value._held if isinstance(value, StandIn) else value
 
 
 def _with_item(indexer: str, real: Any, key: Any, value: Any) -> Any:
@@ -421,8 +449,11 @@ def _update(owner: StandIn, result: Any) -> Any:
 
 def become(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
     real, others = real_of(owner._held), list(owner._trace.standins.values())
-    views = (real_of(other._held) for other in others if other is not owner and other is not result)
-    if owner._is_callers or not (keeps_cells or not any(_overlap(real, view) for view in views)):
+    reals = [real_of(other._held) for other in others if other is not owner and other is not result]
+    # Groups and windows hold the object that they were made from.
+    reals = [each.obj if isinstance(each, _HOLDERS) else each for each in reals]
+    is_shared = any(each is real or (not keeps_cells and _overlap(real, each)) for each in reals)
+    if owner._is_callers or is_shared:
         owner._trace.refuse("a change to an object that is shared")
     object.__setattr__(owner, "_held", result._held)
 

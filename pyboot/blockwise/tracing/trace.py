@@ -4,6 +4,7 @@ The block's first replicate is the *guide*. Every operation is really made on th
 objects, which settles types, shapes and labels, and checks the operation's blockwise twin.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -64,6 +65,17 @@ class Trace:
         # Whether the function asks `is True`, and whether it is within `catch_warnings`.
         self.needs_real_bools = self.catches_warnings = False
         self.standins: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._watched: list[tuple[Any, list[Any]]] = []
+
+    def watched(self, container: Any) -> Any:
+        """A copy of a list, set or dict of the caller's, which the function must not change."""
+        self._watched.append((container, contents(container)))
+        return container
+
+    def refuse_changes(self) -> None:
+        for container, before in self._watched:
+            if not are_same(contents(container), before):
+                self.refuse(f"a change to a {type(container).__name__} of the caller's")
 
     def stop(self, why: Stop) -> NoReturn:
         """Remember the reason, in case the function catches even this."""
@@ -153,6 +165,10 @@ class Operation:
             if marked[0]:
                 raise GuideFailed
 
+    def doubt_guide(self, is_doubtful: Any) -> None:
+        """Have another replicate lead, where the others may be sound though the guide is not."""
+        self.doubt((np.arange(self.size) == 0) & bool(is_doubtful))
+
     def agree(self, facts: Array) -> None:
         """Go on with the replicates whose `facts` are the guide's, and group the others by them."""
         trace, facts = self.trace, facts.reshape(self.size, -1)
@@ -178,6 +194,14 @@ class Operation:
 def reserve(replicates: int, cells_each: int) -> None:
     if replicates > 1 and cells_each * replicates > MOST_CELLS:
         raise TooLarge(MOST_CELLS // cells_each)
+
+
+def contents(container: Any) -> list[Any]:
+    return [*container, *container.values()] if type(container) is dict else list(container)
+
+
+def are_same(ones: list[Any], others: list[Any]) -> bool:
+    return len(ones) == len(others) and all(map(operator.is_, ones, others))
 
 
 def substituted(given: Any, substitute: Callable[[Traced], Any]) -> Any:

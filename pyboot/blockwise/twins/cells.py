@@ -2,6 +2,7 @@
 
 import math
 import operator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -13,15 +14,19 @@ from pyboot.blockwise.tracing.operands import (
     LARGEST_WHOLE,
     Aligned,
     aligned,
+    by_chance,
     common_labels,
     dense,
     error_of,
+    float_troubles,
+    is_pandas,
     labels_of,
     ndim,
     on_all_rows,
     rows_of,
     shared_selection,
     spread,
+    typical,
     with_labels,
 )
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, varying_in
@@ -50,7 +55,8 @@ def by_cell(
     call: Operation, function: Any, *operands: Any, jumps: bool = False, aligns: bool = True
 ) -> Any:
     """`function` does to arrays what the call does to its operands. One that `jumps` has steps."""
-    require(not any(isinstance(x, Traced) and type(x.real) is list for x in operands), "a list")
+    reals = call.result, *(x.real for x in operands if isinstance(x, Traced))
+    require(not any(type(real) in (list, tuple) for real in reals), "a list")
     labels = common_labels(*operands) if aligns else None
     if are_fixed_rows(call, *operands):
         return with_labels(on_all_rows(call), labels)
@@ -71,8 +77,10 @@ def by_cell(
         call.doubt(abs(function(*(1.0 * np.asarray(array) for array in arrays))) > LARGEST_WHOLE)
     if np.any(lined.error):
         call.doubt(lined.held(_undecided(function, arrays, cells, lined.error, jumps)))
+        if function in (np.add, np.subtract):
+            lined = replace(lined, error=_after_cancelling(call, arrays, cells, lined.error))
     if cells.dtype == bool:
-        lined = Aligned([], lined.selection, 0.0)
+        lined = replace(lined, error=0.0)
     return with_labels(lined.value(cells, ROUNDING * (function is operator.pow)), labels)
 
 
@@ -90,9 +98,7 @@ def _widened(arrays: list[Array], result: Array) -> list[Array]:
 
 
 def _computed(call: Operation, function: Any, arrays: list[Array], lined: Aligned) -> Array:
-    """A plain call would warn of a division by zero and the like, or raise, so it gets to."""
-    troubles: list[str] = []
-    with np.errstate(all="call", under="ignore", call=lambda kind, _: troubles.append(kind)):
+    with float_troubles() as troubles:
         cells = np.asarray(function(*arrays))
     cells = np.broadcast_to(cells, (call.size, *cells.shape[1:]))
     if troubles:
@@ -106,16 +112,27 @@ def _undecided(function: Any, arrays: list[Array], cells: Array, error: Any, jum
     margin = MARGIN * np.reshape(error, (-1, *[1] * (cells.ndim - 1)))
     if function in _COMPARISONS:
         a, b = (array.astype(float, copy=False) for array in arrays)
-        return (abs(a - b) <= margin * abs(_smallest(a, b))) & (margin > 0)
+        return (abs(a - b) <= margin * _size(_smallest(a, b), a, b)) & (margin > 0)
     if function in (np.add, np.subtract):
         share = np.where(margin > 0, CANCELLED, 0) if cells[0].size <= _FEW_CELLS else margin
         return (abs(cells) < share * abs(_smallest(*arrays))) & (cells != 0)
     if jumps or function in _JUMPS:
         x, *rest = arrays
-        reach = margin * np.where(x == 0, 1, abs(x))
+        reach = margin * np.where(x == 0, 1, _size(x, x))
         low, high = function(x - reach, *rest), function(x + reach, *rest)
         return abs(1.0 * high - low) > 2 * MARGIN * reach
     return np.zeros(len(cells), bool)
+
+
+def _after_cancelling(call: Operation, terms: list[Array], sums: Array, error: Any) -> Any:
+    """The error of sums, which is a larger share of them than of their terms if those cancel."""
+    growth = min(map(typical, terms)) / (typical(sums) or np.inf)
+    call.doubt((by_chance(call, sums == 0) | (growth > 1 / CANCELLED)) & (error > 0))
+    return error * max(growth, 1)
+
+
+def _size(cells: Array, *others: Array) -> Array:
+    return np.maximum(abs(cells), max(map(typical, others)))
 
 
 def _smallest(*arrays: Array) -> Array:
@@ -128,7 +145,7 @@ def twin_of(function: Any, **options: bool) -> Twin:
 
 def _ufunc(call: Operation, *operands: Any) -> Any:
     ufunc: Any = call.function
-    require(len(operands) == ufunc.nin and ufunc.nout == 1)
+    require(len(operands) == ufunc.nin and ufunc.nout == 1 and ufunc.signature is None)
     return by_cell(call, ufunc, *operands)
 
 
@@ -155,7 +172,10 @@ def _whole(function: Any, call: Operation, x: Any) -> Any:
 def _round(call: Operation, x: Any, decimals: int = 0) -> Any:
     if type(call.result) is int and not isinstance(x.real, int):
         return _whole(np.rint, call, x)
-    return by_cell(call, partial(np.round, decimals=decimals), x, jumps=True)
+    # Python rounds a float's exact decimal value, and NumPy its product with a power of ten.
+    rounded = np.vectorize(lambda x, decimals: round(float(x), decimals), [float])
+    function = rounded if type(x.real) is float else np.round
+    return by_cell(call, partial(function, decimals=decimals), x, jumps=True)
 
 
 def _clip(call: Operation, x: Any, lower: Any = None, upper: Any = None, **named: Any) -> Any:
@@ -163,6 +183,9 @@ def _clip(call: Operation, x: Any, lower: Any = None, upper: Any = None, **named
     lower = named.get("a_min", named.get("min", lower))
     upper = named.get("a_max", named.get("max", upper))
     limits = (-np.inf if lower is None else lower), (np.inf if upper is None else upper)
+    if is_pandas(real_of(x)):  # which ignores a missing limit, and swaps two in the wrong order
+        lined = aligned(call, *limits)
+        call.doubt(lined.held(spread(call, ~np.less_equal(*lined.arrays))))
     return by_cell(call, np.clip, x, *limits)
 
 
@@ -211,6 +234,9 @@ def _fill(call: Operation, x: Any, value: Any) -> Any:
 
 
 def _as_type(call: Operation, x: Any, dtype: Any, copy: bool = True) -> Any:
+    for wanted in dtype.values() if isinstance(dtype, dict) else [dtype]:
+        finds_categories = str(wanted) == "category" and getattr(wanted, "categories", None) is None
+        require(not finds_categories, "categories that follow the resample")
     if are_fixed_rows(call, x):
         return by_table(call, x)
     lined, kind = aligned(call, x), np.asarray(call.result).dtype
@@ -256,7 +282,7 @@ def np_like(x: Traced) -> Traced:
 
 def _same(call: Operation, x: Any, *_: Any) -> Any:
     require(np.size(real_of(x)) == 1 and varying_in(x) == call.varying)
-    return by_cell(call, np.positive if call.result is not bool(call.result) else np.bool_, x)
+    return Numbers(dense(call, x), error_of(x))
 
 
 for _name, _function in (_OPERATORS | _SIGNS | _LOGIC).items():
@@ -305,8 +331,8 @@ methods("Series DataFrame", "mask", _mask)
 methods("Series", "between", _between)
 methods("Series DataFrame", "fillna", _fill)
 methods("scalar ndarray Series DataFrame", "astype", _as_type)
-functions("pandas", "isna isnull", twin_of(pd.isna))
-functions("pandas", "notna notnull", twin_of(pd.notna))
+functions("pandas", "isna", twin_of(pd.isna))
+functions("pandas", "notna", twin_of(pd.notna))
 methods("Series DataFrame", "isna isnull", twin_of(pd.isna))
 methods("Series DataFrame", "notna notnull", twin_of(pd.notna))
 

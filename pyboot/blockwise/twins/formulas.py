@@ -21,6 +21,7 @@ from pyboot.blockwise.tracing.operands import (
     dense,
     error_of,
     is_pandas,
+    largest,
     ndim,
     positions_of,
     require_same_labels,
@@ -29,7 +30,7 @@ from pyboot.blockwise.tracing.operands import (
 from pyboot.blockwise.tracing.standins import Callback, ReadOnly, held_by
 from pyboot.blockwise.tracing.trace import Operation, Trace, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
-from pyboot.blockwise.values import Rows
+from pyboot.blockwise.values import FLAT, Rows
 from pyboot.checks import Array
 from pyboot.data import Factor, Logical, Matrix, Table, Value, as_factor, cells, numeric, read, take
 from pyboot.engine import Weights, scratch_array
@@ -56,8 +57,6 @@ _SMOOTH_TRANSFORMS = ("scale", "center", "standardize", "poly", "ns", "offset")
 _POOLING = ("c", "[", "[[", "seq", ":")
 # For the transforms that only shift and scale: what is taken from the count for the variance.
 _SCALINGS = {"scale": 1, "standardize": 0, "center": None}
-# A spread or a norm that is this small a share of the values may be 0 but for rounding.
-_FLAT = 1e-6
 
 
 # The caller's variables
@@ -123,7 +122,7 @@ class Columns:
 
     @property
     def error(self) -> Any:
-        return reduce(np.maximum, self.errors.values(), 0.0)
+        return largest(self.errors.values())
 
     def is_stacked(self, value: Value) -> bool:
         return len(np.asarray(cells(value))) != self.selection.n
@@ -151,8 +150,7 @@ class Columns:
 
     def is_constant(self, node: Node) -> bool:
         """Whether every replicate has the very same rows for it."""
-        is_whole = self.selection.resamples.are_in_place and self.selection.keep is None
-        return is_whole and len(self.scope(node).index) == self.selection.n
+        return self.selection.is_whole and len(self.scope(node).index) == self.selection.n
 
 
 def columns_of(
@@ -313,7 +311,7 @@ def _scaling(columns: Columns, rows: Selection, argument: Any, ddof: int | None)
     counts, deviations, mean = _known(columns, rows, argument(columns))
     squares = np.vecdot(counts, np.square(deviations, out=deviations))
     sd = np.sqrt(squares / (counts.sum(axis=1) - (ddof or 0)))[:, None]
-    columns.call.doubt(~(sd > _FLAT * abs(mean)) | np.isinf(sd))
+    columns.call.doubt(~(sd > FLAT * abs(mean)) | np.isinf(sd))
     factor = 1 if ddof is None else 1 / sd
 
     def value(new: Columns) -> Value:
@@ -335,7 +333,7 @@ def _polynomials(columns: Columns, rows: Selection, argument: Any, degree: int) 
         shifts.append(np.vecdot(counts, following * current)[:, None])
         following -= shifts[-1] * current
         norms.append(np.sqrt(np.vecdot(counts, np.square(following)))[:, None])
-        columns.call.doubt(~(norms[-1] > _FLAT * (norms[1] + abs(mean))))
+        columns.call.doubt(~(norms[-1] > FLAT * (norms[1] + abs(mean))))
         before, current = current, following / norms[-1]
 
     def value(new: Columns) -> Value:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from pyboot.blockwise.tracing.operands import (
     is_pandas,
     labels_as_rows,
     labels_of,
+    largest,
     ndim,
     require_same_labels,
     spread,
@@ -41,6 +42,7 @@ from pyboot.blockwise.twins.summaries import (
     remembered,
     sample_of,
     settled,
+    stacked,
 )
 from pyboot.blockwise.values import Numbers, Rows
 from pyboot.checks import Array
@@ -95,6 +97,10 @@ class Groups:
 
     def summarized(self, call: Operation, x: Any, summary: Summary, skipna: bool = True) -> Numbers:
         """A value for each replicate and key."""
+        found = self._summarized(call, x, summary, skipna)
+        return replace(found, error=np.maximum(found.error, error_of(x)))
+
+    def _summarized(self, call: Operation, x: Any, summary: Summary, skipna: bool) -> Numbers:
         both, weights = sample_of(call, x, self.codes)
         values, codes = both.columns
         keep = np.ones(codes.shape[-1], bool) if both.keep is None else both.keep
@@ -116,8 +122,7 @@ class Groups:
             return _all_at_once(
                 call, summary, values, keep & (codes >= 0), weights, codes, len(self.keys)
             )
-        error = np.max(np.broadcast_arrays(error_of(x), *(part.error for part in parts)), axis=0)
-        return Numbers(np.stack([part.cells for part in parts], axis=1), error)
+        return stacked(parts, axis=1)
 
     def series(self, call: Operation, found: Numbers) -> Any:
         """A result by group. A replicate that lacks a group has no row for it."""
@@ -126,7 +131,7 @@ class Groups:
         call.doubt(~np.isfinite(found.cells) & is_held)
         order = Selection.in_place(*held.shape) if self.is_sorted else self.as_first_seen(call)
         selection = order if held.all() else order.where(held)
-        require(call.result.index.equals(self.keys[_first_positions(selection)]), "empty groups")
+        require(call.result.index.equals(self.keys[selection.first()]), "empty groups")
         if self.is_sorted and (held == held[0])[call.trace.alive].all():
             return replace(found, cells=found.cells[:, held[0]])
         keys = Keys(self.keys.set_names(call.result.index.names))
@@ -195,13 +200,8 @@ def grouped(call: Operation, source: Any, keys: list[Any], dropna: bool = True) 
         index = pd.MultiIndex.from_arrays([c[1][p] for c, p in zip(coded, places, strict=True)])
     selection = lined.selection or Selection.in_place(call.size, cells.shape[1])
     value = Rows(selection, cells[0] if len(cells) == 1 else Numbers(cells))
-    real = gathered(cells[:1], _first_positions(selection)[None])[0]
+    real = gathered(cells[:1], selection.first()[None])[0]
     return Groups(source, Traced(real, value), index)
-
-
-def _first_positions(selection: Selection) -> Array:
-    rows = selection.resamples.one(0)
-    return rows if selection.keep is None else rows[np.atleast_2d(selection.keep)[0][rows]]
 
 
 def _coded(call: Operation, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
@@ -317,11 +317,7 @@ def _table(call: Operation, x: Traced, pairs: list[tuple[Any, Any]], **options: 
     names, hows = zip(*pairs, strict=True)
     each = zip(hows, _columns_named(x, names), strict=True)
     parts = [_summary(how, call, x.value, values, **options) for how, values in each]
-    error = np.max(np.broadcast_arrays(*(part.error for part in parts)), axis=0)
-    cells = (
-        np.stack([part.cells for part in parts], -1) if call.result.ndim == 2 else parts[0].cells
-    )
-    return x.value.series(call, Numbers(cells, error))
+    return x.value.series(call, stacked(parts, axis=-1) if call.result.ndim == 2 else parts[0])
 
 
 def _each_column(
@@ -371,7 +367,6 @@ def _apply(call: Operation, x: Traced, func: Any, include_groups: bool = False) 
 
 def _transform(call: Operation, x: Traced, func: Any) -> Any:
     groups = x.value
-    require(ndim(groups.source) == 1)
     if not isinstance(func, str):
         return _transformed(call, groups, as_callback(call, func))
     found = _summary(func, call, groups, groups.source)
@@ -395,7 +390,7 @@ def _transformed(call: Operation, groups: Groups, function: Callable[[Any], Any]
         cells = np.where(codes == g, own.arrays[0], cells)
         errors.append(own.error)
     require(call.result.dtype == float)
-    return with_labels(lined.value(cells, reduce(np.maximum, errors)), labels_of(groups.source))
+    return with_labels(lined.value(cells, largest(errors)), labels_of(groups.source))
 
 
 def _iterated(call: Operation, x: Traced) -> Any:
@@ -428,12 +423,13 @@ def _with_keys_as_columns(twin: Twin) -> Twin:
 
 methods("Series DataFrame", "groupby", _groupby)
 methods("DataFrameGroupBy", "__getitem__", _chosen)
-for _name in (*SUMMARIES, "size", "count"):
+for _name in {*SUMMARIES, "size", "count"} - {"kurtosis"}:
     methods(_GROUPBYS, _name, _with_keys_as_columns(partial(_each_column, _name)))
 methods(_GROUPBYS, "quantile", _with_keys_as_columns(_quantile))
 methods(_GROUPBYS, "agg aggregate", _with_keys_as_columns(_agg))
 methods(_GROUPBYS, "apply", _apply)
-methods(_GROUPBYS, "transform", _transform)
+methods("DataFrameGroupBy", "transform")
+methods("SeriesGroupBy", "transform", _transform)
 methods(_GROUPBYS, "__iter__", _iterated)
 methods(_GROUPBYS, "get_group", _get_group)
 methods(_GROUPBYS, "ngroups", _number_of_groups)

@@ -13,7 +13,6 @@ from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions
 from pyboot.blockwise.twins import summaries
 from pyboot.blockwise.twins.cells import CANCELLED, MARGIN
-from pyboot.blockwise.twins.regression import doubt_guide
 from pyboot.blockwise.twins.summaries import sample_of, settled
 from pyboot.blockwise.values import ROUNDING, Numbers, Rows
 from pyboot.checks import Array
@@ -166,7 +165,7 @@ def _tabulated(call: Operation, k: int, sample: Sample, weights: Weights) -> Arr
     call.reserve(true.shape[-1])
     places = np.nan_to_num(true * k + predicted).astype(np.intp)
     places = places + k * k * np.arange(call.size)[:, None]
-    counts = weights.array if sample.keep is None else weights.array * sample.keep
+    counts = sample.counts(weights)
     return np.bincount(places.ravel(), counts.ravel(), call.size * k * k).reshape(-1, k, k)
 
 
@@ -269,7 +268,7 @@ def _events(
 ) -> tuple[Sample, Weights]:
     """The scores, and 1 for the event: by default, the later of the guide's two classes."""
     classes = _classes(call, real_of(y_true))
-    doubt_guide(call, len(classes) < 2)
+    call.doubt_guide(len(classes) < 2)
     require(len(classes) == 2, "more than two classes")
     order = classes[::-1] if pos_label == classes[0] else classes
     sample, weights = _cases(call, scores, _coded(call, y_true, order), sample_weight=sample_weight)

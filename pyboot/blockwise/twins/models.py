@@ -68,10 +68,10 @@ class BlockFit:
         cls, full: Model, guide: Model, rows: Selection, y: Array | None, cache: dict[Any, Any]
     ) -> "BlockFit":
         """The fits of a model's own design to some of its `rows`, or to each row of `y`."""
-        p, is_whole = full.problem, rows.resamples.are_in_place and rows.keep is None
+        p = full.problem
         given = p.x, p.y if y is None else y, p.family, p.weights, p.offset
         fits = Fits(rows, *given, intercept=p.intercept, cache=cache)
-        labels = None if is_whole else ("drawn", full.design.index, rows)
+        labels = None if rows.is_whole else ("drawn", full.design.index, rows)
         dropped = np.full(fits.size, guide.design.dropped)
         return cls(guide, fits, rows, labels, dropped, {}, {}, fits.error)
 
@@ -136,7 +136,7 @@ def _fit(
 
 def doubt_fits(call: Operation, fits: Fits, rank: int) -> None:
     """The others may have been judged from the guide's fit, so if that is doubtful, they wait."""
-    call.doubt((np.arange(call.size) == 0) & (fits.doubtful[0] or fits.rank != rank))
+    call.doubt_guide(fits.doubtful[0] or fits.rank != rank)
     call.doubt(fits.doubtful)
 
 
@@ -169,9 +169,8 @@ def _subset(call: Operation, selection: Selection, subset: Any) -> Selection:
     if subset is None:
         return selection
     numbers: Any = np.arange(selection.n)
-    if not (selection.resamples.are_in_place and selection.keep is None):
-        guides = selection.take(np.zeros(1, np.intp)).positions()[0]
-        numbers = Traced(guides, Rows(selection, numbers))
+    if not selection.is_whole:
+        numbers = Traced(selection.first(), Rows(selection, numbers))
     if np.asarray(real_of(subset)).dtype != bool and varying_in(subset):
         rows = rows_of(subset)
         if not (rows and rows.is_fixed and np.min(rows.data) >= 0):  # `lm` refuses a negative one
@@ -395,8 +394,7 @@ class _NewRows:
 
     def value(self, call: Operation, found: Array, error: Any) -> Any:
         numbers = Numbers(spread(call, np.atleast_2d(found)), np.maximum(error, self.error))
-        is_whole = self.rows.resamples.are_in_place and self.rows.keep is None
-        return with_labels(numbers if is_whole else Rows(self.rows, numbers), self.labels)
+        return with_labels(numbers if self.rows.is_whole else Rows(self.rows, numbers), self.labels)
 
 
 def _new_rows(

@@ -11,12 +11,14 @@ import pandas as pd
 from pyboot.blockwise.tracing.operands import (
     Keys,
     by_label,
+    by_row,
     column,
     dense,
     error_of,
     is_pandas,
     labels_of,
     ndim,
+    rows_of,
     spread,
     with_labels,
 )
@@ -40,12 +42,11 @@ def _sort(call: Operation, a: Any, axis: int | None = -1, kind: Any = None) -> N
 
 
 def _running(function: Any, call: Operation, a: Any, axis: int | None = None) -> Any:
-    """They add in the same order as a plain call. pandas would skip a gap."""
-    cells = dense(call, a)
-    if is_pandas(real_of(a)):
-        call.doubt(spread(call, np.isnan(cells)))
-        axis = axis or 0
-    return with_labels(Numbers(function(cells, axis=_axis(a, axis)), error_of(a)), labels_of(a))
+    """They add in the same order as a plain call. pandas would skip a gap, and NumPy may warn."""
+    axis = (axis or 0) if is_pandas(real_of(a)) else axis
+    cells = function(dense(call, a), axis=_axis(a, axis))
+    call.doubt(spread(call, ~np.isfinite(cells)))
+    return with_labels(Numbers(cells, error_of(a)), labels_of(a))
 
 
 def _differences(call: Operation, a: Any, n: int = 1, axis: int = -1) -> Numbers:
@@ -94,10 +95,16 @@ def _order(call: Operation, x: Any, kind: Any, ascending: bool = True) -> Array:
     require(ndim(x) == 1 and isinstance(real_of(x).dtype, np.dtype), "these values")
     cells = spread(call, dense(call, x))
     call.doubt(np.isnan(cells))
-    doubt_near_ties(call, cells, error_of(x))
+    _doubt_ties(call, x, cells)
     if ascending:
         return np.argsort(cells, axis=1, kind=kind)
     return cells.shape[1] - 1 - np.argsort(cells[:, ::-1], axis=1, kind=kind)[:, ::-1]
+
+
+def _doubt_ties(call: Operation, x: Any, cells: Array) -> None:
+    """The copies of one row are equal in a plain call too, so each row is looked at once."""
+    if np.any(error := error_of(x)):
+        doubt_near_ties(call, by_row(call, x) if rows_of(x) else cells, error)
 
 
 def _argsort(call: Operation, a: Traced, kind: Any = None) -> Any:
@@ -161,7 +168,7 @@ def _place_of(function: Any, call: Operation, a: Any) -> Numbers:
     cells = spread(call, dense(call, a))
     require(ndim(a) == 1)
     call.doubt(np.isnan(cells))
-    doubt_near_ties(call, cells, error_of(a))
+    _doubt_ties(call, a, cells)
     return Numbers(function(cells, axis=1))
 
 

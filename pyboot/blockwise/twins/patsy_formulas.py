@@ -15,10 +15,9 @@ import pandas as pd
 from pyboot.blockwise.tracing.operands import as_rows, column
 from pyboot.blockwise.tracing.standins import IMMUTABLE, StandIn, operate
 from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
-from pyboot.blockwise.twins.regression import doubt_guide
 from pyboot.blockwise.values import Frame, Rows
 from pyboot.checks import Array
-from pyboot.language import caller_namespace
+from pyboot.language import called_from, caller_namespace
 
 # Those of patsy's own functions that learn nothing from the rows but a factor's levels.
 _BY_ROW = {"C", "I", "Q", "Treatment", "Sum", "Poly", "Helmert", "Diff"}
@@ -28,8 +27,6 @@ _PLAIN_SYNTAX += (ast.List, ast.Load, ast.operator, ast.unaryop, ast.cmpop)  # t
 
 def with_screened_formula(trace: Trace, name: str, function: Any, args: Any, named: Any) -> Any:
     """The formula gets those variables of the caller's that are harmless, and no others."""
-    from patsy import EvalEnvironment
-
     given = dict(zip(("formula", "data"), args, strict=False)) | named
     formula, data = given.pop("formula", None), given.pop("data", None)
     frame = real_of(data._held) if isinstance(data, StandIn) else None
@@ -43,7 +40,7 @@ def with_screened_formula(trace: Trace, name: str, function: Any, args: Any, nam
             trace.refuse(f"{code} in a statsmodels formula")
 
     def made(*args: Any, **keywords: Any) -> Any:
-        return function(*args, **keywords, eval_env=EvalEnvironment([used]))
+        return called_from(used, function, *args, **keywords)
 
     return operate(trace, name, made, (formula, data), given)
 
@@ -98,7 +95,7 @@ def vectors_of(call: Operation, formula: str, data: Any) -> tuple[list[Any], Any
     model = call.function(formula, frame, **family)
     require(model.endog.ndim == 1 and np.all(getattr(model, "n_trials", 1) == 1), "trials")
     names = [model.endog_names, *model.exog_names]
-    doubt_guide(call, names != [call.result.endog_names, *call.result.exog_names])
+    call.doubt_guide(names != [call.result.endog_names, *call.result.exog_names])
     cells = _scattered(np.c_[model.endog, model.exog], model.data.row_labels, rows.selection.n)
     y, *predictors = _vectors(data, rows, cells, [_terms(formula)[0][0], *names[1:]], varying)
     return predictors, y

@@ -231,7 +231,7 @@ def masked(call: Operation, x: Any, mask: Traced) -> Any:
         if own is not None and own.is_same(selection):
             return selection.where(_squeezed(by_row(call, mask)))
         marks = dense(call, mask)
-        if selection.resamples.are_in_place and selection.keep is None:
+        if selection.is_whole:
             return selection.where(_squeezed(marks))
         pairs = zip(positions_of(call, selection), spread(call, marks), strict=True)
         return Selection(Drawn([row[kept] for row, kept in pairs], selection.n))
@@ -350,6 +350,8 @@ def _as_column(call: Operation, selection: Selection, value: Any) -> Any:
         cells = np.broadcast_to(dense(call, value)[:, None], (call.size, selection.n))
         return Rows(selection, Numbers(cells, error_of(value)))
     require(ndim(value) == 1)
+    own = rows_selection(value)
+    call.doubt(selection.lengths != (own.lengths if own else len(real_of(value))))
     return value.value if isinstance(value, Traced) else as_rows(call, pd.Series(value))
 
 

@@ -68,7 +68,7 @@ class Regression:
             cache=call.trace.cache,
         )
         require(fits.rank == self.x.shape[-1], "columns that depend on each other")
-        doubt_guide(call, fits.doubtful[0])
+        call.doubt_guide(fits.doubtful[0])
         call.doubt(fits.doubtful)
         return fits
 
@@ -80,11 +80,6 @@ class Regression:
         if (unknown := ~np.isfinite(cells)).any():
             call.doubt(unknown & (self.selection.counts > 0))
         return Rows(self.selection, Numbers(spread(call, cells), np.maximum(self.error, error)))
-
-
-def doubt_guide(call: Operation, is_doubtful: Any) -> None:
-    """Have another replicate lead, where the others may be sound though the guide is not."""
-    call.doubt((np.arange(call.size) == 0) & bool(is_doubtful))
 
 
 def require_steady(x: Any) -> None:

@@ -26,6 +26,8 @@ from pyboot.engine import Sample, Weights
 
 # SciPy's rank tests are exact up to this size, unless any replicate of the block has a tie.
 _LARGEST_EXACT = 50
+# SciPy may warn of a smaller sample, and in other words for a block than for one.
+_FEWEST_VALUES = 2
 
 
 def _summary(summary: Any, *names: str) -> Twin:
@@ -78,6 +80,7 @@ def _by_length(call: Operation, samples: list[Any]) -> Iterator[tuple[Array, lis
     ]
     call.reserve(sum(x.shape[1] for x in cells))
     lengths = np.column_stack([np.zeros(call.size, int), *(s.lengths for s in selections if s)])
+    call.doubt(lengths[:, 1:] < _FEWEST_VALUES)
     ways = np.where(
         call.trace.alive, np.unique(lengths, axis=0, return_inverse=True)[1].ravel(), -1
     )

@@ -36,8 +36,16 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
-from pyboot.blockwise.tracing.trace import Operation, Record, Traced, real_of, require, varying_in
-from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.tracing.trace import (
+    Operation,
+    Record,
+    Trace,
+    Traced,
+    real_of,
+    require,
+    varying_in,
+)
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
 from pyboot.blockwise.values import Frame, Numbers, Rows
 from pyboot.checks import Array
 
@@ -123,11 +131,14 @@ def _as_array(call: Operation, x: Any, dtype: Any = None, copy: Any = None) -> A
     return lined.value(lined.arrays[0].astype(kind, copy=False))
 
 
-def _reshape(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
+def _reshape(call: Operation, x: Traced, *shape: Any, **named: Any) -> Any:
     """Making a column of a vector, or a vector of a column, keeps its rows."""
     before, after = np.shape(x.real), np.shape(call.result)
     is_one_column = before[:1] == after[:1] == (np.size(x.real),)
-    if selection_of(x) and is_one_column and not is_pandas(call.result):
+    if (selection := selection_of(x)) and is_one_column and not is_pandas(call.result):
+        if call.name.endswith("reshape") and call.varying == [x]:
+            sizes = np.hstack([*shape, named.get("shape", 1)])
+            call.agree(selection.lengths * (sizes[0] != -1))
         lined = aligned(call, x)
         cells = lined.arrays[0].reshape(*lined.arrays[0].shape[:2], *after[1:])
         return _as_value(lined, cells)
@@ -244,8 +255,7 @@ def reset_index(call: Operation, x: Traced, drop: bool = False, name: Any = None
 
 
 def _on(selection: Selection, value: Rows | Numbers) -> Rows | Numbers:
-    is_in_place = selection.resamples.are_in_place and selection.keep is None
-    return Rows(selection, value) if isinstance(value, Numbers) and is_in_place else value
+    return Rows(selection, value) if isinstance(value, Numbers) and selection.is_whole else value
 
 
 def is_text(x: Any) -> bool:
@@ -266,6 +276,13 @@ def _iterated(call: Operation, x: Traced) -> Any:
     return [Numbers(cells[:, i], error) for i in range(len(call.result))]
 
 
+def _items(trace: Trace, name: str, function: Any, args: Any, keywords: Any) -> Any:
+    (x,) = args
+    if x.ndim == 1:
+        return zip(x.index, x, strict=True)
+    return ((label, x.iloc[:, j]) for j, label in enumerate(x))
+
+
 def _rename(call: Operation, x: Traced, *args: Any, **keywords: Any) -> Any:
     """New names for a Series or for columns. Those of a `Frame` are how its columns are found."""
     is_of_rows = (ndim(x) == 1 and not np.isscalar(args[0] if args else "")) or "index" in keywords
@@ -276,6 +293,12 @@ def _rename(call: Operation, x: Traced, *args: Any, **keywords: Any) -> Any:
 
 
 def _unchanged(call: Operation, *_: Any, **__: Any) -> Any:
+    return call.result
+
+
+def _name(call: Operation, x: Traced) -> Any:
+    """A row is named after its label, and a group that `apply` gets after its key."""
+    require(x.labels is None or (isinstance(x.labels, tuple) and x.labels[0] != "masked"))
     return call.result
 
 
@@ -313,8 +336,11 @@ functions(
     moved_by_position,
 )
 methods("ndarray", "T transpose diagonal repeat swapaxes", moved_by_position)
-methods("scalar ndarray Series", "tolist to_list", moved_by_position)
-methods("Series DataFrame", "T transpose stack to_dict set_axis items", moved)
+methods("scalar ndarray Series", "tolist", moved_by_position)
+methods("Series", "to_list", moved_by_position)
+methods("Series DataFrame", "T transpose to_dict set_axis", moved)
+methods("DataFrame", "stack", moved)
+ADAPTERS.update(dict.fromkeys(("Series.items", "DataFrame.items"), _items))
 methods("Series DataFrame", "unstack reindex sort_index", moved_by_label)
 methods("Series DataFrame", "index= add_prefix add_suffix", moved)
 methods("ndarray Series DataFrame Index ExtensionArray list", "__iter__", _iterated)
@@ -328,7 +354,10 @@ methods("Series DataFrame", "empty", _is_empty)
 methods("Series DataFrame", "index", _index)
 methods("Series DataFrame", "reset_index", reset_index)
 methods("Series DataFrame", "__contains__ keys", _names)
-methods("scalar ndarray Series DataFrame", "ndim dtype dtypes name columns", _unchanged)
+methods("scalar ndarray Series", "ndim dtype", _unchanged)
+methods("DataFrame", "ndim dtypes columns", _unchanged)
+methods("Series", "dtypes", _unchanged)
+methods("Series", "name", _name)
 functions("builtins", "isinstance", _unchanged)
 functions("numpy", "ndim isscalar", _unchanged)
 functions("numpy", "zeros_like ones_like full_like triu_indices_from tril_indices_from", _of_shape)

@@ -28,7 +28,7 @@ from pyboot.blockwise.twins.patsy_formulas import (
     vectors_of,
     with_screened_formula,
 )
-from pyboot.blockwise.twins.regression import Regression, doubt_guide, predicted, require_steady
+from pyboot.blockwise.twins.regression import Regression, predicted, require_steady
 from pyboot.blockwise.twins.shapes import side_by_side
 from pyboot.blockwise.twins.statsmodels_glm import IteratedFits
 from pyboot.blockwise.values import Numbers
@@ -51,7 +51,7 @@ def _add_constant(
     call: Operation, data: Traced, prepend: bool = True, has_constant: str = "skip"
 ) -> Any:
     parts, is_added = columns(data), np.shape(call.result)[1] > len(columns(data))
-    doubt_guide(call, not is_added)
+    call.doubt_guide(not is_added)
     for part in parts if has_constant != "add" else ():
         summaries.along(call, part, summaries.variance, skipna=True)  # which doubts a constant
     if (rows := rows_of(data)) and rows.is_fixed:
@@ -158,7 +158,7 @@ def _fit(
 
 
 def _doubt_slow_newton(call: Operation, data: Regression, fits: Any) -> None:
-    doubt_guide(call, call.result.mle_retvals["iterations"] > _FEW_STEPS)
+    call.doubt_guide(call.result.mle_retvals["iterations"] > _FEW_STEPS)
     require(np.max(call.result.bse) > _SMALLEST_LARGEST_ERROR, "tiny standard errors")
     if fits.family.base == "poisson":
         exposure = np.ones(1) if data.offset is None else np.exp(data.offset)
@@ -342,7 +342,6 @@ class _Results:
 
     @property
     def bic(self) -> Array:
-        require(self.kind != "GLM")
         return np.log(self.nobs) * self.p - 2 * self.llf
 
 
@@ -409,19 +408,22 @@ for _module, _kinds in {
             ADAPTERS[f"{_place}.{_name}"] = with_screened_formula
 ADAPTERS.update(dict.fromkeys(("Logit.fit", "Probit.fit", "Poisson.fit"), _unless_it_prints))
 
-_RESULTS = "RegressionResultsWrapper GLMResultsWrapper BinaryResultsWrapper PoissonResultsWrapper"
-for _name in (
-    *("params", "bse", "tvalues", "pvalues", "cov_params", "scale", "nobs", "df_resid", "llf"),
-    *("aic", "bic", "deviance", "pearson_chi2", "ssr", "ess", "centered_tss", "mse_resid"),
-    *("rsquared", "rsquared_adj", "fvalue"),
+_LINEAR, _GLM = "RegressionResultsWrapper", "GLMResultsWrapper"
+_RESULTS = f"{_LINEAR} {_GLM} BinaryResultsWrapper PoissonResultsWrapper"
+# For some classes of results, their attributes: those of the whole fit, and those of each row.
+for _kinds, _of_fit, _of_rows in (
+    (_RESULTS, "params bse tvalues pvalues cov_params scale nobs df_resid llf aic", "fittedvalues"),
+    (_LINEAR, "bic ssr ess centered_tss mse_resid rsquared rsquared_adj fvalue", "resid wresid"),
+    (_LINEAR, "", "resid_pearson"),
+    (_GLM, "deviance pearson_chi2", "mu resid_response resid_pearson resid_deviance"),
+    ("BinaryResultsWrapper", "bic", "resid_response resid_pearson resid_dev"),
+    ("PoissonResultsWrapper", "bic", "resid resid_response resid_pearson"),
 ):
-    methods(_RESULTS, _name, partial(_attribute, _name))
-for _name in (
-    *("fittedvalues", "mu", "resid", "wresid", "resid_response", "resid_pearson"),
-    *("resid_deviance", "resid_dev"),
-):
-    methods(_RESULTS, _name, partial(_of_each_row, _name))
+    for _name in _of_fit.split():
+        methods(_kinds, _name, partial(_attribute, _name))
+    for _name in _of_rows.split():
+        methods(_kinds, _name, partial(_of_each_row, _name))
 for _name in _SANDWICHES:
-    methods("RegressionResultsWrapper", f"{_name}_se", partial(_robust_se, _name))
+    methods(_LINEAR, f"{_name}_se", partial(_robust_se, _name))
 methods(_RESULTS, "conf_int", _conf_int)
 methods(_RESULTS, "predict", _predict)

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyboot.blockwise.tracing.trace import Operation
 from pyboot.blockwise.twins.cells import CANCELLED
-from pyboot.blockwise.twins.regression import Regression, doubt_guide, linear
+from pyboot.blockwise.twins.regression import Regression, linear
 from pyboot.blockwise.values import ROUNDING
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
@@ -70,7 +70,7 @@ class IteratedFits:
         """It makes the guide's design orthonormal, and so every regular fit well conditioned."""
         triangle = np.linalg.qr(self.x[0] * np.sqrt(1.0 * self._weights[0])[:, None], mode="r")
         lengths = np.linalg.norm(triangle, axis=0)
-        doubt_guide(call, not (abs(np.diag(triangle)) > CANCELLED * lengths).all())
+        call.doubt_guide(not (abs(np.diag(triangle)) > CANCELLED * lengths).all())
         return np.linalg.inv(triangle)
 
     @cached_property

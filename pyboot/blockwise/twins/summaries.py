@@ -1,34 +1,39 @@
 """Twins of sums, moments, quantiles and correlations, each in its own library's meaning."""
 
-from collections.abc import Callable
-from functools import partial
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyboot.blockwise.tracing.operands import (
+    LARGEST_WHOLE,
     Aligned,
     aligned,
+    by_chance,
     columns,
     common_labels,
     dense,
     error_of,
     is_pandas,
     labels_of,
+    largest,
     ndim,
     on_all_rows,
     rows_of,
     selection_of,
     spread,
+    typical,
     with_labels,
 )
 from pyboot.blockwise.tracing.screening import Screen
-from pyboot.blockwise.tracing.standins import Callback, performed
-from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
-from pyboot.blockwise.tracing.vocabulary import TWINS, Twin, functions, methods
+from pyboot.blockwise.tracing.standins import Callback, operate, performed
+from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
+from pyboot.blockwise.tracing.vocabulary import ADAPTERS, TWINS, Twin, functions, methods
 from pyboot.blockwise.twins.cells import CANCELLED, np_like, traced
-from pyboot.blockwise.values import ROUNDING, Numbers, Rows
+from pyboot.blockwise.values import FLAT, ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.engine import Sample, Weights
 
@@ -55,11 +60,20 @@ def sample_of(call: Operation, *operands: Any, skipna: bool = False) -> tuple[Sa
 
 
 def _sample(arrays: list[Array], keep: Array | None, skipna: bool) -> Sample:
+    require(all(map(_is_like_floats, arrays)), "whole numbers that are too large for their type")
     arrays = [x.astype(float, copy=False) for x in arrays]
     for x in arrays if skipna else ():
         if (gaps := np.isnan(x)).any():
             keep = ~gaps if keep is None else keep & ~gaps
     return Sample(arrays, keep)
+
+
+def _is_like_floats(x: Array) -> bool:
+    """Whether floats hold the values, and the difference of two does not wrap round."""
+    if x.dtype.kind not in "iu":
+        return True
+    low, high = int(x.min(initial=0)), int(x.max(initial=0))
+    return high - low <= min(np.iinfo(x.dtype).max, LARGEST_WHOLE)
 
 
 def remembered(call: Operation, sample: Sample) -> Sample:
@@ -87,8 +101,7 @@ def along(call: Operation, x: Any, summary: Summary, axis: Any = None, skipna: b
         found = summary(*sample_of(call, x, skipna=skipna))
     elif depth == 2 and axis == 0 and (selection_of(x) or is_pandas(real_of(x))):
         parts = [summary(*sample_of(call, each, skipna=skipna)) for each in _used_columns(call, x)]
-        errors = np.broadcast_arrays(*(part.error for part in parts))
-        found = Numbers(np.stack([part.cells for part in parts], -1), np.max(errors, axis=0))
+        found = stacked(parts, axis=-1)
     elif depth == 2 and axis == 1 and (rows := rows_of(x)) and rows.is_fixed:
         return with_labels(on_all_rows(call), x.labels)
     else:
@@ -96,6 +109,11 @@ def along(call: Operation, x: Any, summary: Summary, axis: Any = None, skipna: b
         if depth == 2 and axis == 1:
             return with_labels(settled(call, found, x), labels_of(x))
     return settled(call, found, x)
+
+
+def stacked(parts: list[Numbers], axis: int) -> Numbers:
+    cells = np.stack([part.cells for part in parts], axis)
+    return Numbers(cells, largest(part.error for part in parts))
 
 
 def _used_columns(call: Operation, x: Any) -> list[Any]:
@@ -152,9 +170,17 @@ def count(sample: Sample, weights: Weights) -> Numbers:
 
 
 def variance(sample: Sample, weights: Weights, ddof: float = 0) -> Numbers:
-    """A plain call may leave a constant column a variance of 1e-33."""
     squares, room = sample.products(weights)[0], sample.count(weights) - ddof
-    return Numbers(np.where((squares > 0) & (room > 0), squares / room, np.nan), ROUNDING)
+    is_clear = ~_is_flat(sample, weights, squares[None])[0] & (room > 0)
+    return Numbers(np.where(is_clear, squares / room, np.nan), ROUNDING)
+
+
+def _is_flat(sample: Sample, weights: Weights, squares: Array) -> Array:
+    """For each column and replicate, whether a plain call's spread owes too much to rounding."""
+    spreads = np.sqrt(squares / sample.count(weights))
+    if not (spreads <= FLAT * sample.largest[:, None]).any():
+        return np.isnan(spreads)
+    return ~(spreads > FLAT * abs(sample.means(weights)))
 
 
 def deviation(sample: Sample, weights: Weights, ddof: float = 0) -> Numbers:
@@ -279,7 +305,16 @@ def _nunique(call: Operation, x: Traced) -> Any:
 
 
 def _builtin_sum(call: Operation, x: Any) -> Any:
+    if not isinstance(x, Traced) and any(is_pandas(real_of(item)) for item in x):
+        return reduce(partial(performed, call, "operator.add", operator.add), x, 0)
     return along(call, np_like(x) if isinstance(x, Traced) else x, total, axis=0)
+
+
+def _lazily(trace: Trace, name: str, function: Any, args: Any, keywords: Any) -> Any:
+    """Python's `any` and `all` leave the rest of an iterator alone, once they know the answer."""
+    if args and isinstance(args[0], Iterator):
+        return function(*args, **keywords)
+    return operate(trace, name, function, args, keywords)
 
 
 def _average(call: Operation, a: Any, axis: Any = None, weights: Any = None) -> Any:
@@ -308,6 +343,7 @@ def covariances(
         return _pair_by_pair(call, parts, ddof, scaled)
     matrix, correlations = _matrices(call, sample, sample.products(weights))
     room = sample.count(weights)[:, None, None] - ddof
+    call.doubt(_is_flat(sample, weights, matrix.diagonal(0, 1, 2).T).T | (room[:, 0] <= 0))
     return settled(call, Numbers(correlations if scaled else matrix / room, ROUNDING), parts)
 
 
@@ -386,8 +422,9 @@ def doubt_near_ties(call: Operation, x: Array, error: Any) -> None:
     """Values that differ by rounding alone may be in another order, or equal, in a plain call."""
     if np.any(error):
         ordered = np.sort(spread(call, np.atleast_2d(x)), axis=1)
-        gaps, margin = np.diff(ordered, axis=1), np.reshape(error, (-1, 1))
-        call.doubt((gaps > 0) & (gaps <= margin * abs(ordered[:, 1:])))
+        gaps, sizes = np.diff(ordered, axis=1), np.maximum(abs(ordered[:, 1:]), typical(x))
+        call.doubt((gaps > 0) & (gaps <= np.reshape(error, (-1, 1)) * sizes))
+        call.doubt(by_chance(call, gaps == 0) & (error > 0))
 
 
 def correlations(call: Operation, parts: list[Any], method: str, skipna: bool) -> Numbers:
@@ -500,6 +537,7 @@ for _name in ("any", "all"):
     functions("numpy", _name, of_numpy(SUMMARIES[_name]))
     methods("scalar ndarray", _name, of_numpy(SUMMARIES[_name]))
     functions("builtins", _name, of_numpy(SUMMARIES[_name], skipna=False))
+    ADAPTERS[f"builtins.{_name}"] = _lazily
 functions("numpy", "amin", TWINS["numpy.min"])
 functions("numpy", "amax", TWINS["numpy.max"])
 functions("numpy", "median", of_numpy(SUMMARIES["median"], skipna=False))
