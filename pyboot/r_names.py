@@ -33,6 +33,9 @@ FUNCTIONS = {
     "create_multi_folds": "train_control('repeatedcv')",
     "create_time_slices": "train_control('timeslice')",
     "pre_process": "train(..., pre_process=['center', 'scale'])",
+    "calibrate": "validate(data, fit).plot()",
+    "lrm": "glm(formula, data, 'binomial')",
+    "ols": "lm(formula, data)",
     "resamples": "compare(...)",
     "post_resample": "sklearn.metrics",
     "var_imp": "sklearn.inspection.permutation_importance",
@@ -51,6 +54,14 @@ FUNCTIONS = {
 }
 # Those whose snake case is another function's.
 EXACT_FUNCTIONS = {"Boot": "boot(data, fit, R, f=)", "Anova": "anova_lm(fit.sm, typ=2)"}
+# Other packages' functions for a formula's terms.
+TERMS = {
+    "rcs": "ns(x, k - 1) for a restricted cubic spline with k knots, which it places differently",
+    "pol": "poly(x, 2, raw = TRUE)",
+    "lsp": "bs(x, knots = , degree = 1)",
+    **dict.fromkeys(["s", "lo"], "ns(x, df = 4), or statsmodels' GLMGam for a penalized smooth"),
+    "Surv": _SMF + "phreg",
+}
 
 # What a part of a result may be here. The first that the result has is the one meant.
 ATTRIBUTES = {

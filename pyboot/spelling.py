@@ -19,6 +19,7 @@ _RENAMED = {
     **dict.fromkeys(["conf", "conf_level", "level"], ("conf", "level")),
     **dict.fromkeys(["glmfit", "form"], ("formula",)),
     **dict.fromkeys(["index", "tr_control"], ("folds",)),
+    **dict.fromkeys(["b", "nsim", "n_resamples"], ("R",)),
     "se": ("se_fit",),
     "boot_out": ("b",),
     "lambda": ("lambda_",),

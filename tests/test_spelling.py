@@ -18,6 +18,7 @@ Auto = load("Auto")
         ("train_control", "allowParallel", "n_jobs=, an argument of train"),
         ("train_control", "verboseIter", "progress=, an argument of train"),
         ("train", "verboseIter", "it is progress="),
+        ("validate", "B", "it is R="),
         ("cv_glm", "trControl", "it is folds="),
         ("create_data_partition", "list", "Leave it out"),
         ("create_folds", "list", "Leave it out"),
@@ -79,6 +80,12 @@ def test_every_result_answers_an_r_attribute():
     ]:
         with pytest.raises(AttributeError, match=f"it is {ours}"):
             getattr(result, theirs)
+
+
+@pytest.mark.parametrize("term", ["rcs", "lo", "s"])
+def test_another_packages_smooth_term_gets_the_spline(term):
+    with pytest.raises(ValueError, match=r"Use ns\("):
+        pyboot.lm(f"mpg ~ {term}(weight)", Auto)
 
 
 def test_a_caret_method_gets_the_estimator():

@@ -132,12 +132,12 @@ def folded_label(text: str) -> str:
 
 
 def refuse_variants(column: str, labels: Sequence[str], remedy: str) -> None:
-    """Refuse labels that differ only in case or spaces."""
+    """Refuse labels that differ only in case, spaces or encoding."""
     first: dict[str, str] = {}
     for text in labels:
         plain = folded_label(text)
         if first.setdefault(plain, text) != text:
             raise ValueError(
                 f"Column {column!r} has the labels {first[plain]!r} and {text!r}, which differ "
-                f"only in case or spaces. Clean them, or {remedy} if they are distinct."
+                f"only in case, spaces or encoding. Clean them, or {remedy} if they are distinct."
             )

@@ -27,6 +27,7 @@ from pyboot.language.caller import Lost, Namespace, caller_namespace, is_users
 from pyboot.language.factors import PatsyContrast, contrast_of
 from pyboot.language.registry import CONSTANTS, FUNCTIONS, PATSY_NAMES, RFunction
 from pyboot.language.syntax import Call, Mentions, Node, mentions
+from pyboot.r_names import TERMS
 
 _Vector = (
     list | tuple | range | np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
@@ -268,7 +269,8 @@ def _variable(name: str, is_call: bool, namespace: Namespace, table: Table) -> t
         if root == name or hasattr(place[root], name[len(root) + 1 :].partition(".")[0]):
             return (root, place[root]) if is_call else _followed(name, root, place[root])
     if is_call:
-        raise ValueError(f"There is no function {name!r}.{nearest(name, FUNCTIONS)}")
+        hint = f" Use {TERMS[name]}." if name in TERMS else nearest(name, FUNCTIONS)
+        raise ValueError(f"There is no function {name!r}.{hint}")
     raise ValueError(f"{name!r} is no column of the data and no variable.{table.hint(name)}")
 
 

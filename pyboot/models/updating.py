@@ -9,7 +9,7 @@ import numpy as np
 from pyboot.checks import Array, show
 from pyboot.data import Table
 from pyboot.formula import Formula, Terms, build, expand
-from pyboot.language import Call, Mentions, bind, caller_namespace, mentions, parse, resolve
+from pyboot.language import Call, Mentions, Node, bind, caller_namespace, mentions, parse, resolve
 from pyboot.models.model import Model
 
 # Quoted text, which is left alone, or a dot that is no part of a name or a number.
@@ -45,7 +45,10 @@ class FitCall:
 
 
 def _are_same(one: Model, other: Model) -> bool:
-    pairs = ((getattr(m.problem, name) for m in (one, other)) for name in ("x", "y", "prior"))
+    problems = one.problem, other.problem
+    pairs = zip(
+        *((p.x, p.y, p.prior, p.shifted(np.zeros(len(p.y)))) for p in problems), strict=True
+    )
     return all(a.shape == b.shape and np.allclose(a, b, rtol=_SAME, atol=0) for a, b in pairs)
 
 
@@ -92,7 +95,7 @@ def _substituted(change: Any, old: Terms) -> str:
     left, _, right = change.partition("~")
     response = old.response.text
     if left.strip() not in ("", "."):
-        response = _DOT.sub(lambda found: found[1] or old.response.text, left)
+        response = _DOT.sub(lambda found: found[1] or _operand(old.response), left)
     terms = f"({_right_side(old)})"
     return f"{response} ~ {_DOT.sub(lambda found: found[1] or terms, right)}"
 
@@ -103,11 +106,12 @@ def simplified(terms: Terms) -> str:
 
 
 def _right_side(terms: Terms) -> str:
-    def operand(text: str) -> str:  # x > 1 would take in the terms beside it
-        node = terms.predictors[text]
-        is_operation = isinstance(node, Call) and not text.startswith(f"{node.function}(")
-        return f"({text})" if is_operation else text
-
-    parts = [":".join(map(operand, term)) for term in terms.terms]
+    parts = [":".join(_operand(terms.predictors[text]) for text in term) for term in terms.terms]
     parts += [offset.text for offset in terms.offsets]
     return (" + ".join(parts) or "1") + ("" if terms.intercept else " - 1")
+
+
+def _operand(node: Node) -> str:
+    """In brackets if it is an operation, such as `x > 1`, which would take in its neighbours."""
+    is_operation = isinstance(node, Call) and not node.text.startswith(f"{node.function}(")
+    return f"({node.text})" if is_operation else node.text

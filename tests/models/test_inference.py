@@ -199,3 +199,14 @@ def test_the_statsmodels_result_has_the_likelihood_of_binomial_counts(weights):
     agree(found.null_deviance, fit.null_deviance)
     agree([found.params, found.bse], [fit.coef, fit.se], rtol=1e-6)
     agree(found.predict(D[:3]), fit.fitted[:3])
+
+
+def test_update_keeps_a_response_whole_and_notices_a_changed_offset():
+    agree(
+        lm("mpg / year ~ weight", D).update("I(1 / .) ~ .").coef, lm("year / mpg ~ weight", D).coef
+    )
+    data = D.copy()
+    fit = lm("mpg ~ weight + offset(year)", data)
+    data["year"] = data.year * 2
+    with pytest.raises(ValueError, match="have changed"):
+        fit.update()
