@@ -14,7 +14,16 @@ from pyboot.crossval.runner import FoldPredictor, HeldOut
 from pyboot.crossval.splits import Splits
 from pyboot.data import Factor, Logical, as_factor, members
 from pyboot.formula import Design, Relearning, build
-from pyboot.models import ExpandedSums, LeastSquares, Model, Problem, Refits, Solver, Status
+from pyboot.models import (
+    ExpandedSums,
+    LeastSquares,
+    Model,
+    Problem,
+    Refits,
+    Solver,
+    Status,
+    solver_of,
+)
 
 # The error allowed in a row's expanded loss, as a share of the mean loss.
 _TOLERANCE = 1e-9
@@ -155,7 +164,7 @@ class Refitter:
     """
 
     def __init__(self, model: Model, cost: Loss | None, expands: bool) -> None:
-        self.model, self.solver, self.cost = model, Solver(model), cost
+        self.model, self.solver, self.cost = model, solver_of(model), cost
         self.expands = expands and self.solver.has_closed_leave_out
 
     def overall(self, refits: Refits) -> Array | None:

@@ -1,5 +1,6 @@
 """Terms, contrasts and designs."""
 
+from pyboot.formula.coding import Indicators
 from pyboot.formula.design import Design, Formula, build, complete_rows, formula_on, refuse_infinite
 from pyboot.formula.relearning import Relearning
 from pyboot.formula.terms import Terms, expand, is_formula
@@ -7,6 +8,7 @@ from pyboot.formula.terms import Terms, expand, is_formula
 __all__ = [
     "Design",
     "Formula",
+    "Indicators",
     "Relearning",
     "Terms",
     "build",

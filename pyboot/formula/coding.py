@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from pyboot.language import MAX_COLUMNS, R_CONTRASTS
 INTERCEPT = "(Intercept)"
 # Choosing the contrasts takes time that doubles with each factor in a term.
 MAX_FACTORS_IN_TERM = 10
+# From this many columns on, a factor is faster absorbed than expanded.
+_FEWEST_ABSORBED = 64
+# Work on an expanded factor holds twice this many arrays of its size; the limit allows for two.
+_WORKING_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,78 @@ class _Part:
 
 
 @dataclass(frozen=True)
+class Indicators:
+    """A design matrix that holds one large factor as codes, in place of its indicator columns.
+
+    Those are the columns `span`, and `others` has the rest, as its rows. The reference level has
+    the code `count`, and an incomplete row -1. Taking rows keeps this form. Whatever else reads it
+    as an array expands it, if that fits in memory.
+    """
+
+    factor: str
+    codes: Array
+    span: slice
+    others: Array
+
+    @property
+    def count(self) -> int:
+        return int(self.span.stop - self.span.start)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.others) + self.count
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def other_positions(self) -> Array:
+        return np.delete(np.arange(self.shape[1]), self.span)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            return np.asarray(self)[key]
+        if isinstance(key, int | np.integer):
+            return np.asarray(self[[key]])[0]
+        others = self.others[:, key] if isinstance(key, slice) else self.others.T[key].T
+        return replace(self, codes=self.codes[key], others=others)
+
+    def __matmul__(self, coef: Array) -> Array:
+        """The product with one vector."""
+        levels = np.append(coef[self.span], [0, np.nan])
+        return coef[self.other_positions] @ self.others + levels[self.codes]
+
+    def less(self, centre: Array) -> "Indicators":
+        """With a number subtracted from each of the other columns."""
+        return replace(self, others=self.others - centre[self.other_positions, None])
+
+    def sparse(self) -> Any:
+        """The indicators in their places, with zeros for the other columns."""
+        from scipy.sparse import csr_array
+
+        rows = np.flatnonzero((self.codes >= 0) & (self.codes < self.count))
+        cells = np.ones(len(rows)), (rows, self.span.start + self.codes[rows])
+        return csr_array(cells, self.shape)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        must_fit(
+            f"This needs a column for each level of {self.factor}. Working with them",
+            8 * self.size * _WORKING_COPIES,
+            "Merge levels, or use fewer rows. Only a linear model does without those columns, in "
+            "its coefficients, summary and predictions, and in boot, boot_ci and cv_glm.",
+        )
+        columns = np.empty(self.shape[::-1])
+        columns[self.other_positions] = self.others
+        columns[self.span] = self.codes == np.arange(self.count)[:, None]
+        columns[:, self.codes < 0] = np.nan
+        return columns.T
+
+
+@dataclass(frozen=True)
 class Coding:
     """The recipe for a design matrix, as plain data that pickles.
 
@@ -49,13 +125,28 @@ class Coding:
 
     def matrix(self, values: dict[str, Value], rows: int) -> Array:
         """The design matrix, stored by column, of values that have the coding's levels."""
-        must_fit("The design matrix", 8 * rows * len(self.names), "Use fewer rows or terms.")
-        columns, start = np.empty((len(self.names), rows)), 0
-        for block in self.blocks:
-            stop = start + _width(block)
-            _fill(columns[start:stop], [part.columns(values[part.variable]) for part in block])
-            start = stop
-        return columns.T
+        return _columns(self.blocks, len(self.names), values, rows).T
+
+    def compact(self, values: dict[str, Value], rows: int) -> Array:
+        """As `matrix`, but `Indicators` stand in for it if one factor has most of the columns."""
+        if (place := self._large_factor()) is None:
+            return self.matrix(values, rows)
+        (part,), before = self.blocks[place], self.blocks[:place]
+        start, count = sum(map(_width, before)), len(part.suffixes)
+        codes = values[part.variable].codes.astype(np.intp)
+        if count < len(self.levels[part.variable]):
+            codes = np.where(codes == 0, count, np.maximum(codes - 1, -1))
+        others = _columns(before + self.blocks[place + 1 :], len(self.names) - count, values, rows)
+        return cast(Array, Indicators(part.variable, codes, slice(start, start + count), others))
+
+    def _large_factor(self) -> int | None:
+        """The block of plain indicators that is worth absorbing, if any."""
+        fewest = max(_FEWEST_ABSORBED, len(self.names) / 2)
+        for place, block in enumerate(self.blocks if len(self.names) >= fewest else ()):
+            is_factor = len(block) == 1 and block[0].variable in self.levels
+            if is_factor and block[0].contrast is None and _width(block) >= fewest:
+                return place
+        return None
 
     def conform(self, values: dict[str, Value]) -> dict[str, Value]:
         """New rows' values, with the levels that the coding has."""
@@ -107,6 +198,18 @@ class Coding:
         if part.contrast is not None:
             return levels
         return levels[: max(len(levels) - len(part.suffixes), 0)]
+
+
+def _columns(
+    blocks: tuple[tuple[_Part, ...], ...], width: int, values: dict[str, Value], rows: int
+) -> Array:
+    must_fit("The design matrix", 8 * rows * width, "Use fewer rows or terms.")
+    columns, start = np.empty((width, rows)), 0
+    for block in blocks:
+        stop = start + _width(block)
+        _fill(columns[start:stop], [part.columns(values[part.variable]) for part in block])
+        start = stop
+    return columns
 
 
 def _fill(out: Array, parts: list[Array]) -> None:

@@ -22,7 +22,7 @@ from pyboot.data import (
     is_missing,
     take,
 )
-from pyboot.formula.coding import Coding, code
+from pyboot.formula.coding import Coding, Indicators, code
 from pyboot.formula.terms import Terms, expand
 from pyboot.language import (
     Call,
@@ -115,7 +115,8 @@ class Design:
     """A model's matrix `x`, with what is needed to make the same columns of other rows.
 
     `memory` has what the transforms learned, and `values` each variable by its text. `rows` are
-    the positions in the data of the rows that were kept; None is all of them.
+    the positions in the data of the rows that were kept; None is all of them. With a large factor,
+    `x` is `Indicators`.
     """
 
     formula: Formula
@@ -142,7 +143,7 @@ class Design:
         index = self.formula.scope.index
         return index if self.rows is None else index[self.rows]
 
-    def new_rows(self, table: Table) -> tuple[Array, Array]:
+    def new_rows(self, table: Table, compact: bool = False) -> tuple[Array, Array]:
         """The design matrix and offset of other rows. Incomplete ones are NaN."""
         formula = self.formula
         nodes = (*formula.terms.predictors.values(), *formula.offsets)
@@ -150,9 +151,12 @@ class Design:
         values = _evaluate(nodes, scope, dict(self.memory))
         refuse_infinite(values, table.index, None)
         inputs = self.coding.conform({text: values[text] for text in formula.terms.predictors})
-        x = self.coding.matrix(inputs, len(table))
-        for value in values.values():
-            x[is_missing(value)] = np.nan
+        x = (self.coding.compact if compact else self.coding.matrix)(inputs, len(table))
+        for gaps in map(is_missing, values.values()):
+            if isinstance(x, Indicators):
+                x.codes[gaps] = -1
+            else:
+                x[gaps] = np.nan
         offset = _total(formula.offsets, values)
         return x, np.zeros(len(table)) if offset is None else offset
 
@@ -192,7 +196,7 @@ def build(
         coding, inputs = code(formula.terms, inputs)
     else:
         inputs = coding.conform(inputs)
-    x, offset = coding.matrix(inputs, kept), _total(formula.offsets, values)
+    x, offset = coding.compact(inputs, kept), _total(formula.offsets, values)
     weights = _total((formula.weights,), values) if formula.weights else None
     notes += coding.notes
     return Design(

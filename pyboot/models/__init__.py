@@ -1,9 +1,11 @@
 """Families, the batched solver, and the `lm` and `glm` fits."""
 
+from pyboot.models.absorbed_refits import AbsorbedSolver, solver_of
 from pyboot.models.cold_fit import solve
 from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit, is_fit, model_on, needs_statsmodels
+from pyboot.models.inference import cluster_sums
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.originals import Originals, lined_up
@@ -13,6 +15,7 @@ from pyboot.models.simulation import Simulator, simulator
 from pyboot.models.statsmodels_fits import RefitFailed, StatsmodelsModel, statsmodels_model
 
 __all__ = [
+    "AbsorbedSolver",
     "ExpandedSums",
     "Family",
     "Fit",
@@ -26,6 +29,7 @@ __all__ = [
     "Solver",
     "StatsmodelsModel",
     "Status",
+    "cluster_sums",
     "family_of",
     "is_fit",
     "lined_up",
@@ -34,5 +38,6 @@ __all__ = [
     "refit_designs",
     "simulator",
     "solve",
+    "solver_of",
     "statsmodels_model",
 ]

@@ -16,6 +16,7 @@ from numpy.polynomial import chebyshev
 
 from pyboot.checks import Array
 from pyboot.engine import inner, scratch_array, tiles
+from pyboot.models.absorbed import dense
 
 # A row's series comes from its values at Chebyshev's points, which include both ends of its range
 # and the middle. The last two coefficients only measure the remainder: a kink shows in one or both.
@@ -62,7 +63,7 @@ class ExpandedSums:
 
     `factors` has a row for each sum. Each row's term may be off by its `allowed` error at the ends
     of its range, and by less in proportion nearer the middle. `sizes` are the lengths of the moves
-    to expect, which affect only the speed.
+    to expect, which affect only the speed. `q` is sparse where a factor is absorbed.
     """
 
     def __init__(
@@ -93,23 +94,26 @@ class ExpandedSums:
         for some in tiles(max(n, 1), len(moves)):
             for part in tiles(4 * len(moves[some]), n):
                 own = part if isinstance(rows, slice) else rows[part]
-                eta = scratch_array((len(moves[some]), part.stop - part.start))
-                np.matmul(moves[some], self.q[:, own], out=eta)
+                if isinstance(self.q, np.ndarray):
+                    eta = scratch_array((len(moves[some]), part.stop - part.start))
+                    np.matmul(moves[some], self.q[:, own], out=eta)
+                else:
+                    eta = moves[some] @ self.q[:, own]
                 eta += self.eta[own]
                 sums[some] += inner(self.term(eta, own), self.factors[:, own])
         return sums
 
     def _expand(self, radius: float, count: int) -> _Expansion:
         """The polynomial for `count` moves that are no longer than `radius`."""
-        lengths = np.sqrt(np.einsum("ij,ij->j", self.q, self.q))
+        lengths = np.sqrt((self.q * self.q).sum(axis=0))
         parts = tiles(4 * len(_POINTS), len(lengths))
         series = np.hstack([self._series(rows, radius * lengths[rows]) for rows in parts])
         remainders = np.cumsum(abs(series[:0:-1]), axis=0)[::-1]
-        is_accurate = remainders[: _HIGHEST_ORDER + 1] <= self.allowed
+        highest = _HIGHEST_ORDER if isinstance(self.q, np.ndarray) else 1
+        is_accurate = remainders[: highest + 1] <= self.allowed
         order = self._cheapest_order(np.count_nonzero(~is_accurate, axis=1), count)
         series = np.where(is_accurate[order], series[: order + 1], 0)
-        directions = self.q / np.where(lengths > 0, lengths, 1)
-        coefficients = _summed(series, directions, self.factors)
+        coefficients = _summed(series, self.q, np.where(lengths > 0, lengths, 1), self.factors)
         return _Expansion(coefficients, np.flatnonzero(~is_accurate[order]))
 
     def _series(self, rows: slice, reach: Array) -> Array:
@@ -144,12 +148,13 @@ def _tiers(sizes: Array) -> tuple[Array, list[int]]:
     return _MARGIN * np.array([radius for _, radius in tiers]), [count for count, _ in tiers]
 
 
-def _summed(series: Array, directions: Array, factors: Array) -> list[Array]:
-    """The coefficients of the sum over the rows of `factors` times a series in move @ direction."""
-    orderings = _orderings(len(directions), len(series))
+def _summed(series: Array, q: Array, lengths: Array, factors: Array) -> list[Array]:
+    """The coefficients of the sum over the rows of `factors` times a series in move @ q / length."""
+    orderings = _orderings(q.shape[0], len(series))
     totals = [np.zeros((len(factors), len(each))) for each in orderings]
     for rows in tiles(len(orderings[-1]), series.shape[1]):
-        by_degree = zip(totals, series[:, rows], _monomials(directions[:, rows]), strict=False)
+        directions = dense(q[:, rows]) / lengths[rows]
+        by_degree = zip(totals, series[:, rows], _monomials(directions), strict=False)
         for total, coefficients, monomials in by_degree:
             total += inner(factors[:, rows] * coefficients, monomials)
     return [total * each for total, each in zip(totals, orderings, strict=True)]

@@ -130,7 +130,7 @@ class Fit(Reported):
     def sm(self) -> Any:
         from pyboot.models.formula_result import as_statsmodels
 
-        result = as_statsmodels(self.model, self.is_glm)
+        result = as_statsmodels(self.model.expanded(), self.is_glm)
         result._results.pyboot_fit = replace(self)  # which boot and cv_glm take in its place
         return result
 
@@ -581,7 +581,7 @@ def _subset_array(subset: Any) -> Array:
 
 def _own_rows(model: Model) -> tuple[Array, Array, pd.Index]:
     """The design, linear predictor and labels of the model's rows."""
-    x, eta = model.design.x, model.eta
+    x, eta = model.problem.x, model.eta
     if model.aliased and not model.used.all():  # a row of weight 0 is as good as new
         eta = np.where(_can_predict(model, x), eta, np.nan)
     return x, eta, model.design.index
@@ -589,7 +589,7 @@ def _own_rows(model: Model) -> tuple[Array, Array, pd.Index]:
 
 def _new_rows(model: Model, newdata: Any) -> tuple[Array, Array, pd.Index]:
     table = Table.of_frame(newdata, "newdata")
-    x, offset = model.design.new_rows(table)
+    x, offset = model.design.new_rows(table, compact=model.is_absorbed)
     eta = np.where(_can_predict(model, x), model.solution.linear(x) + offset, np.nan)
     return x, model.onto_boundary(eta), table.index
 
@@ -605,10 +605,10 @@ def _can_predict(model: Model, x: Array) -> Array:
 
 def _link_errors(model: Model, x: Array, eta: Array) -> Array:
     """The standard errors of a linear predictor; NaN where it uses a coefficient that has none."""
-    fit, lacks_error = model.solution.fit, np.isnan(model.solution.root).any(axis=0)
-    lengths = np.linalg.norm(fit.centred(x) @ fit.inverse, axis=1)
-    unknown = np.isnan(eta) | x[:, fit.kept[lacks_error]].any(axis=1)
-    return np.where(unknown, np.nan, lengths * np.sqrt(model.dispersion))
+    fit, unknown = model.solution.fit, np.isnan(eta)
+    if (lacks_error := np.isnan(model.solution.root).any(axis=0)).any():
+        unknown |= x[:, fit.kept[lacks_error]].any(axis=1)
+    return np.where(unknown, np.nan, fit.lengths(x) * np.sqrt(model.dispersion))
 
 
 def _t_quantile(model: Model, level: float) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, one_of, show, warn
+from pyboot.models.absorbed import AbsorbedFit, dense
 from pyboot.models.cold_fit import solve
 from pyboot.models.model import EXACT_FIT, Model
 from pyboot.models.originals import lined_up
@@ -38,35 +39,47 @@ class Sandwich:
 
 def sandwich(model: Model, is_glm: bool, kind: Any, clusters: Array | None) -> Sandwich:
     """R's `vcovHC`, or its `vcovCL` if `clusters` numbers those of the rows that have weight."""
-    from statsmodels.regression.linear_model import OLS
-
     if model.solution.on_boundary or model.solution.drift is not None:
         raise ValueError("A fit that is separated or on the boundary has no robust errors.")
-    # statsmodels' GLM has only HC0 under every name, so it gets the fit's last least-squares step.
-    # In orthonormal columns, so that their units do not matter.
-    q, r = model.working_qr
-    step, fit = OLS(model.working_residuals, q), model.solution.fit
-    to_coef = np.array([fit.uncentred(column) for column in np.linalg.inv(r).T])
+    (q, to_coef), fit = _orthonormal(model), model.solution.fit
+    n, residuals, df_residual = model.nobs, model.working_residuals, model.df_residual or np.nan
     if clusters is None:
         label = one_of("vcov", kind, ["HC0", "HC1", "HC2", "HC3"])
         _check_leverages(model, kind)
-        covariance = step.fit(cov_type=kind).cov_params()
+        if kind in ("HC2", "HC3"):  # MacKinnon and White (1985)
+            residuals = residuals / (1 - model.leverages) ** (0.5 if kind == "HC2" else 1)
+        correction, clusters = n / df_residual if kind == "HC1" else 1, np.arange(n)
         df, moments = np.inf if is_glm else model.df_residual, None
     else:
         kind = one_of("With cluster=, vcov", kind or ("HC0" if is_glm else "HC1"), ["HC0", "HC1"])
         if (count := clusters.max() + 1) < 2:
             raise ValueError("cluster must have two clusters or more.")
-        correction = count / (count - 1)
-        if kind == "HC1":
-            correction *= (model.nobs - 1) / (model.df_residual or np.nan)
-        options = {"groups": clusters, "use_correction": False}
-        covariance = correction * step.fit(cov_type="cluster", cov_kwds=options).cov_params()
-        found = np.transpose([_cluster_moments(q, direction, clusters) for direction in to_coef.T])
+        correction = count / (count - 1) * ((n - 1) / df_residual if kind == "HC1" else 1)
+        directions = dense(to_coef).T
+        found = np.transpose([_cluster_moments(q, each, clusters) for each in directions])
         bias, own_df = (lined_up(model, fit.spread(each))[1] for each in found)
         df, label = count - 1, f"{kind}, in {count:,} clusters"
         moments = correction * bias, own_df
-    variances = np.einsum("ij,ik,kj->j", to_coef, covariance, to_coef, optimize=True)
+    scores = cluster_sums(q, residuals, clusters)
+    variances = correction * (scores.T @ scores @ to_coef * to_coef).sum(axis=0)
     return Sandwich(fit.spread(np.sqrt(np.maximum(variances, 0))), df, label, moments)
+
+
+def cluster_sums(rows: Any, multipliers: Array, clusters: Array) -> Any:
+    """For each cluster, the sum of its `rows` times their multipliers. Sparse rows stay so."""
+    from scipy.sparse import csr_array
+
+    return csr_array((multipliers, (clusters, np.arange(len(clusters))))) @ rows
+
+
+def _orthonormal(model: Model) -> tuple[Any, Any]:
+    """The weighted rows in a basis that is free of units, and the map from it to coefficients."""
+    fit, problem = model.solution.fit, model.problem
+    if isinstance(fit, AbsorbedFit):
+        q = fit.coordinates(problem.x[model.used]) * np.sqrt(problem.prior[model.used])
+        return q.T.tocsr(), fit.sparse_to_coef
+    q, r = model.working_qr
+    return q, fit.uncentred(np.linalg.inv(r).T)
 
 
 def _cluster_moments(q: Array, direction: Array, clusters: Array) -> tuple[float, float]:
@@ -76,17 +89,15 @@ def _cluster_moments(q: Array, direction: Array, clusters: Array) -> tuple[float
     that are independent, it is a quadratic form with the matrix ``diag(own) - u @ u.T``, and a
     scaled chi-squared is matched to its first two moments (Young 2016; Bell and McCaffrey 2002).
     """
-    from scipy.sparse import csr_array
-
     effects = q @ (direction / abs(direction).max())  # of each row on the coefficient
     effects /= np.linalg.norm(effects)
     own = np.bincount(clusters, effects**2)
-    u = csr_array((effects, (clusters, np.arange(len(q))))) @ q
-    fitted = np.square(u).sum(axis=1)
+    u = cluster_sums(q, effects, clusters)
+    fitted = (u * u).sum(axis=1)
     if (mean := own.sum() - fitted.sum()) < EXACT_FIT:  # as for the mean of one cluster
         return np.nan, np.nan
-    gram = u.T @ u if len(u) > u.shape[1] else u @ u.T
-    return mean, max(mean**2 / (own @ (own - 2 * fitted) + np.square(gram).sum()), 1)
+    gram = u.T @ u if 2 * u.shape[0] > u.shape[1] else u @ u.T
+    return mean, max(mean**2 / (own @ (own - 2 * fitted) + (gram * gram).sum()), 1)
 
 
 def _check_leverages(model: Model, kind: str) -> None:

@@ -11,7 +11,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import checkpoint
+from pyboot.engine import checkpoint, tiles
 
 _PASS_CELLS = 2**17  # in one pass over the rows: few enough to stay in the cache
 _LEAST_ROWS_PER_COLUMN = (
@@ -22,7 +22,7 @@ _WORST_INFLATION = 1e3
 # Sums of squares within this factor of 1 have lost nothing to overflow or underflow.
 _SAFE_RANGE = 1e150
 # A smaller share of a linear combination is rounding.
-_NEGLIGIBLE = 1e-8
+NEGLIGIBLE = 1e-8
 # The relative error of a cell, after the arithmetic that made it.
 _ROUNDING = 1e-13
 # What a factorisation adds to that, times the root of the number of rows.
@@ -31,7 +31,7 @@ _ROUNDING_PER_ROW = 4e-15
 _CONSTANT_ERROR = 1e-10
 
 
-@dataclass(frozen=True)
+@dataclass
 class LeastSquares:
     """The fit on the `kept` columns, less `centre` so that distant origins cost no digits.
 
@@ -66,6 +66,17 @@ class LeastSquares:
         """The kept columns of `x`, less their centres."""
         return (x[:, self.kept] if len(self.null) else x) - self.centre
 
+    def linear(self, x: Array, centred_coef: Array) -> Array:
+        """The linear predictor that these coefficients give the rows of `x`."""
+        eta = np.empty(len(x))
+        for rows in tiles(x.shape[1] + 1, len(x)):
+            eta[rows] = self.centred(x[rows]) @ centred_coef
+        return eta
+
+    def lengths(self, x: Array) -> Array:
+        """The standard errors of the rows' predictions, at a dispersion of 1."""
+        return np.linalg.norm(self.centred(x) @ self.inverse, axis=1)
+
     @cached_property
     def to_coef(self) -> Array:
         """Maps coordinates in the orthonormal basis to coefficients, from the right."""
@@ -73,9 +84,16 @@ class LeastSquares:
 
     def can_predict(self, x: Array) -> Array:
         """Whether each row's prediction is the same for every least-squares solution."""
-        sizes = _NEGLIGIBLE * abs(x - self.origin) + _ROUNDING * abs(x)
-        fails = abs(x @ self.null.T) > sizes @ abs(self.null.T) + self.slack
-        return np.asarray(~fails.any(axis=1))
+        return self._vanish_at(x, self.null, self.slack)
+
+    def _vanish_at(self, x: Array, null: Array, slack: Array | float) -> Array:
+        """For each row, whether all these combinations of its columns are 0 but for rounding."""
+        vanish = np.ones(len(x), bool)
+        for rows in tiles(x.shape[1] + 1, len(x)) if len(null) else ():
+            part = np.asarray(x[rows])
+            sizes = NEGLIGIBLE * abs(part - self.origin) + _ROUNDING * abs(part)
+            vanish[rows] = ~(abs(part @ null.T) > sizes @ abs(null.T) + slack).any(axis=1)
+        return vanish
 
 
 def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) -> LeastSquares:
@@ -87,13 +105,17 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
     if intercept and len(x):
         centre, level = _means(x, weights), float(_shares(weights, len(z)) @ z)
     z = z - level
-    # A column depends on others if rounding in the original columns could explain what is left.
-    limit = 1 / (_ROUNDING + _ROUNDING_PER_ROW * len(x) ** 0.5)
+    limit = rank_limit(len(x))
     fit = _by_cholesky(_chunks(x, centre, z, weights), centre, limit) or _by_qr(
         _chunks(x, centre, z, weights), centre, limit
     )
     fit.centred_coef[:1] += level
     return fit
+
+
+def rank_limit(rows: int) -> float:
+    """A column depends on others if what is left of it is this many times smaller: rounding."""
+    return float(1 / (_ROUNDING + _ROUNDING_PER_ROW * rows**0.5))
 
 
 def _means(x: Array, weights: Array | None) -> Array:
@@ -154,7 +176,7 @@ def _by_qr(chunks: Iterator[Array], centre: Array, limit: float) -> LeastSquares
     """Householder's method, then the rank in units that make every column about 1 long."""
     p = len(centre)
     triangle = reduce(
-        lambda done, chunk: _triangular_factor(np.vstack([done, chunk])),
+        lambda done, chunk: triangular_factor(np.vstack([done, chunk])),
         chunks,
         np.empty((0, p + 1)),
     )
@@ -184,14 +206,14 @@ def _from_triangle(triangle: Array, centre: Array, limit: float) -> LeastSquares
     is_plain = len(factor) == p and (abs(factor.diagonal()) * limit > sizes).all()
     if is_plain and (sizes @ abs(triangular_inverse(factor)) < limit).all():
         return _on_kept(triangle, centre, np.ones(p, dtype=bool))
-    return _on_kept(triangle, centre, _independent(factor, sizes, limit))
+    return _on_kept(triangle, centre, independent(factor, sizes, limit))
 
 
-def _triangular_factor(matrix: Array) -> Array:
+def triangular_factor(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def _independent(factor: Array, sizes: Array, limit: float) -> Array:
+def independent(factor: Array, sizes: Array, limit: float) -> Array:
     """Whether each column adds to the earlier ones, by Gram-Schmidt applied twice."""
     rows, p = factor.shape
     basis, combinations = np.zeros((rows, rows)), np.zeros((rows, p))
@@ -212,7 +234,7 @@ def _independent(factor: Array, sizes: Array, limit: float) -> Array:
 def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     """The fit on the kept columns, with each other column as a combination of them."""
     kept, lost, p = np.flatnonzero(is_kept), np.flatnonzero(~is_kept), len(centre)
-    reordered = _triangular_factor(triangle[:, [*kept, *lost, p]])[: len(kept)]
+    reordered = triangular_factor(triangle[:, [*kept, *lost, p]])[: len(kept)]
     factor = reordered[:, : len(kept)]
     inverse = triangular_inverse(factor)
     solved = inverse @ reordered[:, len(kept) :]
@@ -220,12 +242,12 @@ def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     null[:, kept] = -solved[:, :-1].T
     lengths = np.linalg.norm(triangle[:, :p], axis=0)
     shares = abs(null) * lengths
-    null[(shares <= _NEGLIGIBLE * shares.max(axis=1, keepdims=True)) & is_kept] = 0
-    slack = _restore_constant(null, centre, lengths / (lengths[0] or 1)) if centre.any() else 0.0
+    null[(shares <= NEGLIGIBLE * shares.max(axis=1, keepdims=True)) & is_kept] = 0
+    slack = restore_constant(null, centre, lengths / (lengths[0] or 1)) if centre.any() else 0.0
     return LeastSquares(kept, centre[kept], inverse, solved[:, -1], null, slack=slack)
 
 
-def _restore_constant(null: Array, centre: Array, spreads: Array) -> Array:
+def restore_constant(null: Array, centre: Array, spreads: Array) -> Array:
     """Put back the constant terms that centring took out of `null`, and return their error.
 
     A constant that does not stand out from rounding is taken to be 0.

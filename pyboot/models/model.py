@@ -14,7 +14,7 @@ import numpy as np
 from pyboot.checks import Array, plural, show
 from pyboot.data import Factor, Matrix, numeric
 from pyboot.display import facts
-from pyboot.formula import Design
+from pyboot.formula import Design, Indicators
 from pyboot.models.cold_fit import solve
 from pyboot.models.families import Family
 from pyboot.models.problem import Problem, Solution, Status
@@ -74,17 +74,27 @@ class Model:
     def response(self) -> Response:
         return _response_of(self.design, self.family)
 
+    @property
+    def is_absorbed(self) -> bool:
+        """Whether the fit does without the columns of a large factor."""
+        return isinstance(self.design.x, Indicators) and self.family.is_linear
+
+    def expanded(self) -> "Model":
+        """The same model, with a column for each level."""
+        if not self.is_absorbed:
+            return self
+        return replace(self, design=replace(self.design, x=np.asarray(self.design.x)))
+
     @cached_property
     def problem(self) -> Problem:
         design, response = self.design, self.response
         intercept = design.formula.terms.intercept
-        problem = Problem(
-            design.x, response.y, response.weights, design.offset, self.family, intercept
-        )
+        x = design.x if self.is_absorbed else np.asarray(design.x)
+        problem = Problem(x, response.y, response.weights, design.offset, self.family, intercept)
         if self.start is None:
             return problem
         coef = np.array([self.start.get(name, 0.0) for name in self.names])
-        return replace(problem, start=problem.shifted(design.x @ coef))
+        return replace(problem, start=problem.shifted(x @ coef))
 
     @cached_property
     def solution(self) -> Solution:
@@ -94,13 +104,13 @@ class Model:
     @cached_property
     def eta(self) -> Array:
         with np.errstate(all="ignore"):  # a row of weight 0 can be anywhere
-            eta = self.problem.shifted(self.solution.linear(self.design.x))
+            eta = self.problem.shifted(self.solution.linear(self.problem.x))
         return self.onto_boundary(eta)
 
     def onto_boundary(self, eta: Array) -> Array:
         """A linear predictor that is on the boundary but for rounding, put exactly on it."""
         if self.solution.on_boundary:
-            fitted = self.solution.linear(self.design.x[self.used])
+            fitted = self.solution.linear(self.problem.x[self.used])
             size = max(abs(fitted).max(), np.ptp(self.problem.y[self.used]) == 0)
             for end in self.family.ends:
                 eta = np.where(abs(eta - end.eta) <= _TOUCHING * size, end.eta, eta)
@@ -215,6 +225,8 @@ class Model:
         """By QR. statsmodels' come from a pseudo-inverse, which depends on the columns' units."""
         if self.solution.on_boundary:
             return np.full(self.nobs, np.nan)
+        if self.is_absorbed:
+            return (self.problem.prior * self.solution.fit.lengths(self.problem.x) ** 2)[self.used]
         return np.square(self.working_qr[0]).sum(axis=1)
 
     def standardized(self, residuals: Array) -> Array:

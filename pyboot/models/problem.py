@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import tiles
+from pyboot.formula import Indicators
+from pyboot.models.absorbed import AbsorbedFit
 from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, least_squares
 
@@ -50,6 +51,8 @@ class Problem:
     def least_squares(self, eta: Array, weights: Array | None) -> LeastSquares:
         """The nearest linear predictor to `eta` that the model can have."""
         z = eta if self.offset is None else eta - self.offset
+        if isinstance(self.x, Indicators):
+            return AbsorbedFit(self.x, z, weights, self.intercept)
         return least_squares(self.x, z, weights, self.intercept)
 
     def shifted(self, eta: Array, rows: Array | slice = slice(None)) -> Array:
@@ -92,10 +95,7 @@ class Solution:
 
     def linear(self, x: Array) -> Array:
         """The linear predictor, without any offset."""
-        eta = np.empty(len(x))
-        for rows in tiles(x.shape[1] + 1, len(x)):
-            eta[rows] = self.fit.centred(x[rows]) @ self.fit.centred_coef
-        return eta
+        return self.fit.linear(x, self.fit.centred_coef)
 
     def limit(self) -> Array:
         """The coefficients to report: infinite where they run off, NaN if their sign is open."""

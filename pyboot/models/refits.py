@@ -8,7 +8,7 @@ A replicate that leaves out one of many rows moves so little that its steps need
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -99,7 +99,10 @@ class Solver:
             if self.family.is_linear:
                 score = self._residuals
             self.score, self.information = self._by_prior(score), self._by_prior(information)
-            self.basis = Basis(self.problem.x, self.full.fit, self.information)
+            self.basis = self._basis()
+
+    def _basis(self) -> "Basis":
+        return Basis(np.asarray(self.problem.x), self.full.fit, self.information)
 
     @property
     def n(self) -> int:
@@ -196,7 +199,7 @@ class Solver:
 
     def predict_each(self, refits: Refits, rows: Array) -> Array:
         """The mean that each replicate gives the matching one of `rows`."""
-        eta = self.eta[rows] + np.einsum("ij,ji->i", refits.moves, self.basis.q[:, rows])
+        eta = self.eta[rows] + np.einsum("ij,ij->i", refits.moves, self.basis.of_rows(rows))
         for i, solution in refits.hard.items():
             eta[i] = self._cold_eta(solution, rows[i : i + 1])[0]
         return self.family.mean(eta)
@@ -219,7 +222,7 @@ class Solver:
             y = y - problem.offset[rows]
         if problem.intercept:
             y, slopes[0] = y - slopes[0], 0
-        return y - Solution(replace(fit, centred_coef=slopes)).linear(problem.x[rows])
+        return y - fit.linear(problem.x[rows], slopes)
 
     @cached_property
     def _squared_lengths(self) -> Array:
@@ -324,7 +327,7 @@ class Solver:
 
     def _leave_out_step(self, rows: Array) -> tuple[_Steps, Array, Array]:
         """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
-        q, (total, pearson) = self.basis.q[:, rows].T, self._totals
+        q, (total, pearson) = self.basis.of_rows(rows), self._totals
         room = np.maximum(1 - self.leverages[rows], 0)
         pull = (self.information[rows] * (q @ total) - self.score[rows]) / room
         steps = _Steps(total + q * pull[:, None], 1 / room)
@@ -657,6 +660,10 @@ class Basis:
         """How much each move changes the linear predictor of these rows of the data."""
         q = self.q[:, rows]
         return np.matmul(moves, q, out=scratch_array((*moves.shape[:-1], q.shape[1])))
+
+    def of_rows(self, rows: Array) -> Array:
+        """These rows of the data, in the basis."""
+        return self.q[:, rows].T
 
     def packed_grams(self, weights: Array, columns: slice) -> Array:
         """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""

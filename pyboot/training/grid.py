@@ -219,7 +219,7 @@ def variants_of(learner: Learner, inputs: Inputs, grid: Grid) -> list[Variant]:
         intercept = None if "intercept" in inputs.variables else variables.pop("intercept", None)
         design = inputs.design(variables, intercept)
         # Each design holds its variables as well as its matrix.
-        size = 2 * design.x.nbytes * len(groups) if len(groups) > 1 else 0
+        size = 2 * 8 * design.x.size * len(groups) if len(groups) > 1 else 0
         must_fit(f"The designs of {len(groups):,} versions of the formula", size, _ADVICE)
         if variants:
             _check_comparable(variants[0].design, design, variables)

@@ -12,8 +12,9 @@ so five numbers for each replicate serve every null (Roodman et al. 2019).
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from pyboot.bootstrap.intervals.limits import Limits, last_true
 from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.checks import Array
 from pyboot.engine import checkpoint, one_blas_thread
-from pyboot.models import Solver
+from pyboot.models import AbsorbedSolver, Solver, cluster_sums
 
 # A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.
 NO_RESIDUAL = 1e-10
@@ -65,8 +66,11 @@ class WildTest:
         self._solver, self._is_exact, self._replay = solver, is_exact, replay
         self._unit = "row" if clusters is None else "cluster"
         codes = np.arange(len(residuals)) if clusters is None else clusters
-        parts = [_Clusters.of(*stack) for stack in _stacks_by_size(solver, residuals, codes)]
-        self._clusters = _Clusters(*map(np.concatenate, zip(*parts, strict=True)))
+        if isinstance(solver, AbsorbedSolver):
+            self._clusters = _sparse_clusters(solver, residuals, codes)
+        else:
+            parts = [_Clusters.of(*stack) for stack in _stacks_by_size(solver, residuals, codes)]
+            self._clusters = _Clusters(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def _is_enumerated(self) -> bool:
@@ -124,7 +128,7 @@ class WildTest:
         """Each cluster's share of the information on a coefficient is its partial leverage."""
         clusters = self._clusters
         count = len(clusters.ids)
-        shares = clusters.sums(np.square(clusters.rows[:, :-1] @ direction))
+        shares = clusters.sums(np.square(clusters.basis @ direction))
         if count <= _MOST_FOR_WEBB:
             return f"With so few {self._unit}s, a test at 5% can reject 10% of true nulls"
         if 1 / (shares @ shares) < min(_FEWEST_EFFECTIVE, count / 3):
@@ -137,15 +141,15 @@ class WildTest:
     def _replicates(self, direction: Array) -> tuple[float, Array]:
         """The standard error, and the `table` of a `_CoefficientTest`."""
         clusters = self._clusters
-        basis, residuals = clusters.rows[:, :-1], clusters.rows[:, -1]
+        basis, residuals = clusters.basis, clusters.residuals
         jackknifed = clusters.jackknifed @ direction
         se = float(np.linalg.norm(clusters.sums(jackknifed * residuals)))
         # Under a null that is t standard errors away, the residuals are the first + t * the second.
         parts = residuals / se, basis @ direction
         sums = _ClusterSums(
-            np.array([clusters.sums(part[:, None] * basis) for part in parts]),
+            list(map(clusters.basis_sums, parts)),
             np.array([clusters.sums(part * jackknifed) for part in parts]),
-            clusters.sums(jackknifed[:, None] * basis),
+            clusters.basis_sums(jackknifed),
         )
         return se, np.hstack([sums.replicates(v, direction) for v in self._weights()])
 
@@ -175,28 +179,34 @@ def _stacks_by_size(
     rows = np.column_stack([solver.basis.q.T, residuals]) * np.sqrt(prior)[:, None]
     # Take out what the rounding of large fitted values left of the model in the residuals.
     rows[:, -1] -= rows[:, :-1] @ (rows[:, -1] @ rows[:, :-1])
-    used = np.flatnonzero(prior > 0)
+    for ids, members in _members_by_size(clusters, np.flatnonzero(prior > 0)):
+        stack, is_tall = rows[members], members.shape[1] > rows.shape[1]
+        # Only a cluster's sums of products matter, and its triangular factor has the same ones.
+        yield ids, np.asarray(np.linalg.qr(stack, mode="r")) if is_tall else stack
+
+
+def _members_by_size(clusters: Array, used: Array) -> Iterator[tuple[Array, Array]]:
+    """For each size, the clusters' numbers, and a row of each one's members among `used`."""
     order, sizes = used[np.argsort(clusters[used], kind="stable")], np.bincount(clusters[used])
     starts = sizes.cumsum() - sizes
     for size in np.unique(sizes[sizes > 0]):
         ids = np.flatnonzero(sizes == size)
-        stack = rows[order[starts[ids, None] + np.arange(size)]]
-        # Only a cluster's sums of products matter, and its triangular factor has the same ones.
-        yield ids, np.asarray(np.linalg.qr(stack, mode="r")) if size > rows.shape[1] else stack
+        yield ids, order[starts[ids, None] + np.arange(size)]
 
 
 class _Clusters(NamedTuple):
     """The clusters that have residuals, with their rows one cluster after another.
 
-    `rows` has the weighted basis, and the residuals as its last column. `jackknifed` is the basis
+    `basis` and `residuals` are weighted. `jackknifed` is the basis
     with each cluster's rows multiplied by the inverse of their block of I - H. `absorbed` has the
     directions in the basis that one cluster alone determines, such as its fixed effect.
     """
 
     ids: Array
     sizes: Array
-    rows: Array
-    jackknifed: Array
+    basis: Array
+    residuals: Array
+    jackknifed: Any
     absorbed: Array
 
     @classmethod
@@ -210,14 +220,110 @@ class _Clusters(NamedTuple):
         return cls(
             ids[kept],
             np.full(kept.sum(), size),
-            stack[kept].reshape(-1, width),
+            basis[kept].reshape(-1, width - 1),
+            stack[kept, :, -1].ravel(),
             jackknifed[kept].reshape(-1, width - 1),
             along[is_absorbed],
         )
 
     def sums(self, values: Array) -> Array:
-        """By cluster, of values for each of `rows`."""
+        """By cluster, of a value for each row."""
         return np.add.reduceat(values, self.sizes.cumsum() - self.sizes)
+
+    def basis_sums(self, multipliers: Array) -> Any:
+        """By cluster, of the rows of the basis times these."""
+        return cluster_sums(self.basis, multipliers, np.arange(len(self.ids)).repeat(self.sizes))
+
+
+def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) -> _Clusters:
+    """The same where a factor is absorbed, without a cluster's block of I - H ever being made.
+
+    The block is A - WW', where A is the levels' part and W has the few other basis vectors. So it
+    is inverted as S (I - VV')⁻¹ S, where S is the inverse root of A, and V = SW.
+    """
+    from scipy import sparse
+
+    prior, rank = solver.problem.prior, solver.within_rank
+    basis, residuals = (solver.basis.q * np.sqrt(prior)).T.tocsr(), residuals * np.sqrt(prior)
+    residuals -= basis @ (residuals @ basis)
+    # A shrinks one direction for each cell: the rows that share a cluster and a level.
+    of_level, levels = basis[:, rank:].sum(axis=1), solver.levels
+    pairs = clusters * (levels.max() + 1) + levels
+    _, firsts, cells = np.unique(pairs, return_index=True, return_inverse=True)
+    shares = np.bincount(cells, of_level**2)
+    unit = of_level / np.sqrt(np.where(shares > 0, shares, 1))[cells]
+    root = _Stretch(sparse.csr_array((unit, (cells, np.arange(len(cells))))), 1 - shares, -0.5)
+    stacks = list(_members_by_size(clusters, np.flatnonzero(prior > 0)))
+    owners, middle = _within_stretch(root @ basis[:, :rank].toarray(), stacks)
+    absorbed = sparse.vstack([root.absorbed, (root @ middle.absorbed.T).T])
+    owners = np.append(clusters[firsts[root.is_absorbed]], owners[middle.is_absorbed])
+    counts = np.bincount(owners, minlength=clusters.max() + 1)
+    kept = [(ids[has := counts[ids] < rows.shape[1]], rows[has]) for ids, rows in stacks]
+    order = np.concatenate([rows.ravel() for _, rows in kept])
+    return _Clusters(
+        np.concatenate([ids for ids, _ in kept]),
+        np.concatenate([np.full(*rows.shape) for _, rows in kept]),
+        basis[order],
+        residuals[order],
+        _Jackknifed(basis, root, middle, order),
+        absorbed @ basis,
+    )
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """A `power` of the matrix that has these eigenvalues and sparse eigenvectors, and otherwise 1.
+
+    As in a pseudo-inverse, an eigenvalue of 0 stays 0.
+    """
+
+    vectors: Any
+    values: Array
+    power: float
+
+    @property
+    def is_absorbed(self) -> Array:
+        return self.values < NO_RESIDUAL
+
+    @property
+    def absorbed(self) -> Any:
+        return self.vectors[np.flatnonzero(self.is_absorbed)]
+
+    @cached_property
+    def _changes(self) -> Any:
+        return self.vectors.T * (np.where(self.is_absorbed, np.inf, self.values) ** self.power - 1)
+
+    def __matmul__(self, columns: Any) -> Any:
+        return columns + self._changes @ (self.vectors @ columns)
+
+
+def _within_stretch(v: Array, stacks: list[tuple[Array, Array]]) -> tuple[Array, _Stretch]:
+    """The inverse of each cluster's I - VV', after the cluster of each of its eigenvectors."""
+    from scipy import sparse
+
+    owners, vectors, values = [], [], []
+    for ids, rows in stacks:
+        u, singular, _ = np.linalg.svd(v[rows], full_matrices=False)
+        count, size = singular.shape[1], rows.shape[1]
+        starts = np.arange(singular.size + 1) * size
+        cells = u.mT.ravel(), rows.repeat(count, axis=0).ravel(), starts
+        owners.append(ids.repeat(count))
+        vectors.append(sparse.csr_array(cells, (singular.size, len(v))))
+        values.append(1 - singular.ravel() ** 2)
+    stretch = _Stretch(sparse.vstack(vectors, "csr"), np.concatenate(values), -1)
+    return np.concatenate(owners), stretch
+
+
+class _Jackknifed(NamedTuple):
+    """The `jackknifed` of sparse clusters, which is only ever multiplied by a direction."""
+
+    basis: Any
+    root: _Stretch
+    middle: _Stretch
+    order: Array
+
+    def __matmul__(self, direction: Array) -> Array:
+        return (self.root @ (self.middle @ (self.root @ (self.basis @ direction))))[self.order]
 
 
 @dataclass(frozen=True)
@@ -228,15 +334,15 @@ class _ClusterSums:
     its ``v * changes``, less its `leverages` times the move of the fit.
     """
 
-    scores: Array
+    scores: list[Any]
     changes: Array
     leverages: Array
 
     def replicates(self, v: Array, direction: Array) -> Array:
-        moves = v @ self.scores
-        left_out = v * self.changes[:, None]
-        left_out -= moves @ self.leverages.T
-        first, second = left_out
+        moves = np.array([v @ scores for scores in self.scores])
+        first, second = v * self.changes[:, None]
+        first -= moves[0] @ self.leverages.T
+        second -= moves[1] @ self.leverages.T
         variance = np.vecdot(first, first), 2 * np.vecdot(first, second), np.vecdot(second, second)
         return np.vstack([moves @ direction, *variance])
 

@@ -16,7 +16,7 @@ from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.forms import kept_rows
 from pyboot.bootstrap.statistics.function_of_fits import FitsByBlocks, FunctionOfFits
 from pyboot.checks import Array, show
-from pyboot.models import Simulator, Solver, Status, simulator
+from pyboot.models import Simulator, Solver, Status, cluster_sums, simulator
 from pyboot.random import Source
 
 # Residuals this small beside the responses are their rounding.
@@ -168,7 +168,8 @@ class Wild(_Errors):
         """Coefficients are linear in the responses, so each unit adds or takes away its share."""
         if _needs_responses(statistic):
             return super().evaluate(statistic, draws, context)
-        changes = self.solver.full.fit.spread((2.0 * draws - 1) @ self._shares)
+        moves = (2.0 * draws - 1) @ self._shares
+        changes = self.solver.full.fit.spread(moves @ self.solver.basis.to_coef)
         return Values(statistic.t0 + changes, np.full(len(draws), Status.CONVERGED, np.int8))
 
     def responses(self, draws: Array) -> Array:
@@ -195,10 +196,9 @@ class Wild(_Errors):
 
     @cached_property
     def _shares(self) -> Array:
-        """How far each unit's errors move the coefficients."""
-        basis, weighted = self.solver.basis, self._errors * self.solver.problem.prior
-        scores = [np.bincount(self.clusters, column * weighted) for column in basis.q]
-        return np.transpose(scores) @ basis.to_coef
+        """How far each unit's errors move the fit, in the solver's basis."""
+        weighted = self._errors * self.solver.problem.prior
+        return cluster_sums(self.solver.basis.q.T, weighted, self.clusters)
 
 
 def _needs_responses(statistic: Statistic) -> bool:

@@ -11,7 +11,7 @@ from pyboot.checks import Array
 from pyboot.data import Table
 from pyboot.display import facts, first_few
 from pyboot.engine import Weights
-from pyboot.models import Model, Solver
+from pyboot.models import Model, solver_of
 
 
 class Coefficients(Statistic):
@@ -21,11 +21,11 @@ class Coefficients(Statistic):
     as_variances = False
 
     def __init__(self, model: Model) -> None:
-        self.model, self.solver = model, Solver(model)
+        self.model, self.solver = model, solver_of(model)
         self.n, self.names, self.t0 = len(model), model.names, model.solution.limit()
         self.rows, self.notes = model.design.rows, model.notes
         self.description = _description(model)
-        self.has_closed_jackknife = model.family.is_linear
+        self.has_closed_jackknife = self.solver.has_closed_leave_out
 
     def variances(self) -> "Coefficients":
         other = copy.copy(self)

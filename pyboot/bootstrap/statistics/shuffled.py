@@ -109,7 +109,7 @@ class Shuffled:
         theta, is_solved = np.zeros((len(orders), len(full.kept))), np.zeros(len(orders), bool)
         # A term such as log(x - z) can lose rows to a shuffle, which leaves the stack uneven.
         # Where there can be several optima, only the cold fit is sure to end where `glm` does.
-        if len(stack.y) == orders.size and stack.family.is_concave:
+        if len(stack.y) == orders.size and stack.family.is_concave and not self.model.is_absorbed:
             with np.errstate(all="ignore"):
                 theta, is_solved = _newton(stack, full.centred(stack.x) @ full.inverse, len(orders))
         t, status = full.spread(theta @ full.to_coef), np.full(len(orders), Status.CONVERGED)
@@ -129,7 +129,7 @@ def on_scope(model: Model, scope: Scope) -> Model:
 def cold_values(model: Model, problem: Problem) -> Values:
     """The cold fit to other data of the coefficients that `model` can estimate."""
     full = model.solution.fit
-    solution = solve(replace(problem, x=problem.x[:, full.kept]))
+    solution = solve(replace(problem, x=problem.x[:, full.kept]) if len(full.null) else problem)
     return Values(full.spread(solution.estimable()[None]), np.array([solution.status]))
 
 

@@ -1,0 +1,219 @@
+"""Least squares that absorbs a large factor, and never makes its indicator columns.
+
+Less their means within its levels, the other columns have the same coefficients (Frisch and Waugh
+1933; Lovell 1963), and the levels' own follow from those means. The reference level has no column,
+so its rows stay as they are. The result is the expanded design's, with the same columns left out.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyboot.checks import Array
+from pyboot.formula import Indicators
+from pyboot.models.least_squares import (
+    NEGLIGIBLE,
+    LeastSquares,
+    independent,
+    rank_limit,
+    restore_constant,
+    triangular_factor,
+    triangular_inverse,
+)
+
+
+class AbsorbedFit(LeastSquares):
+    """`inverse` is a root of the inverse Gram matrix, but not a triangular one.
+
+    Its orthonormal basis has first the other columns less their means, and then a vector for each
+    level that has rows. What grows as the square of the levels is made only when it is read.
+    """
+
+    def __init__(self, x: Indicators, z: Array, weights: Array | None, intercept: bool) -> None:
+        used = slice(None) if weights is None else np.flatnonzero(weights)
+        x, z = x[used], z[used]
+        weights = np.ones(len(z)) if weights is None else weights[used]
+        self._levels, self._others, self._width = x.span, x.other_positions, x.shape[1]
+        columns = np.vstack([x.others, z])
+        units, sizes = _units(columns, weights)
+        columns /= units[:, None]
+        centre = columns @ weights / weights.sum() if intercept else np.zeros(len(columns))
+        centre[0] = 0
+        columns -= centre[:, None]
+        self._centre = self._placed(centre[:-1] * units[:-1], 0)
+        self._totals = np.bincount(x.codes, weights, x.count + 1)[:-1]
+        lengths = np.sqrt(np.square(columns) @ abs(weights)) * units
+        self._lengths = self._placed(lengths[:-1], np.sqrt(abs(self._totals)))
+        self._noise = self._placed(sizes[:-1] * units[:-1], 0) / rank_limit(len(z))
+        means = _take_out_means(columns, x.codes, weights, self._totals)
+        self._means = means[:-1] * units[:-1, None]
+        inverse, slopes, null = _within(columns, weights, sizes[:-1])
+        self._inverse = inverse / units[:-1, None]
+        self._pivots, self._vanishing = self._echelon(self._with_levels(null / units[:-1]))
+        coef = self._with_levels(slopes / units[:-1])
+        coef[self._levels] += means[-1]
+        coef[0] += centre[-1]
+        self._lost = np.union1d(self._pivots, self._empty)
+        self.kept = np.delete(np.arange(self._width), self._lost)
+        self.centre = self._centre[self.kept]
+        self.centred_coef = (coef - coef[self._pivots] @ self._vanishing)[self.kept] * units[-1]
+        self.origin = np.append(1, self._centre[1:]) if self._centre.any() else 0.0
+
+    def _placed(self, others: Array, levels: Array | float) -> Array:
+        """Values for the other columns and for the levels, in the design's order."""
+        placed = np.empty((*others.shape[:-1], self._width))
+        placed[..., self._others], placed[..., self._levels] = others, levels
+        return placed
+
+    def _with_levels(self, others: Array) -> Array:
+        """Combinations of the other columns, with the levels' shares that take out their means."""
+        return self._placed(others, -others @ self._means)
+
+    # The columns that are left out
+
+    @property
+    def _empty(self) -> Array:
+        return self._levels.start + np.flatnonzero(self._totals == 0)
+
+    def _echelon(self, null: Array) -> tuple[Array, Array]:
+        """Combinations that vanish, recombined so that each ends in a column of its own.
+
+        As in R, those last columns are the ones to leave out.
+        """
+        pivots = np.zeros(len(null), np.intp)
+        for i in range(len(null)):
+            shares = abs(null) * self._lengths
+            largest = shares.max(axis=1, keepdims=True)
+            is_rounding = shares <= NEGLIGIBLE * largest + abs(null) @ self._noise[:, None]
+            # A column with no variation but for rounding has no share by which to be judged.
+            null[is_rounding & ((self._lengths > self._noise) | (self._lengths > largest))] = 0
+            pivots[i] = last = np.flatnonzero(null[i:].any(axis=0))[-1]
+            best = i + np.argmax(abs(null[i:, last]) / np.where(largest[i:, 0], largest[i:, 0], 1))
+            null[[i, best]] = null[[best, i]]
+            row = null[i] / null[i, last]
+            change = null[:, last, None] * row
+            null = np.where(abs(null - change) > NEGLIGIBLE * abs(change), null - change, 0)
+            null[i] = row
+        return pivots, null
+
+    @cached_property
+    def _dependencies(self) -> tuple[Array, Array]:
+        """The combinations that vanish, in the original columns, and the error of each."""
+        null = self._vanishing.copy()
+        if not self._centre.any():
+            return null, np.zeros(len(null))
+        return null, restore_constant(null, self._centre, self._lengths / self._lengths[0])
+
+    @cached_property
+    def null(self) -> Array:  # type: ignore[override]
+        null = 1.0 * (self._lost[:, None] == np.arange(self._width))
+        null[self._lost.searchsorted(self._pivots)] = self._dependencies[0]
+        return null
+
+    def confounded(self, full: LeastSquares) -> Array:
+        """The columns that this fit cannot tell apart, although the `full` one can."""
+        found = self._dependencies[0][np.isin(self._pivots, full.kept)].any(axis=0)
+        found[self._empty] = True
+        return np.asarray(found)
+
+    def can_predict(self, x: Any) -> Array:
+        lacks_level = x @ self._placed(np.zeros(len(self._others)), self._totals == 0) > 0
+        return self._vanish_at(x, *self._dependencies) & ~lacks_level
+
+    def spread(self, values: Array, fill: float = np.nan) -> Array:
+        spread = np.full((*values.shape[:-1], self._width), fill, dtype=float)
+        spread[..., self.kept] = values
+        return spread
+
+    # Predictions and variances
+
+    def linear(self, x: Any, centred_coef: Array) -> Array:
+        if not isinstance(x, Indicators):
+            return super().linear(x, centred_coef)
+        return x.less(self._centre) @ self.spread(centred_coef, 0)
+
+    def coordinates(self, x: Any) -> Any:
+        """The rows of `x` in the orthonormal basis, as the columns of a sparse matrix."""
+        from scipy import sparse
+
+        means = np.pad(self._means, ((0, 0), (0, 2)))[:, x.codes]
+        within = self._inverse.T @ (x.less(self._centre).others - means)
+        return sparse.vstack([sparse.csc_array(within), self._unit_levels @ x.sparse().T], "csc")
+
+    def lengths(self, x: Any) -> Array:
+        return np.sqrt(self.coordinates(x).power(2).sum(axis=0))
+
+    @property
+    def within_rank(self) -> int:
+        """How many of the basis vectors are not a level's."""
+        return self._inverse.shape[1]
+
+    @cached_property
+    def _unit_levels(self) -> Any:
+        """A row for each level that has rows, which scales its indicator to length 1."""
+        from scipy import sparse
+
+        found = np.flatnonzero(self._totals)
+        cells = self._totals[found] ** -0.5, (np.arange(len(found)), self._levels.start + found)
+        return sparse.csr_array(cells, (len(found), self._width))
+
+    @cached_property
+    def _to_centred_coef(self) -> Any:
+        from scipy import sparse
+
+        within = sparse.csr_array(self._with_levels(self._inverse.T))
+        root = sparse.vstack([within, self._unit_levels], "csc")
+        return (root - root[:, self._pivots] @ sparse.csc_array(self._vanishing))[:, self.kept]
+
+    @cached_property
+    def sparse_to_coef(self) -> Any:
+        from scipy import sparse
+
+        root = self._to_centred_coef
+        first = root[:, :1] - root @ sparse.csc_array(self.centre[:, None])
+        return sparse.hstack([first, root[:, 1:]], "csc")
+
+    @cached_property
+    def inverse(self) -> Array:  # type: ignore[override]
+        return np.asarray(self._to_centred_coef.T.toarray())
+
+
+def dense(matrix: Any) -> Array:
+    """The array of a matrix that may be sparse."""
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _units(columns: Array, weights: Array) -> tuple[Array, Array]:
+    """Powers of 2 that bring each column near 1 without rounding, and its length in them."""
+    units = np.ldexp(1.0, np.frexp(abs(columns).max(axis=1))[1])
+    return units, np.sqrt(np.square(columns / units[:, None]) @ abs(weights))
+
+
+def _take_out_means(columns: Array, codes: Array, weights: Array, totals: Array) -> Array:
+    """Subtract each column's means within the levels, and return them."""
+    means = np.zeros((len(columns), len(totals) + 1))
+    for column, own in zip(columns, means, strict=True):
+        sums = np.bincount(codes, column * weights, len(own))
+        np.divide(sums[:-1], totals, out=own[:-1], where=totals != 0)
+        column -= own[codes]
+    return means[:, :-1]
+
+
+def _within(columns: Array, weights: Array, sizes: Array) -> tuple[Array, Array, Array]:
+    """The last column's fit on the others: the inverse factor, the slopes, and what vanishes.
+
+    Rounding is judged by the `sizes` that the columns had before their means were taken out.
+    """
+    k, scaled = len(sizes), (columns * np.sqrt(abs(weights))).T
+    triangle = triangular_factor(scaled)
+    is_kept = independent(triangle[:, :k], sizes, rank_limit(len(weights)))
+    kept, lost = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
+    reordered = triangular_factor(triangle[:, [*kept, *lost, k]])[: len(kept)]
+    inverse = np.zeros((k, len(kept)))
+    inverse[kept] = triangular_inverse(reordered[:, : len(kept)])
+    solved = (inverse @ reordered[:, len(kept) :]).T
+    if weights.min() < 0:  # as `abc_ci` has them
+        q = inverse.T @ columns[:k]
+        solved[-1] = inverse @ np.linalg.solve((q * weights) @ q.T, (q * weights) @ columns[k])
+    return inverse, solved[-1], np.eye(k)[lost] - solved[:-1]
