@@ -44,11 +44,14 @@ class FitCall:
         return table
 
 
+def _arrays(model: Model) -> tuple[Array, ...]:
+    x, problem = model.design.x, model.problem
+    columns = (x.codes, x.others) if isinstance(x, Indicators) else (x,)
+    return problem.y, problem.prior, problem.shifted(np.zeros(len(x))), *columns
+
+
 def _are_same(one: Model, other: Model) -> bool:
-    problems = one.problem, other.problem
-    pairs = zip(
-        *((p.x, p.y, p.prior, p.shifted(np.zeros(len(p.y)))) for p in problems), strict=True
-    )
+    pairs = zip(_arrays(one), _arrays(other), strict=False)
     return all(a.shape == b.shape and np.allclose(a, b, rtol=_SAME, atol=0) for a, b in pairs)
 
 
