@@ -249,8 +249,8 @@ class Fit(Reported):
             Standard errors that allow for unequal variances, as `sandwich::vcovHC` gives.
         cluster : str or array, optional
             Standard errors that allow for clusters, as `sandwich::vcovCL` gives: by default HC1
-            for `lm` and HC0 for `glm`. The tests have one degree of freedom less than there are
-            clusters. With few clusters, prefer ``boot(sim="wild", cluster=)``.
+            for `lm` and HC0 for `glm`. The p-values allow for few and unequal clusters, where
+            these errors are too small and noisy.
 
         Examples
         --------

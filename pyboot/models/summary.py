@@ -50,7 +50,8 @@ class FitSummary(Reported):
         df = self._model.df_residual if self._model.family.has_dispersion else np.inf
         df = self._sandwich.df if self._sandwich else df
         ratio, letter = self._coef / self._se, "t" if df < np.inf else "z"
-        tail = stats.t.sf(abs(ratio), df)
+        robust = self._sandwich
+        tail = robust.tails(ratio.to_numpy()) if robust else stats.t.sf(abs(ratio), df)
         return pd.DataFrame(
             {
                 "Estimate": self._coef,
@@ -94,7 +95,7 @@ class FitSummary(Reported):
         measures = self._glm_measures() if self._is_glm else self._lm_measures()
         heading = title(self._model, self._is_glm), self._model.description
         if robust := self._sandwich:
-            tests = f"; t tests on {robust.df:,} degrees of freedom" * bool(robust.df < np.inf)
+            tests = "; each test allows for the clusters that inform it" * bool(robust.moments)
             heading = heading[0], f"{heading[1]}\nStandard errors: {robust.label}{tests}"
         return [*heading, self._residuals(), table, codes, measures]
 

@@ -107,12 +107,20 @@ def test_units_and_rows_of_no_weight_do_not_matter():
     agree(*(anova(f.update(". ~ weight"), f).to_frame().p_value for f in (one, other)), rtol=1e-5)
 
 
-def test_cluster_tests_have_the_clusters_degrees_of_freedom():
-    options = {"cov_type": "cluster", "cov_kwds": {"groups": D.year}, "use_t": True}
-    theirs = smf.ols("mpg ~ weight", D).fit(**options)
-    summary = lm("mpg ~ weight", D).summary(cluster=D.year)
-    agree(summary.to_frame().p_value, theirs.pvalues)
-    assert "in 5 clusters; t tests on 4 degrees" in repr(summary)
+def test_the_cluster_test_of_a_mean_of_equal_clusters_is_the_t_test_of_their_means():
+    y = D.acceleration[3:63].to_numpy() - 13
+    summary = lm("y ~ 1", {"y": y}).summary(cluster=np.arange(60) // 10)
+    agree(summary.to_frame().p_value, [stats.ttest_1samp(y.reshape(6, 10).mean(axis=1), 0).pvalue])
+    assert "in 6 clusters" in repr(summary)
+
+
+def test_cluster_tests_hold_their_level_with_few_unequal_clusters():
+    rng, g = np.random.default_rng(1), np.repeat(np.arange(8), [3, 4, 6, 9, 13, 20, 30, 45])
+    rejected = 0
+    for _ in range(300):
+        data = {"t": rng.permutation(8)[g] < 3, "y": rng.normal(size=8)[g] + rng.normal(size=130)}
+        rejected += lm("y ~ t", data).summary(cluster=g).coefficients.iloc[1, 3] < 0.05
+    assert 5 <= rejected <= 27  # a t test on 7 degrees of freedom rejects twice that
 
 
 def test_update_keeps_the_call_and_refuses_changed_data():
