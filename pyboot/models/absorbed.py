@@ -89,7 +89,7 @@ class AbsorbedFit(LeastSquares):
             # A column with no variation but for rounding has no share by which to be judged.
             null[is_rounding & ((self._lengths > self._noise) | (self._lengths > largest))] = 0
             pivots[i] = last = np.flatnonzero(null[i:].any(axis=0))[-1]
-            best = i + np.argmax(abs(null[i:, last]) / np.where(largest[i:, 0], largest[i:, 0], 1))
+            best = i + int(np.argmax(abs(null[i:, last]) / np.where(largest, largest, 1)[i:, 0]))
             null[[i, best]] = null[[best, i]]
             row = null[i] / null[i, last]
             change = null[:, last, None] * row
@@ -113,9 +113,9 @@ class AbsorbedFit(LeastSquares):
 
     def confounded(self, full: LeastSquares) -> Array:
         """The columns that this fit cannot tell apart, although the `full` one can."""
-        found = self._dependencies[0][np.isin(self._pivots, full.kept)].any(axis=0)
+        found = np.asarray(self._dependencies[0][np.isin(self._pivots, full.kept)].any(axis=0))
         found[self._empty] = True
-        return np.asarray(found)
+        return found
 
     def can_predict(self, x: Any) -> Array:
         lacks_level = x @ self._placed(np.zeros(len(self._others)), self._totals == 0) > 0

@@ -81,7 +81,7 @@ class AbsorbedSolver(Solver):
 
     @cached_property
     def _squared_lengths(self) -> Array:
-        return np.where(self.used, self.basis.q.power(2).sum(axis=0), 0)
+        return np.where(self.used, (self.basis.q**2).sum(axis=0), 0)
 
     def _warm(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
         if y is not None and weights.are_ones:

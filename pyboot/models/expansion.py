@@ -149,7 +149,7 @@ def _tiers(sizes: Array) -> tuple[Array, list[int]]:
 
 
 def _summed(series: Array, q: Array, lengths: Array, factors: Array) -> list[Array]:
-    """The coefficients of the sum over the rows of `factors` times a series in move @ q / length."""
+    """The coefficients of the rows' sum of `factors` times a series in move @ q / length."""
     orderings = _orderings(q.shape[0], len(series))
     totals = [np.zeros((len(factors), len(each))) for each in orderings]
     for rows in tiles(len(orderings[-1]), series.shape[1]):

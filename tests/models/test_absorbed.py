@@ -107,10 +107,19 @@ def test_a_fit(agree, seed, formula):
         assert fit.model.is_absorbed == (coding._FEWEST_ABSORBED == 4)
         robust = fit.summary(cluster="crossed").coefficients, fit.summary(vcov="HC1").coefficients
         errors = [table["Std. Error"] / fit.se for table in robust]
+        tails = robust[0].iloc[:, -1]
         predictions = fit.predict(new, se_fit=True), fit.predict(interval="confidence")
         measures = [[fit.r_squared, fit.aic, fit.df_residual]]
         shape = fit.vcov / np.outer(fit.se, fit.se), glm_diag(fit).h
-        return [fit.coef / fit.se, [fit.se], *np.square(errors), *predictions, measures, *shape]
+        return [
+            fit.coef / fit.se,
+            [fit.se],
+            *np.square(errors),
+            tails,
+            *predictions,
+            measures,
+            *shape,
+        ]
 
     agree(compute)
 
@@ -164,7 +173,7 @@ def test_cross_validation(agree, seed, formula, K, cost):
     data = panel(seed + 100, n=250, uneven=seed == 4)
 
     def compute():
-        cv = cv_glm(data, fitted(formula, data, seed // 2), cost, K=K, rng=1)
+        cv = cv_glm(data, fitted(formula, data, seed // 2), cost=cost, K=K, rng=1)
         return [cv.delta, cv.predictions]
 
     agree(compute, may_refuse=seed == 4)
@@ -186,7 +195,7 @@ def test_no_interface_makes_the_columns(monkeypatch):
     data = panel(0, n=1200, levels=70, uneven=False)
     monkeypatch.setattr(Indicators, "__array__", lambda *_, **__: pytest.fail("expanded"))
     fit = lm("y ~ x + g + f", data)
-    assert "ff0069" in str(fit.summary(cluster="f"))
+    assert "in 70 clusters" in str(fit.summary(cluster="f"))
     assert fit.predict(data, se_fit=True).notna().all(axis=None)
     for options in [{"strata": "f"}, {"sim": "residual"}, {"sim": "wild", "cluster": "f"}]:
         b = pickle.loads(pickle.dumps(boot(data, fit, 199, rng=1, **options)))

@@ -243,8 +243,8 @@ def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) 
     """
     from scipy import sparse
 
-    prior, rank = solver.problem.prior, solver.within_rank
-    basis, residuals = (solver.basis.q * np.sqrt(prior)).T.tocsr(), residuals * np.sqrt(prior)
+    roots, rank = np.sqrt(solver.problem.prior), solver.within_rank
+    basis, residuals = sparse.csr_array(solver.basis.q.T * roots[:, None]), residuals * roots
     residuals -= basis @ (residuals @ basis)
     # A shrinks one direction for each cell: the rows that share a cluster and a level.
     of_level, levels = basis[:, rank:].sum(axis=1), solver.levels
@@ -253,7 +253,7 @@ def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) 
     shares = np.bincount(cells, of_level**2)
     unit = of_level / np.sqrt(np.where(shares > 0, shares, 1))[cells]
     root = _Stretch(sparse.csr_array((unit, (cells, np.arange(len(cells))))), 1 - shares, -0.5)
-    stacks = list(_members_by_size(clusters, np.flatnonzero(prior > 0)))
+    stacks = list(_members_by_size(clusters, np.flatnonzero(roots)))
     owners, middle = _within_stretch(root @ basis[:, :rank].toarray(), stacks)
     absorbed = sparse.vstack([root.absorbed, (root @ middle.absorbed.T).T])
     owners = np.append(clusters[firsts[root.is_absorbed]], owners[middle.is_absorbed])
