@@ -197,7 +197,7 @@ def test_no_interface_makes_the_columns(monkeypatch):
     fit = lm("y ~ x + g + f", data)
     assert "in 70 clusters" in str(fit.summary(cluster="f"))
     assert fit.predict(data, se_fit=True).notna().all(axis=None)
-    for options in [{"strata": "f"}, {"sim": "residual"}, {"sim": "wild", "cluster": "f"}]:
+    for options in [{"strata": "g"}, {"sim": "residual"}, {"sim": "wild", "cluster": "f"}]:
         b = pickle.loads(pickle.dumps(boot(data, fit, 199, rng=1, **options)))
         row = boot_ci(b, 0.8, index="x").to_frame().iloc[0]
         assert row.lower < fit.coef["x"] < row.upper
