@@ -8,7 +8,7 @@ import numpy as np
 
 from pyboot.checks import Array, show
 from pyboot.data import Table
-from pyboot.formula import Formula, Terms, build, expand
+from pyboot.formula import Formula, Indicators, Terms, build, expand
 from pyboot.language import Call, Mentions, Node, bind, caller_namespace, mentions, parse, resolve
 from pyboot.models.model import Model
 
