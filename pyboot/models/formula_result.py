@@ -38,7 +38,7 @@ def as_statsmodels(model: Model, is_glm: bool) -> Any:
     y = pd.Series(problem.y, index, name=terms.response.text)
     if is_glm:
         weights = problem.weights
-        if model.family.name == "binomial" and weights is not None:
+        if model.family.name == "binomial" and (problem.y % 1).any():
             y, weights = _counts(model, y)
         # The fit is inside the family's range, whether or not its link ensures that.
         with warnings.catch_warnings(action="ignore", category=DomainWarning):

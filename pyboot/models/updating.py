@@ -1,13 +1,14 @@
 """What a fit keeps of its call, so that `update` can repeat it and `cluster=` can name a column."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pyboot.checks import Array, show
-from pyboot.data import Table
+from pyboot.data import Table, same
 from pyboot.formula import Formula, Indicators, Terms, build, expand
 from pyboot.language import Call, Mentions, Node, bind, caller_namespace, mentions, parse, resolve
 from pyboot.models.model import Model
@@ -56,30 +57,34 @@ def _are_same(one: Model, other: Model) -> bool:
 
 
 def updated(old: Formula, change: Any, table: Table) -> tuple[Terms, dict[str, Any]]:
-    """The changed terms, and the old variables that they keep.
+    """The changed terms, and their variables.
 
     What a dot stands for keeps its variables' values. What `change` spells out has the caller's,
-    if the caller has that variable.
+    if the caller has that variable. An array for the rows is always the caller's.
     """
-    columns, held = tuple(table.names), old.scope.variables
-    terms = expand(_substituted(change, old.terms), columns)
+    terms, held = expand(_substituted(change, old.terms), tuple(table.names)), old.scope.variables
     written = _among(held, mentions((parse(change),))) & _among(held, terms.names)
-    namespace = caller_namespace()
+    namespace, lent = caller_namespace(), mentions(_lent(change, old.terms, terms))
     now = bind(tuple(each for each in written if resolve(each[0], namespace)), table).variables
+    arrays = bind(tuple(_among(old.scope.borrowed, lent)), table).columns
     changed = {name for name in now if not _is_unchanged(held.get(name), now[name])}
-    if changed:
-        left, _, right = change.partition("~")
-        lent = [old.terms.response] * (not left.strip() or _has_dot(left))
-        lent += [node for node in old.terms.inputs if _has_dot(right) and node in terms.inputs]
-        if both := changed & {name for name, _ in _among(held, mentions(tuple(lent)))}:
-            raise ValueError(
-                f"{min(both)!r} has changed since the fit was made, and both an old term and a "
-                "new one use it. Write the whole formula, with no dot."
-            )
+    changed |= {name for name in arrays if not same(old.scope.columns[name], arrays[name])}
+    if needed := _among(changed, lent):
+        raise ValueError(
+            f"{min(needed)[0]!r} has changed since the fit was made, and an old term uses it. "
+            "Write the whole formula, with no dot."
+        )
     return terms, held | now
 
 
-def _among(variables: dict[str, Any], names: Mentions) -> set[tuple[str, bool]]:
+def _lent(change: str, old: Terms, new: Terms) -> tuple[Node, ...]:
+    """What the dots of `change` bring into the new terms."""
+    left, _, right = change.partition("~")
+    response = (old.response,) if not left.strip() or _has_dot(left) else ()
+    return *response, *(node for node in old.inputs if _has_dot(right) and node in new.inputs)
+
+
+def _among(variables: Container[str], names: Mentions) -> set[tuple[str, bool]]:
     return {(name, is_call) for name, is_call in names if resolve(name, variables)}
 
 

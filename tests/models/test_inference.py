@@ -191,6 +191,12 @@ def test_a_term_that_update_writes_reads_the_variable_as_it_is_now():
         agree(fit.update(". ~ . + year").fitted, lm("mpg ~ weight + year", D).fitted)
         with pytest.raises(ValueError, match="'k' has changed"):
             fit.update(". ~ . + poly(year, k)")
+    age = 82 - D.year
+    fit = lm("mpg ~ age", D)
+    agree(fit.update(". ~ . + o").fitted, lm("mpg ~ year + o", D).fitted)
+    age = age**2
+    with pytest.raises(ValueError, match="'age' has changed"):
+        fit.update(". ~ . + o")
 
 
 def test_anova_ignores_a_row_of_no_weight_that_only_one_fit_keeps():
