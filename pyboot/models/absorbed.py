@@ -50,7 +50,10 @@ class AbsorbedFit(LeastSquares):
         self._means = means[:-1] * units[:-1, None]
         inverse, slopes, null = _within(columns, weights, sizes[:-1])
         self._inverse = inverse / units[:-1, None]
-        self._pivots, self._vanishing = self._echelon(self._with_levels(null / units[:-1]))
+        null = self._with_levels(null / units[:-1])
+        self._pivots, self._rounded_null = self._echelon(null.copy())
+        # A share too small to report can still matter to the coefficients.
+        self._vanishing = np.linalg.solve(null[:, self._pivots], null)
         coef = self._with_levels(slopes / units[:-1])
         coef[self._levels] += means[-1]
         coef[0] += centre[-1]
@@ -100,7 +103,7 @@ class AbsorbedFit(LeastSquares):
     @cached_property
     def _dependencies(self) -> tuple[Array, Array]:
         """The combinations that vanish, in the original columns, and the error of each."""
-        null = self._vanishing.copy()
+        null = self._rounded_null.copy()
         if not self._centre.any():
             return null, np.zeros(len(null))
         return null, restore_constant(null, self._centre, self._lengths / self._lengths[0])
