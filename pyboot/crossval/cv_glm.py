@@ -102,7 +102,7 @@ def cv_glm(
             theirs = statsmodels_model(formula, table, fit_options, family, grouped)
             scoring = StatsmodelsScoring(theirs, cost)
         else:
-            scoring = _GlmScoring(model_on(table, formula, family, grouped), cost)
+            scoring = _GlmScoring(model_on(table, formula, family, grouped), cost, progress)
         rows = Observations.of(table, scoring.positions, scoring.response, strata, groups)
         with resolve(rng).reserved() as source:
             randomness = source.label
@@ -285,19 +285,19 @@ def _without_weightless(model: Model) -> Model:
 class _GlmScoring:
     """A model for the batched solver, and its loss. `StatsmodelsScoring` offers the same."""
 
-    def __init__(self, model: Model, cost: Any) -> None:
+    def __init__(self, model: Model, cost: Any, progress: bool | None) -> None:
         self.model = model = _without_weightless(model)
         self.loss, design = cost_of(cost, model.family, model.problem.y), model.design
         is_labelled = isinstance(design.response, Factor | Logical)
         self.response = design.response if is_labelled else model.problem.y
         self.positions, self.index, self.dropped = design.positions, design.index, design.dropped
-        self.formula = design.formula.terms.text
+        self.formula, self.progress = design.formula.terms.text, progress
 
     def predictor(self, splits: Splits, is_nested: bool = False) -> GlmPredictor:
         if is_nested:
             return GlmPredictor(self.model, splits)
         adjusting = self.loss if splits.are_exchangeable else None
-        return GlmPredictor(self.model, splits, adjusting, strict=True)
+        return GlmPredictor(self.model, splits, adjusting, strict=True, progress=self.progress)
 
 
 def _splits(rows: Observations, K: Any, repeats: int, folds: Any, source: Source) -> Splits:

@@ -32,6 +32,11 @@ _FEWEST_EXPANDED = 200
 # Each block whose terms relearn builds a design and a solver, so there are few and large ones.
 _RELEARNED_BLOCKS = 4
 _SMALLEST_RELEARNED_BLOCK = 256
+_LARGEST_THREADED = 2**26  # 64 MB: a larger design is built again in only one thread at a time
+# The copies of a design that refits need: a basis and a cold fit's rows, then a basis of that fit's
+# own for a GLM, and a new design and its columns for terms that relearn.
+_COPIES, _GLM_COPIES, _RELEARNED_COPIES = 2, 1, 2
+_BYTES_PER_ROW = 256  # for its scores, means, predictions and so on
 
 
 class GlmPredictor(FoldPredictor):
@@ -49,16 +54,25 @@ class GlmPredictor(FoldPredictor):
     }
 
     def __init__(
-        self, model: Model, splits: Splits, cost: Loss | None = None, *, strict: bool = False
+        self,
+        model: Model,
+        splits: Splits,
+        cost: Loss | None = None,
+        *,
+        strict: bool = False,
+        progress: bool | None = False,
     ) -> None:
         super().__init__(splits)
-        self.model, self.cost, self.strict = model, cost, strict
+        self.model, self.cost, self.strict, self.progress = model, cost, strict, progress
         self.relearning = Relearning(model.design)
+        _require_memory(model, self.relearning.is_needed)
         # Unless terms learn from the training rows, one design serves every split.
         self._shared = None if self.relearning.is_needed else self._refitter(model, len(splits))
 
     @property
     def threads(self) -> bool:
+        if self.relearning.is_needed and _bytes_of(self.model) > _LARGEST_THREADED:
+            return False
         return self.cost is None or not self.cost.is_own
 
     def blocks(self) -> Iterator[Array]:
@@ -67,7 +81,7 @@ class GlmPredictor(FoldPredictor):
         if self._shared:
             groups, size = [np.arange(len(splits))], self._batch_size(self._shared.solver)
         elif splits.leaves_one_out:
-            groups = members(self.relearning.leave_one_out_groups(splits.test))
+            groups = members(self.relearning.leave_one_out_groups(splits.test, self.progress))
             size = max(len(splits) // _RELEARNED_BLOCKS, _SMALLEST_RELEARNED_BLOCK)
         else:
             groups, size = [np.arange(len(splits))], 1
@@ -141,6 +155,25 @@ class GlmPredictor(FoldPredictor):
                     raise ValueError(why)
                 failures[int(block[i]), 0] = why
         return failures
+
+
+def _bytes_of(model: Model) -> int:
+    x = model.design.x
+    return x.nbytes if isinstance(x, np.ndarray) else 0
+
+
+def _require_memory(model: Model, relearns: bool) -> None:
+    """Refuse at once if there is no room for the refits. Memory that is never written is free."""
+    copies = _COPIES + _GLM_COPIES * (not model.family.is_linear) + _RELEARNED_COPIES * relearns
+    rows, columns = model.design.x.shape
+    size = copies * _bytes_of(model) + _BYTES_PER_ROW * rows
+    try:
+        np.empty(size, np.uint8)
+    except MemoryError:
+        raise ValueError(
+            f"Refitting {rows:,} rows by {columns:,} columns needs {size / 2**30:,.1f} GiB more "
+            "memory than the design, and there is not so much. Use fewer rows or terms."
+        ) from None
 
 
 def without_weightless(design: Design, weights: Array | None) -> Design:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from pyboot.checks import Array
 from pyboot.data import cells
+from pyboot.engine import Engine
 from pyboot.formula.design import Design, build
 from pyboot.language import (
     Call,
@@ -57,7 +58,7 @@ class Relearning:
             )
         return design
 
-    def leave_one_out_groups(self, rows: Array) -> Array:
+    def leave_one_out_groups(self, rows: Array, progress: bool | None = False) -> Array:
         """A code for each of `rows`, equal where leaving them out gives the same design."""
         if any(isinstance(self.design.memory[node.text], Stateful) for node in self.transforms):
             return np.arange(len(rows))
@@ -68,7 +69,9 @@ class Relearning:
         table = pd.DataFrame(np.column_stack([np.zeros(len(everyone)), *keys])[rows])
         equal_to = table.groupby(list(table), dropna=False).ngroup().to_numpy()
         firsts = np.unique(equal_to, return_index=True)[1]
-        digests = [self._digest(np.delete(everyone, row)) for row in rows[firsts]]
+        digests = Engine(progress=progress).serial(
+            lambda row: self._digest(np.delete(everyone, row)), rows[firsts, None], len(firsts)
+        )
         return np.unique(digests, return_inverse=True)[1][equal_to]
 
     def _leave_out_keys(self, node: Call, memory: Memory) -> list[Array]:

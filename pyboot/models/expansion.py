@@ -152,7 +152,7 @@ def _summed(series: Array, q: Array, lengths: Array, factors: Array) -> list[Arr
     """The coefficients of the rows' sum of `factors` times a series in move @ q / length."""
     orderings = _orderings(q.shape[0], len(series))
     totals = [np.zeros((len(factors), len(each))) for each in orderings]
-    for rows in tiles(len(orderings[-1]), series.shape[1]):
+    for rows in tiles(max(len(orderings[-1]), q.shape[0]), len(lengths)):
         directions = dense(q[:, rows]) / lengths[rows]
         by_degree = zip(totals, series[:, rows], _monomials(directions), strict=False)
         for total, coefficients, monomials in by_degree:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine import TILE, ByGroup, LeaveOut, Weights, inner, scratch_array, tiles
+from pyboot.engine import TILE, ByGroup, LeaveOut, Nudged, Weights, inner, scratch_array, tiles
 from pyboot.models.cold_fit import solve, solve_each
 from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family
@@ -35,6 +35,9 @@ _RATE_MARGIN = 10  # steps on a fixed information can be slower in a direction t
 # Below these, Newton's steps are faster than an expansion: rows of the data, and rows to leave out.
 _FEWEST_ROWS_EXPANDED, _FEWEST_LEFT_OUT = 300, 16
 _MOST_GROWTH = 2  # a row that has more than half the information in a direction gets Newton's steps
+# The bound on an expansion's error has a move point along every row at once. With many columns the
+# error is far below that, so the bound may exceed the tolerance, up to 1e-8 standard errors.
+_FEW_COLUMNS, _MOST_SLACK = 3, 10
 _FEWEST_BLOCKS = 8  # of rows to leave out, for threads to share and a progress bar to count
 
 _BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or for its Gram matrices
@@ -264,10 +267,10 @@ class Solver:
         if self.family.is_linear:
             return moves, sound
         done, tolerance = np.zeros(len(moves), dtype=bool), tolerance + self._resolution
-        if isinstance(weights, LeaveOut) and y is None and self._expands(weights):
+        if (one := _one_row(weights)) and y is None and self._expands(weights):
             # The expansion's error is one for all, so a replicate's tolerance must not be far less.
             near = sound & (first.growth <= _MOST_GROWTH) & (2 * spread >= self._full_spread)
-            moves[near], done[near] = self._leave_out(weights.rows[near], moves[near])
+            moves[near], done[near] = self._leave_out(one[0][near], one[1], moves[near])
         active = np.flatnonzero(sound & ~done)
         size = size[active]
         for _ in range(_MAX_STEPS):
@@ -287,8 +290,8 @@ class Solver:
 
         There, the rows' scores and information are the same for every replicate.
         """
-        if isinstance(weights, LeaveOut):
-            steps, gradient, pearson = self._leave_out_step(weights.rows)
+        if one := _one_row(weights):
+            steps, gradient, pearson = self._leave_out_step(*one)
         else:
             sums, grams = self._first_sums(weights)
             gradient, pearson = sums[:, :-1], sums[:, -1]
@@ -325,13 +328,14 @@ class Solver:
         """As `tiles`, but narrow enough that a copy of the basis on one stays small."""
         return tiles(max(height, self.basis.rank * TILE // _MOST_STORED), self.n)
 
-    def _leave_out_step(self, rows: Array) -> tuple[_Steps, Array, Array]:
+    def _leave_out_step(self, rows: Array, copies: int) -> tuple[_Steps, Array, Array]:
         """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
         q, (total, pearson) = self.basis.of_rows(rows), self._totals
-        room = np.maximum(1 - self.leverages[rows], 0)
-        pull = (self.information[rows] * (q @ total) - self.score[rows]) / room
+        room = np.maximum(1 - copies * self.leverages[rows], 0)
+        pull = copies * (self.information[rows] * (q @ total) - self.score[rows]) / room
         steps = _Steps(total + q * pull[:, None], 1 / room)
-        return steps, total - q * self.score[rows, None], pearson - self._pearson[rows]
+        gradient = total - copies * q * self.score[rows, None]
+        return steps, gradient, pearson - copies * self._pearson[rows]
 
     @cached_property
     def _totals(self) -> tuple[Array, float]:
@@ -444,24 +448,25 @@ class Solver:
 
     # Leaving out one of many rows
 
-    def _expands(self, weights: LeaveOut) -> bool:
+    def _expands(self, weights: Weights) -> bool:
         return self.has_closed_leave_out and len(weights) >= _FEWEST_LEFT_OUT
 
-    def _leave_out(self, rows: Array, start: Array) -> tuple[Array, Array]:
+    def _leave_out(self, rows: Array, copies: int, start: Array) -> tuple[Array, Array]:
         """The moves without each of `rows`, and which were reached. The others stay at `start`.
 
         Every step takes the information to be the full fit's, less the row's (the chord method).
         """
         q, (information, inverse) = self.basis.q[:, rows].T, self._observed_information
         pulled = q @ inverse
-        share = information[rows] / (1 - information[rows] * np.vecdot(pulled, q))
+        lost = copies * information[rows]
+        share = lost / (1 - lost * np.vecdot(pulled, q))
         moves, done, active = start.copy(), np.zeros(len(rows), bool), np.arange(len(rows))
         size, tolerance = _lengths(moves), _TOLERANCE * self._full_spread / 2 + self._resolution
         for _ in range(_MAX_STEPS):
             if not len(active):
                 break
             now, left_out = moves[active], rows[active]
-            own = self._scores(self.eta[left_out] + np.vecdot(now, q), left_out)
+            own = copies * self._scores(self.eta[left_out] + np.vecdot(now, q), left_out)
             gradient = self._gradients(now) - q * own[:, None]
             step = gradient @ inverse + pulled * (share * np.vecdot(pulled, gradient))[:, None]
             moves[active] = now + step
@@ -485,7 +490,8 @@ class Solver:
         """
         lengths = np.sqrt(self._squared_lengths)
         shares = self.information * lengths + 1 / (self.n * np.where(lengths > 0, lengths, 1))
-        allowed, q = _TOLERANCE * self._full_spread / 2 * shares, self.basis.q
+        slack = np.clip(self.basis.rank / _FEW_COLUMNS, 1, _MOST_SLACK)
+        allowed, q = slack * _TOLERANCE * self._full_spread / 2 * shares, self.basis.q
         return ExpandedSums(q, self.eta, self._scores, q, allowed, self.leave_out_sizes)
 
     @cached_property
@@ -582,6 +588,13 @@ def _solve_step(grams: Array, gradient: Array) -> _Steps:
     step, growth = solved[..., 0], abs(solved[..., 1]).max(axis=1)
     climbs = np.vecdot(step, gradient) >= 0
     return _Steps(step, np.where(climbs, growth, np.inf))
+
+
+def _one_row(weights: Weights) -> tuple[Array, int] | None:
+    """The one row that each replicate changes, and the copies left out: 1, or -1 to double it."""
+    if isinstance(weights, Nudged) and (weights.change == 1).all() and not weights.shift.any():
+        return weights.rows, -1
+    return (weights.rows, 1) if isinstance(weights, LeaveOut) else None
 
 
 def _rest_of_series(size: Array, rate: Array) -> Array:

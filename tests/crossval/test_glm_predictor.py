@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,23 @@ def test_the_expanded_cost_is_that_of_scoring_each_refit(response, family, cost,
     plain = cv_glm(d, fit, cost=root_mean_square if cost == "rmse" else cost)
     np.testing.assert_allclose(found.delta, plain.delta, rtol=1e-9)
     np.testing.assert_allclose(found.fold_costs, plain.fold_costs, rtol=1e-8, atol=1e-9)
+
+
+def test_refits_for_which_there_is_no_room_are_refused_before_any_fit(monkeypatch):
+    monkeypatch.setattr("pyboot.crossval.refits._bytes_of", lambda model: 2**58)
+    monkeypatch.setattr(Solver, "__init__", None)
+    with pytest.raises(ValueError, match=r"40 rows by 2 columns needs .* Use fewer rows or terms"):
+        cv_glm(Auto, "mpg ~ weight")
+
+
+@pytest.mark.parametrize(
+    ("formula", "cost"),
+    [("mpg ~ I(abs(weight - median(weight)))", None), ("mpg ~ weight", root_mean_square)],
+)
+def test_each_step_that_grows_as_n_squared_has_a_bar(formula, cost, monkeypatch):
+    bars = []
+    monkeypatch.setattr("pyboot.engine.running._tqdm", lambda **_: bars.append(1) or Mock(n=0))
+    cv_glm(Auto, formula, cost=cost, n_jobs=1, progress=False)
+    assert not bars
+    cv_glm(Auto, formula, cost=cost, n_jobs=1, progress=True)
+    assert len(bars) == 2

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from pyboot.engine import LeaveOut, Weights
+from pyboot.engine import LeaveOut, Nudged, Weights
+from pyboot.engine.grouped import Grouping
 from pyboot.models import ExpandedSums, Problem, Solver, family_of
 
 N = 3000
@@ -57,6 +58,27 @@ def test_moves_are_those_of_plain_refits(design, family, monkeypatch):
     assert abs(refits.moves[rows] - plain.moves).max() < 2e-9 * solver._full_spread
     found, expected = solver.predict_each(refits, np.arange(N)), solver.predict_each(plain, rows)
     np.testing.assert_allclose(found[rows], expected, rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "Gamma(log)"])
+def test_a_doubled_row_is_expanded_too(family, monkeypatch):
+    solver, once = Solver(problem_of("weights", family)), np.ones(200, int)
+    doubled = Nudged(np.arange(200), once, 0 * once, Grouping(np.zeros(N, int)))
+    plain = solver.refit(Weights(doubled.array))
+    monkeypatch.setattr(Solver, "_first_sums", None)
+    monkeypatch.setattr(Solver, "_step", None)
+    assert abs(solver.refit(doubled).moves - plain.moves).max() < 2e-9 * solver._full_spread
+
+
+def test_a_wide_design_keeps_to_the_tolerance():
+    rng = np.random.default_rng(4)
+    x = np.column_stack([np.ones(4000), rng.exponential(size=(4000, 11))])
+    y = rng.poisson(np.exp(x[:, 1] / 5)) * 1.0
+    solver = Solver(Problem(x, y, None, None, family_of("poisson"), True))
+    rows = np.argsort(solver.leave_out_sizes)[::40]
+    weights = LeaveOut(rows, len(y))
+    plain = solver.refit(Weights(weights.array))
+    assert abs(solver.refit(weights).moves - plain.moves).max() < 2e-9
 
 
 TERMS = {
