@@ -28,6 +28,7 @@ from pyboot.bootstrap.units import Units, units_of
 from pyboot.checks import Array, must_fit, one_of, position_of, show, warn
 from pyboot.data import Table
 from pyboot.engine import Engine, LeaveOut, Nudged, Weights, count
+from pyboot.models import Solver
 from pyboot.random import resolve
 from pyboot.spelling import refuse_unknown
 
@@ -321,8 +322,11 @@ def _is_of_sums(statistic: Statistic) -> bool:
 
 def _positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:
     """(n + 1)(t with the unit twice - t0)."""
-    measure = partial(_scaled_changes, _twice, context.units, None)
-    return _for_each(np.arange(context.units.size), measure, statistic, context, engine)
+    units, measure = context.units, partial(_scaled_changes, _twice, context.units, None)
+    # The dense solver doubles a row as cheaply as it leaves one out.
+    is_dense_model = type(statistic) is Coefficients and type(statistic.solver) is Solver
+    size = partial(_leave_out_block_size, units) if is_dense_model else _block_size
+    return _for_each(np.arange(units.size), measure, statistic, context, engine, size)
 
 
 def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:

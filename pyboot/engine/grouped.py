@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array
-from pyboot.engine.weights import Weights
+from pyboot.engine.weights import Weights, as_floats
 
 
 class Grouping:
@@ -60,7 +60,10 @@ class ByGroup(Weights):
         return ByGroup(self.of_groups.take(replicates), self.groups, self.total)
 
     def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
-        return _tile(self, columns, rows)
+        if isinstance(rows, slice) or "array" in vars(self):
+            return super().tile(columns, rows)
+        # The whole block may be far too large to spell out for the sake of a few replicates.
+        return self.take(rows).tile(columns)
 
     def sums(self, features: Array) -> Array:
         return self.of_groups.sums(self.groups.fixed_sums(features))
@@ -85,9 +88,14 @@ class Nudged(Weights):
 
     @cached_property
     def array(self) -> Array:  # type: ignore[override]
+        return self._columns(slice(None))
+
+    def _columns(self, columns: slice) -> Array:
         codes = self.strata.codes
-        weights = 1 + self.shift[:, None] * (codes == codes[self.rows, None])
-        weights[np.arange(len(self)), self.rows] += self.change
+        start, stop, _ = columns.indices(len(codes))
+        weights = 1 + self.shift[:, None] * (codes[columns] == codes[self.rows, None])
+        inside = np.flatnonzero((self.rows >= start) & (self.rows < stop))
+        weights[inside, self.rows[inside] - start] += self.change[inside]
         return weights
 
     def take(self, replicates: Array) -> "Nudged":
@@ -95,16 +103,9 @@ class Nudged(Weights):
         return Nudged(rows, change, shift, self.strata)
 
     def tile(self, columns: slice, rows: Array | slice = slice(None)) -> Array:
-        return _tile(self, columns, rows)
+        return as_floats(self.take(np.arange(len(self))[rows])._columns(columns))
 
     def sums(self, features: Array) -> Array:
         by_stratum = self.strata.fixed_sums(features)
         shifted = self.shift * by_stratum[:, self.strata.codes[self.rows]]
         return by_stratum.sum(axis=1) + (self.change * features[:, self.rows] + shifted).T
-
-
-def _tile(weights: Weights, columns: slice, rows: Array | slice) -> Array:
-    """The whole block may be far too large to spell out for the sake of a few replicates."""
-    if isinstance(rows, slice) or "array" in vars(weights):
-        return Weights.tile(weights, columns, rows)
-    return Weights.tile(weights.take(rows), columns)

@@ -181,3 +181,12 @@ def test_the_jackknife_and_the_regression_show_their_progress(iterating, capsys)
     empinf(b, type="reg")
     shown = capsys.readouterr().err
     assert all(f"/{total} " in shown for total in (100, 177, regression._STEPS_IN_ROUND))
+
+
+@pytest.mark.parametrize(("formula", "family"), [("y ~ x", None), ("event ~ u", "binomial")])
+def test_a_models_positive_jackknife_needs_few_passes(formula, family, monkeypatch):
+    plain = empinf(None, d, formula, "pos", family=family, cluster=range(len(d)))
+    spelled, tile = [], Nudged.tile
+    monkeypatch.setattr(Nudged, "tile", lambda *a: (spelled.append(len(t := tile(*a))), t)[1])
+    agree(empinf(None, d, formula, "pos", family=family), plain, 0, 1e-8 * abs(plain).max())
+    assert sum(spelled) < len(d) / 2

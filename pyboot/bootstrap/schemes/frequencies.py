@@ -54,10 +54,8 @@ def stratified(generator: np.random.Generator, strata: Grouping, R: int) -> Arra
         lacking = sizes - _totals(row, strata.starts)
         over = np.flatnonzero(lacking < 0)
         lacking[over] = lengths = sizes[over]
-        row[
-            (strata.starts[over] - lengths.cumsum() + lengths).repeat(lengths)
-            + np.arange(lengths.sum())
-        ] = 0
+        offsets = strata.starts[over] - lengths.cumsum() + lengths
+        row[offsets.repeat(lengths) + np.arange(lengths.sum())] = 0
         owners = np.arange(len(sizes)).repeat(lacking)
         places = (generator.random(len(owners)) * sizes.take(owners)).astype(np.intp)
         np.add.at(row, places + strata.starts.take(owners), np.uint8(1))
