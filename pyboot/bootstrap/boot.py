@@ -370,11 +370,11 @@ def boot_array(b: Bootstrap, indices: bool | None = None) -> Array:
     """
     scheme = as_bootstrap(b).scheme
     if not scheme.has_frequencies:
-        raise ValueError(f"boot_array needs resampled rows, and sim={scheme.sim!r} draws none.")
+        raise ValueError(f"boot_array needs frequencies, which sim={scheme.sim!r} does not give.")
     if indices is None:
         indices = scheme.shows_positions
     if indices and not scheme.has_positions:
-        raise ValueError(f"indices=True cannot go with sim={scheme.sim!r}, which draws weights.")
+        raise ValueError(f"sim={scheme.sim!r} gives weights or frequencies, not indices=True.")
     must_fit(f"The array of R={b.R:,} resamples", 8 * b.R * scheme.width, "Lower R.")
     convert = scheme.positions if indices else scheme.frequencies
     drawn = np.concatenate([convert(draws) for draws in b.run.replay()])
