@@ -135,12 +135,12 @@ def position_of(argument: str, index: Any, names: Sequence[str]) -> int:
     return position % len(names)
 
 
-def must_fit(what: str, size: float, advice: str) -> None:
+def must_fit(what: str, size: float, advice: str, limit: float = LARGEST_ARRAY) -> None:
     """Refuse an array of `size` bytes that is past the limit, before it is made."""
-    if size > LARGEST_ARRAY:
+    if size > limit:
         raise ValueError(
             f"{what} would take {size / 2**30:,.1f} GiB, past the limit of "
-            f"{LARGEST_ARRAY / 2**30:.0f} GiB. {advice}"
+            f"{limit / 2**30:.0f} GiB. {advice}"
         )
 
 

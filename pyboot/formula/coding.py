@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from pyboot.checks import Array, must_fit, show
+from pyboot.checks import LARGEST_ARRAY, Array, must_fit, show
 from pyboot.data import Factor, Logical, Matrix, Value, as_factor, as_numbers, label, numeric
 from pyboot.formula.terms import CACHED_FORMULAS, Terms
 from pyboot.language import MAX_COLUMNS, R_CONTRASTS
@@ -18,8 +18,8 @@ INTERCEPT = "(Intercept)"
 MAX_FACTORS_IN_TERM = 10
 # From this many columns on, a factor is faster absorbed than expanded.
 _FEWEST_ABSORBED = 64
-# Work on an expanded factor holds twice this many arrays of its size; the limit allows for two.
-_WORKING_COPIES = 3
+_WORKING_MEMORY = 2 * LARGEST_ARRAY  # for all the copies of a design that has a large factor
+_MOST_COPIES = 7.5  # as statsmodels holds, which is more than any other work does
 
 
 @dataclass(frozen=True)
@@ -90,21 +90,25 @@ class Indicators:
         """With a number subtracted from each of the other columns."""
         return replace(self, others=self.others - centre[self.other_positions, None])
 
-    def sparse(self) -> Any:
-        """The indicators in their places, with zeros for the other columns."""
-        from scipy.sparse import csr_array
-
-        rows = np.flatnonzero((self.codes >= 0) & (self.codes < self.count))
-        cells = np.ones(len(rows)), (rows, self.span.start + self.codes[rows])
-        return csr_array(cells, self.shape)
+    def check_room(self, copies: float, expanded: bool = True) -> None:
+        """Refuse work that holds so many copies of the columns, or of the others, if too large."""
+        if expanded:
+            what, size = f"This needs a column for each level of {self.factor}, and", self.size
+            advice = (
+                "Merge levels, or use fewer rows. Only a linear model does without those columns, "
+                "in its coefficients, summary and predictions, and in boot, boot_ci and cv_glm."
+            )
+        else:
+            what = f"The work on the {len(self.others):,} columns beside {self.factor}"
+            size, advice = self.others.size, "Use fewer rows or terms, or merge their levels."
+        must_fit(what, 8 * size * copies, advice, _WORKING_MEMORY)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        must_fit(
-            f"This needs a column for each level of {self.factor}. Working with them",
-            8 * self.size * _WORKING_COPIES,
-            "Merge levels, or use fewer rows. Only a linear model does without those columns, in "
-            "its coefficients, summary and predictions, and in boot, boot_ci and cv_glm.",
-        )
+        return self.expanded(_MOST_COPIES)
+
+    def expanded(self, copies: float) -> Array:
+        """The plain matrix, for work that holds so many copies of it."""
+        self.check_room(copies)
         columns = np.empty(self.shape[::-1])
         columns[self.other_positions] = self.others
         columns[self.span] = self.codes == np.arange(self.count)[:, None]

@@ -22,6 +22,9 @@ from pyboot.models.least_squares import (
     triangular_inverse,
 )
 
+# The copies of the other columns that are held at once: by a fit, and by work in the sparse basis.
+_COPIES_IN_FIT, _COPIES_IN_BASIS = 4.5, 8
+
 
 class AbsorbedFit(LeastSquares):
     """`inverse` is a root of the inverse Gram matrix, but not a triangular one.
@@ -31,6 +34,7 @@ class AbsorbedFit(LeastSquares):
     """
 
     def __init__(self, x: Indicators, z: Array, weights: Array | None, intercept: bool) -> None:
+        x.check_room(_COPIES_IN_FIT, expanded=False)
         used = slice(None) if weights is None else np.flatnonzero(weights)
         x, z = x[used], z[used]
         weights = np.ones(len(z)) if weights is None else weights[used]
@@ -140,9 +144,16 @@ class AbsorbedFit(LeastSquares):
         """The rows of `x` in the orthonormal basis, as the columns of a sparse matrix."""
         from scipy import sparse
 
-        means = np.pad(self._means, ((0, 0), (0, 2)))[:, x.codes]
-        within = self._inverse.T @ (x.less(self._centre).others - means)
-        return sparse.vstack([sparse.csc_array(within), self._unit_levels @ x.sparse().T], "csc")
+        x.check_room(_COPIES_IN_BASIS, expanded=False)
+        others, rank = x.less(self._centre).others, self.within_rank
+        others -= np.pad(self._means, ((0, 0), (0, 2)))[:, x.codes]
+        has_rows = np.append(self._totals > 0, [False, False])
+        scales = np.where(has_rows, np.append(self._totals, [0, 0]), np.inf) ** -0.5
+        cells = np.column_stack([others.T @ self._inverse, scales[x.codes]])
+        places = np.tile(np.arange(rank + 1, dtype=np.int32), (len(x), 1))
+        places[:, -1] = np.maximum(rank + has_rows.cumsum() - 1, 0)[x.codes]
+        starts = np.arange(0, cells.size + 1, rank + 1, dtype=np.int32)
+        return sparse.csc_array((cells.ravel(), places.ravel(), starts), (len(self.kept), len(x)))
 
     def lengths(self, x: Any) -> Array:
         return np.sqrt(self.coordinates(x).power(2).sum(axis=0))
@@ -153,20 +164,13 @@ class AbsorbedFit(LeastSquares):
         return self._inverse.shape[1]
 
     @cached_property
-    def _unit_levels(self) -> Any:
-        """A row for each level that has rows, which scales its indicator to length 1."""
-        from scipy import sparse
-
-        found = np.flatnonzero(self._totals)
-        cells = self._totals[found] ** -0.5, (np.arange(len(found)), self._levels.start + found)
-        return sparse.csr_array(cells, (len(found), self._width))
-
-    @cached_property
     def _to_centred_coef(self) -> Any:
         from scipy import sparse
 
         within = sparse.csr_array(self._with_levels(self._inverse.T))
-        root = sparse.vstack([within, self._unit_levels], "csc")
+        found = np.flatnonzero(self._totals)
+        cells = self._totals[found] ** -0.5, (np.arange(len(found)), self._levels.start + found)
+        root = sparse.vstack([within, sparse.csr_array(cells, (len(found), self._width))], "csc")
         return (root - root[:, self._pivots] @ sparse.csc_array(self._vanishing))[:, self.kept]
 
     @cached_property

@@ -18,10 +18,14 @@ from pyboot.models.model import Model
 from pyboot.models.refits import Basis, Refits, Solver
 
 _BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or responses
+_COPIES_IN_REFITS = 6.5  # of a GLM's design, when two threads make cold fits
 
 
 def solver_of(model: Model) -> Solver:
-    return AbsorbedSolver(model) if model.is_absorbed else Solver(model)
+    if model.is_absorbed:
+        return AbsorbedSolver(model)
+    model.check_room(_COPIES_IN_REFITS)
+    return Solver(model)
 
 
 class _SparseBasis(Basis):
@@ -56,9 +60,8 @@ class AbsorbedSolver(Solver):
         return _absorbed(self.full.fit).within_rank
 
     @property
-    def levels(self) -> Array:
-        """A code for each row's level."""
-        return cast(Indicators, self.problem.x).codes
+    def indicators(self) -> Indicators:
+        return cast(Indicators, self.problem.x)
 
     def variances(self, refits: Refits, weights: Weights, y: Array | None = None) -> Array:
         variances = np.empty((len(weights), self.problem.x.shape[1]))

@@ -21,6 +21,7 @@ from pyboot.models.problem import Problem, Solution, Status
 
 # A row this near the boundary, as a share of the largest linear predictor, is off it by rounding.
 _TOUCHING = 1e-11
+_COPIES_IN_FIT, _COPIES_IN_QR = 2.5, 6.5  # of the design, that each holds at its peak
 
 
 EXACT_FIT = 1e-10  # a row whose leverage is this near 1 has a residual of rounding alone
@@ -79,9 +80,14 @@ class Model:
         """Whether the fit does without the columns of a large factor."""
         return isinstance(self.design.x, Indicators) and self.family.is_linear
 
+    def check_room(self, copies: float) -> None:
+        """Refuse work that holds so many copies of a large factor's columns, if too large."""
+        if isinstance(self.design.x, Indicators):
+            self.design.x.check_room(copies)
+
     def expanded(self) -> "Model":
         """The same model, with a column for each level."""
-        if not self.is_absorbed:
+        if not isinstance(self.design.x, Indicators):
             return self
         return replace(self, design=replace(self.design, x=np.asarray(self.design.x)))
 
@@ -89,7 +95,9 @@ class Model:
     def problem(self) -> Problem:
         design, response = self.design, self.response
         intercept = design.formula.terms.intercept
-        x = design.x if self.is_absorbed else np.asarray(design.x)
+        x = design.x
+        if isinstance(x, Indicators) and not self.is_absorbed:
+            x = x.expanded(_COPIES_IN_FIT)
         problem = Problem(x, response.y, response.weights, design.offset, self.family, intercept)
         if self.start is None:
             return problem
@@ -217,6 +225,7 @@ class Model:
     @property
     def working_qr(self) -> tuple[Array, Array]:
         """The QR factors of the centred design, scaled likewise."""
+        self.check_room(_COPIES_IN_QR)
         x = self.solution.fit.centred(self.problem.x[self.used])
         return np.linalg.qr(x * np.sqrt(self._working[1])[:, None])
 

@@ -43,6 +43,8 @@ _ROUNDING = 1e-13
 _TIE = 1e-9
 # This many weights at a time stay in the processor's cache.
 _WEIGHTS_IN_BLOCK = 2**16
+# With an absorbed factor, the test holds this many copies of the other columns.
+_SPARSE_COPIES = 13
 # The t statistics among which a limit is first sought. Past the last, the interval is unbounded.
 _SEARCHED = np.r_[0:8:0.25, 2 ** np.arange(3, 20, 0.5)]
 
@@ -243,11 +245,12 @@ def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) 
     """
     from scipy import sparse
 
+    solver.indicators.check_room(_SPARSE_COPIES, expanded=False)
     roots, rank = np.sqrt(solver.problem.prior), solver.within_rank
     basis, residuals = sparse.csr_array(solver.basis.q.T * roots[:, None]), residuals * roots
     residuals -= basis @ (residuals @ basis)
     # A shrinks one direction for each cell: the rows that share a cluster and a level.
-    of_level, levels = basis[:, rank:].sum(axis=1), solver.levels
+    of_level, levels = basis[:, rank:].sum(axis=1), solver.indicators.codes
     pairs = clusters * (levels.max() + 1) + levels
     _, firsts, cells = np.unique(pairs, return_index=True, return_inverse=True)
     shares = np.bincount(cells, of_level**2)
