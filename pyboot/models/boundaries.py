@@ -305,10 +305,16 @@ class _ActiveSet:
 
 def _whitener(hessian: Array) -> Array:
     """A root of the inverse, once every curvature has been made positive."""
-    curvatures, axes = np.linalg.eigh(hessian)
+    from scipy.linalg.lapack import dsyevd  # on so small a matrix, NumPy's checks take longer
+
+    curvatures, axes, _ = dsyevd(hessian, lower=True)
     return axes / np.sqrt(np.maximum(abs(curvatures), _LEAST_CURVATURE))
 
 
 def _null_space(rows: Array) -> Array:
     """The rows are independent, as they have positive multipliers, so no rank need be guessed."""
-    return np.linalg.qr(rows.T, mode="complete").Q[:, len(rows) :]
+    from scipy.linalg.lapack import dgeqrf, dorgqr
+
+    square = np.zeros((rows.shape[1], rows.shape[1]), order="F")
+    square[:, : len(rows)] = rows.T
+    return dorgqr(*dgeqrf(square)[:2])[0][:, len(rows) :]

@@ -530,6 +530,8 @@ class Solver:
 
     def _confounded(self, fit: LeastSquares) -> Array:
         """The columns that a replicate cannot tell apart, although the full fit can."""
+        if not len(fit.null):
+            return np.zeros(len(fit.kept), bool)
         lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
         return np.asarray(fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0))
 
