@@ -90,25 +90,18 @@ class Indicators:
         """With a number subtracted from each of the other columns."""
         return replace(self, others=self.others - centre[self.other_positions, None])
 
-    def check_room(self, copies: float, expanded: bool = True) -> None:
-        """Refuse work that holds so many copies of the columns, or of the others, if too large."""
-        if expanded:
-            what, size = f"This needs a column for each level of {self.factor}, and", self.size
-            advice = (
-                "Merge levels, or use fewer rows. Only a linear model does without those columns, "
-                "in its coefficients, summary and predictions, and in boot, boot_ci and cv_glm."
-            )
-        else:
-            what = f"The work on the {len(self.others):,} columns beside {self.factor}"
-            size, advice = self.others.size, "Use fewer rows or terms, or merge their levels."
-        must_fit(what, 8 * size * copies, advice, _WORKING_MEMORY)
+    def check_room(self, copies: float) -> None:
+        """Refuse work that would hold this many copies of the other columns, if too large."""
+        what = f"The work on the {len(self.others):,} columns beside {self.factor}"
+        advice = "Use fewer rows or terms, or merge their levels."
+        must_fit(what, 8 * self.others.size * copies, advice, _WORKING_MEMORY)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return self.expanded(_MOST_COPIES)
 
     def expanded(self, copies: float) -> Array:
         """The plain matrix, for work that holds so many copies of it."""
-        self.check_room(copies)
+        _check_expansion(self.factor, self.size * copies)
         columns = np.empty(self.shape[::-1])
         columns[self.other_positions] = self.others
         columns[self.span] = self.codes == np.arange(self.count)[:, None]
@@ -142,6 +135,12 @@ class Coding:
             codes = np.where(codes == 0, count, np.maximum(codes - 1, -1))
         others = _columns(before + self.blocks[place + 1 :], len(self.names) - count, values, rows)
         return cast(Array, Indicators(part.variable, codes, slice(start, start + count), others))
+
+    def check_room(self, rows: int, copies: float) -> None:
+        """Refuse work that would hold this many copies of a large factor's columns, if too many."""
+        factor = max(self.levels, key=lambda text: len(self.levels[text]), default="")
+        if len(self.levels.get(factor, ())) >= _FEWEST_ABSORBED:
+            _check_expansion(factor, rows * len(self.names) * copies)
 
     def _large_factor(self) -> int | None:
         """The block of plain indicators that is worth absorbing, if any."""
@@ -202,6 +201,16 @@ class Coding:
         if part.contrast is not None:
             return levels
         return levels[: max(len(levels) - len(part.suffixes), 0)]
+
+
+def _check_expansion(factor: str, cells: float) -> None:
+    must_fit(
+        f"This needs a column for each level of {factor}, and",
+        8 * cells,
+        "Merge levels, or use fewer rows. In lm, boot and cv_glm, a linear model needs no such "
+        "columns for one factor that has most of its coefficients and the default contrasts.",
+        _WORKING_MEMORY,
+    )
 
 
 def _columns(

@@ -1,11 +1,11 @@
 """Families, the batched solver, and the `lm` and `glm` fits."""
 
 from pyboot.models.absorbed_refits import AbsorbedSolver, solver_of
+from pyboot.models.clusters import cells_of, cluster_sums, members_by_size, singular_vectors
 from pyboot.models.cold_fit import solve
 from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family, family_of
 from pyboot.models.fit import Fit, is_fit, model_on, needs_statsmodels
-from pyboot.models.inference import cluster_sums
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.originals import Originals, lined_up
@@ -29,14 +29,17 @@ __all__ = [
     "Solver",
     "StatsmodelsModel",
     "Status",
+    "cells_of",
     "cluster_sums",
     "family_of",
     "is_fit",
     "lined_up",
+    "members_by_size",
     "model_on",
     "needs_statsmodels",
     "refit_designs",
     "simulator",
+    "singular_vectors",
     "solve",
     "solver_of",
     "statsmodels_model",

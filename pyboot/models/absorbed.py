@@ -34,7 +34,7 @@ class AbsorbedFit(LeastSquares):
     """
 
     def __init__(self, x: Indicators, z: Array, weights: Array | None, intercept: bool) -> None:
-        x.check_room(_COPIES_IN_FIT, expanded=False)
+        x.check_room(_COPIES_IN_FIT)
         used = slice(None) if weights is None else np.flatnonzero(weights)
         x, z = x[used], z[used]
         weights = np.ones(len(z)) if weights is None else weights[used]
@@ -144,7 +144,7 @@ class AbsorbedFit(LeastSquares):
         """The rows of `x` in the orthonormal basis, as the columns of a sparse matrix."""
         from scipy import sparse
 
-        x.check_room(_COPIES_IN_BASIS, expanded=False)
+        x.check_room(_COPIES_IN_BASIS)
         others, rank = x.less(self._centre).others, self.within_rank
         others -= np.pad(self._means, ((0, 0), (0, 2)))[:, x.codes]
         has_rows = np.append(self._totals > 0, [False, False])

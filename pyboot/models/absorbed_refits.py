@@ -18,13 +18,15 @@ from pyboot.models.model import Model
 from pyboot.models.refits import Basis, Refits, Solver
 
 _BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or responses
-_COPIES_IN_REFITS = 6.5  # of a GLM's design, when two threads make cold fits
+# The copies of an expanded design that are held at once, when two threads make cold fits.
+_COPIES_IN_LINEAR_REFITS, _COPIES_IN_GLM_REFITS = 4.5, 6.5
 
 
 def solver_of(model: Model) -> Solver:
     if model.is_absorbed:
         return AbsorbedSolver(model)
-    model.check_room(_COPIES_IN_REFITS)
+    copies = _COPIES_IN_LINEAR_REFITS if model.family.is_linear else _COPIES_IN_GLM_REFITS
+    model.design.coding.check_room(len(model), copies)
     return Solver(model)
 
 

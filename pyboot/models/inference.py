@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, one_of, show, warn
+from pyboot.formula import Indicators
 from pyboot.models.absorbed import AbsorbedFit, dense
+from pyboot.models.clusters import cells_of, cluster_sums, members_by_size, singular_vectors
 from pyboot.models.cold_fit import solve
 from pyboot.models.model import EXACT_FIT, Model
 from pyboot.models.originals import lined_up
@@ -55,21 +57,14 @@ def sandwich(model: Model, is_glm: bool, kind: Any, clusters: Array | None) -> S
         if (count := clusters.max() + 1) < 2:
             raise ValueError("cluster must have two clusters or more.")
         correction = count / (count - 1) * ((n - 1) / df_residual if kind == "HC1" else 1)
-        directions = dense(to_coef).T
-        found = np.transpose([_cluster_moments(q, each, clusters) for each in directions])
+        rows, owners = _condensed(model, q, clusters)
+        found = np.transpose([_cluster_moments(rows, each, owners) for each in dense(to_coef).T])
         bias, own_df = (lined_up(model, fit.spread(each))[1] for each in found)
         df, label = count - 1, f"{kind}, in {count:,} clusters"
         moments = correction * bias, own_df
     scores = cluster_sums(q, residuals, clusters)
     variances = correction * (scores.T @ scores @ to_coef * to_coef).sum(axis=0)
     return Sandwich(fit.spread(np.sqrt(np.maximum(variances, 0))), df, label, moments)
-
-
-def cluster_sums(rows: Any, multipliers: Array, clusters: Array) -> Any:
-    """For each cluster, the sum of its `rows` times their multipliers. Sparse rows stay so."""
-    from scipy.sparse import csr_array
-
-    return csr_array((multipliers, (clusters, np.arange(len(clusters))))) @ rows
 
 
 def _orthonormal(model: Model) -> tuple[Any, Any]:
@@ -80,6 +75,17 @@ def _orthonormal(model: Model) -> tuple[Any, Any]:
         return q.T.tocsr(), fit.sparse_to_coef
     q, r = model.working_qr
     return q, fit.uncentred(np.linalg.inv(r).T)
+
+
+def _condensed(model: Model, q: Any, clusters: Array) -> tuple[Any, Array]:
+    """Rows and their clusters with the same sums of products, but fewer if a factor is absorbed."""
+    fit, x = model.solution.fit, model.problem.x
+    if not (isinstance(fit, AbsorbedFit) and isinstance(x, Indicators)):
+        return q, clusters
+    (cells, cluster_of), rank = cells_of(clusters, x.codes[model.used]), fit.within_rank
+    rows = np.column_stack([dense(q[:, :rank]), q[:, rank:].sum(axis=1)])
+    owners, vectors, _ = singular_vectors(rows, members_by_size(cells, np.arange(len(cells))))
+    return vectors @ q, cluster_of[owners]
 
 
 def _cluster_moments(q: Array, direction: Array, clusters: Array) -> tuple[float, float]:

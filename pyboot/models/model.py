@@ -80,11 +80,6 @@ class Model:
         """Whether the fit does without the columns of a large factor."""
         return isinstance(self.design.x, Indicators) and self.family.is_linear
 
-    def check_room(self, copies: float) -> None:
-        """Refuse work that holds so many copies of a large factor's columns, if too large."""
-        if isinstance(self.design.x, Indicators):
-            self.design.x.check_room(copies)
-
     def expanded(self) -> "Model":
         """The same model, with a column for each level."""
         if not isinstance(self.design.x, Indicators):
@@ -225,7 +220,7 @@ class Model:
     @property
     def working_qr(self) -> tuple[Array, Array]:
         """The QR factors of the centred design, scaled likewise."""
-        self.check_room(_COPIES_IN_QR)
+        self.design.coding.check_room(len(self), _COPIES_IN_QR)
         x = self.solution.fit.centred(self.problem.x[self.used])
         return np.linalg.qr(x * np.sqrt(self._working[1])[:, None])
 

@@ -179,6 +179,16 @@ def test_cross_validation(agree, seed, formula, K, cost):
     agree(compute, may_refuse=seed == 4)
 
 
+def test_p_values_in_clusters_of_whole_levels(agree):
+    data = panel(5, n=300)
+    agree(lambda: [lm("y ~ x + g + f", data).summary(cluster="f").to_frame().p_value[1:4]])
+
+
+def test_a_small_share_of_a_dependency_counts(agree):
+    data = panel(305, levels=40)
+    agree(lambda: [lm("y ~ 0 + g + I(trait + 1e6) + f", data).fitted])
+
+
 def test_what_expands_the_factor(agree):
     data = panel(1, uneven=False).assign(count=lambda d: d.crossed % 4)
 

@@ -22,7 +22,14 @@ from pyboot.bootstrap.intervals.limits import Limits, last_true
 from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.checks import Array
 from pyboot.engine import checkpoint, one_blas_thread
-from pyboot.models import AbsorbedSolver, Solver, cluster_sums
+from pyboot.models import (
+    AbsorbedSolver,
+    Solver,
+    cells_of,
+    cluster_sums,
+    members_by_size,
+    singular_vectors,
+)
 
 # A leverage this near to 1 is 1 but for rounding, and leaves its row no residual.
 NO_RESIDUAL = 1e-10
@@ -181,19 +188,10 @@ def _stacks_by_size(
     rows = np.column_stack([solver.basis.q.T, residuals]) * np.sqrt(prior)[:, None]
     # Take out what the rounding of large fitted values left of the model in the residuals.
     rows[:, -1] -= rows[:, :-1] @ (rows[:, -1] @ rows[:, :-1])
-    for ids, members in _members_by_size(clusters, np.flatnonzero(prior > 0)):
+    for ids, members in members_by_size(clusters, np.flatnonzero(prior > 0)):
         stack, is_tall = rows[members], members.shape[1] > rows.shape[1]
         # Only a cluster's sums of products matter, and its triangular factor has the same ones.
         yield ids, np.asarray(np.linalg.qr(stack, mode="r")) if is_tall else stack
-
-
-def _members_by_size(clusters: Array, used: Array) -> Iterator[tuple[Array, Array]]:
-    """For each size, the clusters' numbers, and a row of each one's members among `used`."""
-    order, sizes = used[np.argsort(clusters[used], kind="stable")], np.bincount(clusters[used])
-    starts = sizes.cumsum() - sizes
-    for size in np.unique(sizes[sizes > 0]):
-        ids = np.flatnonzero(sizes == size)
-        yield ids, order[starts[ids, None] + np.arange(size)]
 
 
 class _Clusters(NamedTuple):
@@ -245,21 +243,21 @@ def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) 
     """
     from scipy import sparse
 
-    solver.indicators.check_room(_SPARSE_COPIES, expanded=False)
+    solver.indicators.check_room(_SPARSE_COPIES)
     roots, rank = np.sqrt(solver.problem.prior), solver.within_rank
     basis, residuals = sparse.csr_array(solver.basis.q.T * roots[:, None]), residuals * roots
     residuals -= basis @ (residuals @ basis)
-    # A shrinks one direction for each cell: the rows that share a cluster and a level.
-    of_level, levels = basis[:, rank:].sum(axis=1), solver.indicators.codes
-    pairs = clusters * (levels.max() + 1) + levels
-    _, firsts, cells = np.unique(pairs, return_index=True, return_inverse=True)
+    # A shrinks one direction for each cell.
+    of_level = basis[:, rank:].sum(axis=1)
+    cells, cluster_of = cells_of(clusters, solver.indicators.codes)
     shares = np.bincount(cells, of_level**2)
     unit = of_level / np.sqrt(np.where(shares > 0, shares, 1))[cells]
     root = _Stretch(sparse.csr_array((unit, (cells, np.arange(len(cells))))), 1 - shares, -0.5)
-    stacks = list(_members_by_size(clusters, np.flatnonzero(roots)))
-    owners, middle = _within_stretch(root @ basis[:, :rank].toarray(), stacks)
+    stacks = list(members_by_size(clusters, np.flatnonzero(roots)))
+    owners, vectors, singular = singular_vectors(root @ basis[:, :rank].toarray(), stacks)
+    middle = _Stretch(vectors, 1 - singular**2, -1)
     absorbed = sparse.vstack([root.absorbed, (root @ middle.absorbed.T).T])
-    owners = np.append(clusters[firsts[root.is_absorbed]], owners[middle.is_absorbed])
+    owners = np.append(cluster_of[root.is_absorbed], owners[middle.is_absorbed])
     counts = np.bincount(owners, minlength=clusters.max() + 1)
     kept = [(ids[has := counts[ids] < rows.shape[1]], rows[has]) for ids, rows in stacks]
     order = np.concatenate([rows.ravel() for _, rows in kept])
@@ -298,23 +296,6 @@ class _Stretch:
 
     def __matmul__(self, columns: Any) -> Any:
         return columns + self._changes @ (self.vectors @ columns)
-
-
-def _within_stretch(v: Array, stacks: list[tuple[Array, Array]]) -> tuple[Array, _Stretch]:
-    """The inverse of each cluster's I - VV', after the cluster of each of its eigenvectors."""
-    from scipy import sparse
-
-    owners, vectors, values = [], [], []
-    for ids, rows in stacks:
-        u, singular, _ = np.linalg.svd(v[rows], full_matrices=False)
-        count, size = singular.shape[1], rows.shape[1]
-        starts = np.arange(singular.size + 1) * size
-        cells = u.mT.ravel(), rows.repeat(count, axis=0).ravel(), starts
-        owners.append(ids.repeat(count))
-        vectors.append(sparse.csr_array(cells, (singular.size, len(v))))
-        values.append(1 - singular.ravel() ** 2)
-    stretch = _Stretch(sparse.vstack(vectors, "csr"), np.concatenate(values), -1)
-    return np.concatenate(owners), stretch
 
 
 class _Jackknifed(NamedTuple):
