@@ -29,6 +29,14 @@ class Draw(NamedTuple):
     renamed: tuple[Any, ...] = ()
     # Whether the copies of a row reach the statistic under that row's label.
     keeps_labels: bool = True
+    # In a bootstrap within a bootstrap, the replicate that `data` came from.
+    outer: "Draw | None" = None
+
+    @property
+    def distinct_share(self) -> float:
+        """The share of the rows that are not copies; about that, if there is an outer draw."""
+        own = np.count_nonzero(np.bincount(self.positions)) / len(self.positions)
+        return float(own * (self.outer.distinct_share if self.outer else 1))
 
 
 def copies_in(frame: pd.DataFrame) -> Array | None:
@@ -39,12 +47,14 @@ def copies_in(frame: pd.DataFrame) -> Array | None:
     If no tracing passes, all equal rows count as copies.
     """
     draw = call_context().draw
-    if draw is None or not _repeats(draw.positions) or frame.empty:
+    if draw is None or draw.distinct_share == 1 or frame.empty:
         return None
     columns = [(name, _codes(x)) for name, x in frame.items() if name not in draw.renamed]
     repeating = [codes for _, codes in columns if _repeats(codes)]
     if not repeating:
         return None
+    if draw.outer and draw.outer.distinct_share < 1:
+        return _equal_rows(columns, draw)
     for origins in map(_codes, _possible_origins(frame.index, draw)):
         if _repeats(origins) and _values_agree(repeating, origins):
             return origins
@@ -58,8 +68,7 @@ def _equal_rows(columns: list[tuple[Any, Array]], draw: Draw) -> Array | None:
         columns = [(name, codes) for name, codes in columns if name in given or _repeats(codes)]
     table = np.column_stack([codes for _, codes in columns])
     equal = np.unique(table, axis=0, return_inverse=True)[1].ravel()
-    distinct_share = len(np.unique(draw.positions)) / len(draw.positions)
-    if equal.max() + 1 < _FEWEST_DISTINCT * distinct_share * len(equal):
+    if equal.max() + 1 < _FEWEST_DISTINCT * draw.distinct_share * len(equal):
         raise ValueError(
             "A split must keep the copies of a resampled row together, but these rows cannot be "
             "traced, and too many are equal. Pass a pandas object with the resample's row labels"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.units import Place, values_at
+from pyboot.bootstrap.units import Place, Units, values_at
 from pyboot.checks import Array, show
 from pyboot.data import Draw, from_foreign
 
@@ -23,22 +23,24 @@ class Arguments:
     """Makes a function's `arity` arguments from the positions of a replicate's rows.
 
     Default row labels stay 0, 1, 2... Others travel with their rows, unless there is a `calendar`.
-    With `clusters`, each draw of a cluster gets a name of its own in the `places` that hold names.
+    `clusters` are the groups, clusters or parts of them, of which each draw gets a name of its own.
     `refusal` says why no cluster may be drawn twice.
     """
 
     data: Any
     arity: int
     calendar: pd.Index | None = None
-    clusters: Array | None = None
-    places: tuple[Place, ...] = ()
+    clusters: tuple[Units, ...] | None = None
     refusal: str = ""
 
     def of_positions(self, positions: Array) -> tuple[Any, ...]:
         if self.refusal and np.bincount(positions).max() > 1:
             raise ValueError(self.refusal)
         if self.clusters is not None and not _is_permutation(positions, len(self.data)):
-            return self.of_dataset(self.renamed(positions, draw_numbers(self.clusters, positions)))
+            rows = rows_at(self.data, positions)
+            for groups in self.clusters:
+                rows = self.renamed(rows, groups, draw_numbers(groups, positions))
+            return self.of_dataset(rows)
         if self.arity == 2:
             return scratch(self.data), positions
         return (rows_at(self.data, positions, self.calendar),)
@@ -57,21 +59,21 @@ class Arguments:
 
     @cached_property
     def _renamed_columns(self) -> tuple[Any, ...]:
-        if not self.places or isinstance(self.data, np.ndarray):
+        if not self.clusters or isinstance(self.data, np.ndarray):
             return ()
         return tuple(
             (self.data.index.names if is_level else self.data.columns)[position]
-            for position, is_level in self.places
+            for groups in self.clusters
+            for position, is_level in groups.places
         )
 
     def of_dataset(self, data: Any) -> tuple[Any, ...]:
         return (data,) if self.arity == 1 else (data, np.arange(len(data)))
 
-    def renamed(self, positions: Array, numbers: Array) -> Any:
-        """The rows at `positions`, each under the name of the cluster with its number."""
-        rows = rows_at(self.data, positions)
-        first_rows = np.unique(np.asarray(self.clusters), return_index=True)[1]
-        for place in self.places:
+    def renamed(self, rows: Any, groups: Units, numbers: Array) -> Any:
+        """Put each of the `rows` under the name of the group with its number."""
+        first_rows = np.unique(np.asarray(groups.clusters), return_index=True)[1]
+        for place in groups.places:
             names = values_at(self.data, place)[first_rows]
             if numbers.max() >= len(names):
                 names = _with_spares(names, numbers.max() + 1 - len(names))
@@ -97,10 +99,10 @@ def has_default_labels(data: Any) -> bool:
     return index.name is None and index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(data)))
 
 
-def draw_numbers(clusters: Array, positions: Array) -> Array:
+def draw_numbers(groups: Units, positions: Array) -> Array:
     """For each row of a resample, the draw that it came with: its second copy is another's."""
     earlier_copies = pd.Series(positions).groupby(positions).cumcount().to_numpy()
-    draws = clusters[positions].astype(np.int64) * len(positions) + earlier_copies
+    draws = np.asarray(groups.clusters, np.int64)[positions] * len(positions) + earlier_copies
     return np.unique(draws, return_inverse=True)[1]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.blockwise import Resamples
-from pyboot.bootstrap.statistics import readings
+from pyboot.bootstrap.statistics import cluster_names, readings
 from pyboot.bootstrap.statistics.base import (
     UNFINISHED,
     Context,
@@ -77,7 +77,8 @@ class Function(Definition):
         self.stype, self.takes_positions = stype, stype == "i"
         self.variables = variables_for(function, keywords.values())
         self.name = getattr(function, "__name__", "").replace("<lambda>", "")
-        self.has_estimate = True
+        self.read = partial(cluster_names.variables_read, function, keywords)
+        self.has_estimate, self.outer_draw = True, call_context().draw
 
     @property
     def data(self) -> Any:
@@ -121,8 +122,8 @@ class Function(Definition):
         originals.is_recording, has_drawn = False, context.source.mark() != mark
         by_row = self.parts_by_row(context, arguments, value)
         if self.takes_positions:
-            arguments = readings.with_clusters(trial, arguments, context.units)
-            by_row |= readings.parts_labelled_by_cluster(trial, arguments, value)
+            arguments = cluster_names.with_clusters(trial, arguments, context.units, self.read())
+            by_row |= cluster_names.parts_labelled_by_cluster(trial, arguments, value)
         output = output_of(value, by_row)._replace(by_row=by_row)
         return PlainLoop(self, arguments, output, originals, notes, has_drawn)
 
@@ -167,11 +168,11 @@ class Function(Definition):
     def call(self, arguments: Arguments, second: Array, *more: Array) -> Any:
         """The function's value for one replicate's positions, frequencies or weights."""
         if self.takes_positions:
-            change_context(draw=arguments.draw(second))
+            change_context(draw=arguments.draw(second)._replace(outer=self.outer_draw))
             return self.function(*arguments.of_positions(second), *more)
         if self.stype == "f":
             positions = np.repeat(np.arange(self.n), second.astype(int))
-            change_context(draw=Draw(arguments.data, positions))
+            change_context(draw=Draw(arguments.data, positions, outer=self.outer_draw))
         return self.function(scratch(arguments.data), second, *more)
 
     def trial(self, context: Context, data: Any, *second: Array, draw: Draw | None = None) -> Any:

@@ -1,0 +1,258 @@
+"""Finds out whether a function groups by the clusters' names, or by names within clusters.
+
+A cluster that is drawn twice is two clusters, so such a function must see two names. One that uses
+a name as data must see it unchanged. The function is run on inputs that tell the two apart.
+"""
+
+import dis
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyboot.bootstrap.statistics.calling import (
+    Arguments,
+    draw_numbers,
+    has_default_labels,
+    replaced,
+    rows_at,
+)
+from pyboot.bootstrap.statistics.outputs import Path, labelled_parts, output_of
+from pyboot.bootstrap.statistics.readings import Trial, agree, relabelled_parts, shuffled, uneven
+from pyboot.bootstrap.units import Place, Units, values_at
+from pyboot.checks import Array
+
+# Enough to make a cluster's number another label, and too little to move a smooth statistic.
+_NUDGE = 4 * np.finfo(float).eps
+# Each costs a call. Spread over the names in order, they meet both sides of any threshold.
+_NAMES_TRIED = 32
+# Sorting names into classes costs up to this many calls for each.
+_MOST_CLASSES = 8
+# Groups in another order change a sum in single precision, or an iterative fit. That is noise if
+# it is under this share of what a resample changes.
+_NOISE = 1e-3
+
+_TWO_NAMES = "A cluster that is drawn twice needs two names, "
+_NAMES_ARE_DATA = _TWO_NAMES + (
+    "but the statistic depends on the names themselves. Copy the column; give cluster= the name "
+    "of one, and group by that, and use the other as data"
+)
+_OUTSIDE_THE_DATA = _TWO_NAMES + (
+    "which positions cannot give. Put all that the statistic uses in the data, and write it as a "
+    "function of the resampled rows alone"
+)
+
+
+def with_clusters(
+    trial: Trial, arguments: Arguments, units: Units, variables: Iterable[Any]
+) -> Arguments:
+    """Rename the draws for a function that groups by a name. It reads `variables` besides."""
+    if units.clusters is None:
+        return arguments
+    if arguments.arity == 2 and any(_names_clusters(value, units) for value in variables):
+        return replace(arguments, refusal=_OUTSIDE_THE_DATA)
+    data, grouped = arguments.data, []
+    places = tuple(p for p in units.places if not (p.is_level and has_default_labels(data)))
+    own = _Names(trial, arguments, replace(units, places=places))
+    if places and own.are_read():
+        if own.can_be_traded():
+            grouped.append(own.groups)
+        elif not (own.can_be_nudged() or own.can_be_merged()):
+            return replace(arguments, refusal=_NAMES_ARE_DATA)
+    others = (_Names(trial, arguments, groups) for groups in _nested_groups(data, units))
+    grouped += [names.groups for names in others if names.are_read() and names.can_be_traded()]
+    if not grouped:
+        return arguments
+    rows = units.rows_of(shuffled(units.size)[1:])
+    if arguments.arity == 2 and not agree(trial(data, rows), own.value(rows_at(data, rows))):
+        return replace(arguments, refusal=_OUTSIDE_THE_DATA)
+    return replace(arguments, clusters=tuple(grouped))
+
+
+def parts_labelled_by_cluster(trial: Trial, renaming: Arguments, value: Any) -> frozenset[Path]:
+    """The parts of a function's `value` whose index holds clusters' names, which will change."""
+    if renaming.clusters is None:
+        return frozenset()
+    rows = rows_at(renaming.data, np.arange(len(renaming.data)))
+    for groups in renaming.clusters:
+        rows = renaming.renamed(rows, groups, shuffled(groups.size)[groups.clusters])
+    return relabelled_parts(value, trial(*renaming.of_dataset(rows)))
+
+
+def variables_read(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Iterator[Any]:
+    """The values of a function's keywords, and of the outer variables that its own code names."""
+    yield from keywords.values()
+    if inspect.isfunction(function):
+        scope = function.__globals__
+        loads = (i.argval for i in dis.get_instructions(function) if i.opname == "LOAD_GLOBAL")
+        yield from (scope[name] for name in loads if name in scope)
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # a variable that is not yet set
+                yield cell.cell_contents
+
+
+def _names_clusters(value: Any, units: Units) -> bool:
+    """Whether it is a vector with one name for each cluster of several rows."""
+    is_vector = isinstance(value, np.ndarray | pd.Series | pd.Index) and value.ndim == 1
+    if not is_vector or len(value) != units.rows:
+        return False
+    codes = _nested_codes(pd.Series(value), units)
+    return codes is not None and codes.max() + 1 == units.size
+
+
+def _nested_groups(data: Any, units: Units) -> Iterator[Units]:
+    """The groups of each other column or level whose names belong to one cluster each."""
+    places = [Place(j) for j in range(data.shape[1] if data.ndim == 2 else 0)]
+    if not has_default_labels(data):
+        places += [Place(j, is_level=True) for j in range(data.index.nlevels)]
+    for place in (place for place in places if place not in units.places):
+        if (codes := _nested_codes(values_at(data, place), units)) is not None:
+            yield Units(units.rows, None, codes, (place,))
+
+
+def _nested_codes(values: Any, units: Units) -> Array | None:
+    """Codes for names that repeat, but only within clusters. Fractions are not names."""
+    if values.dtype.kind == "f" and not (values % 1 == 0).all():
+        return None
+    try:
+        codes, names = pd.factorize(values, sort=True)
+    except TypeError:  # cells that cannot be hashed, such as lists
+        return None
+    if codes.min() < 0 or not units.size <= len(names) < units.rows:
+        return None
+    homes = np.empty(len(names), np.intp)
+    homes[codes] = units.clusters
+    return codes if np.array_equal(homes[codes], np.asarray(units.clusters)) else None
+
+
+@dataclass(frozen=True)
+class _Names:
+    """Trials of how a function treats the names of `groups`."""
+
+    trial: Trial
+    arguments: Arguments
+    groups: Units
+
+    def value(self, rows: Any, **options: Any) -> Any:
+        return self.trial(*self.arguments.of_dataset(rows), **options)
+
+    def _named(self, kept: Array, numbers: Array) -> Any:
+        """The value on the `kept` groups, each under the name of the group with its number."""
+        codes, arguments = np.asarray(self.groups.clusters), self.arguments
+        rows = np.flatnonzero(np.isin(codes, kept))
+        data = rows_at(arguments.data, rows)
+        return self.value(arguments.renamed(data, self.groups, numbers[codes[rows]]))
+
+    @cached_property
+    def _own(self) -> Any:
+        return self.value(self.arguments.data)
+
+    @cached_property
+    def _noise(self) -> Any:
+        rows = self.groups.rows_of(np.unique(uneven(self.groups.size)))
+        if self._own is None or (other := self.value(rows_at(self.arguments.data, rows))) is None:
+            return None
+        one, other = output_of(self._own).numbers, output_of(other).numbers
+        if one.shape != other.shape:
+            return None
+        with np.errstate(invalid="ignore"):
+            return _NOISE * np.nan_to_num(abs(one - other), posinf=0)
+
+    def _same(self, one: Any, other: Any) -> bool:
+        """Whether values agree, in their names too, apart from the labels of Series and frames."""
+        if one is None or other is None:
+            return one is other
+        parts = frozenset(path for value in (one, other) for path, _ in labelled_parts(value))
+        first, second = output_of(one, parts), output_of(other, parts)
+        if first.keys != second.keys:
+            return False
+        if agree(one, other):
+            return True
+        if self._noise is None or not first.numbers.size == second.numbers.size == self._noise.size:
+            return False
+        return np.allclose(first.numbers, second.numbers, 0, self._noise, equal_nan=True)
+
+    def are_read(self) -> bool:
+        data, places = self.arguments.data, self.groups.places
+        if isinstance(data, np.ndarray) or any(place.is_level for place in places):
+            return True
+        others = np.delete(np.arange(data.shape[1]), [place.position for place in places])
+        if (without := self.value(data.iloc[:, others])) is None:
+            return True
+        # A function with a generator of its own does not even agree with itself.
+        return not agree(self._own, without) and agree(self._own, self.value(data))
+
+    def can_be_traded(self) -> bool:
+        """Whether groups can trade names.
+
+        A maximum or a median over all groups may not show that the names matter, so they also
+        trade in smaller sets, and the first group alone goes under the other names.
+        """
+        size = self.groups.size
+        everyone, order = np.arange(size), shuffled(size)
+        spread = np.linspace(0, size - 1, min(size, _NAMES_TRIED)).astype(int)
+        trades = [(kept, [order]) for kept in (everyone, everyone[1:])]
+        trades += [
+            (kept, [order, everyone[::-1]])
+            for kept in (*np.array_split(everyone, 2), everyone[:2], everyone[-2:])
+        ]
+        trades += [(everyone[:1], [np.roll(everyone, -name) for name in spread[1:]])]
+        for kept, namings in trades:
+            own = self._named(kept, everyone)
+            if not all(self._same(own, self._named(kept, numbers)) for numbers in namings):
+                return False
+        return True
+
+    def can_be_nudged(self) -> bool:
+        """Whether it is all one to the function that a second draw's number differs by rounding."""
+        data, groups = self.arguments.data, self.groups
+        if any(values_at(data, place).dtype.kind not in "iuf" for place in groups.places):
+            return False
+        rows = groups.rows_of(np.append(np.arange(groups.size), uneven(groups.size)))
+        draw = replace(self.arguments, clusters=(groups,)).draw(rows)
+        draws = draw_numbers(groups, rows)
+        earlier_draws = draws - draws[: len(data)][np.argsort(rows[: len(data)])][rows]
+
+        def nudged(step: float) -> Any:
+            resample = rows_at(data, rows)
+            for place in groups.places:
+                names = values_at(resample, place).to_numpy(float)
+                shifts = step * earlier_draws * np.where(names == 0, abs(names).max(), abs(names))
+                resample = replaced(resample, place, pd.Index(names + shifts))
+            return self.value(resample, draw=draw)
+
+        # A comparison such as year > 75 notices a nudge one way, and grouping notices both.
+        own = self.value(rows_at(data, rows), draw=draw)
+        return own is not None and any(agree(own, nudged(step)) for step in (_NUDGE, -_NUDGE))
+
+    def can_be_merged(self) -> bool:
+        """Whether names only put rows in a few classes, as a list of treated states does.
+
+        Two groups are of a class if they can swap names. A function that does not group by the
+        names is then unchanged when each class goes under one name.
+        """
+        everyone = np.arange(self.groups.size)
+        merged, leaders = everyone.copy(), [0]
+        for group in everyone[1:]:
+            leader = next((k for k in leaders if self._can_swap(k, group)), group)
+            if leader == group:
+                leaders.append(group)
+            if len(leaders) > _MOST_CLASSES:
+                return False
+            merged[group] = leader
+        # A group that is alone in its class shows nothing about grouping.
+        if np.count_nonzero(np.bincount(merged) == 1) > 1:
+            return False
+        subsets = (everyone, everyone[::2], everyone[1::2], *np.array_split(everyone, 2))
+        return all(self._same(self._named(k, everyone), self._named(k, merged)) for k in subsets)
+
+    def _can_swap(self, one: int, other: int) -> bool:
+        everyone = np.arange(self.groups.size)
+        numbers = everyone.copy()
+        numbers[[one, other]] = other, one
+        return self._same(self._own, self._named(everyone, numbers))
