@@ -100,6 +100,65 @@ def test_a_cluster_that_cannot_be_renamed_is_refused(statistic):
         replicates(PANEL, statistic, cluster="year")
 
 
+@pytest.mark.parametrize("cluster", ["year", YEARS - 2001, YEARS.astype(str)])
+def test_groups_within_clusters_are_renamed_too(cluster):
+    data = PANEL.assign(name=[f"in {year}" for year in YEARS], half=2 * YEARS + (X > 0))
+    expected = by_hand(lambda drawn: np.std([rows.x.sum() for rows in drawn], ddof=1))
+    agree(replicates(data, lambda d: d.groupby("name").x.sum().std(), cluster=cluster), expected)
+    expected = by_hand(lambda drawn: sum((rows.x > 0).nunique() for rows in drawn))
+    agree(replicates(data, lambda d: d.half.nunique(), cluster=cluster), expected)
+
+
+@pytest.mark.parametrize("dtype", [int, str, "category"])
+def test_names_that_are_only_looked_up_stay(dtype):
+    data = PANEL.astype({"year": dtype})
+    treated = data.year[np.isin(YEARS, [2002, 2005, 2007])].unique()
+    found = replicates(data, lambda d: (d.x * d.year.isin(treated)).mean(), cluster="year")
+    marked = PANEL.assign(treated=data.year.isin(treated))
+    agree(found, replicates(marked, "mean(x * treated)", cluster="year"))
+    with pytest.raises(ValueError, match="drawn twice"):
+        replicates(data, lambda d: spread_of_totals(d[d.year.isin(treated)]), cluster="year")
+
+
+def test_rounding_is_not_taken_for_a_use_of_the_names():
+    def mean_of_means(d):
+        return d.groupby("year").x.mean().to_numpy().mean()
+
+    expected, centre = replicates(PANEL, mean_of_means, cluster="year"), mean_of_means(PANEL)
+    single = PANEL.astype({"x": "float32"})
+    agree(replicates(single, mean_of_means, cluster="year"), expected, atol=1e-6)
+    agree(replicates(PANEL, lambda d: mean_of_means(d) - centre, cluster="year"), expected - centre)
+
+
+def test_clusters_from_outside_the_data_are_refused():
+    with pytest.raises(ValueError, match="drawn twice"):
+        replicates(X, lambda x, i: pd.Series(x[i]).groupby(YEARS[i]).sum().std(), cluster=YEARS)
+
+
+def test_the_ids_of_a_balanced_panel_are_data():
+    panel = pd.Series(X, np.arange(6).repeat(4))
+
+    def statistic(s):
+        return s.groupby(level=0, sort=False).mean().mean()
+
+    b = boot(panel, statistic, 8, rng=1)
+    agree(b.t[:, 0], [statistic(panel.iloc[i]) for i in boot_array(b, indices=True)])
+
+
+def test_positions_on_a_filtered_frame_may_be_sorted_by_label():
+    found = replicates(PANEL.set_axis(LABELS["gaps"]), lambda d, i: d.loc[i].sort_index().x.mean())
+    agree(found, replicates(X, np.mean))
+
+
+def test_copies_are_traced_through_a_bootstrap_within_a_bootstrap():
+    def groups_less_distinct_rows(d):
+        codes = copies_in(d)
+        return (len(d) if codes is None else len(set(codes))) - d.x.nunique()
+
+    found = replicates(PANEL, lambda d: replicates(d, groups_less_distinct_rows).max())
+    agree(found, np.zeros((8, 1)))
+
+
 def test_ranked_clusters_go_by_position():
     expected = by_hand(lambda drawn: sorted(rows.x.sum() for rows in drawn)[-2])
     ranked = replicates(PANEL, lambda d: d.groupby("year").x.sum().nlargest(2), cluster="year")

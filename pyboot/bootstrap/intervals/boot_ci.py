@@ -42,7 +42,7 @@ class Intervals(Reported):
 
     Attributes
     ----------
-    wild, norm, basic, stud, perc, bca, abc : numpy.ndarray
+    wild, norm, basic, stud, perc, bca, expanded, abc : numpy.ndarray
         The lower and upper limit, so that ``lower, upper = ci.bca``. With several terms or
         levels there is a row for each, in the order of `to_frame`.
     notes : tuple of str
@@ -162,7 +162,8 @@ def boot_ci(
     type : str or list of str
         "norm", "basic", "stud", "perc", "bca", "wild", or "all": those that are valid for the
         scheme, with "stud" only if a variance was named. For ``sim="wild"`` the first is "wild",
-        which inverts the test of `boot_pval`.
+        which inverts the test of `boot_pval`. "expanded", the percentile interval widened for a
+        small sample, must be named.
     index : int, str or list, optional
         Terms, by position from 0 or by name. By default all, but for those in `var_index`.
     alternative : {"two-sided", "less", "greater"}

@@ -52,10 +52,10 @@ def boot_pval(
     null : float, array or dict, optional
         The value under the null hypothesis, for all terms or for each, on the limits' scale.
         By default it is 0, or ``hinv(0)``: 1 for an odds ratio.
-    type : {"perc", "norm", "basic", "stud", "bca", "wild"}, optional
-        The interval to invert; by default "perc", but "wild" for ``sim="wild"``, and "norm" for
-        a survey design of `strata` with `cluster`. With ``sim="wild"`` on fewer than 30 clusters,
-        a term that is not linear in the coefficients has no default.
+    type : {"perc", "norm", "basic", "stud", "bca", "wild", "expanded"}, optional
+        The interval to invert; by default "perc", but "expanded" on fewer than 40 degrees of
+        freedom, "wild" for ``sim="wild"``, and "norm" for a survey design of `strata` with
+        `cluster`. The default gives no p-value where it is known to be far too small.
     alternative : {"two-sided", "less", "greater"}
     index, var_index, var_t0, var_t, t0, t, L, influence, ties, h, hdot, hinv
         As for `boot_ci`.

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # which loads each of its modules on first use
@@ -123,6 +123,24 @@ class Percentile(Limits):
 
     def _is_beyond(self, level: float) -> bool:
         return min(level, 1 - level) <= self.resolution * (1 + RANK_ROUNDING)
+
+
+class SampleSize(NamedTuple):
+    """The degrees of freedom of the replicates' variance, and its `share` of an unbiased one."""
+
+    degrees_of_freedom: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Expanded(Percentile):
+    """Percentile limits at the levels that give a normal mean its t interval (Hesterberg 2015)."""
+
+    size: SampleSize
+
+    def adjusted(self, level: float) -> float:
+        t = scipy.special.stdtrit(self.size.degrees_of_freedom, level)
+        return float(scipy.special.ndtr(t / math.sqrt(self.size.share)))
 
 
 @dataclass(frozen=True)

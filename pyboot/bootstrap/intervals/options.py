@@ -22,11 +22,13 @@ from pyboot.bootstrap.arguments import (
     per_replicate,
     positions_of,
 )
+from pyboot.bootstrap.intervals import validity
 from pyboot.bootstrap.intervals.acceleration import Acceleration, acceleration_of, from_values
-from pyboot.bootstrap.intervals.limits import Limits, widened
+from pyboot.bootstrap.intervals.limits import Limits, SampleSize, widened
 from pyboot.bootstrap.intervals.terms import PValues, Scale, SchemeTest, Term, WithoutReplicates
 from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.schemes.base import Scheme
+from pyboot.bootstrap.schemes.resampling import Predicting
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, one_of, plural, show
 from pyboot.display import first_few
@@ -40,14 +42,17 @@ TYPES = {
     "stud": "Studentized",
     "perc": "Percentile",
     "bca": "BCa",
+    "expanded": "Expanded percentile",
 }
-# Any other type is a scheme's own.
+# Those that R has, and that "all" stands for.
 _GENERAL_TYPES = ("norm", "basic", "stud", "perc", "bca")
 
 # The share of a value by which two ways to compute it may differ.
 _ROUNDING = 1e-9
 # With fewer clusters, only the wild test holds its level.
 _FEW_CLUSTERS = 30
+# With fewer degrees of freedom, the plain percentile test of a mean rejects over 6% at 5%.
+_SMALL_SAMPLE = 40
 
 
 class _Kept(Scheme):
@@ -206,7 +211,9 @@ class IntervalOptions:
 
     @property
     def caution(self) -> str:
-        """Why the general types fall short, if the scheme's own would not but cannot be had."""
+        """Why no type that can be had holds its level, if so."""
+        if self.t is None and (reason := validity.other_length(self.scheme)):
+            return reason
         units = self.scheme.units
         is_few = units.clusters is not None and units.size < _FEW_CLUSTERS
         if not (is_few and self.scheme.own_interval) or self._own_interval or self.t is not None:
@@ -233,9 +240,14 @@ class IntervalOptions:
     def usual_test(self) -> str:
         """The type that `boot_pval` inverts. With degrees of freedom, "norm" is the t test."""
         if self.caution:
-            raise ValueError(f"{self.caution} To accept a p-value that is too small, name a type=.")
+            raise ValueError(f"{self.caution} To accept such a p-value, name a type=.")
         is_normal = isfinite(self.scheme.degrees_of_freedom) or not self.has_replicates
-        return self._own_interval or ("norm" if is_normal else "perc")
+        is_small = self._size is not None and self._size.degrees_of_freedom < _SMALL_SAMPLE
+        return self._own_interval or ("norm" if is_normal else "expanded" if is_small else "perc")
+
+    @cached_property
+    def _size(self) -> SampleSize | None:
+        return None if self.result is None else validity.sample_size(self.b)
 
     def require(self, kind: str) -> None:
         if reason := self.obstacle(kind):
@@ -245,6 +257,8 @@ class IntervalOptions:
         """Why this type of interval cannot be made, if so."""
         if not self.scheme.has_intervals:
             return f"with sim={self.scheme.sim!r}, {self.scheme.why_no_intervals}"
+        if kind == "expanded":
+            return "" if self._size else "it needs a scheme that tells the size of the sample"
         if kind not in (*_GENERAL_TYPES, self._own_interval):
             return (
                 f"it is for the coefficients of a bootstrap with sim={kind!r}, and their contrasts"
@@ -253,6 +267,8 @@ class IntervalOptions:
             return "it needs replicates: pass t="
         if kind == "bca":
             return self._bca_obstacle()
+        if kind != "perc" and isinstance(self.scheme, Predicting) and self.t is None:
+            return "it is built on the estimate, and with m= that only predicts the first row"
         if kind == "stud" and not (self.has_variances or self._are_coefficients):
             return "it needs a variance: pass var_index=, or var_t0= and var_t="
         uses_variance = kind == "stud" or (kind == "norm" and self.var_t0 is not None)
@@ -287,10 +303,12 @@ class IntervalOptions:
             self._check_counting(kind, nulls)
             kind, found = "", [self.b.null_test(term) for term in self.terms]
         else:
+            is_default = kind is None and self.result is not None
             kind = one_of("type", self.usual_test if kind is None else kind, TYPES)
             self.require(kind)
             self.refuse_unused([kind])
-            found = [self._p_values(kind, *pair) for pair in zip(self.terms, nulls, strict=True)]
+            test = self._default_p_values if is_default else self._p_values
+            found = [test(kind, *pair) for pair in zip(self.terms, nulls, strict=True)]
         for term, p in zip(self.terms, found, strict=True):
             if p.remark:
                 term.remark(p.remark)
@@ -322,6 +340,14 @@ class IntervalOptions:
             )
         self.refuse_unused([])
 
+    def _default_p_values(self, kind: str, term: Term, null: float) -> PValues:
+        """A caller who names no type gets no p-value that is known to be far too small."""
+        if kind != self._own_interval and (reason := validity.why_no_test(self.b, term, null)):
+            return PValues(remark=reason)
+        if warning := validity.contradicted(self.b, term):
+            term.remark(warning)
+        return self._p_values(kind, term, null)
+
     def _p_values(self, kind: str, term: Term, null: float) -> PValues:
         if kind == self._own_interval:
             return self._own_test.p_values(term, null)
@@ -336,6 +362,8 @@ class IntervalOptions:
             return term.normal(self.var_t0)
         if kind == "basic":
             return term.basic()
+        if kind == "expanded" and self._size:
+            return term.expanded(self._size)
         if kind == "perc" or term.is_constant:
             return term.percentile()
         if kind == "stud":

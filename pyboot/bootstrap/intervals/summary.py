@@ -67,7 +67,9 @@ def summary_of(options: IntervalOptions, kind: str | None, conf: float, null: An
     warn(notes)
     each = [number(value) for value in options.nulls(null)]
     nulls = first_few(each) if len(set(each)) > 1 else each[0]
-    method = {"Intervals": TYPES.get(kind), "Null": nulls if kind else "no association"}
+    if not kind:
+        nulls = "one distribution" if options.scheme.units.are_samples else "no association"
+    method = {"Intervals": TYPES.get(kind), "Null": nulls}
     about = f"{options.about}\n{facts(method | options.facts([kind] if kind else []))}"
     table = pd.DataFrame(rows, columns=_COLUMNS)
     return BootSummary(table, kind, conf, about, (*options.lasting_notes, *notes))

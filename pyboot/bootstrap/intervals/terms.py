@@ -16,10 +16,12 @@ import numpy as np
 
 from pyboot.bootstrap.intervals.limits import (
     BCa,
+    Expanded,
     Limits,
     Normal,
     Percentile,
     Pivotal,
+    SampleSize,
     last_true,
     split_at,
     tie_tolerance,
@@ -47,6 +49,10 @@ _OUTSIDE = (
     "The estimate lies outside all its replicates, so there is no p-value, and no interval can be "
     "trusted. Usually the statistic reacts to repeated rows (distinct values, neighbours) or to "
     "their order, ran_gen does not imitate the data, or R is tiny"
+)
+_AT_THE_EDGE = (
+    "No replicate passes the estimate on one side, as with a maximum or a minimum, so a limit on "
+    "that side cannot be trusted, and a null there has no p-value"
 )
 
 
@@ -147,8 +153,16 @@ class Term:
         elif not tied and below in (0, len(ordered)):
             self.remark(_OUTSIDE)
         else:
+            if self._closed_side:
+                self.remark(_AT_THE_EDGE)
             return True
         return False
+
+    @property
+    def _closed_side(self) -> int:
+        """1 if no replicate is above the estimate, -1 if none is below it, and otherwise 0."""
+        below, tied = split_at(self._working_sorted, self.working_t0)
+        return (below + tied == len(self._working_sorted)) - (below == 0)
 
     @property
     def is_constant(self) -> bool:
@@ -191,6 +205,9 @@ class Term:
 
     def percentile(self) -> Limits:
         return Percentile(self._working_sorted)
+
+    def expanded(self, size: SampleSize) -> Limits:
+        return Expanded(self._working_sorted, size)
 
     def studentized(self, var_t0: float, var_t: Array) -> Limits:
         used, se = self._is_usable(self._working_t), self._working_se(var_t0)
@@ -245,6 +262,9 @@ class Term:
             return self._reported(limits.limit(self._working_level(tail)))
 
         if not self.check_replicates() or np.isnan(limit(0.5)):
+            return PValues()
+        side = -self._closed_side if self._hinv_reverses else self._closed_side
+        if side * (null - self.estimate) > 0:
             return PValues()
         # A limit that ties with the null reaches it, whichever way it was rounded.
         slack = tie_tolerance(self.scale.back(self._working_t), null)

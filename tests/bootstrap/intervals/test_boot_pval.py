@@ -73,7 +73,10 @@ def test_replicates_that_do_not_surround_the_estimate_test_nothing(statistic, ca
 
 
 def test_a_maximum_is_at_the_edge_of_its_replicates_and_not_outside():
-    agree(boot_pval(boot(np.arange(40.0), np.max, 99, rng=1)), [0.02])
+    b = boot(np.arange(40.0), np.max, 99, rng=1)
+    with pytest.warns(UserWarning, match="No replicate passes the estimate"):
+        found = [boot_pval(b), boot_pval(b, 39.5), boot_pval(b, -39.5, hinv=np.negative)]
+    agree(found, [[0.02], [np.nan], [np.nan]])
 
 
 def test_a_survey_gets_students_t_test():

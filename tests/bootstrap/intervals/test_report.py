@@ -13,6 +13,7 @@ DATA = load("Auto")[::4].assign(pair=lambda d: np.arange(len(d)) % 20)
 MODEL = "log(mpg) ~ acceleration + weight"
 
 
+@pytest.mark.filterwarnings("ignore:The residuals vary more")
 @pytest.mark.parametrize(
     ("options", "kind"),
     [
