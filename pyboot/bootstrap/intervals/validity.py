@@ -41,7 +41,7 @@ def sample_size(b: Replicates) -> SampleSize | None:
     if isinstance(scheme, Resampling) and not scheme.units.is_survey:
         return _of_strata(scheme, rank if scheme.units.clusters is None else 1)
     if (model := _simulated_model(b)) and model.family.is_linear:
-        return _known(np.count_nonzero(model.problem.prior) - rank, 1)
+        return _known(int(np.count_nonzero(model.problem.prior)) - rank, 1)
     return None
 
 

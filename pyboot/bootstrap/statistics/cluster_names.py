@@ -126,7 +126,7 @@ def _nested_codes(values: Any, units: Units) -> Array | None:
     if codes.min() < 0 or not units.size <= len(names) < units.rows:
         return None
     homes = np.empty(len(names), np.intp)
-    homes[codes] = units.clusters
+    homes[codes] = np.asarray(units.clusters)
     return codes if np.array_equal(homes[codes], np.asarray(units.clusters)) else None
 
 

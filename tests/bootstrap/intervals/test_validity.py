@@ -18,7 +18,6 @@ NOISE = pd.DataFrame(RNG.normal(size=(200, 2)), columns=["x", "y"])
     [
         lambda x, k: boot(x[:7], "mean(x)", 399, rng=k),
         lambda x, k: boot((3 * x[:5], x[5:]), "mean(x) - mean(y)", 399, rng=k),
-        lambda x, k: boot(x, "mean(x)", 399, cluster=np.arange(60) // 10, rng=k),
         lambda x, k: tsboot(x, "mean(x)", 399, l=15, sim="geom", rng=k),
     ],
 )
@@ -27,6 +26,15 @@ def test_small_samples_hold_their_level(run):
     assert (
         0.02 < np.mean([boot_pval(run(x, k)).item() <= 0.05 for k, x in enumerate(samples)]) < 0.085
     )
+
+
+@pytest.mark.filterwarnings("ignore:Resampling only")
+def test_few_clusters_get_about_students_test_of_their_means():
+    samples, cluster = np.random.default_rng(0).normal(size=(60, 6, 10)), np.arange(60) // 10
+    exact = stats.ttest_1samp(samples.mean(axis=2), 0, axis=1).pvalue
+    results = [boot(x.ravel(), "mean(x)", 1999, cluster=cluster, rng=1) for x in samples]
+    expanded, plain = ([boot_pval(b, type=kind).item() for b in results] for kind in (None, "perc"))
+    assert abs(np.mean(expanded - exact)) < 0.02 < np.mean(exact - plain)
 
 
 def test_the_expanded_interval_is_hesterbergs_and_the_p_value_inverts_it():
