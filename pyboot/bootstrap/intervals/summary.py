@@ -40,8 +40,9 @@ class BootSummary(Reported):
 
         Examples
         --------
+        >>> import numpy as np
         >>> from pyboot import boot
-        >>> boot([2, 3, 5, 7, 11], "c(mean(x), sd(x))", 999, rng=1).summary().to_frame().shape
+        >>> boot(np.arange(20.0), "c(mean(x), sd(x))", 999, rng=1).summary().to_frame().shape
         (2, 6)
         """
         return self.table.copy()
