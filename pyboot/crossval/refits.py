@@ -20,6 +20,7 @@ from pyboot.models import (
     Model,
     Problem,
     Refits,
+    SeparatedSolver,
     Solver,
     Status,
     solver_of,
@@ -197,7 +198,9 @@ class Refitter:
     """
 
     def __init__(self, model: Model, cost: Loss | None, expands: bool) -> None:
-        self.model, self.solver, self.cost = model, solver_of(model), cost
+        self.model, self.cost = model, cost
+        is_separated = expands and model.solution.status == Status.SEPARATED
+        self.solver = SeparatedSolver(model) if is_separated else solver_of(model)
         self.expands = expands and self.solver.has_closed_leave_out
 
     def overall(self, refits: Refits) -> Array | None:

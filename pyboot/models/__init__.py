@@ -11,6 +11,7 @@ from pyboot.models.model import Model
 from pyboot.models.originals import Originals, lined_up
 from pyboot.models.problem import Problem, Status
 from pyboot.models.refits import Refits, Solver, refit_designs
+from pyboot.models.separated_refits import SeparatedSolver
 from pyboot.models.simulation import Simulator, simulator
 from pyboot.models.statsmodels_fits import RefitFailed, StatsmodelsModel, statsmodels_model
 
@@ -25,6 +26,7 @@ __all__ = [
     "Problem",
     "RefitFailed",
     "Refits",
+    "SeparatedSolver",
     "Simulator",
     "Solver",
     "StatsmodelsModel",

@@ -55,18 +55,20 @@ class Refits:
     """A block of refitted models. The `Solver` that made them gives their numbers.
 
     `moves` has each replicate's change from the full fit, in the solver's basis. `hard` has, by
-    position in the block, the cold fits of the hard replicates, whose moves are 0.
+    position in the block, the cold fits of the hard replicates, whose moves are 0. The rest have
+    the `usual` status.
     """
 
     moves: Array
     hard: dict[int, Solution]
+    usual: Status = Status.CONVERGED
 
     def __len__(self) -> int:
         return len(self.moves)
 
     @property
     def status(self) -> Array:
-        status = np.zeros(len(self), dtype=np.int8)
+        status = np.full(len(self), self.usual, dtype=np.int8)
         status[list(self.hard)] = [solution.status for solution in self.hard.values()]
         return status
 

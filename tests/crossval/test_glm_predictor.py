@@ -83,3 +83,25 @@ def test_each_step_that_grows_as_n_squared_has_a_bar(formula, cost, monkeypatch)
     assert not bars
     cv_glm(Auto, formula, cost=cost, n_jobs=1, progress=True)
     assert len(bars) == 2
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "cost"),
+    [
+        ("y ~ I(1e6 * x) * factor(2 - g)", "binomial(probit)", "mse"),
+        ("count ~ factor(g) + I(x + 1e4) - 1", "poisson", "deviance"),
+    ],
+)
+def test_a_level_without_events_needs_cold_fits_for_few_rows(formula, family, cost, monkeypatch):
+    d, cold, fits = many_rows(310), [], Solver._cold_fits
+    d.loc[:4, "g"] = 2
+    d.loc[d.g == 2, ["y", "count"]] = False, 0
+    monkeypatch.setattr(Solver, "_cold_fits", lambda *a: cold.extend(a[1]) or fits(*a))
+    with pytest.warns(UserWarning, match="310 of 310 training fits were separated"):
+        found = cv_glm(d, formula, family=family, cost=cost)
+    assert len(cold) < 15
+    monkeypatch.setattr("pyboot.crossval.refits.SeparatedSolver", Solver)
+    with pytest.warns(UserWarning, match="310 of 310 training fits were separated"):
+        plain = cv_glm(d, formula, family=family, cost=cost)
+    np.testing.assert_allclose(found.delta, plain.delta, rtol=1e-8)
+    np.testing.assert_allclose(found.predictions, plain.predictions, rtol=1e-8, atol=1e-9)
