@@ -3,30 +3,23 @@
 Where a peer draws other resamples, answers are compared within their Monte Carlo error.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import peers
-from timing import Job, Peer
+from scipy import stats
+from timing import Job, Peer, seeded
 
 import pyboot
-from pyboot import boot, boot_ci, boot_pval, cv_glm, lm, mvrnorm, rnorm, set_seed
+from pyboot import boot, boot_ci, boot_pval, cv_glm, lm, mvrnorm, rnorm
 from pyboot.datasets import load
 
 Auto, Default, Weekly = load("Auto"), load("Default"), load("Weekly")
 Portfolio, iris = load("Portfolio"), load("iris")
 ALPHA = "(var(Y) - cov(X, Y)) / (var(X) + var(Y) - 2 * cov(X, Y))"
 _R_SE = "set.seed(1); apply(boot({}, function(d, i) {}, {})$t, 2, sd)"
-
-
-def seeded(job: Callable[[], Any]) -> Callable[[], Any]:
-    def run() -> Any:
-        set_seed(1)
-        return job()
-
-    return run
 
 
 def summaries() -> Iterator[Job]:
@@ -121,7 +114,7 @@ def coefficients() -> Iterator[Job]:
     yield Job(
         "the same by a function that calls `lm`",
         seeded(lambda: boot(Auto, lambda d, i: lm("mpg ~ horsepower", d, subset=i).coef, 1000).se),
-        [Peer("R", line, 3)],
+        [Peer("R", line, 100)],
     )
     x, y = Default[["income", "balance"]].to_numpy(), (Default.default == "Yes").to_numpy(float)
     formula = "default ~ income + balance"
@@ -246,43 +239,37 @@ def alpha(data: Any, index: Any) -> float:
     return (c[1, 1] - c[0, 1]) / (c[0, 0] + c[1, 1] - 2 * c[0, 1])
 
 
+def shapiro(x: Any, index: Any) -> float:
+    return stats.shapiro(x[index]).statistic
+
+
 def slow(x: Any, index: Any) -> float:
     return sum(v * v for _ in range(300) for v in x[index].tolist())
 
 
 def functions() -> Iterator[Job]:
-    in_r = Peer(
-        "R", _R_SE.format("Portfolio", "{X <- d$X[i]; Y <- d$Y[i]; " + ALPHA + "}", 10_000), 1
-    )
+    in_r = _R_SE.format("Portfolio", "{X <- d$X[i]; Y <- d$Y[i]; " + ALPHA + "}", 10_000)
     yield Job(
         "portfolio, R = 10,000, as an expression",
         seeded(lambda: boot(Portfolio, ALPHA, 10_000).se),
-        [in_r],
+        [Peer("R", in_r, 3)],
     )
     yield Job(
         "the same as a pandas function",
         seeded(lambda: boot(Portfolio, alpha, 10_000).se),
-        [Peer("bare loop", lambda: peers.bare_loop(Portfolio, alpha, 10_000), 0.91, 0.05), in_r],
+        [Peer("R", in_r, 5)],
     )
     x = Auto.mpg.to_numpy()
     yield Job(
-        "a NumPy function, Auto, R = 10,000",
-        lambda: boot(x, lambda d, i: d[i].mean(), 10_000, rng=1).se,
-        [
-            Peer(
-                "bare loop",
-                lambda: peers.bare_loop(x, lambda d, i: d[i].mean(), 10_000),
-                0.91,
-                0.05,
-            )
-        ],
+        "a function outside the vocabulary, R = 2,000",
+        lambda: boot(x, shapiro, 2000, rng=1).se,
+        [Peer("bare loop", lambda: peers.bare_loop(x, shapiro, 2000), 0.91, 0.1)],
     )
-    for name in ("a slow function, R = 2,000, starting `n_jobs=2`", "the same, workers running"):
-        yield Job(
-            name,
-            lambda: boot(x, slow, 2000, rng=1, n_jobs=2).se,
-            [Peer("bare loop", lambda: peers.bare_loop(x, slow, 2000), 1.7, 0.1)],
-        )
+    yield Job(
+        "a slow one, R = 500, on two running workers",
+        lambda: boot(x, slow, 500, rng=1, n_jobs=2).se,
+        [Peer("bare loop", lambda: peers.bare_loop(x, slow, 500), 1.7, 0.15)],
+    )
 
 
 def jobs() -> Iterator[Job]:

@@ -1,5 +1,6 @@
 """The headline jobs as other Python libraries do them, each with its best settings."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ def statsmodels_line(x: Any, y: Any, R: int) -> Any:
 
 def wildboottest_p(x: Any, y: Any, clusters: Any, R: int) -> float:
     """Its default and fastest test, of the last column. Its variances are CV1, and ours CV3."""
+    sys.modules["coverage"] = None  # or numba would take our coverage.py for the package
     from statsmodels.api import OLS, add_constant
     from wildboottest.wildboottest import wildboottest
 

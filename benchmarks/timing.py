@@ -3,12 +3,13 @@
 import gc
 import shutil
 import subprocess
+import sys
 import time
 import tracemalloc
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 import pyboot
 
 # A job runs until it has used this many seconds, and its best time counts.
-PATIENCE = 1.0
+PATIENCE = 0.5
 
 R_DATA = f"""
 for (file in Sys.glob("{Path(pyboot.datasets.__file__).parent.as_posix()}/*.csv"))
@@ -25,28 +26,56 @@ for (file in Sys.glob("{Path(pyboot.datasets.__file__).parent.as_posix()}/*.csv"
 """
 _R_TIMER = """
 suppressMessages({library(boot); library(splines); library(MASS)})
-timed <- function(code, patience) {
-  best <- Inf; spent <- 0; job <- parse(text = code)
+once <- function(job) {
+  start <- Sys.time()
+  value <- suppressMessages(suppressWarnings(eval(job, globalenv())))
+  c(as.numeric(Sys.time() - start, units = "secs"), as.numeric(unlist(value)))
+}
+best <- function(job, patience) {
+  result <- once(job); spent <- result[1]
   while (spent < patience) {
-    start <- Sys.time()
-    value <- tryCatch(suppressMessages(suppressWarnings(eval(job, globalenv()))), error = identity)
-    if (inherits(value, "error")) return(cat("\\nresult NaN\\n"))
-    took <- as.numeric(Sys.time() - start, units = "secs")
-    best <- min(best, took); spent <- spent + max(took, patience / 20)
+    took <- once(job)[1]
+    result[1] <- min(result[1], took); spent <- spent + max(took, patience / 20)
   }
-  cat("\\nresult", sprintf("%.15g", c(best, as.numeric(unlist(value)))), "\\n")
+  # A short run may have been mostly compiling or collecting garbage.
+  if (patience && result[1] < 0.2) result[1] <- min(result[1], once(job)[1])
+  result
+}
+# The job reads `R`, which grows until it is `full` or two runs last long enough to scale from.
+# One call more than R is counted, for the estimate.
+scaled <- function(job, patience, full) {
+  level <- compiler::enableJIT(0)  # or the time of compiling would be scaled too
+  on.exit(compiler::enableJIT(level))
+  R <<- 2
+  repeat {
+    took <- once(job)[1]
+    if (took > patience || R == full) took <- min(took, once(job)[1])
+    if (took > patience || R == full) return(took * (full + 1) / (R + 1))
+    R <<- min(full, R * max(2, ceiling(patience / took)))
+  }
+}
+timed <- function(code, patience, full) {
+  job <- parse(text = code)
+  result <- tryCatch(
+    if (full) scaled(job, patience, full) else best(job, patience),
+    error = function(e) {message(conditionMessage(e)); NaN})
+  cat("\\nresult", sprintf("%.15g", result), "\\n")
 }
 """
 
 
 @dataclass(frozen=True)
 class Peer:
-    """`job` is R code, or a function. `rtol` is how near its answer must be; None is unchecked."""
+    """`job` is R code, or a function. `rtol` is how near its answer must be; None is unchecked.
+
+    With `replicates`, the R code is timed with fewer as its variable `R`, and the time is scaled.
+    """
 
     name: str
     job: str | Callable[[], Any]
     target: float | None = None
     rtol: float | None = 1e-6
+    replicates: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,12 +86,25 @@ class Job:
     r_setup: str = ""
 
 
+def seeded(job: Callable[[], Any]) -> Callable[[], Any]:
+    def run() -> Any:
+        pyboot.set_seed(1)
+        return job()
+
+    return run
+
+
 def timed(job: Callable[[], Any], patience: float) -> tuple[float, Any]:
+    """The best time, and the answer. A short job runs again, as does one that made imports."""
     times: list[float] = []
+    modules = 0
     with warnings.catch_warnings(action="ignore"):
-        # A second run keeps imports out of the time of a job that is not long.
-        while sum(times) < patience or (len(times) < 2 and times[0] < 3):
-            start = time.perf_counter()
+        while (
+            sum(times) < patience
+            or (len(times) == 1 and times[0] < 5 * patience)
+            or len(sys.modules) > modules
+        ):
+            modules, start = len(sys.modules), time.perf_counter()
             value = job()
             times.append(time.perf_counter() - start)
     return min(times), value
@@ -87,9 +129,9 @@ def _r_process() -> subprocess.Popen[str]:
     return process
 
 
-def timed_in_r(code: str, patience: float) -> tuple[float, Any]:
+def timed_in_r(code: str, patience: float, replicates: int = 0) -> tuple[float, Any]:
     process = _r_process()
-    print(f'timed(r"---({code})---", {patience})', file=process.stdin, flush=True)
+    print(f'timed(r"---({code})---", {patience}, {replicates})', file=process.stdin, flush=True)
     line = next(line for line in process.stdout or () if line.startswith("result"))
     seconds, *values = (float(word.replace("NA", "nan")) for word in line.split()[1:])
     return seconds, values
@@ -101,41 +143,69 @@ def _peer_result(peer: Peer, setup: str, patience: float) -> tuple[float, Any] |
             return timed(peer.job, patience)
         except (ImportError, FileNotFoundError):
             return None
+        except Exception as error:
+            print(f"{peer.name}: {error!r}", file=sys.stderr)
+            return np.nan, None
     if not shutil.which("R"):
         return None
-    return _once_in_r(setup, peer.job, patience)
+    return _once_in_r(setup, peer.job, patience, peer.replicates)
+
+
+@lru_cache(maxsize=1)
+def _set_up_r(setup: str) -> None:
+    timed_in_r(f"{setup}\n0", 0)
 
 
 @cache
-def _once_in_r(setup: str, code: str, patience: float) -> tuple[float, Any]:
-    timed_in_r(f"{setup}; 0" if setup else "0", 1e-9)
-    return timed_in_r(code, patience)
+def _once_in_r(setup: str, code: str, patience: float, replicates: int) -> tuple[float, Any]:
+    _set_up_r(setup)
+    return timed_in_r(code, patience, replicates)
 
 
-def _comparison(peer: Peer, theirs: tuple[float, Any] | None, seconds: float, answer: Any) -> str:
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"
+
+
+def print_row(*cells: Any) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def _comparison(peer: Peer, theirs: tuple[float, Any] | None, seconds: float, answer: Any) -> list:
     if theirs is None or np.isnan(theirs[0]):
-        return f"{peer.name} | {'absent' if theirs is None else 'fails'} | | | "
-    ratio, verdict, target = theirs[0] / seconds, "unchecked", ""
+        return [peer.name, "absent" if theirs is None else "fails", "", "", ""]
+    ratio, verdict, target = theirs[0] / seconds, "", ""
     if peer.rtol is not None:
         agrees = np.allclose(np.ravel(answer), np.ravel(theirs[1]), rtol=peer.rtol, atol=0)
         verdict = f"to {peer.rtol:g}" if agrees else "DIFFER"
     if peer.target is not None:
-        target = f"{peer.target:g}x" + " MISSED" * (ratio < peer.target)
-    times = f"{ratio:,.0f}x" if ratio > 20 else f"{ratio:.3g}x"
-    return f"{peer.name} | {theirs[0]:.3g} | {times} | {target} | {verdict}"
+        target = f"{peer.target:g}x" + ", missed" * (ratio < peer.target)
+    scaled = "~" * bool(peer.replicates)
+    return [peer.name, f"{scaled}{theirs[0]:.3g}", times(ratio), target, verdict]
 
 
-def report(jobs: Any, patience: float = PATIENCE, memory: bool = True) -> None:
-    """Print a Markdown table with a row for each job and peer."""
-    print("| Job | pyboot (s) | Peak (MB) | Peer | Peer (s) | Ratio | Target | Answers agree |")
-    print("|---|---|---|---|---|---|---|---|")
+def report(
+    jobs: Iterable[Job], patience: float = PATIENCE, memory: bool = False
+) -> dict[str, float]:
+    """Print a Markdown row for each job and peer, and return each job's last ratio."""
+    of_peer = "Peer", "Peer (s)", "Ratio", "Target", "Answers agree"
+    print_header("Job", "pyboot (s)", *["Peak (MB)"] * memory, *of_peer)
+    ratios = {}
     for job in jobs:
         seconds, answer = timed(job.ours, patience)
-        peak = f"{peak_megabytes(job.ours):.0f}" if memory else ""
-        ours = f"{job.name} | {seconds:.3g} | {peak}"
-        rows = [
-            _comparison(p, _peer_result(p, job.r_setup, patience), seconds, answer)
-            for p in job.peers
-        ]
-        for i, row in enumerate(rows or [" | | | | "]):
-            print(f"| {' | | ' if i else ours} | {row} |", flush=True)
+        ours = [job.name, f"{seconds:.3g}"]
+        if memory:
+            ours.append(f"{peak_megabytes(job.ours):.0f}")
+        if not job.peers:
+            print_row(*ours, *[""] * len(of_peer))
+        for peer in job.peers:
+            theirs = _peer_result(peer, job.r_setup, patience)
+            print_row(*ours, *_comparison(peer, theirs, seconds, answer))
+            ours = [""] * len(ours)
+            if theirs is not None and not np.isnan(theirs[0]):
+                ratios[job.name] = theirs[0] / seconds
+    return ratios
