@@ -128,10 +128,10 @@ def test_a_fit(agree, seed, formula):
 @pytest.mark.parametrize("options", [{}, {"cluster": "f"}, {"strata": "f"}])
 def test_resamples_that_lose_levels(agree, seed, formula, options):
     data = panel(seed + 20)
-    agree(lambda: [boot(data, fitted(formula, data, seed), 25, rng=1, **options).t])
+    agree(lambda: [boot(data, fitted(formula, data, seed), 12, rng=1, **options).t])
 
 
-@cases(3)
+@cases(5)
 def test_jackknives_and_variances(agree, seed, formula):
     data = panel(seed + 40, n=80)
 
@@ -142,7 +142,7 @@ def test_jackknives_and_variances(agree, seed, formula):
     agree(compute)
 
 
-@cases(2)
+@cases(3)
 @pytest.mark.parametrize("sim", ["residual", "parametric"])
 def test_new_responses(agree, seed, formula, sim):
     data = panel(seed + 60, uneven=False)
@@ -154,7 +154,7 @@ def test_new_responses(agree, seed, formula, sim):
     agree(compute)
 
 
-@cases(2)
+@cases(3)
 @pytest.mark.parametrize("cluster", [None, "f", "nested", "crossed"])
 def test_the_wild_test(agree, seed, formula, cluster):
     data = panel(seed + 80)
