@@ -11,6 +11,9 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from pyboot import datasets
 
 HERE = Path(__file__).parent
@@ -19,6 +22,8 @@ sys.path.append(str(HERE.parents[1] / "tests"))
 from by_blocks import how_it_ran  # noqa: E402
 
 AUTO, WEEKLY = datasets.load("Auto"), datasets.load("Weekly").head(300)
+BOSTON, RNG = datasets.load("Boston"), np.random.default_rng(0)
+PAIRS = RNG.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1.25]], 100)
 DATA = {
     "auto": AUTO,
     "wage": datasets.load("Wage").head(400),
@@ -29,6 +34,17 @@ DATA = {
     "x": AUTO.mpg.to_numpy(),
     "counts": AUTO.cylinders.to_numpy(),
     "xy": AUTO[["weight", "mpg"]].to_numpy(),
+    "boston": BOSTON,
+    "medv": BOSTON.medv,
+    "default": datasets.load("Default").head(2000),
+    "carseats": datasets.load("Carseats"),
+    "credit": datasets.load("Credit"),
+    "wages": datasets.load("Wage").wage.to_numpy(),
+    "today": WEEKLY.Today.to_numpy(),
+    "measures": datasets.load("iris").iloc[:, :4].to_numpy(),
+    "lognormal": RNG.lognormal(size=100),
+    "normal_pairs": PAIRS,
+    "portfolio": pd.DataFrame(PAIRS, columns=["X", "Y"]),
 }
 
 
@@ -51,5 +67,5 @@ def share(batch: Path) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or sorted(path.stem for path in HERE.glob("batch*.py")):
+    for name in sys.argv[1:] or sorted(path.stem for path in HERE.glob("*batch*.py")):
         share(HERE / f"{name}.py")

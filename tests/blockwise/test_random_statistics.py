@@ -1,6 +1,6 @@
 """Statistics composed at random from the vocabulary, on awkward data, held to the plain loop.
 
-For more seeds, from the folder `tests`: `python -m blockwise.test_random_statistics FIRST LAST`.
+For more seeds: `PYTHONPATH=tests python tests/blockwise/test_random_statistics.py FIRST LAST`.
 """
 
 import re
@@ -10,7 +10,11 @@ from random import Random
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from by_blocks import function, held_to_plain_loop
+from sklearn import metrics
+from sklearn.linear_model import LinearRegression
 
 from pyboot import boot, empinf, tsboot
 
@@ -45,6 +49,10 @@ GRAMMAR = {
         "<vector>.shift(1)", "<vector>.rolling(3).<moment>()", "e.g.map({'a': 1, 'b': 2})",
         "e.groupby(<key>).<column>.transform('<moment>')", "np.maximum(<vector>, <number>)",
         "e[['x', 'k', 'gap']].<moment>(axis=1)", "<fit>.fitted", "<fit>.residuals",
+        "<other_fit>.fittedvalues", "<fit>.predict(e)", "<vector>.mask(<mask>)", "<vector>.ffill()",
+        "<vector>.cummax()", "<vector>.pct_change()", "<vector>.rank(pct=True)",
+        "e.groupby(<key>).<column>.transform(lambda s: s - s.mean())",
+        "pd.qcut(<vector>, 2, labels=False)", "pd.cut(<vector>, [-9, 0, 0.3, 9], labels=False)",
     ],
     "series": [
         *["<vector>"] * 4, "<vector>[<mask>]", "<vector>[<mask>]", "<vector>.dropna()", "<groups>",
@@ -53,6 +61,9 @@ GRAMMAR = {
     "array": [
         "<series>", "<series>.values", "<series>.to_numpy()", "np.sort(<series>)",
         "np.where(<mask>, <vector>, <number>)", "np.diff(<series>)", "np.unique(e.<column>)",
+        "np.argsort(<vector>.values)", "np.histogram(<series>, 3)[0]", "np.bincount(e.k[<mask>])",
+        "stats.rankdata(<series>)", "stats.zscore(<series>.values)", "e[['k', 'odd']].values",
+        "np.concatenate([<vector>, <vector>])", "e.<column>.unique()", "e.<column>.mode()",
     ],
     "groups": [
         "e.groupby(<key>).<column>.<moment>()", "e.groupby(<key>).<column>.<moment>()",
@@ -61,6 +72,8 @@ GRAMMAR = {
         "e.groupby(<key>).<column>.apply(lambda s: s.max() - s.<moment>())",
         "e[<key>].value_counts()", "e.c.value_counts(normalize=True)", "<groups>.sort_values()",
         "e.g.astype('category').value_counts()", "<groups>.rank()",
+        "e.groupby(<key>, dropna=False).<column>.sem()", "<groups>.nlargest(2)", "<groups>.cumsum()",
+        "e.groupby('gap').<column>.<moment>()", "(<groups> - <number>)", "<groups>.sort_index()",
     ],
     "formula": [
         "y ~ x", "v ~ g", "k ~ t + c", "y ~ gap + w", "y ~ x * t", "v ~ poly(x, 2)",
@@ -69,6 +82,12 @@ GRAMMAR = {
     "fit": [
         "lm('<formula>', e)", "lm('<formula>', e)", "lm('<formula>', e, weights='w')",
         "glm('t ~ <full>', e, 'binomial')", "glm('k ~ v + t', e, 'poisson')",
+    ],
+    "other_fit": [
+        "smf.ols('y ~ <column>', e).fit()", "smf.ols('v ~ g + k', e).fit(cov_type='HC1')",
+        "sm.WLS(e.<column>, sm.add_constant(e.<full>), e.w).fit()",
+        "smf.glm('k ~ <column>', e, family=sm.families.Poisson()).fit()",
+        "sm.Logit(e.t, sm.add_constant(e.<full>)).fit(disp=0)",
     ],
     "number": [
         *["<series>.<moment>()"] * 6, *["np.<moment>(<array>)"] * 3, "1", "0", "0.3",
@@ -81,10 +100,16 @@ GRAMMAR = {
         "np.average(<vector>, weights=e.k)", "e[['x', 'v', 'gap']].corr().iloc[0, 2]",
         "np.linalg.det(e[['<full>', 'y']].cov())", "np.polyfit(e.<full>, <vector>, 1)[0]",
         "stats.skew(<array>)", "stats.trim_mean(<array>, 0.2)", "stats.iqr(<array>)",
-        "stats.ttest_ind(<array>, <array>).statistic", "stats.linregress(e.<full>, e.v).slope",
+        "stats.ttest_ind(<array>, <array>).statistic", "sum(stats.linregress(e.<full>, e.v))",
         "stats.kendalltau(e.<column>, e.k)[0]", "stats.median_abs_deviation(<array>)",
         "e.groupby('g').<column>.<moment>().get('rare', 0)", "pd.crosstab(e.g, e.t).iloc[0, -1]",
-        "<fit>.coef.iloc[-1]", "<fit>.se.iloc[-1]", "<fit>.r_squared",
+        "<fit>.coef.iloc[-1]", "<fit>.se.iloc[-1]", "<fit>.r_squared", "<other_fit>.bse.iloc[-1]",
+        "<other_fit>.params.iloc[-1]", "metrics.roc_auc_score(<mask>, <vector>)",
+        "metrics.f1_score(<mask>, <mask>)", "metrics.r2_score(<vector>, <vector>)",
+        "LinearRegression().fit(e[['<full>', 'y']], e.<full>).coef_[0]", "<series>.prod()",
+        "stats.pearsonr(<vector>, <vector>)[1]", "stats.mannwhitneyu(<array>, <array>)[1]",
+        "stats.ks_2samp(<array>, <array>)[0]", "stats.ttest_1samp(<array>, 0.1)[0]",
+        "e.<column>.groupby(e.k).<moment>().idxmax()", "np.linalg.eigvalsh(e[['x', 'v']].cov())[0]",
         "(<number> <operator> <number>)", "(<number> <operator> <number>)", "max(<number>, "
         "<number>)",
         "round(float(<number>), 1)", "int(<number>)", "math.sqrt(<number>)", "sum(<array>)",
@@ -173,8 +198,10 @@ def random_case(seed):
 
 def ran_by_blocks(seed):
     data, arguments, source, options = random_case(seed)
+    libraries = {"sm": sm, "smf": smf, "metrics": metrics, "LinearRegression": LinearRegression}
+    statistic = function(source, arguments, **libraries)
     try:
-        return held_to_plain_loop(data, function(source, arguments), 40, **options) == "by blocks"
+        return held_to_plain_loop(data, statistic, 40, **options) == "by blocks"
     except AssertionError as error:
         error.add_note(f"Seed {seed}, {len(data)} rows, {options}: lambda {arguments}: {source}")
         raise

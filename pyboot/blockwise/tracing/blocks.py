@@ -180,7 +180,9 @@ class ByBlocks:
         t = codes.cells(np.broadcast_to(coded, self.width)) if codes.parts else call.result[None]
         if not is_close(t[0], call.result, among=t):
             raise Mismatch
-        return spread(call, t)
+        # A value that no replicate changes must tie with the estimate, so it is the real one.
+        is_constant = (call.sound(t) == t[0]).all(axis=0)
+        return spread(call, np.where(is_constant, call.result, t))
 
     def _ignores_labels(self, returned: Any, expected: Array) -> bool:
         """Whether a result whose labels vary is taken by position, and not by name."""

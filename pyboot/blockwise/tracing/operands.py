@@ -213,6 +213,10 @@ def has_same_labels(one: Any, other: Any) -> bool:
     return same_history and real_of(one).index.equals(real_of(other).index)
 
 
+def has_same_axes(one: Any, other: Any) -> bool:
+    return all(a.equals(b) for a, b in zip(one.axes, other.axes, strict=True))
+
+
 def labels_of(x: Any) -> Any:
     return x.labels if isinstance(x, Traced) else None
 
@@ -268,6 +272,11 @@ def rows_selection(x: Any) -> Selection | None:
     value = getattr(x, "value", None)
     rows = value.rows if isinstance(value, Frame) else value
     return rows.selection if isinstance(rows, Rows) else None
+
+
+def lengths_of(call: Operation, x: Any) -> Array:
+    selection = rows_selection(x)
+    return selection.lengths if selection else np.full(call.size, len(real_of(x)))
 
 
 def labels_as_rows(call: Operation, x: Traced) -> Rows:

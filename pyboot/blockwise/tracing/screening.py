@@ -103,8 +103,7 @@ class Screen:
             if self.trace.operations:
                 self.trace.refuse("the operator `is`")
             self.trace.needs_real_bools = True
-        scope = {"__name__": function.__module__, "__builtins__": {"__import__": self._import}}
-        scope["__globals__"] = function.__globals__  # where a formula finds its variables
+        scope = self._scope_like(function.__globals__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, function.__name__, None, cells)
         # Entered before its variables are screened, since it may be among them.
@@ -118,6 +117,15 @@ class Screen:
         copy.__defaults__ = self(function.__defaults__)
         copy.__kwdefaults__ = self(function.__kwdefaults__)
         return screened
+
+    def _scope_like(self, own: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "__builtins__": {"__import__": self._import},
+            "__globals__": own,  # where a formula finds its variables
+            # Python filters warnings by the name, and shows each once by the registry.
+            "__name__": own.get("__name__", "<string>"),
+            "__warningregistry__": own.setdefault("__warningregistry__", {}),
+        }
 
     def _import(self, name: str, _: Any, __: Any, members: Any, level: int) -> Any:
         """Only of what is already imported, as by the call on the original data."""

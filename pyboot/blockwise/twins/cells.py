@@ -78,7 +78,8 @@ def by_cell(
     if np.any(lined.error):
         call.doubt(lined.held(_undecided(function, arrays, cells, lined.error, jumps)))
         if function in (np.add, np.subtract):
-            lined = replace(lined, error=_after_cancelling(call, arrays, cells, lined.error))
+            call.doubt(by_chance(call, cells == 0) & (lined.error > 0))
+            lined = replace(lined, error=after_cancelling(call, arrays, cells, lined.error))
     if cells.dtype == bool:
         lined = replace(lined, error=0.0)
     return with_labels(lined.value(cells, ROUNDING * (function is operator.pow)), labels)
@@ -124,10 +125,12 @@ def _undecided(function: Any, arrays: list[Array], cells: Array, error: Any, jum
     return np.zeros(len(cells), bool)
 
 
-def _after_cancelling(call: Operation, terms: list[Array], sums: Array, error: Any) -> Any:
+def after_cancelling(call: Operation, terms: list[Array], sums: Array, error: Any) -> Any:
     """The error of sums, which is a larger share of them than of their terms if those cancel."""
+    if not np.any(error):
+        return error
     growth = min(map(typical, terms)) / (typical(sums) or np.inf)
-    call.doubt((by_chance(call, sums == 0) | (growth > 1 / CANCELLED)) & (error > 0))
+    call.doubt(np.full(call.size, growth > 1 / CANCELLED) & (error > 0))
     return error * max(growth, 1)
 
 
@@ -238,6 +241,9 @@ def _as_type(call: Operation, x: Any, dtype: Any, copy: bool = True) -> Any:
         finds_categories = str(wanted) == "category" and getattr(wanted, "categories", None) is None
         require(not finds_categories, "categories that follow the resample")
     if are_fixed_rows(call, x):
+        # A gap in one row makes floats of whole numbers, which are written otherwise.
+        is_float = np.asarray(x.value.data[:0]).dtype.kind == "f"
+        require(not is_float or np.asarray(call.result).dtype.kind in "biuf", "floats as text")
         return by_table(call, x)
     lined, kind = aligned(call, x), np.asarray(call.result).dtype
     require(kind in (bool, np.int64, float), f"{kind} values")
@@ -337,7 +343,7 @@ methods("Series DataFrame", "isna isnull", twin_of(pd.isna))
 methods("Series DataFrame", "notna notnull", twin_of(pd.notna))
 
 functions("numpy", "interp", by_table)
-functions("pandas", "to_numeric", by_table)
+functions("pandas", "to_numeric", lambda call, arg, errors="raise": by_table(call, arg))
 methods("Series", "map str dt", by_table)
 methods("DataFrame", "map", by_table)
 methods("Series DataFrame", "replace", _replace)

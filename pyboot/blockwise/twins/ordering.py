@@ -24,6 +24,7 @@ from pyboot.blockwise.tracing.operands import (
 )
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions, methods
+from pyboot.blockwise.twins.cells import after_cancelling
 from pyboot.blockwise.twins.picking import taken
 from pyboot.blockwise.twins.shapes import is_text
 from pyboot.blockwise.twins.summaries import doubt_near_ties, ranked
@@ -50,7 +51,9 @@ def _running(function: Any, call: Operation, a: Any, axis: int | None = None) ->
 
 
 def _differences(call: Operation, a: Any, n: int = 1, axis: int = -1) -> Numbers:
-    return Numbers(np.diff(dense(call, a), n, axis=_axis(a, axis)), error_of(a))
+    differences = np.diff(cells := dense(call, a), n, axis=_axis(a, axis))
+    call.doubt(spread(call, np.isinf(cells)))
+    return Numbers(differences, after_cancelling(call, [cells], differences, error_of(a)))
 
 
 def _in_series(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
@@ -62,9 +65,8 @@ def _in_series(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
 def _down_columns(call: Operation, x: Traced, compute: Callable[[pd.DataFrame], Any]) -> Any:
     cells = np.moveaxis(spread(call, dense(call, x)), 1, 0)
     found = compute(pd.DataFrame(cells.reshape(len(cells), -1), copy=False)).to_numpy()
-    return with_labels(
-        Numbers(np.moveaxis(found.reshape(cells.shape), 0, 1), error_of(x)), x.labels
-    )
+    error = after_cancelling(call, [cells], found, error_of(x))
+    return with_labels(Numbers(np.moveaxis(found.reshape(cells.shape), 0, 1), error), x.labels)
 
 
 @dataclass(frozen=True)

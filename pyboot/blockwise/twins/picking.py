@@ -20,6 +20,7 @@ from pyboot.blockwise.tracing.operands import (
     error_of,
     is_pandas,
     labels_of,
+    lengths_of,
     ndim,
     positions_of,
     require_same_labels,
@@ -350,8 +351,7 @@ def _as_column(call: Operation, selection: Selection, value: Any) -> Any:
         cells = np.broadcast_to(dense(call, value)[:, None], (call.size, selection.n))
         return Rows(selection, Numbers(cells, error_of(value)))
     require(ndim(value) == 1)
-    own = rows_selection(value)
-    call.doubt(selection.lengths != (own.lengths if own else len(real_of(value))))
+    call.doubt(selection.lengths != lengths_of(call, value))
     return value.value if isinstance(value, Traced) else as_rows(call, pd.Series(value))
 
 

@@ -11,12 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.tracing.operands import as_array, columns, is_close, is_pandas, ndim
+from pyboot.blockwise.tracing.operands import (
+    as_array,
+    columns,
+    has_same_axes,
+    is_close,
+    is_pandas,
+    ndim,
+)
 from pyboot.blockwise.tracing.screening import Screen
 from pyboot.blockwise.tracing.standins import held_by, performed, wrapped
 from pyboot.blockwise.tracing.trace import Mismatch, Operation, Record, Traced, require
 from pyboot.blockwise.tracing.vocabulary import Twin, functions, methods
-from pyboot.blockwise.twins.cells import by_table
+from pyboot.blockwise.twins.cells import by_table, traced
 from pyboot.blockwise.twins.summaries import as_callback
 
 # A search for more values than this is quicker by bisection, one replicate at a time.
@@ -39,7 +46,7 @@ def by_recipe(recipe: Callable[..., Any]) -> Twin:
 def _check(ours: Any, real: Any) -> None:
     require(np.shape(ours) == np.shape(real))
     if is_pandas(real):
-        require(all(a.equals(b) for a, b in zip(ours.axes, real.axes, strict=True)))
+        require(has_same_axes(ours, real))
     if not is_close(as_array(ours, gaps=True), as_array(real, gaps=True)):
         raise Mismatch
 
@@ -73,8 +80,13 @@ def _pivot_table(
 def _apply(call: Operation, x: Any, func: Any, axis: Any = 0) -> Any:
     """To each value or row, or else to each column."""
     require(callable(func))
-    if ndim(x) == 1 or axis in (1, "columns"):
+    if ndim(x) == 1:
         return by_table(call, x)
+    if axis in (1, "columns"):
+        rows = (found := traced(call, by_table(call, x))).value
+        own = rows.data.take(rows.selection.first()).set_axis(call.result.index)
+        require(own.astype(object).equals(call.result.astype(object)), "a use of the row's label")
+        return found
     require(call.varying == [x] and x.real.columns.is_unique)
     results = dict(zip(x.real.columns, map(as_callback(call, func), columns(x)), strict=True))
     return by_recipe(_collected)(call, results, call.result.ndim)

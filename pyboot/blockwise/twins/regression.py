@@ -83,7 +83,10 @@ class Regression:
 
 
 def require_steady(x: Any) -> None:
-    require(np.linalg.cond(np.asarray(x, float)) < WORST_CONDITION, "nearly dependent columns")
+    x = np.asarray(x, float)
+    require(
+        np.isfinite(x).all() and np.linalg.cond(x) < WORST_CONDITION, "nearly dependent columns"
+    )
 
 
 def linear(x: Array, coef: Array) -> Array:

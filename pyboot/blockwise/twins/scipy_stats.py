@@ -11,6 +11,7 @@ from pyboot.blockwise.tracing.operands import (
     by_row,
     dense,
     error_of,
+    lengths_of,
     ndim,
     rows_of,
     spread,
@@ -20,7 +21,7 @@ from pyboot.blockwise.tracing.vocabulary import Twin, functions
 from pyboot.blockwise.twins import summaries
 from pyboot.blockwise.twins.cells import CANCELLED, by_cell
 from pyboot.blockwise.twins.summaries import along, correlations, of_pair, ranked, sample_of
-from pyboot.blockwise.values import ROUNDING, Numbers
+from pyboot.blockwise.values import FLAT, ROUNDING, Numbers
 from pyboot.checks import Array
 from pyboot.engine import Sample, Weights
 
@@ -59,7 +60,9 @@ def _trimmed_mean(sample: Sample, weights: Weights, proportiontocut: float) -> N
 
 def _iqr(sample: Sample, weights: Weights, rng: Any = (25, 75)) -> Numbers:
     ends = summaries.quantile(sample, weights, np.sort(rng) / 100)
-    return Numbers(np.diff(ends.cells)[:, 0], ends.error)
+    width = np.diff(ends.cells)[:, 0]
+    is_flat = (width < FLAT * abs(ends.cells[:, 0])) & (ends.error > 0)
+    return Numbers(np.where(is_flat, np.nan, width), ends.error)
 
 
 def _variation(sample: Sample, weights: Weights, ddof: int = 0) -> Numbers:
@@ -110,8 +113,8 @@ def on_last_axis(call: Operation, *given: Any, **keywords: Any) -> Any:
 def _rank_test(call: Operation, *given: Any, **keywords: Any) -> Any:
     require(not np.any(error_of(given)), "computed values")
     record = on_last_axis(call, *given, **keywords)
-    for rows in filter(None, map(rows_of, given)):
-        call.doubt((rows.selection.lengths <= _LARGEST_EXACT) & ("method" not in keywords))
+    for x in () if "method" in keywords else filter(ndim, given):
+        call.doubt(lengths_of(call, x) <= _LARGEST_EXACT)
     return record
 
 
@@ -147,7 +150,8 @@ def _ttest_ind(
 def _moments(call: Operation, x: Any) -> tuple[Array, Array, Array]:
     sample = sample_of(call, x)
     variance = summaries.variance(*sample, ddof=1)
-    return summaries.count(*sample).cells, summaries.mean(*sample).cells, variance.cells
+    mean = summaries.settled(call, summaries.mean(*sample))
+    return summaries.count(*sample).cells, mean.cells, variance.cells
 
 
 def _correlation(

@@ -22,6 +22,7 @@ from pyboot.blockwise.tracing.operands import (
     common_labels,
     dense,
     error_of,
+    has_same_axes,
     is_pandas,
     labels_as_rows,
     labels_of,
@@ -100,6 +101,8 @@ def moved_by_position(call: Operation, *_: Any, **keywords: Any) -> Any:
             return {key: decoded(coded[key], real[key]) for key in coded}
         if isinstance(coded, str | int):
             return real
+        if is_pandas(real):
+            require(has_same_axes(coded, real), "labels that are computed")
         return with_labels(Numbers(codes.cells(coded), error), labels)
 
     return decoded(call.again(codes), call.result)
@@ -296,6 +299,14 @@ def _unchanged(call: Operation, *_: Any, **__: Any) -> Any:
     return call.result
 
 
+def _is_instance(call: Operation, x: Any, kinds: Any) -> Any:
+    """A number may be of another type in another replicate, as `max(0, x)` is."""
+    if isinstance(x, Traced) and np.isscalar(x.real):
+        numbers = 0, 0.0, np.int64(0), np.float64(0)
+        require(all(isinstance(each, kinds) == call.result for each in numbers), "a number")
+    return call.result
+
+
 def _name(call: Operation, x: Traced) -> Any:
     """A row is named after its label, and a group that `apply` gets after its key."""
     require(x.labels is None or (isinstance(x.labels, tuple) and x.labels[0] != "masked"))
@@ -358,6 +369,6 @@ methods("scalar ndarray Series", "ndim dtype", _unchanged)
 methods("DataFrame", "ndim dtypes columns", _unchanged)
 methods("Series", "dtypes", _unchanged)
 methods("Series", "name", _name)
-functions("builtins", "isinstance", _unchanged)
+functions("builtins", "isinstance", _is_instance)
 functions("numpy", "ndim isscalar", _unchanged)
 functions("numpy", "zeros_like ones_like full_like triu_indices_from tril_indices_from", _of_shape)

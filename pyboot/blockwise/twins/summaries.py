@@ -43,6 +43,8 @@ Summary = Callable[[Sample, Weights], Numbers]
 _NEAR_WHOLE = 1e-9
 # With more rows than this, a table of all their pairs is no quicker than a sort for each replicate.
 _MOST_PAIRED = 1500
+# About the logarithm of the largest float.
+_LARGEST_LOG = 700
 
 
 def sample_of(call: Operation, *operands: Any, skipna: bool = False) -> tuple[Sample, Weights]:
@@ -234,8 +236,10 @@ def _nonzero(sample: Sample, weights: Weights) -> Numbers:
 
 
 def _product(sample: Sample, weights: Weights) -> Numbers:
-    counts = sample.counts(weights)
-    return Numbers((sample.columns[0] ** counts).prod(axis=1), ROUNDING)
+    """In another order, a product of very large and very small factors may leave the floats."""
+    x, counts = sample.columns[0], sample.counts(weights)
+    reach = np.vecdot(counts, np.nan_to_num(abs(np.log(abs(x))), posinf=0))
+    return Numbers(np.where(reach < _LARGEST_LOG, (x**counts).prod(axis=1), np.nan), ROUNDING)
 
 
 def _distinct(sample: Sample, weights: Weights) -> Numbers:

@@ -29,9 +29,11 @@ TRAPS = {
     "any_difference": "np.any(np.array([d.v[:4].sum() - d.v[4:8].sum()]))",
     "the_sign_of_a_trimmed_mean": "stats.trim_mean(d.v.values[:8] - 0.2, 0.2) > 0",
     "the_sign_of_a_difference": "np.sign(np.diff(d.groupby('t').v.mean().values))",
+    "an_intercept_where_the_mean_is_zero": "stats.linregress(d.x[:3], d.v[:3]).intercept",
     "a_running_sum_ends_at_zero": "((d.x - d.x.mean()).cumsum() > 0).sum()",
     "the_spread_of_equal_values": "lm('y ~ t', d).fitted[d.t].std() > 0",
     "skewness_far_from_zero": "d.far.skew()",
+    "a_quartile_range_far_from_zero": "stats.iqr(d.x.values + 1e11)",
     "group_variances_far_from_zero": "d.groupby('t').far.var()",
     "a_difference_of_differences": "abs(d.v + 1e6 - (d.v + 1e6).mean()).gt(0.1).sum()",
     # Types
@@ -42,7 +44,14 @@ TRAPS = {
     "a_repeated_list": "len([0] * (1 + int(d.rare.sum() > 4)))",
     "a_power_of_python_ints": "2 ** (5 - int(d.rare.sum()))",
     "a_root_of_a_python_float": "(float(d.x.mean()) + 0.5) ** 0.5",
+    "whole_numbers_as_text": "d.k.where(~d.rare).iloc[:3].astype(str).str.len().sum()",
+    "the_smallest_type": "(pd.to_numeric(d.k.mask(d.rare, 300)[:3], downcast='unsigned') - 5).sum()",
+    "the_type_of_the_larger": "isinstance(max(0, d.x.mean()), int)",
+    "a_product_that_underflows": "np.prod(np.where(d.rare, 1e200, 1e-200)[:4])",
     # Labels and options
+    "values_as_labels": "pd.Series(d.x.values, index=d.k.values).sort_index().iloc[0]",
+    "the_label_of_each_row": "d[['x', 'y']].apply(lambda row: row.name * row.x, axis=1).sum()",
+    "an_exact_test": "stats.mannwhitneyu(np.sort(d.x)[:3], np.sort(d.y)[:3])[1]",
     "limits_in_the_wrong_order": "d.x.clip(d.y.mean() - 0.5, d.y.median()).mean()",
     "a_missing_limit": "(d.x - d.y.mean()).clip(lower=d.x.where(~d.rare)).mean()",
     "the_name_of_a_row": "d[['x', 'y']][d.k > 0].iloc[0].name",
@@ -59,6 +68,8 @@ TRAPS = {
     "a_log_of_fixed_rows_that_warns": "np.nanmedian(np.log(1.5 - 2 * d.rare.values))",
     "a_division_that_warns": "np.median(1 / (1 - d.rare.values))",
     "a_log_that_never_warns": "np.log(d.x[d.x > 0]).mean()",
+    "a_division_of_summaries_that_warns": "d.x.mean() / d.rare.values.sum()",
+    "a_difference_of_infinities": "np.diff(np.where(d.rare, np.inf, d.x)[-2:])",
     "a_cast_that_warns": "(d.gap.values.astype(int) > 0).mean()",
     "a_running_product_that_overflows": "np.cumprod(np.where(d.rare, 1e70, 1.0))[0]",
 }
@@ -211,3 +222,10 @@ def test_a_warning_that_is_an_error_is_raised_for_the_same_replicate():
             boot(D.iloc[::-1], statistic, 60, rng=1)
         messages.append(str(raised.value))
     assert messages[0] == messages[1]
+
+
+def test_a_warning_is_shown_once_and_not_for_each_replicate():
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        b = boot(D.rare.to_numpy(), lambda x: 1 / x.sum(), 200, rng=1)
+    assert np.isinf(b.t).sum() > 10
+    assert sum(each.category is RuntimeWarning for each in caught) == 1
