@@ -72,7 +72,8 @@ GRAMMAR = {
         "e.groupby(<key>).<column>.apply(lambda s: s.max() - s.<moment>())",
         "e[<key>].value_counts()", "e.c.value_counts(normalize=True)", "<groups>.sort_values()",
         "e.g.astype('category').value_counts()", "<groups>.rank()",
-        "e.groupby(<key>, dropna=False).<column>.sem()", "<groups>.nlargest(2)", "<groups>.cumsum()",
+        "e.groupby(<key>, dropna=False).<column>.sem()", "<groups>.nlargest(2)",
+        "<groups>.cumsum()",
         "e.groupby('gap').<column>.<moment>()", "(<groups> - <number>)", "<groups>.sort_index()",
     ],
     "formula": [

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial, reduce
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -55,8 +55,8 @@ class Screen:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, IMMUTABLE):
-            if _has_users_methods(type(value)):
-                self.trace.refuse(f"an object of the class {type(value).__name__}")
+            if _has_users_methods(kind := cast(type, type(value))):
+                self.trace.refuse(f"an object of the class {kind.__name__}")
             return value
         if id(value) not in self.seen:
             self.seen[id(value)] = value, self._screened(value)

@@ -82,8 +82,8 @@ def _by_length(call: Operation, samples: list[Any]) -> Iterator[tuple[Array, lis
         by_row(call, x) if s else dense(call, x) for x, s in zip(samples, selections, strict=True)
     ]
     call.reserve(sum(x.shape[1] for x in cells))
-    lengths = np.column_stack([np.zeros(call.size, int), *(s.lengths for s in selections if s)])
-    call.doubt(lengths[:, 1:] < _FEWEST_VALUES)
+    lengths = np.column_stack([lengths_of(call, x) for x in samples])
+    call.doubt(lengths < _FEWEST_VALUES)
     ways = np.where(
         call.trace.alive, np.unique(lengths, axis=0, return_inverse=True)[1].ravel(), -1
     )

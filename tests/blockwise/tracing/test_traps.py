@@ -45,7 +45,7 @@ TRAPS = {
     "a_power_of_python_ints": "2 ** (5 - int(d.rare.sum()))",
     "a_root_of_a_python_float": "(float(d.x.mean()) + 0.5) ** 0.5",
     "whole_numbers_as_text": "d.k.where(~d.rare).iloc[:3].astype(str).str.len().sum()",
-    "the_smallest_type": "(pd.to_numeric(d.k.mask(d.rare, 300)[:3], downcast='unsigned') - 5).sum()",
+    "a_small_type": "(pd.to_numeric(d.k.mask(d.rare, 300)[:3], downcast='unsigned') - 5).sum()",
     "the_type_of_the_larger": "isinstance(max(0, d.x.mean()), int)",
     "a_product_that_underflows": "np.prod(np.where(d.rare, 1e200, 1e-200)[:4])",
     # Labels and options

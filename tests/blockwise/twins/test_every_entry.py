@@ -98,7 +98,8 @@ CALLS = {
     "np.$(a, d.y.values)": "cov corrcoef dot outer correlate add.outer",
     "np.$([a, a])": "column_stack concatenate hstack vstack stack",
     "np.$(m)": "trace transpose diag diagonal triu tril triu_indices_from tril_indices_from",
-    "np.linalg.$(m)": "norm inv pinv det slogdet cholesky eig eigvals eigh eigvalsh svd",
+    "np.linalg.$(m)": "norm inv pinv det slogdet cholesky eigh eigvalsh svd",
+    "np.linalg.$(m) if HAS_REAL_EIGENVALUES else m": "eig eigvals",
     "np.$(d.k.values)[0], np.nonzero(a)[0][0]": "unique bincount flatnonzero",
     "np.$(d.k, [1, 2]), np.polyval([1, 2], a)": "digitize isin",
     "np.float64(a[0]), np.clip(a, 0, 1), np.where(a > 0, a, 0), np.interp(d.x, [0, 1], [1, 3])": "",
@@ -171,6 +172,8 @@ def changed(f, s, a):
 
 
 HAS_GROUP_KURTOSIS = hasattr(pd.api.typing.SeriesGroupBy, "kurt")
+# The newest NumPy gives complex ones, which mean the plain loop.
+HAS_REAL_EIGENVALUES = np.linalg.eigvals(np.eye(2)).dtype == float
 LAWS = {"norm": (), "expon": (), "logistic": (), "t": (3,), "chi2": (3,), "gamma": (3,)}
 LAWS |= {"lognorm": (1,), "f": (3, 4), "beta": (3, 4)}
 GIVEN = (linear_model.LogisticRegression(), linear_model.Lasso(0.01))
@@ -179,7 +182,7 @@ NAMES = {"scipy": scipy, "statistics": statistics, "sm": sm, "smf": smf, "change
 NAMES |= {"metrics": metrics, "linear_model": linear_model, "preprocessing": preprocessing}
 NAMES |= {"CONTINUOUS": [(getattr(scipy.stats, law), shape) for law, shape in LAWS.items()]}
 NAMES |= {"GIVEN": [each.fit(DATA[["x"]], DATA.t) for each in GIVEN]}
-NAMES |= {"HAS_GROUP_KURTOSIS": HAS_GROUP_KURTOSIS}
+NAMES |= {"HAS_GROUP_KURTOSIS": HAS_GROUP_KURTOSIS, "HAS_REAL_EIGENVALUES": HAS_REAL_EIGENVALUES}
 SHORTHAND = {
     "s": "d.x - d.y.max()",
     "f": "d[['x', 'y']] * d.w.max()",
@@ -235,7 +238,8 @@ def test_the_calls_have_the_plain_values(source):
 
 def test_every_entry_with_a_twin_is_reached():
     reached = set().union(*map(entries_reached, SOURCES))
-    missed = {name for name, twin in TWINS.items() if twin} - reached
-    assert missed == (
-        set() if HAS_GROUP_KURTOSIS else {"SeriesGroupBy.kurt", "DataFrameGroupBy.kurt"}
-    )
+    if not HAS_GROUP_KURTOSIS:
+        reached |= {"SeriesGroupBy.kurt", "DataFrameGroupBy.kurt"}
+    if not HAS_REAL_EIGENVALUES:
+        reached |= {"numpy.linalg.eig", "numpy.linalg.eigvals"}
+    assert not {name for name, twin in TWINS.items() if twin} - reached
