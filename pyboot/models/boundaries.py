@@ -24,6 +24,7 @@ from pyboot.models.problem import Problem, Solution, Status, largest_possible
 _RANK = 1e-11  # a singular value below this share of the largest is rounding
 _MARGIN = 1e-9  # so is a distance below this
 _STILL = 1e-6  # a coefficient whose step is below this share of the largest possible is not moving
+_PRICE = 1e-13  # a row that brings a sum nearer by a smaller share of its target is not used
 _PIVOTS = 100  # for each unknown: far more than non-negative least squares needs
 
 # The active-set method may need a step for each bound that it meets, on top of Newton's own.
@@ -91,7 +92,11 @@ def _nearest_in_cone(rows: Array, target: Array) -> Array:
 
     if not rows.size:
         return np.zeros(len(rows))
-    return nnls(rows.T, target, maxiter=_PIVOTS * len(rows))[0]
+    # Rows that cancel would take weights of 1e16 for a gain that is only rounding. One more
+    # equation puts a small price on each weight.
+    prices = _PRICE * np.sqrt(np.vecdot(rows, rows))
+    matrix, wanted = np.vstack([rows.T, prices]), np.append(target, -np.sqrt(target @ target))
+    return nnls(matrix, wanted, maxiter=_PIVOTS * len(rows))[0]
 
 
 def drift(

@@ -476,7 +476,8 @@ class Solver:
             rate = _RATE_MARGIN * np.fmax(size / before, _FASTEST_RATE)
             done[active] = _rest_of_series(size, rate) <= tolerance
             going = ~done[active] & (size < before)
-            active, size, q, pulled, share = (a[going] for a in (active, size, q, pulled, share))
+            active, size = active[going], size[going]
+            q, pulled, share = q[going], pulled[going], share[going]
         return np.where(done[:, None], moves, start), done
 
     def _scores(self, eta: Array, rows: Array | slice) -> Array:

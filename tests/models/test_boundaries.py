@@ -9,7 +9,8 @@ from statsmodels.genmod import families
 
 from pyboot import PybootWarning, boot, boot_array, glm, glm_diag
 from pyboot.datasets import load
-from pyboot.models.problem import Status
+from pyboot.models import Problem, Status, family_of
+from pyboot.models.boundaries import runaway_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyboot.PybootWarning")
 
@@ -257,3 +258,17 @@ def test_a_level_that_runs_off_far_faster_than_the_rest(link):
     x, y = glm("y ~ x + g", frame, "binomial").model.problem.x, frame.y.to_numpy()
     separated = [is_separated(x[rows], y[rows]) for rows in boot_array(b, indices=True)]
     np.testing.assert_array_equal(b.run.values.status, separated)
+
+
+def test_rows_that_cancel_do_not_hide_a_level_without_events():
+    family, missed = family_of("poisson"), []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        g = rng.permutation(np.repeat(range(4), [150, 9, 234, 7]))
+        x, levels = rng.standard_t(2, (400, 1)), np.eye(4)[g, 1:]
+        design = np.hstack([np.ones((400, 1)), levels, x, levels * x])
+        y = np.where(g % 2, g == 1, rng.random(400) < 0.3) * 1.0
+        problem = Problem(design, y, None, None, family, True)
+        if (runaway_rows(problem, np.arange(8), family.sides(y), g >= 0) != (g == 3)).any():
+            missed.append(seed)
+    assert not missed
