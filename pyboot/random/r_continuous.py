@@ -6,7 +6,6 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import accumulate
-from statistics import NormalDist
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from pyboot.random.twister import CHUNK, Twister, chunks
 
 # One uniform picks among this many cells of probability, and the next a place in the cell.
 _NORMAL_CELLS = 2**27
-# For one value, in the loops of gamma and Poisson draws, this is quicker than SciPy's.
-_normal_quantile = NormalDist().inv_cdf
 
 _LN2 = math.log(2)
 # Added up one by one, as in R, for each number of leading zeros that 32 bits can have.
@@ -38,7 +35,7 @@ _Q = (0.04166669, 0.02083148, 0.00801191, 0.00144121, -0.00007388, 0.00024511, 0
 
 def normal(twister: Twister) -> float:
     cell = int(_NORMAL_CELLS * twister.uniform())
-    return _normal_quantile((cell + twister.uniform()) / _NORMAL_CELLS)
+    return float(_ndtri()((cell + twister.uniform()) / _NORMAL_CELLS))
 
 
 def normals(twister: Twister, size: int) -> Array:
@@ -167,7 +164,8 @@ def _gamma_of_small_shape(twister: Twister, shape: float) -> float:
     b = 1 + shape / math.e
     while True:
         p = b * twister.uniform()
-        x = math.exp(math.log(p) / shape) if p < 1 else -math.log((b - p) / shape)
+        # NumPy's functions, so that a draw has the same last bit alone and in an array.
+        x = float(np.exp(np.log(p) / shape) if p < 1 else -np.log((b - p) / shape))
         if exponential(twister) >= (x if p < 1 else (1 - shape) * math.log(x)):
             return x
 
