@@ -21,6 +21,7 @@ from pyboot.bootstrap.schemes.series import calendar_of, series_scheme
 from pyboot.bootstrap.statistics.base import Context, Definition
 from pyboot.bootstrap.statistics.calling import accepts, parameters, takes
 from pyboot.bootstrap.statistics.forms import kept_rows, statistic_of
+from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits
 from pyboot.bootstrap.units import units_of
 from pyboot.checks import Array, must_fit, one_of, show, warn, whole
 from pyboot.data import Samples, Table
@@ -63,7 +64,8 @@ def boot(
         A function of the data and positions, ``lambda d, i: d.x[i].mean()``; a function of the
         resampled rows, ``np.median``; an R expression, ``"cor(x, y)"``; or a formula or a fit,
         for its coefficients. Expressions, formulas and most functions run on whole blocks of
-        replicates. Expressions and formulas drop the rows in which a variable is missing.
+        replicates. Expressions and formulas drop the rows in which a variable is missing, and a
+        fit those of weight 0.
     R : int
         The number of replicates.
     sim : str
@@ -181,7 +183,7 @@ def _influence(L: Any, sim: str, definition: Definition, table: Table, context: 
         if context.units.size == len(table):
             table.per_row("L", L)  # which refuses a Series that is labelled unlike the data
         return given_influence(L, context.units)
-    if not definition.is_batched:
+    if not (definition.is_batched or isinstance(definition, FunctionOfFits)):
         raise ValueError(f"sim={sim!r} needs L=, the influence values. empinf computes them.")
     return np.nan_to_num(jackknife(definition.estimate(context), context, Engine())[:, 0])
 

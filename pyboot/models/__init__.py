@@ -14,6 +14,7 @@ from pyboot.models.refits import Refits, Solver, refit_designs
 from pyboot.models.separated_refits import SeparatedSolver
 from pyboot.models.simulation import Simulator, simulator
 from pyboot.models.statsmodels_fits import RefitFailed, StatsmodelsModel, statsmodels_model
+from pyboot.models.weightless import on_weighted_rows, without_weightless
 
 __all__ = [
     "AbsorbedSolver",
@@ -39,10 +40,12 @@ __all__ = [
     "members_by_size",
     "model_on",
     "needs_statsmodels",
+    "on_weighted_rows",
     "refit_designs",
     "simulator",
     "singular_vectors",
     "solve",
     "solver_of",
     "statsmodels_model",
+    "without_weightless",
 ]

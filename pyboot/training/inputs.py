@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, plural, show
-from pyboot.crossval import without_weightless
 from pyboot.data import (
     Factor,
     Logical,
@@ -24,6 +23,7 @@ from pyboot.data import (
 )
 from pyboot.formula import Design, Formula, build, formula_on
 from pyboot.language import MAX_COLUMNS, mentions, name, parse
+from pyboot.models import without_weightless
 
 # Text with more distinct values than this may be numbers that were read as text.
 _MOST_TEXT_CLASSES = 20

@@ -33,7 +33,8 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 class Metrics:
     """What is measured: the `named` metrics, and those of `summary`, a function of a frame.
 
-    The caller did not ask for the `incidental` ones, which get no warnings.
+    The caller did not ask for the `incidental` ones, which get no warnings. `alias` is
+    the caller's name for the `chosen` one, if that is a cost's.
     """
 
     outcome: Outcome
@@ -42,6 +43,7 @@ class Metrics:
     named: tuple[str, ...]
     incidental: frozenset[str]
     summary: Callable[[pd.DataFrame], Any] | None = None
+    alias: str | None = None
 
     @property
     def scorer(self) -> Scorer:
@@ -85,11 +87,12 @@ def metrics_of(
         metric = usual[0] if metric is None else metric
         incidental = frozenset(usual) - {metric}
         return Metrics(outcome, metric, _direction(metric, maximize), usual, incidental, summary)
+    alias = None if carets_name(metric) == metric else metric
     implied, metric = _IMPLIED_BY_SUMMARY.get(summary), carets_name(metric)
     asked = (*_with_companions(metric, outcome), *_with_companions(implied, outcome)) or usual
     metric, named = metric or implied or usual[0], tuple(dict.fromkeys((*usual, *asked)))
     incidental = frozenset(usual) - set(asked)
-    return Metrics(outcome, metric, _direction(metric, maximize), named, incidental)
+    return Metrics(outcome, metric, _direction(metric, maximize), named, incidental, alias=alias)
 
 
 def carets_name(metric: Any) -> Any:

@@ -175,6 +175,8 @@ class _CandidateRun:
         self, scores: dict[str, Score], corrections: Columns, failed: Array
     ) -> pd.DataFrame:
         columns = self.grid.columns() | _score_columns(scores, self.training) | corrections
+        if self.metrics.alias:
+            columns[self.metrics.alias] = columns[self.metrics.chosen]
         return pd.DataFrame(columns | {"Failed": failed}).iloc[self.order].reset_index(drop=True)
 
 

@@ -16,6 +16,7 @@ DATA = DATA.assign(y=np.exp(DATA.x + DATA.e), w=RANDOM.integers(1, 5, 64), g=np.
 DATA = DATA.assign(wins=RANDOM.binomial(DATA.w, 0.5), x=DATA.x.mask(DATA.g == 0))
 SCHEMES = [
     *({"sim": sim} for sim in ("ordinary", "balanced", "bayesian", "parametric", "permutation")),
+    {"sim": "antithetic"},
     {"cluster": "g"},
     {"sim": "permutation", "permute": "x"},
     {"sim": "parametric", "ran_gen": lambda d, _: d.assign(z=rnorm(len(d)))},
@@ -139,3 +140,17 @@ def test_a_later_change_to_the_data_does_not_reach_the_refits():
     b = boot(data, "y ~ z", 5, rng=1, f=coefficients)
     data.loc[1, "y"] = 1e4
     agree(b.extend(15).t, boot(DATA, "y ~ z", 20, rng=1).t)
+
+
+@pytest.mark.parametrize("f", [{}, {"f": coefficients}], ids=["coefficients", "f"])
+@pytest.mark.parametrize("options", SCHEMES + LINEAR_SCHEMES + [{"strata": "side"}], ids=str)
+def test_a_row_of_weight_0_is_not_drawn(options, f):
+    def run(data):
+        return boot(data, lm("y ~ scale(x) + z", data, weights="w"), 10, rng=1, **options, **f)
+
+    data = DATA.dropna().assign(side=lambda d: d.z > 0)
+    junk = data[:1].assign(x=1e9, y=-1e9, w=0, g=-1).set_axis([-1])
+    with pytest.warns(UserWarning, match="Dropped 1 row of weight 0"):
+        b = run(pd.concat([junk, data]))
+    assert b.dropped == 1
+    agree(b.t, run(data).t)

@@ -93,6 +93,7 @@ def test_a_row_of_weight_zero_has_no_say(family):
     assert glm_diag(a).h.index.equals(d.index)
 
 
+@pytest.mark.filterwarnings("ignore:Dropped 1 row of weight 0")
 def test_a_row_of_weight_zero_takes_no_draw():
     d = data("poisson")
     more = pd.concat([pd.DataFrame({"y": -1.5, "x": 1e9, "g": "b", "w": 0.0}, [60]), d])

@@ -137,6 +137,7 @@ def test_the_costs_of_cv_glm_are_metrics(name):
         rng=1,
         tr_control=train_control("LOOCV", class_probs=True),
     )
+    assert fit.results[name].equals(fit.results[fit.metric])
     observed, predicted = (fit.pred[column].cat.codes for column in ("obs", "pred"))
     want = {
         "ROC": metrics.roc_auc_score(observed, fit.pred.iloc[:, 3]),

@@ -119,8 +119,10 @@ class IntervalOptions:
     def _check_without_result(self) -> None:
         if self.t0 is None or (self.t is None and self.var_t0 is None):
             raise ValueError("Pass b, a bootstrap result, or t0= with t= or var_t0=.")
-        if self.index is not None or self.var_index is not None or self.influence != "auto":
-            raise ValueError("index=, var_index= and influence= need b, a bootstrap result.")
+        if self.var_index is not None or self.influence != "auto":
+            raise ValueError("var_index= and influence= need b, a bootstrap result.")
+        if self.index is not None and self.t is None:
+            raise ValueError("index= needs b, a bootstrap result, or t=.")
 
     def _variance_positions(self) -> list[int]:
         if self.var_index is None:
@@ -162,7 +164,8 @@ class IntervalOptions:
             if isinstance(self.t0, pd.Series) and not self.t0.index.equals(self.t.columns):
                 raise ValueError("The labels of t0 must be the columns of t, in their order.")
         return [
-            Term(n, t0[j], t[:, j].astype(float), None, self.scale) for j, n in enumerate(names)
+            Term(names[j], t0[j], t[:, j].astype(float), None, self.scale)
+            for j in positions_of("index", self.index, names)
         ]
 
     def _callers_term(self) -> Term:

@@ -20,7 +20,7 @@ from pyboot.checks import one_of, show
 from pyboot.data import Samples, Table
 from pyboot.engine import one_blas_thread
 from pyboot.formula import is_formula
-from pyboot.models import is_fit, model_on, needs_statsmodels, statsmodels_model
+from pyboot.models import is_fit, model_on, needs_statsmodels, on_weighted_rows, statsmodels_model
 from pyboot.spelling import refuse_unknown
 
 # NumPy's summaries of one column, which run far faster as the expressions that they equal.
@@ -114,7 +114,7 @@ def _of_model(
                 "pass a function that fits the model."
             )
         return StatsmodelsParams(statsmodels_model(model, table, options, family, grouped))
-    coefficients = Coefficients(model_on(table, model, family, grouped=grouped))
+    coefficients = Coefficients(on_weighted_rows(model_on(table, model, family, grouped=grouped)))
     if "f" not in keywords:
         return coefficients
     return FunctionOfFits(coefficients, keywords["f"], getattr(model, "is_glm", family is not None))

@@ -178,6 +178,8 @@ def test_separated_shuffles_are_infinite_and_the_test_is_fishers():
     assert boot_pval(b, alternative="greater")["x"] == pytest.approx(26 / 252, abs=0.02)
 
 
-def test_rows_of_no_weight_are_refused():
-    with pytest.raises(ValueError, match="weight 0"):
-        permuted(sample(), lm("y ~ x", sample(), weights=np.arange(48)))
+def test_rows_of_no_weight_are_not_shuffled():
+    d = sample().assign(w=np.arange(48))
+    with pytest.warns(PybootWarning, match="Dropped 1 row of weight 0"):
+        b = permuted(d, lm("y ~ x", d, weights="w"))
+    assert boot_pval(b).equals(boot_pval(permuted(d[1:], lm("y ~ x", d[1:], weights="w"))))

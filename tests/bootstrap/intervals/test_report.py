@@ -82,10 +82,18 @@ def test_a_variance_alone_gives_norm_ci():
         ({"t0": 1}, "Pass b"),
         ({"t0": 1, "var_t0": 1, "type": "perc"}, "needs replicates"),
         ({"t0": 1, "t": [0, 2], "type": "bca"}, "L="),
-        ({"t0": 1, "t": [0, 2], "index": 0}, "need b"),
+        ({"t0": 1, "t": [0, 2], "var_index": 0}, "need b"),
+        ({"t0": 1, "var_t0": 2, "index": 0}, "needs b"),
         ({"t0": 1, "t": np.ones((5, 2))}, "a column for each"),
     ],
 )
 def test_what_needs_a_result_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         boot_ci(**options)
+
+
+@pytest.mark.parametrize("index", [2, "weight"])
+def test_index_picks_a_column_of_kept_replicates(index):
+    b = boot(DATA, MODEL, 199, rng=1)
+    kept = boot_ci(t0=b.t0, t=pd.DataFrame(b.t, columns=b.names), type="perc", index=index)
+    agree(kept.perc, boot_ci(b, type="perc", index=index).perc)

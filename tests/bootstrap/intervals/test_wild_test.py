@@ -142,6 +142,7 @@ def test_units_and_origins_do_not_matter(count, y_unit, x_unit):
     agree(limits[1] * x_unit / y_unit, limits[0])
 
 
+@pytest.mark.filterwarnings("ignore:Dropped 4 rows of weight 0")
 def test_a_cluster_of_weight_zero_has_no_say():
     data = clustered(9)
     data.loc[data.g == 3, ["w", "y"]] = 0, 1e9
