@@ -212,3 +212,9 @@ def test_an_error_in_an_extension_keeps_the_derived_replicates():
     kept = caught.value.partial
     assert kept.R > 20
     agree(kept.t, np.exp(boot(DATA.y.to_numpy(), lambda x: x.mean(), kept.R, rng=1).t))
+
+
+def test_a_position_in_place_of_a_name_gets_advice():
+    b = boot([1.0, 2, 6], "c(a = mean(x), b = max(x))", 9, rng=1)
+    with pytest.raises(KeyError, match=r"'a', 'b'.*\.iloc"):
+        b.derive(lambda k: k[0] / k[1])

@@ -117,7 +117,7 @@ class Residual(_Errors):
         if not self.informative.all():
             row = self.coefficients.model.design.index[self.informative.argmin()]
             raise ValueError(
-                f"Row {row} has leverage 1 or weight 0, so it has no residual to resample. "
+                f"Row {row} has leverage 1, so it has no residual to resample. "
                 "Leave it out, or use sim='parametric'."
             )
 

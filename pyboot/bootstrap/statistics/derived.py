@@ -182,6 +182,11 @@ class _OfFunction(Derived):
             with changed_context(variables=self.variables), np.errstate(all="ignore"):
                 return self.function(*terms.real(replicate))
         except Exception as error:
+            if isinstance(error, KeyError):
+                error.add_note(
+                    f"The function gets a Series of {show(self.index.tolist())}. "
+                    "For a position, use .iloc."
+                )
             locate(error, f"the function of {show(terms.t[replicate].tolist())}")
             raise
 

@@ -44,8 +44,6 @@ class Shuffled:
             raise ValueError(
                 f"permute={column!r} is not in the model.{nearest(column, formula.scope.columns)}"
             )
-        if not model.problem.prior.all():
-            raise ValueError("Rows of weight 0 are not in the fit. Leave them out to permute it.")
         # Later blocks read these columns again, by which time the caller may have changed them.
         scope = formula.scope.take(model.design.positions)
         return cls(model, None if column == formula.terms.response.text else column, scope)
