@@ -245,8 +245,8 @@ def _array_of(data: Any) -> Array:
         if len(lengths) > 1 or len(data) <= max(lengths):
             raise ValueError(
                 f"data looks like {len(data)} samples, but it must have a row for each "
-                "observation. Pass independent samples as a tuple; make paired ones the "
-                "columns of a frame."
+                "observation. Pass independent samples as a tuple, or join them and give strata=; "
+                "make paired ones the columns of a frame."
             )
     array = np.asanyarray(data)
     if array.ndim == 0:
