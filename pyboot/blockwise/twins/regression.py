@@ -22,7 +22,7 @@ from pyboot.blockwise.tracing.standins import StandIn, operate
 from pyboot.blockwise.tracing.trace import Operation, Record, Trace, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
 from pyboot.blockwise.twins.cells import by_cell
-from pyboot.blockwise.values import ROUNDING, Numbers, Rows
+from pyboot.blockwise.values import FLAT, ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.models import Family, family_of
 
@@ -68,6 +68,9 @@ class Regression:
             cache=call.trace.cache,
         )
         require(fits.rank == self.x.shape[-1], "columns that depend on each other")
+        # These libraries do not centre the response, so one that is far from 0 costs them digits.
+        y = fits.y if fits.y.ndim == 1 else fits.y[0]
+        require(np.std(y) > FLAT * abs(np.mean(y)), "a response that hardly varies")
         call.doubt_guide(fits.doubtful[0])
         call.doubt(fits.doubtful)
         return fits

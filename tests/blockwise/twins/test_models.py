@@ -123,3 +123,10 @@ def test_few_real_fits_are_made_however_many_replicates():
         return build.call_count
 
     assert real_fits(1000) == real_fits(50) <= 4
+
+
+def test_a_fit_whose_arrays_would_pass_the_limit_is_never_made_by_blocks(monkeypatch):
+    monkeypatch.setattr("pyboot.blockwise.tracing.trace.MOST_CELLS", 8 * len(DATA))
+    with mock.patch("pyboot.blockwise.twins.models.Fits") as fits:
+        assert "the size of its arrays" in how_it_ran(DATA, statistic('lm("y ~ x", d).se'))
+    assert not fits.called
