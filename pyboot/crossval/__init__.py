@@ -5,7 +5,7 @@ from pyboot.crossval.control import LARGEST_INTEGER, TrainControl, as_control, d
 from pyboot.crossval.given import needs_seed
 from pyboot.crossval.losses import METRICS, refuse_scorer
 from pyboot.crossval.partitions import draw_balanced
-from pyboot.crossval.refits import GlmPredictor, without_weightless
+from pyboot.crossval.refits import GlmPredictor
 from pyboot.crossval.runner import FoldPredictor, HeldOut, run_folds
 from pyboot.crossval.scores import Score, Scorer, known_mean, score_cost, score_metrics
 from pyboot.crossval.splits import Observations, Splits, bounds_of
@@ -32,5 +32,4 @@ __all__ = [
     "run_folds",
     "score_cost",
     "score_metrics",
-    "without_weightless",
 ]

@@ -1,7 +1,7 @@
 """`cv_glm` and its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from pyboot.crossval.losses import Loss, cost_of, title_of
 from pyboot.crossval.nested import ErrorLimits, NestedFolds
 from pyboot.crossval.own_cost import OwnCost
 from pyboot.crossval.partitions import cv_glm_splits
-from pyboot.crossval.refits import GlmPredictor, without_weightless
+from pyboot.crossval.refits import GlmPredictor
 from pyboot.crossval.runner import HeldOut, run_folds
 from pyboot.crossval.scores import score_cost
 from pyboot.crossval.splits import Observations, Splits
@@ -24,7 +24,14 @@ from pyboot.crossval.statsmodels_refits import StatsmodelsPredictor, Statsmodels
 from pyboot.data import Factor, Logical, Table
 from pyboot.display import Part, Reported, facts, plot_fold_costs
 from pyboot.engine import Engine, one_blas_thread
-from pyboot.models import Model, Status, model_on, needs_statsmodels, statsmodels_model
+from pyboot.models import (
+    Model,
+    Status,
+    model_on,
+    needs_statsmodels,
+    on_weighted_rows,
+    statsmodels_model,
+)
 from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
 
@@ -277,16 +284,11 @@ class CrossValidation(Reported):
         return ["CROSS-VALIDATION", f"{self._description}\n{facts(about)}", table]
 
 
-def _without_weightless(model: Model) -> Model:
-    design = without_weightless(model.design, model.response.weights)
-    return model if design is model.design else replace(model, design=design)
-
-
 class _GlmScoring:
     """A model for the batched solver, and its loss. `StatsmodelsScoring` offers the same."""
 
     def __init__(self, model: Model, cost: Any, progress: bool | None) -> None:
-        self.model = model = _without_weightless(model)
+        self.model = model = on_weighted_rows(model)
         self.loss, design = cost_of(cost, model.family, model.problem.y), model.design
         is_labelled = isinstance(design.response, Factor | Logical)
         self.response = design.response if is_labelled else model.problem.y

@@ -8,12 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from pyboot.checks import Array, plural, show
+from pyboot.checks import Array, show
 from pyboot.crossval.losses import Loss
 from pyboot.crossval.runner import FoldPredictor, HeldOut
 from pyboot.crossval.splits import Splits
 from pyboot.data import Factor, Logical, as_factor, members
-from pyboot.formula import Design, Relearning, build
+from pyboot.formula import Relearning
 from pyboot.models import (
     ExpandedSums,
     LeastSquares,
@@ -175,20 +175,6 @@ def _require_memory(model: Model, relearns: bool) -> None:
             f"Refitting {rows:,} rows by {columns:,} columns needs {size / 2**30:,.1f} GiB more "
             "memory than the design, and there is not so much. Use fewer rows or terms."
         ) from None
-
-
-def without_weightless(design: Design, weights: Array | None) -> Design:
-    """The design less its rows of weight 0, which then reach no term, fold or score."""
-    if weights is None or weights.all():
-        return design
-    if not weights.any():
-        raise ValueError("Every row has a weight of 0.")
-    formula, weightless = design.formula, design.positions[weights == 0]
-    others = formula.scope.take(np.delete(np.arange(len(formula.scope.index)), weightless))
-    memory = build(formula.with_scope(others)).memory
-    kept = build(formula, design.positions[weights != 0], memory)
-    notes = (*design.notes, f"Dropped {plural(len(weightless), 'row')} of weight 0.")
-    return replace(kept, dropped=design.dropped + kept.dropped + len(weightless), notes=notes)
 
 
 class Refitter:

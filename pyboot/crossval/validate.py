@@ -8,13 +8,13 @@ import pandas as pd
 
 from pyboot.checks import Array, one_of, plural, warn, whole
 from pyboot.crossval.performance import CalibrationCurve, Indices
-from pyboot.crossval.refits import GlmPredictor, Refitter, without_weightless
+from pyboot.crossval.refits import GlmPredictor, Refitter
 from pyboot.crossval.runner import HeldOut, run_folds
 from pyboot.crossval.splits import Observations, Splits, bounds_of, check_size
 from pyboot.data import Table, members, strata_of_groups
 from pyboot.display import Part, Reported, facts, numbers, plot_calibration
 from pyboot.engine import TILE, Engine, count, one_blas_thread
-from pyboot.models import Model, Solver, model_on
+from pyboot.models import Model, Solver, model_on, on_weighted_rows
 from pyboot.random import Source, resolve
 from pyboot.spelling import python_spelling
 
@@ -84,8 +84,7 @@ def validate(
     table, engine, R = Table.of_frame(data), Engine(n_jobs, progress), whole("R", R)
     method = one_of("method", method, [*_METHODS, "optimism"]).replace("optimism", "boot")
     with one_blas_thread():
-        model = model_on(table, formula, family, grouped=cluster is not None)
-        model = replace(model, design=without_weightless(model.design, model.response.weights))
+        model = on_weighted_rows(model_on(table, formula, family, grouped=cluster is not None))
         rows = Observations.of(table, model.design.positions, model.problem.y, strata, None)
         if cluster is not None:
             rows = replace(rows, given_groups=table.groups("cluster", cluster, rows.positions))

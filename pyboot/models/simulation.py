@@ -45,15 +45,8 @@ def simulator(model: Model) -> Simulator:
 def _rows(
     draw: Callable[[Source, Array, Array], Array], model: Model, source: Source, count: int
 ) -> Array:
-    """A row of weight 0 takes no draw, and keeps its response."""
-    used = model.used
-    mu, precision = model.mu[used], model.problem.prior[used] / model.dispersion
-    drawn = draw(source, np.tile(mu, count), np.tile(precision, count)).reshape(count, -1)
-    if used.all():
-        return drawn
-    y = np.tile(model.problem.y, (count, 1))
-    y[:, used] = drawn
-    return y
+    mu, precision = model.mu, model.problem.prior / model.dispersion
+    return draw(source, np.tile(mu, count), np.tile(precision, count)).reshape(count, -1)
 
 
 # One draw for each mean. `precision` is the row's weight over the dispersion.
