@@ -172,7 +172,10 @@ def _check_pair(name: str, model: SplitScores, other_name: str, other: SplitScor
     if not np.array_equal(_in_order(model), _in_order(other)):
         raise ValueError(f"{both} predict different responses or rows, so they do not compare.")
     if model.measure != other.measure:
-        raise ValueError(f"{both} measure different things: {model.measure} and {other.measure}.")
+        raise ValueError(
+            f"{both} measure different things: {model.measure} and {other.measure}. "
+            "Give them the same cost or metric."
+        )
 
 
 def _row_order(splits: Splits) -> Array:
