@@ -41,18 +41,20 @@ best <- function(job, patience) {
   if (patience && result[1] < 0.2) result[1] <- min(result[1], once(job)[1])
   result
 }
-# The job reads `R`, which grows until it is `full` or two runs last long enough to scale from.
-# One call more than R is counted, for the estimate.
+# The job reads `R`, which grows from 2 until it is `full` or the replicates outweigh the set-up.
+# The line through the two times is then extended, so that the set-up counts once.
 scaled <- function(job, patience, full) {
   level <- compiler::enableJIT(0)  # or the time of compiling would be scaled too
   on.exit(compiler::enableJIT(level))
   R <<- 2
-  repeat {
+  took <- first <- min(once(job)[1], once(job)[1])
+  enough <- 1.5 * first + patience
+  while (took < enough && R < full) {
+    R <<- min(full, R * max(3, ceiling(enough / took)))
     took <- once(job)[1]
-    if (took > patience || R == full) took <- min(took, once(job)[1])
-    if (took > patience || R == full) return(took * (full + 1) / (R + 1))
-    R <<- min(full, R * max(2, ceiling(patience / took)))
+    if (took >= enough || R == full) took <- min(took, once(job)[1])
   }
+  took + (took - first) * (full - R) / (R - 2)
 }
 timed <- function(code, patience, full) {
   job <- parse(text = code)

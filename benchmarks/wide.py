@@ -98,6 +98,8 @@ def _schemes(name: str, d: pd.DataFrame, statistic: str, f: str, R: int) -> Iter
     for sim in ("fixed", "geom"):
         in_r = f'tsboot(seq_len(nrow(d)), function(i) f(d, i), R, 10, "{sim}")'
         schemes[f"{sim} blocks"] = partial(tsboot, d, statistic, R, 10, sim), in_r
+    if len(d) > 10**4:
+        del schemes["antithetic"]  # R takes many seconds to set it up
     for scheme, (ours, in_r) in schemes.items():
         yield Case(f"{name}, {scheme}", ours, f"f <- function(d, i) {f}; {in_r}", R)
 
