@@ -44,7 +44,9 @@ def _leave_one_out() -> Iterator[Pair]:
         fit = partial(glm, formula, d, family="binomial")
         yield Pair(f"logistic leave-one-out, {n:,} rows", job, "one fit", fit, 60)
     yield _tenfold("leave-one-out with `ns`", 100_000, lambda d: cv_glm(d, "y ~ ns(x0, 4)"))
-    yield _tenfold('with `cost="mae"`', 100_000, lambda d: cv_glm(d, "y ~ x0 + x1", cost="mae"))
+    yield _tenfold(
+        'leave-one-out with `cost="mae"`', 100_000, lambda d: cv_glm(d, "y ~ x0 + x1", cost="mae")
+    )
     d = simulated(2000, 5)
     knn = partial(train, d.filter(like="x"), d.y, "knn", tr_control=train_control("LOOCV"), rng=1)
     scaled = partial(knn, pre_process=["center", "scale"])

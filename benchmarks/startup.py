@@ -1,5 +1,6 @@
 """Whole processes, from a cold start."""
 
+import compileall
 import re
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from timing import R_DATA, Job, Peer
+
+import pyboot
 
 LAB = Path(__file__).parents[1] / "vignettes" / "lab.py"
 
@@ -23,6 +26,7 @@ def _lab_in_r() -> str:
 
 
 def jobs() -> Iterator[Job]:
+    compileall.compile_dir(pyboot.__path__[0], quiet=1)  # as an installer would
     python = partial(_process, sys.executable)
     pandas = Peer("`import pandas`", partial(python, "-c", "import pandas"), rtol=None)
     for statement in ("import pyboot", "from pyboot import *"):
