@@ -12,7 +12,7 @@ import numpy as np
 from pyboot.blockwise.selection import Selection
 from pyboot.checks import Array
 from pyboot.engine import Weights, scratch_array
-from pyboot.models import Family, LeastSquares, Problem, Solver, Status, refit_designs, solve
+from pyboot.models import Family, LeastSquares, Model, Problem, Solver, Status, refit_designs, solve
 
 # How far, relatively, a result may be from that of a plain fit: of a linear model, and of another.
 _LINEAR_ERROR, _ITERATED_ERROR = 1e-12, 1e-9
@@ -22,6 +22,8 @@ _WORST_CONDITION = 1e6
 _PERFECT = 1e-6
 # A coefficient or a residual that is this share of its natural size may be 0 but for rounding.
 _NOISE = 1e-9
+# After a move of more standard errors than this, as from a huge outlier, rounding hides the fit.
+_FARTHEST_MOVE = 1e5
 # What the cache of solvers may hold: so many, with so many cells in all their designs.
 _MOST_SOLVERS, _MOST_CACHED_CELLS = 8, 2**22
 
@@ -32,6 +34,7 @@ class Fits:
     The arguments cover all rows, picked or not. `x` is rows by columns, and the others are
     vectors. Any of them may have an axis of replicates in front. With `intercept`, the first
     column is all ones. A `cache` that outlives the block saves fitting a fixed design anew.
+    Designs that vary start from the fit of a model `near` them, or else from the first one's.
 
     Every result has an axis of replicates, and means nothing for those that are `doubtful`. One
     that is NaN where a plain fit has a number, as the dispersion of a perfect fit, is in doubt too.
@@ -48,6 +51,7 @@ class Fits:
         *,
         intercept: bool = False,
         cache: dict[Any, Any] | None = None,
+        near: Model | None = None,
     ) -> None:
         self.selection, self.family, self.intercept = selection, family, intercept
         self.size, self.cache = len(selection.resamples), {} if cache is None else cache
@@ -59,7 +63,8 @@ class Fits:
         with np.errstate(all="ignore"):
             self.doubtful = self._set_aside_unusable_rows()
             has_own_design = self.x.ndim == 3 or getattr(self.offset, "ndim", 1) == 2
-            regular = self._fit_each_design() if has_own_design else self._fit_one_design()
+            is_shared = near is None and not has_own_design
+            regular = self._fit_one_design() if is_shared else self._fit_each_design(near)
             self.doubtful |= ~regular | self._is_ill_conditioned() | self._has_noisy_zero()
 
     # Coefficients
@@ -269,13 +274,13 @@ class Fits:
             known.append(solver)
         return solver
 
-    def _fit_each_design(self) -> Array:
-        """The anchor is the first replicate's fit."""
+    def _fit_each_design(self, near: Model | None) -> Array:
         weights = self._row_weights if self._usable.all() else self._row_weights * self._usable
         shape = self.size, self.selection.n
         x, y = np.broadcast_to(self.x, (*shape, self.x.shape[-1])), np.broadcast_to(self.y, shape)
         offset = None if self.offset is None else np.broadcast_to(self.offset, shape)[0]
-        first = solve(Problem(x[0], y[0], weights[0], offset, self.family, self.intercept))
+        problem = Problem(x[0], y[0], weights[0], offset, self.family, self.intercept)
+        first = solve(problem) if near is None else near.solution
         self._solver, self._anchor, self._to_coef = None, first.fit, first.fit.to_coef
         kept = self.x[..., first.fit.kept] if len(first.fit.null) else self.x
         centred = np.subtract(kept.mT, first.fit.centre[:, None], out=scratch_array(kept.mT.shape))
@@ -286,7 +291,11 @@ class Fits:
             np.broadcast_to(self._q, (self.size, self.rank, shape[1])),
             np.broadcast_to(self._start, shape),
         )
-        self._moves, regular = refit_designs(q, start, y, weights, self.family)
+        guess = None if near is None else near.eta
+        self._moves, regular = refit_designs(q, start, y, weights, self.family, guess)
+        if near is not None and self.family.is_linear:
+            variance = self.total(np.square(y - self.eta)) / shape[1]
+            regular &= np.vecdot(self._moves, self._moves) <= _FARTHEST_MOVE**2 * variance
         # Columns that depend on each other in one replicate's design need not in another's.
         return regular & (first.status == Status.CONVERGED and not len(first.fit.null))
 
@@ -312,7 +321,7 @@ class Fits:
 def _natural_sizes(anchor: LeastSquares, moves: Array) -> Array:
     """How much each coefficient changes in a typical move."""
     lengths = np.linalg.norm(moves, axis=1)
-    return np.median(lengths[np.isfinite(lengths)]) * np.linalg.norm(anchor.to_coef, axis=0)
+    return np.median(np.nan_to_num(lengths, posinf=0)) * np.linalg.norm(anchor.to_coef, axis=0)
 
 
 def _within(values: Array, low: float, high: float) -> Any:

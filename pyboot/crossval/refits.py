@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
 
+from pyboot.blockwise import Fits, Resamples, Selection
 from pyboot.checks import Array, show
 from pyboot.crossval.losses import Loss
 from pyboot.crossval.runner import FoldPredictor, HeldOut
@@ -33,6 +35,9 @@ _FEWEST_EXPANDED = 200
 # Each block whose terms relearn builds a design and a solver, so there are few and large ones.
 _RELEARNED_BLOCKS = 4
 _SMALLEST_RELEARNED_BLOCK = 256
+# The cells of the designs that are fitted together, which then stay in the cache, and the most
+# that one of them may have.
+_STACKED_CELLS, _LARGEST_STACKED = 2**19, 2**22
 _LARGEST_THREADED = 2**26  # 64 MB: a larger design is built again in only one thread at a time
 # The copies of a design that refits need: a basis and a cold fit's rows, then a basis of that fit's
 # own for a GLM, and a new design and its columns for terms that relearn.
@@ -69,6 +74,7 @@ class GlmPredictor(FoldPredictor):
         _require_memory(model, self.relearning.is_needed)
         # Unless terms learn from the training rows, one design serves every split.
         self._shared = None if self.relearning.is_needed else self._refitter(model, len(splits))
+        self._stacks = self.relearning.is_needed and self._can_stack()
 
     @property
     def threads(self) -> bool:
@@ -77,7 +83,7 @@ class GlmPredictor(FoldPredictor):
         return self.cost is None or not self.cost.is_own
 
     def blocks(self) -> Iterator[Array]:
-        """Blocks of splits whose terms learn the same, and which can so share a design."""
+        """Blocks of splits that share a design, or whose own designs are fitted together."""
         splits = self.splits
         if self._shared:
             groups, size = [np.arange(len(splits))], self._batch_size(self._shared.solver)
@@ -85,11 +91,52 @@ class GlmPredictor(FoldPredictor):
             groups = members(self.relearning.leave_one_out_groups(splits.test, self.progress))
             size = max(len(splits) // _RELEARNED_BLOCKS, _SMALLEST_RELEARNED_BLOCK)
         else:
-            groups, size = [np.arange(len(splits))], 1
+            size = _STACKED_CELLS // self.model.design.x.size + 1 if self._stacks else 1
+            groups = [np.arange(len(splits))]
         for group in groups:
             yield from np.array_split(group, -(-len(group) // size))
 
     def predict(self, block: Array) -> HeldOut:
+        return self._on_own_designs(block) if self._stacks else self._on_one_design(block)
+
+    def _can_stack(self) -> bool:
+        """Whether the splits' designs can be fitted together, from the fit to all rows."""
+        model = self.model
+        return (
+            not self.splits.leaves_one_out
+            and self.relearning.changes_only_numbers
+            and model.design.x.size <= _LARGEST_STACKED
+            and model.family.is_concave
+            and model.solution.status == Status.CONVERGED
+            and model.rank == len(model.names)
+        )
+
+    def _on_own_designs(self, block: Array) -> HeldOut:
+        """A split whose design or fit is in doubt is refitted alone."""
+        problem, counts = self.model.problem, self.splits.weights(block)
+        with np.errstate(all="ignore"):
+            x, is_valid = self.relearning.matrices(counts, map(self.splits.train_rows, block))
+            given = x, problem.y, problem.family, problem.weights, problem.offset
+            selection = Selection(Resamples(counts, self.splits.n))
+            fits = Fits(selection, *given, intercept=problem.intercept, near=self.model)
+            eta, alone = fits.eta, np.flatnonzero(fits.doubtful | ~is_valid)
+        parts = [
+            self._on_one_design(block[start:stop])
+            if start in alone
+            else self._held_out(block[start:stop], eta[start:stop], counts.array[start:stop])
+            for start, stop in pairwise(np.unique([0, *alone, *alone + 1, len(block)]))
+        ]
+        return HeldOut.join(parts)
+
+    def _held_out(self, block: Array, eta: Array, counts: Array) -> HeldOut:
+        """From the linear predictors of regular fits, which were trained on these counts."""
+        splits, y, mean = self.splits, self.model.problem.y, self.model.family.mean
+        rows = splits.test[splits.places(block)]
+        means = mean(eta[np.repeat(np.arange(len(block)), splits.sizes[block]), rows])
+        overall = None if self.cost is None else _costs(self.cost, y, mean(eta))[None]
+        return HeldOut(means[None, :, None], observed=y[rows], overall=overall)
+
+    def _on_one_design(self, block: Array) -> HeldOut:
         splits = self.splits
         try:
             refitter = self._shared or self._refitter(
@@ -195,7 +242,7 @@ class Refitter:
         if cost is None:
             return None
         if not cost.is_of_sums:
-            return cost.measure(y, solver.predict(refits)[..., None])[None]
+            return _costs(cost, y, solver.predict(refits))[None]
         if cost.is_squared_error and solver.family.is_linear:
             (total, gradient, gram), moves = self._quadratic, refits.moves
             squares = total + np.vecdot(moves @ gram - 2 * gradient, moves)
@@ -224,6 +271,12 @@ class Refitter:
         """The unweighted sum of squares as a quadratic in the distance from the full fit."""
         q, residuals = self.solver.basis.q, self.model.problem.y - self.model.mu
         return residuals @ residuals, q @ residuals, q @ q.T
+
+
+def _costs(cost: Loss, y: Array, means: Array) -> Array:
+    """The cost of each row of `means`."""
+    found = cost.measure(y, means[..., None])
+    return found if cost.form == "whole" else cost.from_mean(found.mean(axis=1))
 
 
 def _terms(cost: Loss, problem: Problem, eta: Array, rows: Array | slice) -> Array:

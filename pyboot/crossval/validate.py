@@ -268,16 +268,20 @@ class _ScoredRefits(GlmPredictor):
         refits = refitter.solver.refit(weights)
         eta = refitter.solver.linear_predictors(refits)
         failures = self._failures(model, refits, block)
-        size = TILE // (_SCORING_ARRAYS * len(model)) + 1
-        parts = (slice(start, start + size) for start in range(0, len(block), size))
-        scores = np.hstack([self._scored(model, eta[part], weights.array[part]) for part in parts])
+        scores = self._scored(model, eta, weights.array)
         scores[:, np.isin(block, [split for split, _ in failures])] = np.nan
         return HeldOut(np.empty((1, 0, 1)), failures, self._troubles_of(refits), overall=scores)
 
+    def _held_out(self, block: Array, eta: Array, counts: Array) -> HeldOut:
+        return HeldOut(np.empty((1, 0, 1)), overall=self._scored(self.model, eta, counts))
+
     def _scored(self, model: Model, eta: Array, counts: Array) -> Array:
         tested = np.ones_like(counts) if self.method == "boot" else counts == 0
+        size = TILE // (_SCORING_ARRAYS * len(model)) + 1
+        parts = (slice(start, start + size) for start in range(0, len(eta), size))
         with np.errstate(all="ignore"):
-            return np.vstack(self.scores(model, eta, counts, tested))
+            scores = [self.scores(model, eta[part], counts[part], tested[part]) for part in parts]
+        return np.hstack(list(map(np.vstack, scores)))
 
     def summary(self, held: HeldOut) -> Array:
         """A row for each score, with the columns of the table."""

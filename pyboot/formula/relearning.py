@@ -6,14 +6,16 @@ all rows, the held-out ones would leak into the fit.
 
 import hashlib
 import pickle
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array
-from pyboot.data import cells
-from pyboot.engine import Engine
+from pyboot.data import Matrix, Value, cells, numeric, take
+from pyboot.engine import Engine, Sample, Weights
 from pyboot.formula.design import Design, build
 from pyboot.language import (
     Call,
@@ -50,7 +52,8 @@ class Relearning:
         """All the design's rows, with the transforms learned from these positions among them."""
         if not self.is_needed:
             return self.design
-        design = build(self.design.formula, self.design.rows, self._learn(training_rows))
+        memory = self._learn(training_rows, self.transforms)
+        design = build(self.design.formula, self.design.rows, memory)
         if design.dropped:
             raise ValueError(
                 "Terms that learn from a training set leave some rows without a value. "
@@ -58,12 +61,58 @@ class Relearning:
             )
         return design
 
+    @property
+    def changes_only_numbers(self) -> bool:
+        """Whether each fold has the same response, offset and columns, but for numbers in those."""
+        design, formula = self.design, self.design.formula
+        others = {node.text for node in (formula.terms.response, *formula.offsets)}
+        return (
+            isinstance(design.x, np.ndarray)
+            and not others & self._variables.keys()
+            and all(isinstance(design.values[t], np.ndarray | Matrix) for t in self._variables)
+            and not any(isinstance(design.memory[node.text], Opaque) for node in self.transforms)
+        )
+
+    def matrices(self, counts: Weights, training_rows: Iterable[Array]) -> tuple[Array, Array]:
+        """The `x` that `on` gives for each of a block of folds, if it `changes_only_numbers`.
+
+        Also returns for which folds that holds. The others must go through `on`.
+        """
+        design, size, n = self.design, len(counts), len(self.design.x)
+        values, is_valid = self._one_by_one(training_rows, size)
+        if (has_weight := design.formula.has_weight) is not None:
+            counts = Weights(counts.array * has_weight[design.positions])
+        for text, (spline, sample) in self._splines.items():
+            block, has_knots = spline.by_blocks(sample, counts)
+            values[text], is_valid = block(sample.columns[0]), is_valid & has_knots
+        rows = np.tile(np.arange(n), size)
+        values |= {text: take(value, rows) for text, value in self._fixed_values.items()}
+        return design.coding.matrix(values, size * n).reshape(size, n, -1), is_valid
+
+    def _one_by_one(self, folds: Iterable[Array], size: int) -> tuple[dict[str, Value], Array]:
+        """The stacked values of the variables that learn by their own code, and where valid."""
+        nodes = [node for text, node in self._variables.items() if text not in self._splines]
+        inside = {each.text for node in nodes for each in walk(node)}
+        transforms = [node for node in self.transforms if node.text in inside]
+        n = len(self.design.x)
+        rows = np.tile(np.arange(n), size if nodes else 0)
+        values = {node.text: take(self.design.values[node.text], rows) for node in nodes}
+        is_valid = np.full(size, not nodes)
+        for i, training_rows in enumerate(folds if nodes else ()):
+            with suppress(ValueError):
+                evaluator = Evaluator(self._inputs, self._learn(training_rows, transforms))
+                found = [np.asarray(cells(evaluator.variable(node))) for node in nodes]
+                for value, own in zip(values.values(), found, strict=True):
+                    np.asarray(cells(value))[i * n : (i + 1) * n] = own
+                is_valid[i] = all(np.isfinite(own).all() for own in found)
+        return values, is_valid
+
     def leave_one_out_groups(self, rows: Array, progress: bool | None = False) -> Array:
         """A code for each of `rows`, equal where leaving them out gives the same design."""
         if any(isinstance(self.design.memory[node.text], Stateful) for node in self.transforms):
             return np.arange(len(rows))
         everyone = np.arange(len(self.design.x))
-        memory = self._learn(everyone)
+        memory = self._learn(everyone, self.transforms)
         keys = [key for node in self.transforms for key in self._leave_out_keys(node, memory)]
         # Of rows with equal keys, only the first needs to be tried.
         table = pd.DataFrame(np.column_stack([np.zeros(len(everyone)), *keys])[rows])
@@ -93,18 +142,18 @@ class Relearning:
         return bool(node.args) and is_plain and not self._inputs.used_by(others)
 
     def _digest(self, training_rows: Array) -> str:
-        memory = self._learn(training_rows)
+        memory = self._learn(training_rows, self.transforms)
         learned = [vars(memory[node.text]) for node in self.transforms]
         return hashlib.sha256(pickle.dumps(learned)).hexdigest()
 
-    def _learn(self, rows: Array) -> Memory:
+    def _learn(self, rows: Array, transforms: Sequence[Call]) -> Memory:
         design, has_weight = self.design, self.design.formula.has_weight
-        stale = {node.text for node in self.transforms if self._is_relearned(node)}
+        stale = {node.text for node in transforms if self._is_relearned(node)}
         memory = {text: learned for text, learned in design.memory.items() if text not in stale}
         if has_weight is not None:
             rows = rows[has_weight[design.positions[rows]]]
         evaluator = Evaluator(self._inputs.take(rows), memory)
-        for node in self.transforms:
+        for node in transforms:
             if node.text not in stale:
                 evaluator.check_on(node, self._positions_among_weighted[rows])
             else:
@@ -116,10 +165,35 @@ class Relearning:
         return not isinstance(self.design.memory[node.text], Opaque) or self.design.learns(node)
 
     @cached_property
+    def _variables(self) -> dict[str, Node]:
+        """The formula's variables that have one of the transforms in them."""
+        texts = {node.text for node in self.transforms}
+        variables = self.design.formula.variables
+        return {v.text: v for v in variables if any(node.text in texts for node in walk(v))}
+
+    @cached_property
+    def _splines(self) -> dict[str, tuple[RegressionSpline, Sample]]:
+        """The variables that are splines which learn by blocks, each with its argument."""
+        found, memory = {}, self.design.memory
+        for node in self.transforms:
+            spline = memory[node.text]
+            is_plain = node.text in self._variables and self._reads_one_column(node)
+            if is_plain and isinstance(spline, RegressionSpline) and spline.learns_by_blocks:
+                x = numeric(Evaluator(self._inputs, dict(memory)).variable(node.args[0]))
+                found[node.text] = spline, spline.sample_of(x)
+        return found
+
+    @cached_property
+    def _fixed_values(self) -> dict[str, Value]:
+        design = self.design
+        fixed = design.formula.terms.predictors.keys() - self._variables.keys()
+        return design.coding.conform({text: design.values[text] for text in fixed})
+
+    @cached_property
     def _inputs(self) -> Scope:
-        """The columns that the transforms read, in the design's rows."""
+        """The columns that those variables read, in the design's rows."""
         scope = self.design.formula.scope
-        columns = {key: scope.columns[key] for key in scope.used_by(self.transforms)}
+        columns = {key: scope.columns[key] for key in scope.used_by(self._variables.values())}
         unlabelled = Scope(columns, scope.variables, pd.RangeIndex(len(scope.index)))
         return unlabelled.take(self.design.positions)
 

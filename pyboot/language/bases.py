@@ -1,6 +1,7 @@
 """The transforms that expand a column into a basis: R's `poly`, `bs` and `ns`."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from pyboot.checks import Array, show
 from pyboot.data import Matrix, Value, numeric
+from pyboot.engine import Sample, Weights, scratch_array
 from pyboot.language.transforms import (
     Reach,
     Transform,
@@ -110,16 +112,23 @@ def poly(*args: Value, degree: Value = 1, raw: bool = False) -> Transform:
 
 # Leaving out a value moves a quantile by under one place, between its two order statistics.
 _NEXT_TO_KNOT = np.arange(-3, 4)
+# Written as powers, splines of a higher degree lose digits, and those with more knots are slow.
+_HIGHEST_BLOCK_DEGREE, _MOST_BLOCK_KNOTS = 5, 30
 
 
 @dataclass
 class RegressionSpline(Transform):
-    """B-splines that continue their outer polynomials beyond the boundary knots."""
+    """B-splines that continue their outer polynomials beyond the boundary knots.
+
+    `limits` has the boundary knots that were given, and is infinite where one was learned.
+    """
 
     boundary: tuple[float, float]
     interior: Array
     degree: int
     intercept: bool
+    limits: Array
+    learns_interior: bool
     reach: Reach
 
     def basis(self) -> Any:
@@ -142,6 +151,45 @@ class RegressionSpline(Transform):
         near = np.unique(distinct.take(places, mode="clip"))
         return np.searchsorted(near, x, "left") + np.searchsorted(near, x, "right")
 
+    @property
+    def learns_by_blocks(self) -> bool:
+        return 0 < self.degree <= _HIGHEST_BLOCK_DEGREE and len(self.interior) <= _MOST_BLOCK_KNOTS
+
+    def sample_of(self, x: Array) -> Sample:
+        """The values that its knots come from, which can serve many blocks."""
+        keep = (x >= self.limits[0]) & (x <= self.limits[1])
+        return Sample([x], None if keep.all() else keep)
+
+    def by_blocks(self, sample: Sample, counts: Weights) -> tuple["SplineBlock", Array]:
+        """What it learns under each row of `counts`, and for which replicates that holds.
+
+        The others have no valid knots, or so many tied ones that the spline jumps.
+        """
+        with np.errstate(all="ignore"):
+            knots = self._knots(sample, counts)
+            gaps = np.diff(knots)
+            is_valid = np.isfinite(gaps).all(1) & (gaps >= 0).all(1) & (gaps[:, [0, -1]] > 0).all(1)
+            is_valid &= (knots[:, self.degree :] > knots[:, : -self.degree]).all(axis=1)
+            knots[~is_valid] = np.linspace(*self.boundary, knots.shape[1])
+            pieces = _polynomial_pieces(knots, self.degree)[..., 1 - self.intercept :]
+            return self._block(knots, pieces), is_valid
+
+    def _knots(self, sample: Sample, counts: Weights) -> Array:
+        """Each replicate's knots in order, with the boundary knots at the ends."""
+        shares = _knot_shares(len(self.interior))
+        knots = sample.quantiles(counts, np.concatenate([[0], shares, [1]]))
+        knots[:, [0, -1]] = np.where(np.isinf(self.limits), knots[:, [0, -1]], self.limits)
+        if not self.learns_interior:
+            knots[:, 1:-1] = self.interior
+            return knots
+        for i in np.flatnonzero((knots[:, [0, -1]] == knots[:, [1, -2]]).any(axis=1)):
+            with suppress(ValueError):
+                knots[i, 1:-1] = _off_the_boundary(knots[i, 1:-1], knots[i, 0], knots[i, -1])
+        return knots
+
+    def _block(self, knots: Array, pieces: Array) -> "SplineBlock":
+        return SplineBlock(knots, pieces)
+
 
 class _NaturalSpline(RegressionSpline):
     """Cubic splines that are straight at and beyond the boundary knots."""
@@ -154,6 +202,76 @@ class _NaturalSpline(RegressionSpline):
         columns[beyond] += (x - inside)[beyond, None] * basis(inside[beyond], nu=1)
         rotation = np.linalg.qr(basis(self.boundary, nu=2).T, mode="complete").Q
         return numbered(columns @ rotation[:, 2:])
+
+    def _block(self, knots: Array, pieces: Array) -> "SplineBlock":
+        (_, linear, square, cube), width = pieces[:, :, -1].swapaxes(0, 1), np.diff(knots[:, -2:])
+        slopes = np.stack([pieces[:, 1, 0], linear + (2 * square + 3 * cube * width) * width], 1)
+        bends = np.stack([pieces[:, 2, 0], square + 3 * cube * width], axis=2)
+        bends[:, :-3, 1] = 0  # exactly, or rounding would choose the signs of the rotation
+        rotation = np.linalg.qr(bends, mode="complete").Q[..., 2:]
+        return SplineBlock(knots, pieces @ rotation[:, None], slopes @ rotation)
+
+
+@dataclass
+class SplineBlock:
+    """A spline basis for each replicate of a block. SciPy takes only one set of knots at a time.
+
+    `pieces` are as `_polynomial_pieces` gives them. Beyond the boundary knots the outer ones go on,
+    unless there are `slopes` for two straight lines.
+    """
+
+    knots: Array
+    pieces: Array
+    slopes: Array | None = None
+
+    def __call__(self, x: Array) -> Value:
+        """The replicates' columns, stacked end to end. `x` has a row for all, or one for each.
+
+        A continuous spline is its value at the first knot, plus its rise along each piece.
+        """
+        size, powers, count, width = self.pieces.shape
+        coef = [self.pieces[:, 0, :1], self.pieces[:, :0:-1].reshape(size, -1, width)]
+        coef += [] if self.slopes is None else [self.slopes]
+        terms = scratch_array((sum(part.shape[1] for part in coef), size, x.shape[-1]))
+        terms[0], first = 1, 1 + (powers - 2) * count  # the highest powers come first
+        distances = self._distances(x, terms[first:])[:count]
+        for stop in range(first, 1, -count):
+            np.multiply(terms[stop : stop + count], distances, out=terms[stop - count : stop])
+        columns = scratch_array((width, *terms.shape[1:]))
+        np.matmul(np.hstack(coef).mT, terms.swapaxes(0, 1), out=columns.swapaxes(0, 1))
+        return numbered(columns.reshape(width, -1).T)
+
+    def _distances(self, x: Array, out: Array) -> Array:
+        """How far each value goes along each piece, and then along any straight lines."""
+        starts, highs = self.knots.T[:-1], np.diff(self.knots).T
+        lows = np.zeros_like(highs)
+        if self.slopes is None:
+            lows[0], highs[-1] = -np.inf, np.inf
+        else:
+            starts = np.vstack([starts, self.knots.T[[0, -1]]])
+            lows = np.vstack([lows, lows[:1] - np.inf, lows[:1]])
+            highs = np.vstack([highs, lows[:1], lows[:1] + np.inf])
+        np.subtract(x, starts[..., None], out=out)
+        return np.clip(out, lows[..., None], highs[..., None], out=out)
+
+
+def _polynomial_pieces(knots: Array, degree: int) -> Array:
+    """B-splines in powers of the distance from each knot, by de Boor's (1972) recurrence.
+
+    The axes are the replicate, the power, the piece between two knots, and the B-spline.
+    """
+    size, count = len(knots), knots.shape[1] - 1
+    places = np.arange(-degree, count + degree + 1).clip(0, count)
+    padded, starts = knots[:, None, None, places], knots[:, None, :-1, None]
+    pieces = np.zeros((size, degree + 1, count, count + 2 * degree))
+    pieces[:, 0] = np.eye(count, count + 2 * degree, degree)
+    for k in range(1, degree + 1):
+        spans = padded[..., k:] - padded[..., :-k]
+        scaled = pieces / np.where(spans > 0, spans, np.inf)
+        rising = scaled * (starts - padded[..., :-k])
+        rising[:, 1:] += scaled[:, :-1]
+        pieces = rising[..., :-1] + (pieces - rising)[..., 1:]
+    return pieces
 
 
 def bs(
@@ -178,7 +296,9 @@ def bs(
     interior = _interior(values, boundary, knots, df, degree + intercept)
     # Boundary knots only choose a basis for the splines with the given interior knots.
     reach = Reach.MODEL if knots is None and len(interior) else Reach.BASIS
-    return RegressionSpline(boundary, interior, degree, intercept, reach)
+    is_given = [boundary_knots is not None or end is not None for end in (lower_bound, upper_bound)]
+    limits = np.where(is_given, boundary, [-np.inf, np.inf])
+    return RegressionSpline(boundary, interior, degree, intercept, limits, knots is None, reach)
 
 
 def ns(
@@ -191,8 +311,9 @@ def ns(
     values, intercept = known(x), as_flag("intercept", intercept)
     boundary = _boundary(values, boundary_knots)
     interior = _interior(values, boundary, knots, df, 1 + intercept)
-    given = knots is not None and boundary_knots is not None
-    return _NaturalSpline(boundary, interior, 3, intercept, Reach.NOTHING if given else Reach.MODEL)
+    reach = Reach.MODEL if knots is None or boundary_knots is None else Reach.NOTHING
+    limits = np.array([-np.inf, np.inf] if boundary_knots is None else boundary)
+    return _NaturalSpline(boundary, interior, 3, intercept, limits, knots is None, reach)
 
 
 def _boundary(values: Array, given: Value) -> tuple[float, float]:
@@ -218,8 +339,11 @@ def _interior(
         return interior
     count = 0 if df is None else column_count("df", df, len(values), minimum=fewest) - fewest
     ordered = np.sort(values[(values >= low) & (values <= high)])
-    interior = quantiles(ordered, np.arange(1, count + 1) * (1 / (count + 1)))
-    return _off_the_boundary(interior, low, high)
+    return _off_the_boundary(quantiles(ordered, _knot_shares(count)), low, high)
+
+
+def _knot_shares(count: int) -> Array:
+    return np.arange(1, count + 1) * (1 / (count + 1))
 
 
 def _off_the_boundary(knots: Array, low: float, high: float) -> Array:

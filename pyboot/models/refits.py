@@ -28,6 +28,7 @@ _ROUNDING = 1e-14  # the relative error of a step, where the information is the 
 _WORST_CONDITION = 1e4  # a replicate with less information than 1 in this may have lost rank
 _MAX_STEPS = 10  # Newton's method needs about 4 from a good start
 _MAX_DAMPED_STEPS = 20  # from another replicate's solution, which is a poorer start
+_LONGEST_FULL_STEP = 1.75  # in a linear predictor: up to 1.79, a step must raise the likelihood
 # The ratio of two steps estimates the rate of convergence. It is noisy, so it is kept within these.
 _FASTEST_RATE, _SLOWEST_RATE = 1e-3, 0.99
 _RATE_MARGIN = 10  # steps on a fixed information can be slower in a direction that is yet to show
@@ -540,13 +541,13 @@ class Solver:
 
 
 def refit_designs(
-    q: Array, eta: Array, y: Array, weights: Array, family: Family
+    q: Array, eta: Array, y: Array, weights: Array, family: Family, guess: Array | None = None
 ) -> tuple[Array, Array]:
     """As `Solver.regular_moves`, where each replicate has a design or an offset of its own.
 
     `q` has each one's columns as rows, in a basis that makes its information about the identity,
-    and `eta` its starting linear predictor, which for the first replicate is the solution.
-    Every argument has an axis of replicates.
+    and `eta` its starting linear predictor, which is near the solution.
+    All have an axis of replicates but `guess`, a better start that their designs need not span.
     """
     moves, regular = np.zeros(q.shape[:2]), np.zeros(len(q), bool)
     if family.is_linear:
@@ -554,31 +555,43 @@ def refit_designs(
         return steps.step, steps.sound
     shares = (weights[0] * family.deviances(y[0], family.mean(eta[0])))[weights[0] > 0]
     tolerance, eta = _TOLERANCE * np.sqrt(shares.mean()), eta.copy()
-    active = np.arange(len(q) if family.is_concave else 0)
+    active, is_held = np.arange(len(q) if family.is_concave else 0), weights > 0
     for _ in range(_MAX_DAMPED_STEPS):
         if not len(active):
             break
         rows = slice(None) if len(active) == len(q) else active
-        steps = _design_step(own := q[rows], eta[rows], y[rows], weights[rows], family)
-        change, share = (steps.step[:, None] @ own)[:, 0], np.ones((len(active), 1))
-        if family.is_logistic_or_log_linear:
-            # The information changes by a factor of at most exp(largest), so this cannot overshoot.
-            largest = abs(change).max(1, keepdims=True, initial=_ROUNDING, where=weights[rows] > 0)
-            share = np.log1p(largest) / largest
-        moves[rows] += share * steps.step
-        eta[rows] += share * change
-        has_arrived = _lengths(steps.step) <= tolerance
-        regular[active] = steps.sound & has_arrived
-        active = active[steps.sound & ~has_arrived]
+        steps = _design_step(own := q[rows], eta[rows], y[rows], weights[rows], family, guess)
+        step, change, sound = steps.step, (steps.step[:, None] @ own)[:, 0], steps.sound
+        error = _lengths(step)
+        if guess is not None:
+            error[:], guess = np.inf, None
+        elif family.is_logistic_or_log_linear:
+            # The information changes by a factor of at most exp(largest). That bounds what a short
+            # step leaves, and tells how far a long one can go and not overshoot (Bach 2010).
+            largest = abs(change * is_held[rows]).max(axis=1)
+            error *= np.fmin(largest / 2, 1)
+            long = np.flatnonzero(largest > _LONGEST_FULL_STEP)
+            share = (np.log1p(largest[long]) / largest[long])[:, None]
+            step[long], change[long] = share * step[long], share * change[long]
+        moves[rows] += step
+        eta[rows] += change
+        regular[active] = sound & (error <= tolerance)
+        active = active[sound & (error > tolerance)]
     return moves, regular
 
 
-def _design_step(q: Array, eta: Array, y: Array, weights: Array, family: Family) -> _Steps:
+def _design_step(
+    q: Array, eta: Array, y: Array, weights: Array, family: Family, guess: Array | None = None
+) -> _Steps:
+    """Newton's steps from `eta`. With a `guess`, the likelihood is expanded there, for one `y`."""
     if family.is_linear:
         score, information = _into_scratch(np.subtract, y, eta), weights
-    else:
+    elif guess is None:
         score, information = family.working(eta, y, observed=True)
-        information = information * weights
+        information = _into_scratch(np.multiply, weights, information)
+    else:
+        score, information = family.working(guess, y[0])
+        score, information = score + information * (guess - eta), information * weights
     score *= weights
     if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
         score, information = (np.where(weights > 0, each, 0) for each in (score, information))

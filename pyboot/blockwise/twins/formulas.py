@@ -42,6 +42,7 @@ from pyboot.language import (
     Memory,
     Node,
     Opaque,
+    RegressionSpline,
     Remembered,
     Scope,
     caller_namespace,
@@ -282,9 +283,11 @@ def _relearned(design: Design, columns: Columns, rows: Selection, node: Node) ->
     argument = partial(_numbers, design, first)
     if is_plain and not settings and node.function in _SCALINGS:
         return _scaling(columns, rows, argument, _SCALINGS[node.function])
-    if is_plain and node.function == "poly" and len(settings) == 1:
-        state: Any = design.memory[node.text]
-        if len(state.bases) == 1 and not columns.scope(settings[0]).columns:
+    if not design.learns(first) and not any(columns.scope(n).columns for n in node.children[1:]):
+        state: Any = design.memory.get(node.text)
+        if isinstance(state, RegressionSpline) and state.learns_by_blocks:
+            return _splines(columns, rows, argument, state)
+        if is_plain and node.function == "poly" and len(settings) == len(state.bases) == 1:
             return _polynomials(columns, rows, argument, state.degree)
     return _one_by_one(columns, rows, node)
 
@@ -342,6 +345,19 @@ def _polynomials(columns: Columns, rows: Selection, argument: Any, degree: int) 
             found.append(((x - shift) * found[-1] - norm * found[-2]) / next_norm)
         table = np.reshape(found[2:], (degree, -1)).T
         return table[:, 0] if degree == 1 else Matrix(table, ())
+
+    return value
+
+
+def _splines(columns: Columns, rows: Selection, argument: Any, spline: RegressionSpline) -> Any:
+    x = argument(columns)
+    sample = spline.sample_of(x[0] if len(x) == 1 else x)
+    block, is_valid = spline.by_blocks(sample, Weights(rows.counts))
+    columns.call.doubt(~is_valid | (np.isinf(x) & (rows.counts > 0)).any(axis=1))
+
+    def value(new: Columns) -> Value:
+        new.call.reserve(new.selection.n * (len(spline.interior) + 3) * (spline.degree + 1))
+        return block(argument(new))
 
     return value
 
