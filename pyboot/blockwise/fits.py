@@ -34,7 +34,7 @@ class Fits:
     The arguments cover all rows, picked or not. `x` is rows by columns, and the others are
     vectors. Any of them may have an axis of replicates in front. With `intercept`, the first
     column is all ones. A `cache` that outlives the block saves fitting a fixed design anew.
-    Designs that vary start from the fit of a model `near` them, or else from the first one's.
+    Designs that vary start from a model of the same `y` that is `near` them, if one is given.
 
     Every result has an axis of replicates, and means nothing for those that are `doubtful`. One
     that is NaN where a plain fit has a number, as the dispersion of a perfect fit, is in doubt too.

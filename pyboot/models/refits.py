@@ -546,14 +546,16 @@ def refit_designs(
     """As `Solver.regular_moves`, where each replicate has a design or an offset of its own.
 
     `q` has each one's columns as rows, in a basis that makes its information about the identity,
-    and `eta` its starting linear predictor, which is near the solution.
-    All have an axis of replicates but `guess`, a better start that their designs need not span.
+    and `eta` its starting linear predictor, which for the first replicate is the solution. Or else
+    `guess` is near every solution: one linear predictor, which the designs need not span. The other
+    arguments have an axis of replicates.
     """
     moves, regular = np.zeros(q.shape[:2]), np.zeros(len(q), bool)
     if family.is_linear:
         steps = _design_step(q, eta, y, weights, family)
         return steps.step, steps.sound
-    shares = (weights[0] * family.deviances(y[0], family.mean(eta[0])))[weights[0] > 0]
+    mu = family.mean(eta[0] if guess is None else guess)
+    shares = (weights[0] * family.deviances(y[0], mu))[weights[0] > 0]
     tolerance, eta = _TOLERANCE * np.sqrt(shares.mean()), eta.copy()
     active, is_held = np.arange(len(q) if family.is_concave else 0), weights > 0
     for _ in range(_MAX_DAMPED_STEPS):
@@ -566,18 +568,25 @@ def refit_designs(
         if guess is not None:
             error[:], guess = np.inf, None
         elif family.is_logistic_or_log_linear:
-            # The information changes by a factor of at most exp(largest). That bounds what a short
-            # step leaves, and tells how far a long one can go and not overshoot (Bach 2010).
-            largest = abs(change * is_held[rows]).max(axis=1)
-            error *= np.fmin(largest / 2, 1)
-            long = np.flatnonzero(largest > _LONGEST_FULL_STEP)
-            share = (np.log1p(largest[long]) / largest[long])[:, None]
-            step[long], change[long] = share * step[long], share * change[long]
+            error *= _damp(step, change, is_held[rows])
         moves[rows] += step
         eta[rows] += change
         regular[active] = sound & (error <= tolerance)
         active = active[sound & (error > tolerance)]
     return moves, regular
+
+
+def _damp(step: Array, change: Array, is_held: Array) -> Array:
+    """Shorten in place the steps that could overshoot. Returns the share of error that each leaves.
+
+    A step changes the information by a factor of at most exp(largest) (Bach 2010).
+    """
+    held = _into_scratch(np.multiply, change, is_held)
+    largest = np.abs(held, out=held).max(axis=1)
+    long = np.flatnonzero(largest > _LONGEST_FULL_STEP)
+    share = (np.log1p(largest[long]) / largest[long])[:, None]
+    step[long], change[long] = share * step[long], share * change[long]
+    return np.fmin(largest / 2, 1)
 
 
 def _design_step(
@@ -596,7 +605,10 @@ def _design_step(
     if not np.isfinite(score).all():  # an absent row's mean is free to be impossible
         score, information = (np.where(weights > 0, each, 0) for each in (score, information))
     weighted = _into_scratch(np.multiply, q, information[:, None])
-    return _solve_step(weighted @ q.mT, (q @ score[..., None])[..., 0])
+    grams = weighted @ q.mT
+    step, growth = _solve_step(grams, (q @ score[..., None])[..., 0])
+    # In the basis of another design, the information can also be far above the identity.
+    return _Steps(step, growth * grams.max(axis=(1, 2), initial=1))
 
 
 def _solve_step(grams: Array, gradient: Array) -> _Steps:
