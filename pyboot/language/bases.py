@@ -168,7 +168,8 @@ class RegressionSpline(Transform):
         with np.errstate(all="ignore"):
             knots = self._knots(sample, counts)
             gaps = np.diff(knots)
-            is_valid = np.isfinite(gaps).all(1) & (gaps >= 0).all(1) & (gaps[:, [0, -1]] > 0).all(1)
+            is_valid = np.asarray((np.isfinite(gaps) & (gaps >= 0)).all(axis=1))
+            is_valid &= (gaps[:, 0] > 0) & (gaps[:, -1] > 0)
             is_valid &= (knots[:, self.degree :] > knots[:, : -self.degree]).all(axis=1)
             knots[~is_valid] = np.linspace(*self.boundary, knots.shape[1])
             pieces = _polynomial_pieces(knots, self.degree)[..., 1 - self.intercept :]

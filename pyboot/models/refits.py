@@ -556,7 +556,9 @@ def refit_designs(
         return steps.step, steps.sound
     mu = family.mean(eta[0] if guess is None else guess)
     shares = (weights[0] * family.deviances(y[0], mu))[weights[0] > 0]
-    tolerance, eta = _TOLERANCE * np.sqrt(shares.mean()), eta.copy()
+    # A row far outside a replicate's own magnifies the error in its prediction.
+    farthest = np.maximum(q.max(axis=(1, 2), initial=1), -q.min(axis=(1, 2)))
+    tolerance, eta = _TOLERANCE * np.sqrt(shares.mean()) / farthest, eta.copy()
     active, is_held = np.arange(len(q) if family.is_concave else 0), weights > 0
     for _ in range(_MAX_DAMPED_STEPS):
         if not len(active):
@@ -571,8 +573,8 @@ def refit_designs(
             error *= _damp(step, change, is_held[rows])
         moves[rows] += step
         eta[rows] += change
-        regular[active] = sound & (error <= tolerance)
-        active = active[sound & (error > tolerance)]
+        regular[active] = sound & (error <= tolerance[rows])
+        active = active[sound & ~regular[active]]
     return moves, regular
 
 

@@ -19,7 +19,9 @@ def patients(n=150):
     d["g"], d["w"] = rng.choice(list("abc"), n), rng.choice(4, n, p=[0.05, 0.35, 0.3, 0.3])
     d["rare"], d["gap"] = d.index < 2, d.x.where(d.index % 17 > 0)
     d["y"], d["k"] = np.sin(d.x) + rng.normal(size=n), rng.poisson(np.exp(np.sin(d.x)))
-    return d.assign(b=d.y > 0, outlier=d.y.where(d.index != 5, 1e12), lone=d.x.where(d.index != 5, 1e5))
+    return d.assign(
+        b=d.y > 0, outlier=d.y.where(d.index != 5, 1e12), lone=d.x.where(d.index != 5, 1e5)
+    )
 
 
 DATA = patients()
