@@ -9,10 +9,9 @@ from pyboot.blockwise.tracing.blocks import (
     ByBlocks,
     block_size_for,
 )
-from pyboot.blockwise.tracing.operands import unlabelled
-from pyboot.blockwise.tracing.trace import Misaligned, Mismatch, Traced, Unknown
+from pyboot.blockwise.tracing.operands import renumbered, unlabelled
+from pyboot.blockwise.tracing.trace import LabelHistory, Misaligned, Mismatch, Traced, Unknown
 from pyboot.blockwise.twins.models import BlockFit
-from pyboot.blockwise.twins.shapes import renumbered
 from pyboot.blockwise.values import Frame, Numbers, Rows
 
 __all__ = [
@@ -25,6 +24,7 @@ __all__ = [
     "Fits",
     "FixedParts",
     "Frame",
+    "LabelHistory",
     "Misaligned",
     "Mismatch",
     "Numbers",

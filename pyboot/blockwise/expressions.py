@@ -186,7 +186,7 @@ class BlockEvaluator:
         return Rows(selection, rows.data)
 
     def _joined(self, node: Call) -> Any:
-        """R's c() of a call's arguments. Among rows, a number is a row that is always there."""
+        """R's c(). A number that is joined to rows is one more row, in every replicate."""
         parts = list(map(self, node.args))
         if len(parts) == 1:
             return parts[0]
@@ -268,7 +268,7 @@ def _side_by_side(arrays: list[Array]) -> Array:
     return np.concatenate([np.broadcast_to(x, (*replicates, x.shape[-1])) for x in arrays], axis=-1)
 
 
-# What the tree alone says
+# Questions about an expression's tree
 
 
 def _calls(node: Node) -> Iterator[Call]:

@@ -123,6 +123,14 @@ class Selection:
     def where(self, mask: Array) -> "Selection":
         return Selection(self.resamples, mask if self.keep is None else self.keep & mask)
 
+    def narrowed(self, mask: Array) -> "Selection":
+        """As `where`, but a mask that keeps every row leaves the selection as it is."""
+        return self if mask.all() else self.where(mask)
+
+    def holds_any(self, mask: Array) -> Array:
+        """For each replicate, whether it has one of the marked rows."""
+        return self.where(mask).lengths > 0
+
     def is_same(self, other: "Selection") -> bool:
         ours, theirs = self.resamples, other.resamples
         both_in_place = ours.are_in_place and theirs.are_in_place and ours.n == theirs.n

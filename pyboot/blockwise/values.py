@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pyboot.blockwise.selection import Selection
@@ -50,3 +51,8 @@ class Frame:
 
     rows: Rows
     columns: dict[Any, Callable[[], Rows | Numbers]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: Rows, columns: dict[Any, Any]) -> "Frame":
+        """From columns whose values are already known."""
+        return cls(rows, {name: partial(columns.__getitem__, name) for name in columns})

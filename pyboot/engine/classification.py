@@ -26,8 +26,8 @@ def kappa(counts: Array, power: int = 0) -> Array:
 
 def area_under_roc(sample: Sample, weights: Weights) -> Array:
     """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
-    scores, (events, others) = sample.columns[0], _kinds(sample)
-    held, below, through = _among(scores, events, others, weights)
+    scores, (events, others) = sample.columns[0], _events_and_others(sample)
+    held, below, through = _rivals_below(scores, events, others, weights)
     below += through
     pairs = held.sum(axis=1) * Sample([scores], others).count(weights)
     return np.einsum("ij,ij->i", held, below, dtype=float) / np.where(pairs > 0, 2 * pairs, np.nan)
@@ -35,14 +35,14 @@ def area_under_roc(sample: Sample, weights: Weights) -> Array:
 
 def average_precision(sample: Sample, weights: Weights) -> Array:
     """The mean, over the events, of the events' share of the rows that score at least as high."""
-    scores, (events, others) = -sample.columns[0], _kinds(sample)
-    held, _, hits = _among(scores, events, events, weights)
-    alarms = hits + _among(scores, events, others, weights)[2]
+    scores, (events, others) = -sample.columns[0], _events_and_others(sample)
+    held, _, hits = _rivals_below(scores, events, events, weights)
+    alarms = hits + _rivals_below(scores, events, others, weights)[2]
     count = held.sum(axis=1)
     return np.vecdot(held, hits / np.where(alarms, alarms, 1)) / np.where(count, count, np.nan)
 
 
-def _kinds(sample: Sample) -> tuple[Array, Array]:
+def _events_and_others(sample: Sample) -> tuple[Array, Array]:
     is_event, keep = sample.columns[1] == 1, True if sample.keep is None else sample.keep
     return is_event & keep, ~is_event & keep
 
@@ -52,10 +52,10 @@ def _has_ties(scores: Array) -> bool:
     return bool((ordered[:, 1:] == ordered[:, :-1]).any())
 
 
-def _among(
+def _rivals_below(
     scores: Array, rows: Array, rivals: Array, weights: Weights
 ) -> tuple[Array, Array, Array]:
-    """The weights of some rows, and of the rivals that score less, and no more, than each."""
+    """The weight of each of some `rows`; of the `rivals` below it; and of those not above it."""
     if scores.ndim > 1 and rows.ndim == 1 and not _has_ties(scores):
         # Without ties, one running sum in each replicate's own order does it.
         order = np.argsort(scores)

@@ -11,12 +11,14 @@ from pyboot.engine.weights import TILE, Weights, as_floats
 
 # A sum of squares that shrinks to this share on centring has too few digits left.
 _CANCELLED = 1e-5
-# Moments about a fixed centre serve while the mean's shift is at most this share of the second.
+# Moments about a fixed centre lose digits once the first, squared, passes this share of the second.
 _OFF_CENTRE = 0.9
 # How many evenly spaced values to look at for a middling one.
 _SPACED = 200
 # Weights that are not counts add up with rounding, so the ends lie this far inside their total.
 _INSIDE = 1e-12
+# A larger power of two could overflow when a value is added to it.
+_LARGEST_GRID = 2.0**1020
 
 
 class Sample:
@@ -38,7 +40,7 @@ class Sample:
         return self.is_fixed and bool(np.isfinite(self._kept_columns).all())
 
     @cached_property
-    def is_whole(self) -> bool:
+    def has_whole_numbers(self) -> bool:
         """Whether the first column has only whole numbers. A look at its start often tells."""
         x = self.columns[0]
         return not any((part % 1 > 0).any() for part in (x.ravel()[:_SPACED], x))
@@ -53,15 +55,15 @@ class Sample:
             return np.full(len(weights), float(weights.total))
         if self.keep_varies:
             return (weights.array * self.keep).sum(axis=1, dtype=float)
-        return self._once(weights, "_indicator")[0].copy()
+        return self._cached_sums(weights, "_indicator")[0].copy()
 
     def sums(self, weights: Weights) -> Array:
         """A row for each column, and a value for each replicate."""
         if self.is_linear:
             return np.add(*self._split_sums(weights))
         if weights.are_ones and self.keep is None:
-            return np.array([self._spread(x, weights).sum(axis=1) for x in self.columns])
-        dense = self._dense(weights)
+            return np.array([_for_each_replicate(x, weights).sum(axis=1) for x in self.columns])
+        dense = self._float_weights(weights)
         return np.array([np.vecdot(dense, _absent_as_zero(x, dense)) for x in self.columns])
 
     def means(self, weights: Weights) -> Array:
@@ -80,7 +82,7 @@ class Sample:
         if not self.is_linear:
             return self._two_pass(weights, slice(None))
         count, k = self.count(weights), len(self.columns)
-        sums = self._once(weights, "_both_orders")
+        sums = self._cached_sums(weights, "_deviations_and_products")
         first, raw = sums[:k], sums[k:]
         products = raw - [first[i] * first[j] / count for i, j in self.pairs]
         # A resample with little spread, far from the centre, has lost its digits.
@@ -100,7 +102,7 @@ class Sample:
                 each = enumerate([1, *raw])
                 terms = [math.comb(order, k) * m * (-raw[0]) ** (order - k) for k, m in each]
                 return np.sum(terms, axis=0)
-        dense = self._dense(weights)
+        dense = self._float_weights(weights)
         deviations = _absent_as_zero(self.columns[0], dense) - self.means(weights)[0][:, None]
         weighted = dense * deviations
         for _ in range(order - 2):
@@ -111,7 +113,7 @@ class Sample:
         """For each replicate and row, how many values are below the row's, and how many equal."""
         counts = self.counts(weights)
         if self.columns[0].ndim == 2:
-            return self._own_ranks(counts)
+            return self._ranks_of_varying(counts)
         order, codes, ends = self._distinct
         totals = _running(counts.take(order, 1), weights).take(ends, 1)
         equal = np.diff(totals, axis=1, prepend=totals.dtype.type(0))
@@ -119,7 +121,7 @@ class Sample:
 
     def rank_products(self, weights: Weights) -> Array:
         """As `products`, for the average ranks, whose mean is known."""
-        dense, count, centred = self._dense(weights), self.count(weights)[:, None], []
+        dense, count, centred = self._float_weights(weights), self.count(weights)[:, None], []
         for x in self.columns:
             below, ranks = Sample([x], self.keep).ranks(weights)
             ranks -= count
@@ -139,7 +141,7 @@ class Sample:
         _, codes, sizes = np.unique(self.columns[0], return_inverse=True, return_counts=True)
         return np.argsort(codes), codes, sizes.cumsum() - 1
 
-    def _own_ranks(self, counts: Array) -> tuple[Array, Array]:
+    def _ranks_of_varying(self, counts: Array) -> tuple[Array, Array]:
         """As `ranks`, where each replicate has values of its own."""
         ordered = np.take_along_axis(counts, self._order, 1)
         totals = ordered.cumsum(axis=1, dtype=float)
@@ -189,7 +191,7 @@ class Sample:
             clipped = np.minimum(np.maximum(running, cut), running[:, -1:] - cut)
             kept = Weights(np.diff(clipped, axis=1, prepend=cut))
             return kept.sums(self._sorted[None]) / (running[:, -1:] - 2 * cut)
-        ordered = np.take_along_axis(self._dense(weights), np.atleast_2d(self._order), 1)
+        ordered = np.take_along_axis(self._float_weights(weights), np.atleast_2d(self._order), 1)
         count = ordered.sum(axis=1, keepdims=True)
         cut = np.floor(count * trim) if weights.are_counts else count * trim
         inner = np.diff(np.clip(ordered.cumsum(axis=1), cut, count - cut), axis=1, prepend=cut)
@@ -205,22 +207,22 @@ class Sample:
     def _indicator(self) -> Array:
         return (np.ones(self.columns[0].shape[-1]) if self.keep is None else 1.0 * self.keep)[None]
 
-    def _once(self, weights: Weights, features: str) -> Array:
+    def _cached_sums(self, weights: Weights, features: str) -> Array:
         """The sums of some of its fixed features, which a statistic often needs several times."""
-        known = weights.known.setdefault(self, {})
+        known = weights.cached_sums.setdefault(self, {})
         if features not in known:
             known[features] = weights.sums(getattr(self, features)).T
         return known[features]
 
     def _split_sums(self, weights: Weights) -> tuple[Array, Array]:
-        sums = self._once(weights, "_split")
+        sums = self._cached_sums(weights, "_high_and_low")
         return sums[: len(self.columns)], sums[len(self.columns) :]
 
     @cached_property
-    def _split(self) -> Array:
+    def _high_and_low(self) -> Array:
         """The columns' leading digits, which add up exactly, and the rest (Rump et al. 2008)."""
         x = self._kept_columns
-        bound = np.minimum(4.0 * x.shape[1] * abs(x).max(axis=1, keepdims=True), 2.0**1020)
+        bound = np.minimum(4.0 * x.shape[1] * abs(x).max(axis=1, keepdims=True), _LARGEST_GRID)
         grid = np.ldexp(1.0, np.frexp(bound)[1])
         high = (x + grid) - grid
         return np.vstack([high, x - high])
@@ -237,26 +239,23 @@ class Sample:
         return (self._kept_columns - self._centres[:, None]) * self._indicator
 
     @cached_property
-    def _both_orders(self) -> Array:
+    def _deviations_and_products(self) -> Array:
         d = self._deviations
         return np.array([*d, *(d[i] * d[j] for i, j in self.pairs)])
 
-    def _dense(self, weights: Weights, rows: Array | slice = slice(None)) -> Array:
+    def _float_weights(self, weights: Weights, rows: Array | slice = slice(None)) -> Array:
         dense = weights.tile(slice(None), rows)
         return dense if self.keep is None else dense * self.keep
-
-    @staticmethod
-    def _spread(x: Array, weights: Weights) -> Array:
-        return np.broadcast_to(x, (len(weights), x.shape[-1]))
 
     def _two_pass(self, weights: Weights, rows: Array | slice) -> Array:
         """Centred first on one of the resample's own values, a constant column is exactly zero."""
         if weights.are_ones and self.keep is None:
-            centred = [x - x[:, :1] for x in (self._spread(x, weights)[rows] for x in self.columns)]
+            columns = [_for_each_replicate(x, weights)[rows] for x in self.columns]
+            centred = [x - x[:, :1] for x in columns]
             for d in centred:
                 d -= d.sum(axis=1, keepdims=True) / d.shape[1]
             return np.array([np.vecdot(centred[i], centred[j]) for i, j in self.pairs])
-        dense = self._dense(weights, rows)
+        dense = self._float_weights(weights, rows)
         count, own = dense.sum(axis=1), (np.arange(len(dense)), dense.argmax(axis=1))
         columns = [_absent_as_zero(x, dense) for x in self.columns]
         centred = [x - np.broadcast_to(x, dense.shape)[own][:, None] for x in columns]
@@ -278,12 +277,17 @@ class Sample:
     def _has_gaps(self, weights: Weights) -> Array:
         if not np.isnan(self._sorted[..., -1:]).any():
             return np.array(False)
-        return (np.isnan(self.columns[0]) * self._dense(weights)).sum(axis=1, keepdims=True) > 0
+        gaps = np.isnan(self.columns[0]) * self._float_weights(weights)
+        return gaps.sum(axis=1, keepdims=True) > 0
 
 
 def between(low: Array, high: Array, share: Array) -> Array:
     """The point at a share of the way from `low` to `high`, which may be infinite."""
     return np.where((share == 0) | (low == high), low, (1 - share) * low + share * high)
+
+
+def _for_each_replicate(x: Array, weights: Weights) -> Array:
+    return np.broadcast_to(x, (len(weights), x.shape[-1]))
 
 
 def _running(part: Array, weights: Weights) -> Array:

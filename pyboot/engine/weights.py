@@ -68,7 +68,7 @@ class Weights:
         return self.array.dtype.kind != "f"
 
     @cached_property
-    def known(self) -> WeakKeyDictionary[object, dict[str, Array]]:
+    def cached_sums(self) -> WeakKeyDictionary[object, dict[str, Array]]:
         """The sums that each sample has already taken under these weights."""
         return WeakKeyDictionary()
 
@@ -105,23 +105,9 @@ class Weights:
                 for h in halves
             )
             return np.concatenate([Weights.select(*part) for part in parts])
-        ordered = (
-            self.array.take(order, 1)
-            if order.ndim == 1
-            else np.take_along_axis(self.array, order, 1)
-        )
-        # Find the group of places first, so that only its weights need a running sum.
-        span = math.isqrt(width) + 1
-        padded = scratch_array((size, -(-width // span), span), ordered.dtype)
-        flat = padded.reshape(size, -1)
-        flat[:, :width], flat[:, width:] = ordered, 0
-        totals = np.dot(as_floats(padded.reshape(-1, span)), np.ones(span))
-        totals = totals.reshape(size, 1, -1)
-        passed = totals.cumsum(axis=2) <= ranks[..., None]
-        group = np.minimum(passed.sum(axis=2), padded.shape[1] - 1)
-        rest = ranks - (totals * passed).sum(axis=2)
-        within = padded[np.arange(size)[:, None], group].cumsum(axis=2) <= rest[..., None]
-        return np.minimum(group * span + within.sum(axis=2), width - 1)
+        if order.ndim == 1:
+            return _places_passing(self.array.take(order, 1), ranks)
+        return _places_passing(np.take_along_axis(self.array, order, 1), ranks)
 
 
 class _Ones(Weights):
@@ -171,6 +157,22 @@ class LeaveOut(Weights):
         place = np.full(self.n, self.n)
         place[order] = np.arange(len(order))
         return np.clip(ranks + (place[self.rows, None] <= ranks), 0, len(order) - 1).astype(np.intp)
+
+
+def _places_passing(ordered: Array, ranks: Array) -> Array:
+    """Finds the group of places first, so that only that group's weights need a running sum."""
+    size, width = ordered.shape
+    span = math.isqrt(width) + 1
+    padded = scratch_array((size, -(-width // span), span), ordered.dtype)
+    flat = padded.reshape(size, -1)
+    flat[:, :width], flat[:, width:] = ordered, 0
+    totals = np.dot(as_floats(padded.reshape(-1, span)), np.ones(span))
+    totals = totals.reshape(size, 1, -1)
+    passed = totals.cumsum(axis=2) <= ranks[..., None]
+    group = np.minimum(passed.sum(axis=2), padded.shape[1] - 1)
+    rest = ranks - (totals * passed).sum(axis=2)
+    within = padded[np.arange(size)[:, None], group].cumsum(axis=2) <= rest[..., None]
+    return np.minimum(group * span + within.sum(axis=2), width - 1)
 
 
 def count(indices: Array, n: int) -> Array:

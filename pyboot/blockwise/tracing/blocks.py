@@ -1,5 +1,6 @@
-"""Computes a block of a user's function: in passes on stand-ins, and the rest singly."""
+"""Computes a block of a user's function: in passes on stand-ins, and the rest by plain calls."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -8,9 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 import pyboot.blockwise.twins  # noqa: F401  (it fills the vocabulary)
-from pyboot.blockwise.tracing.operands import by_label, dense, is_close, spread
+from pyboot.blockwise.tracing.operands import by_label, dense, spread
+from pyboot.blockwise.tracing.rounding import is_close
 from pyboot.blockwise.tracing.screening import WARNINGS_LOCK, Screen
-from pyboot.blockwise.tracing.standins import answer, held_by, performed, wrapped
+from pyboot.blockwise.tracing.standins import held_by, performed, run_twin, wrapped
 from pyboot.blockwise.tracing.trace import (
     FEWEST_REPLICATES,
     GuideFailed,
@@ -55,7 +57,7 @@ class BlockArguments(Protocol):
 
 
 @dataclass
-class _Filled:
+class _Progress:
     """A block's values so far, each replicate's notes, and the replicates of each pass."""
 
     t: Array
@@ -103,19 +105,19 @@ class ByBlocks:
         Given a list of `errors`, a replicate that raises adds to it, and its values are NaN.
         """
         require(np.geterr()["under"] == "ignore", "NumPy's setting for underflow")
-        filled = _Filled(np.empty((len(arguments), self.width)))
-        singles, cause = self._in_passes(arguments, filled)
+        progress = _Progress(np.empty((len(arguments), self.width)))
+        singles, cause = self._in_passes(arguments, progress)
         if len(singles) > max(len(arguments) // 2, FEWEST_REPLICATES):
             raise Unknown(cause)
         for replicate in sorted(singles):
-            with changed_context(notes=filled.notes.setdefault(replicate, [])):
-                filled.t[replicate] = self._singly(partial(arguments.real, replicate), errors)
-        for done in filled.passes[: _CHECKED_PASSES * checks]:
-            self._check(arguments, done[-1], filled.t)
-        return filled.t, [note for _, notes in sorted(filled.notes.items()) for note in notes]
+            with changed_context(notes=progress.notes.setdefault(replicate, [])):
+                progress.t[replicate] = self._plain_call(partial(arguments.real, replicate), errors)
+        for done in progress.passes[:_CHECKED_PASSES] if checks else ():
+            self._check(arguments, done[-1], progress.t)
+        return progress.t, [note for _, notes in sorted(progress.notes.items()) for note in notes]
 
     def _check(self, arguments: BlockArguments, replicate: int, t: Array) -> None:
-        """Hold a replicate to a call of the function itself, which its pass showed to be safe."""
+        """Compare a replicate with a call of the function itself, which has no side effect."""
         try:
             with changed_context(notes=[]), WARNINGS_LOCK:
                 real = self.row(self.function(*arguments.real(replicate)))
@@ -124,7 +126,7 @@ class ByBlocks:
         if not is_close(t[replicate], np.broadcast_to(real, self.width), among=t):
             raise Mismatch("the result")
 
-    def _in_passes(self, arguments: BlockArguments, filled: _Filled) -> tuple[list[int], str]:
+    def _in_passes(self, arguments: BlockArguments, progress: _Progress) -> tuple[list[int], str]:
         """Fill in what passes can. Returns the other replicates, and what left them out."""
         waiting, singles, cause, failures = [np.arange(len(arguments))], [], "", 0
         while waiting:
@@ -135,11 +137,10 @@ class ByBlocks:
                 continue
             trace = Trace(len(group), self.cache)
             try:
-                self._pass(trace, arguments, group, filled)
+                self._pass(trace, arguments, group, progress)
+                failures = 0
             except TooLarge as large:
-                if large.args[0] < _SMALLEST_BLOCK:
-                    raise Unknown("the size of its arrays") from None
-                waiting += np.array_split(group, -(-len(group) // large.args[0]))
+                waiting += _cut_up(group, large.args[0])
                 continue
             except GuideFailed:
                 if (failures := failures + 1) > _MOST_FAILED_GUIDES:
@@ -148,14 +149,14 @@ class ByBlocks:
                     continue
                 trace.alive[0], trace.groups[0] = False, -1
                 waiting.append(group[trace.alive])
-            else:
-                failures = 0
             waiting += [group[trace.groups == way] for way in range(trace.groups.max() + 1)]
             singles += group[~trace.alive & (trace.groups < 0)].tolist()
             cause = trace.cause or cause
         return singles, cause
 
-    def _pass(self, trace: Trace, arguments: BlockArguments, group: Array, filled: _Filled) -> None:
+    def _pass(
+        self, trace: Trace, arguments: BlockArguments, group: Array, progress: _Progress
+    ) -> None:
         notes: list[str] = []
         try:
             with changed_context(notes=notes):
@@ -164,11 +165,11 @@ class ByBlocks:
         except Exception:
             raise GuideFailed from None
         call = Operation(trace, "the result", self.row, (returned,), result=expected)
-        t = answer(call, self._rows)
+        t = run_twin(call, self._rows)
         done = group[trace.alive]
-        filled.t[done] = t[trace.alive]
-        filled.notes[done[0]] = notes * len(done)
-        filled.passes.append(done)
+        progress.t[done] = t[trace.alive]
+        progress.notes[done[0]] = notes * len(done)
+        progress.passes.append(done)
 
     def _rows(self, call: Operation, returned: Any) -> Array:
         """What the function returned, as a row of numbers for each replicate."""
@@ -197,13 +198,14 @@ class ByBlocks:
         except ValueError:
             return False
 
-    def _singly(self, arguments: Callable[[], Any], errors: list[Exception] | None) -> Any:
+    def _plain_call(self, arguments: Callable[[], Any], errors: list[Exception] | None) -> Any:
         """A plain call of the screened copy. The plain loop will raise any error in its turn."""
         try:
             return self.row(self._run(Trace(1, {}), arguments()))
         except Exception as error:
             if errors is None:
                 raise Unknown("an exception") from error
+        # The message may name a stand-in, so the error to record is the function's own.
         try:
             self.row(self.function(*arguments()))
         except Exception as error:
@@ -215,10 +217,17 @@ class ByBlocks:
         try:
             return held_by(trace, Screen(trace)(self.function)(*wrapped(trace, arguments)))
         finally:
-            # Whatever the function made of it, a stop stands.
+            # The pass stops even if the function caught the `Stop`.
             trace.refuse_changes()
             if isinstance(trace.stopped, Stop):
                 raise trace.stopped
+
+
+def _cut_up(group: Array, most: int) -> list[Array]:
+    """Even parts of at most so many replicates, unless those are too few to beat the plain loop."""
+    if most < _SMALLEST_BLOCK:
+        raise Unknown("the size of its arrays") from None
+    return np.array_split(group, math.ceil(len(group) / most))
 
 
 def _unpacked(call: Operation, x: Traced) -> Any:

@@ -1,4 +1,4 @@
-"""From a twin's arguments, fixed or traced, to arrays that line up; and from its answer back."""
+"""Reads a twin's arguments, fixed or traced: their rows, columns, cells and labels."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,9 +11,9 @@ import pandas as pd
 
 from pyboot.blockwise.selection import Selection, gathered
 from pyboot.blockwise.tracing.trace import (
+    LabelHistory,
     Labelled,
     Misaligned,
-    Mismatch,
     Operation,
     Traced,
     Unknown,
@@ -24,12 +24,11 @@ from pyboot.blockwise.tracing.trace import (
 from pyboot.blockwise.values import Frame, Numbers, Rows
 from pyboot.checks import Array
 
-# A twin must give the guide's real result to this share of its largest cell.
-TOLERANCE = 1e-8
-# The largest whole number up to which floats hold them all.
-LARGEST_WHOLE = 2.0**53
-# How many cells to look at for their typical size.
-_LOOKED_AT = 101
+# pandas 3 copies on write, and by default makes no group of a category without rows.
+IS_PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
+
+
+# What an argument holds
 
 
 def is_pandas(real: Any) -> bool:
@@ -45,6 +44,12 @@ def rows_of(x: Any) -> Rows | None:
     return x.value if isinstance(x, Traced) and isinstance(x.value, Rows) else None
 
 
+def fixed_rows(x: Any) -> Rows | None:
+    """The argument's `Rows`, if only the choice of rows varies, and not their values."""
+    rows = rows_of(x)
+    return rows if rows and rows.is_fixed else None
+
+
 def selection_of(x: Any) -> Selection | None:
     """The selection that all of an argument's rows belong to, if there is one."""
     value = x.value if isinstance(x, Traced) else None
@@ -53,6 +58,18 @@ def selection_of(x: Any) -> Selection | None:
         others = (selection_of(column(x, j)) for j in range(x.real.shape[1]))
         return own if all(other is not None and own.is_same(other) for other in others) else None
     return value.selection if isinstance(value, Rows) else None
+
+
+def rows_selection(x: Any) -> Selection | None:
+    """The selection of an argument's rows, even if some of its columns have another."""
+    value = getattr(x, "value", None)
+    rows = value.rows if isinstance(value, Frame) else value
+    return rows.selection if isinstance(rows, Rows) else None
+
+
+def lengths_of(call: Operation, x: Any) -> Array:
+    selection = rows_selection(x)
+    return selection.lengths if selection else np.full(call.size, len(real_of(x)))
 
 
 def error_of(*operands: Any) -> float | Array:
@@ -80,17 +97,19 @@ def as_array(real: Any, gaps: bool = False) -> Array:
             return np.column_stack([as_array(each, gaps) for _, each in real.items()])
     dtype = getattr(real, "dtype", None)
     if isinstance(dtype, pd.api.extensions.ExtensionDtype):
-        require(dtype.kind in "biuf" and (gaps or not pd.isna(real).any()), f"{dtype} values")
-        as_array(np.empty(0, dtype.numpy_dtype))
         has_gaps = pd.isna(real).any()
-        return (
-            real.to_numpy(float, na_value=np.nan) if has_gaps else real.to_numpy(dtype.numpy_dtype)
-        )
+        require(dtype.kind in "biuf" and (gaps or not has_gaps), f"{dtype} values")
+        _require_numbers(own := np.dtype(dtype.numpy_dtype))
+        return real.to_numpy(float, na_value=np.nan) if has_gaps else real.to_numpy(own)
     require(not np.ma.is_masked(real), "masked values")
     array = np.asarray(real)
-    # Single precision rounds too coarsely for another order of operations to agree.
-    require(array.dtype.kind in "biu" or array.dtype == float, f"{array.dtype} values")
+    _require_numbers(array.dtype)
     return array
+
+
+def _require_numbers(dtype: np.dtype[Any]) -> None:
+    """Single precision rounds too coarsely for another order of operations to agree."""
+    require(dtype.kind in "biu" or dtype == np.float64, f"{dtype} values")
 
 
 def unlabelled(real: Any) -> Any:
@@ -107,20 +126,38 @@ def as_rows(call: Operation, x: Any) -> Rows | Frame:
     return Rows(Selection.in_place(call.size, len(real_of(x))), value)
 
 
+def as_operand(value: Any, real: Any) -> Traced:
+    """One twin's answer as an argument of another. `real` is, or is shaped like, the guide's."""
+    labels = getattr(value, "labels", None)
+    return Traced(real, value if labels is None else value.value, labels)
+
+
+def as_plain_vector(x: Traced) -> Traced:
+    """A column as NumPy or Python sees it, with no labels, and no skipping of missing values."""
+    require(ndim(x) == 1)
+    return Traced(np.asarray(x.real), x.value)
+
+
 def on_all_rows(call: Operation) -> Rows:
     """An operation that keeps rows apart, made for real and just once, on all rows of the data."""
     selection = call.varying[0].value.selection
-    require(all((rows := rows_of(x)) and rows.is_fixed for x in call.varying))
+    require(all(map(fixed_rows, call.varying)))
     require(all(selection.is_same(x.value.selection) for x in call.varying))
     with float_troubles() as troubles:
-        data = call.again(lambda x: x.value.data)
+        data = call.rerun(lambda x: x.value.data)
     require(not hasattr(data, "__len__") or len(data) == selection.n)
     if troubles:
         cells = as_array(data, gaps=True)
         cells = cells if cells.dtype == float else as_array(call.varying[0].value.data, gaps=True)
         is_troubled = ~np.isfinite(cells).reshape(selection.n, -1).all(axis=1)
-        call.doubt(selection.where(is_troubled).lengths > 0)
+        call.doubt(selection.holds_any(is_troubled))
     return Rows(selection, unlabelled(data))
+
+
+def row_by_row(call: Operation, x: Any, *_: Any, **__: Any) -> Any:
+    """The twin of an operation on each row of `x`, whose other arguments are fixed settings."""
+    require(call.varying == [x])
+    return with_labels(on_all_rows(call), x.labels)
 
 
 @contextmanager
@@ -131,14 +168,7 @@ def float_troubles() -> Iterator[list[str]]:
         yield troubles
 
 
-def like(real: Any, cells: Array) -> Any:
-    """An object of the same kind and labels as `real`, with other cells."""
-    if not is_pandas(real):
-        return cells if isinstance(real, np.ndarray) else cells[()]
-    index = real.index if len(real) == len(cells) else None
-    if isinstance(real, pd.Series):
-        return pd.Series(cells, index, name=real.name)
-    return pd.DataFrame(cells, index, real.columns)
+# Columns and cells
 
 
 def column(x: Any, j: int) -> Any:
@@ -163,6 +193,10 @@ def _column(value: Rows | Numbers, j: int, label: Any, own: Any) -> Rows | Numbe
     data = value.data[label] if is_pandas(value.data) else value.data[:, j]
     require(data.ndim == 1, "repeated column names")
     return Rows(value.selection, data)
+
+
+def column_named(x: Any, name: Any) -> Any:
+    return column(x, real_of(x).columns.get_loc(name))
 
 
 def columns(x: Any) -> list[Any]:
@@ -207,6 +241,32 @@ def spread(call: Operation, cells: Array) -> Array:
     return np.broadcast_to(cells, (call.size, *cells.shape[1:]))
 
 
+def dense_for_each(call: Operation, x: Any, gaps: bool = False) -> Array:
+    """As `dense`, with an axis of replicates even if the argument is fixed."""
+    return spread(call, dense(call, x, gaps))
+
+
+def block_axis(axis: int) -> int:
+    """An argument's axis, counted in cells whose first axis is the replicate."""
+    return axis + 1 if axis >= 0 else axis
+
+
+# Row labels
+
+
+def labels_of(x: Any) -> LabelHistory | None:
+    return x.labels if isinstance(x, Traced) else None
+
+
+def with_labels(value: Any, labels: LabelHistory | None) -> Any:
+    return value if labels is None else Labelled(value, labels)
+
+
+def renumbered(selection: Selection) -> LabelHistory | None:
+    """The history of labels that count from 0. With a fixed number of rows they never vary."""
+    return None if selection.length is not None else LabelHistory("renumbered", rows=selection)
+
+
 def has_same_labels(one: Any, other: Any) -> bool:
     """Whether two pandas objects are sure to have the same row labels in every replicate."""
     same_history = _is_same(labels_of(one), labels_of(other))
@@ -217,20 +277,26 @@ def has_same_axes(one: Any, other: Any) -> bool:
     return all(a.equals(b) for a, b in zip(one.axes, other.axes, strict=True))
 
 
-def labels_of(x: Any) -> Any:
-    return x.labels if isinstance(x, Traced) else None
-
-
 def _is_same(one: Any, other: Any) -> bool:
+    """Of two label histories, or two of their parts."""
     if one is other or type(one) is not type(other):
         return one is other
-    if isinstance(one, tuple):
-        return len(one) == len(other) and all(map(_is_same, one, other))
+    if isinstance(one, LabelHistory):
+        is_same_step = one.step == other.step and one.step != "unknown"
+        return (
+            is_same_step and _is_same(one.source, other.source) and _is_same(one.rows, other.rows)
+        )
     if isinstance(one, Selection):
         return one.is_same(other)
-    if isinstance(one, Keys):
-        return bool(one.index.equals(other.index))
     return bool(one.equals(other) if isinstance(one, pd.Index) else one == other)
+
+
+def require_same_labels(one: Any, other: Any) -> None:
+    if not has_same_labels(one, other):
+        histories = [labels_of(x) for x in (one, other) if isinstance(x, Traced)]
+        is_drawn = len(histories) == 1 and _before_masks(histories[0]).step == "drawn"
+        is_mask = ndim(other) == 1 and real_of(other).dtype == bool
+        raise (Misaligned if is_drawn and not is_mask else Unknown)("unlike labels")
 
 
 def common_labels(*operands: Any) -> Any:
@@ -250,45 +316,22 @@ def common_labels(*operands: Any) -> Any:
     return labels_of(first)
 
 
-@dataclass(frozen=True, eq=False)
-class Keys:
-    """The labels of all rows, and the replicates in which `ties` leave their order open."""
-
-    index: pd.Index
-    ties: Array | None = None
-
-
-def origin_of(labels: Any) -> tuple[str, Any]:
-    """How labels that vary came about, before any masks: the kind, and the labels of all rows."""
-    while isinstance(labels, tuple) and labels[0] == "masked":
-        labels = labels[1]
-    if isinstance(labels, pd.Index):
-        return "keyed", Keys(labels)
-    return labels[:2] if isinstance(labels, tuple) else ("", None)
-
-
-def rows_selection(x: Any) -> Selection | None:
-    """The selection of an argument's rows, even if some of its columns have another."""
-    value = getattr(x, "value", None)
-    rows = value.rows if isinstance(value, Frame) else value
-    return rows.selection if isinstance(rows, Rows) else None
-
-
-def lengths_of(call: Operation, x: Any) -> Array:
-    selection = rows_selection(x)
-    return selection.lengths if selection else np.full(call.size, len(real_of(x)))
+def _before_masks(labels: LabelHistory | None) -> LabelHistory:
+    while labels and labels.step == "masked":
+        labels = labels.source
+    return labels or LabelHistory("unknown")
 
 
 def labels_as_rows(call: Operation, x: Traced) -> Rows:
     """The row labels as one more column."""
     if x.labels is None:
         return Rows(Selection.in_place(call.size, len(x.real)), x.real.index)
-    (kind, labels), selection = origin_of(x.labels), rows_selection(x)
-    if kind not in ("keyed", "drawn") or selection is None:
+    origin, selection = _before_masks(x.labels), rows_selection(x)
+    if origin.step not in ("keyed", "drawn") or selection is None:
         raise Unknown("rows whose labels vary")
-    if kind == "keyed" and labels.ties is not None:
-        call.doubt(labels.ties)
-    return Rows(selection, labels.index if kind == "keyed" else labels)
+    if origin.ties is not None:
+        call.doubt(origin.ties)
+    return Rows(selection, origin.source)
 
 
 def by_label(call: Operation, x: Traced) -> Traced:
@@ -298,21 +341,16 @@ def by_label(call: Operation, x: Traced) -> Traced:
     """
     if x.labels is None:
         return x
-    (kind, keys), selection = origin_of(x.labels), selection_of(x)
-    if kind != "keyed" or selection is None or not keys.index.is_unique:
+    origin, selection = _before_masks(x.labels), selection_of(x)
+    if origin.step != "keyed" or selection is None or not origin.source.is_unique:
         raise Unknown("varying labels")
-    require(selection.n == len(keys.index))
+    require(selection.n == len(origin.source))
     call.agree(selection.counts > 0)
-    cells = by_row(call, x).take(keys.index.get_indexer(x.real.index), axis=1)
+    cells = by_row(call, x).take(origin.source.get_indexer(x.real.index), axis=1)
     return Traced(x.real, Numbers(spread(call, cells), error_of(x)))
 
 
-def require_same_labels(one: Any, other: Any) -> None:
-    if not has_same_labels(one, other):
-        histories = [labels_of(x) for x in (one, other) if isinstance(x, Traced)]
-        is_drawn = len(histories) == 1 and origin_of(histories[0])[0] == "drawn"
-        is_mask = real_of(other).dtypes.__eq__(bool) is True
-        raise (Misaligned if is_drawn and not is_mask else Unknown)("unlike labels")
+# Lining up several arguments
 
 
 @dataclass(frozen=True)
@@ -332,7 +370,7 @@ class Aligned:
         return numbers if self.selection is None else Rows(self.selection, numbers)
 
     def held(self, marks: Array) -> Array:
-        """The marks, but for those on rows that a replicate does not hold."""
+        """The marks on the rows that each replicate holds."""
         if self.selection is None or not marks.any():
             return marks
         return marks.reshape(*marks.shape[:2], -1).any(axis=2) & (self.selection.counts > 0)
@@ -357,67 +395,3 @@ def aligned(call: Operation, *operands: Any, gaps: bool = False) -> Aligned:
     ]
     padded = [a.reshape(len(a), *[1] * (depth + 1 - a.ndim), *a.shape[1:]) for a in arrays]
     return Aligned(padded, selection, error_of(*operands))
-
-
-def with_labels(value: Any, labels: Any) -> Any:
-    return value if labels is None else Labelled(value, labels)
-
-
-def checked(call: Operation, real: Any, numbers: Numbers) -> Numbers:
-    """A twin's numbers in the real result's shape and type, once the guide's agree with it."""
-    expected = as_array(real, gaps=True)
-    cells = spread(call, numbers.cells).reshape(call.size, *expected.shape)
-    if cells.dtype != expected.dtype:
-        cells = _converted(call, cells, expected.dtype)
-    if not is_close(cells[0], expected, among=cells):
-        raise Mismatch
-    return Numbers(cells, numbers.error)
-
-
-def _converted(call: Operation, cells: Array, dtype: np.dtype[Any]) -> Array:
-    """The guide's whole number may stand where others have a fraction, as in `max(0, x)`."""
-    if cells.dtype.kind == "f":
-        call.doubt(~(abs(cells) < LARGEST_WHOLE))
-    converted = call.sound(cells).astype(dtype)
-    return converted if np.array_equal(converted, call.sound(cells)) else cells
-
-
-def is_close(ours: Array, real: Array, among: Array | None = None) -> bool:
-    """A value that happens to be near 0 is judged by the size of those that it is `among`."""
-    if ours.shape != real.shape:
-        return False
-    if (ours == real).all():
-        return True
-    size = abs(real[np.isfinite(real)].astype(float)).max(initial=0)
-    if np.allclose(ours, real, rtol=0, atol=TOLERANCE * size, equal_nan=True):
-        return True
-    return among is not None and np.allclose(ours, real, 0, TOLERANCE * typical(among), True)
-
-
-def typical(cells: Any) -> float:
-    """A middling size of the cells that are not 0. The rounding of a small sum goes by that."""
-    cells = np.asarray(cells)
-    sizes = np.sort(abs(cells.flat[:: cells.size // _LOOKED_AT | 1].astype(float)))
-    sizes = sizes[(sizes > 0) & (sizes < np.inf)]
-    return float(sizes[len(sizes) // 2]) if len(sizes) else 0.0
-
-
-def by_chance(call: Operation, marks: Array) -> Array:
-    """The replicates that have more marks than some other has.
-
-    Rounded values that are equal in all replicates were computed alike, and are equal in a plain
-    call too. Those that are equal in only some are so by chance, and rounding may part them.
-    """
-    counts = spread(call, marks).reshape(call.size, -1).sum(axis=1)
-    return counts > counts[call.trace.alive].min()
-
-
-def settle(call: Operation, x: Traced, as_truth: bool = False) -> Any:
-    """The guide's real value. The replicates that have another leave the pass."""
-    require(np.size(x.real) == 1)
-    cells, error = spread(call, dense(call, x)).reshape(call.size), error_of(x)
-    if cells.dtype.kind == "f":
-        is_open = not as_truth or abs(cells) <= error * typical(cells)
-        call.doubt(np.isnan(cells) | ((error > 0) & is_open))
-    call.agree(cells != 0 if as_truth else cells)
-    return x.real

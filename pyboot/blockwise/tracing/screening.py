@@ -21,14 +21,15 @@ import numpy as np
 from pyboot.blockwise.tracing.standins import (
     IMMUTABLE,
     QUERY_VARIABLE,
-    Known,
+    Callback,
+    KnownFunction,
     ReadOnly,
     StandIn,
     operate,
     wrapped,
 )
-from pyboot.blockwise.tracing.trace import Trace
-from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
+from pyboot.blockwise.tracing.trace import Operation, Trace, require
+from pyboot.blockwise.tracing.vocabulary import name_of
 
 # These only pass their arguments around, or use them through operators.
 _HARMLESS = (
@@ -47,7 +48,10 @@ _LIBRARY_FOLDERS = tuple(sysconfig.get_path(key) for key in ("stdlib", "purelib"
 
 
 class Screen:
-    """Screens values for one pass. The same object always gets the same stand-in."""
+    """Gives the stand-in for each value that a function reaches, in one pass.
+
+    The same object always gets the same stand-in.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
@@ -70,12 +74,12 @@ class Screen:
         if isinstance(value, ModuleType):
             return _ScreenedModule(self.trace, (value, self))
         if callable(value) and (name := name_of(value) or _ufunc_name(value)):
-            return Known(self.trace, value, name)
+            return KnownFunction(self.trace, value, name)
         if _is_plain_named_tuple(value):
             return _ScreenedFunction(self.trace, value)
         if type(value) is partial:
             return partial(self(value.func), *self(value.args), **self(value.keywords))
-        if isinstance(value, FunctionType) and not _is_librarys(value):
+        if isinstance(value, FunctionType) and not _is_library_code(value):
             return self.function(value)
         if callable(value) and not name_of(value):
             self.trace.refuse(getattr(value, "__qualname__", type(value).__name__))
@@ -134,6 +138,14 @@ class Screen:
         return self(sys.modules[name if members else name.partition(".")[0]])
 
 
+def as_callback(call: Operation, function: Any) -> Callback:
+    """A function that was handed to pandas. pandas 2 would swap NumPy's divisor for its own."""
+    if isinstance(function, Callback):
+        return function
+    require(callable(function) and function not in (np.std, np.var))
+    return Callback(call.trace, Screen(call.trace)(function))
+
+
 class _ScreenedModule(ReadOnly):
     __slots__ = ()
 
@@ -143,7 +155,7 @@ class _ScreenedModule(ReadOnly):
 
 
 class _ScreenedFunction(ReadOnly):
-    """The copy, out of reach of `function.calls += 1`."""
+    """A screened copy. It refuses attributes, since `function.calls += 1` is a side effect."""
 
     __slots__ = ()
 
@@ -216,13 +228,13 @@ def _has_users_methods(kind: type) -> bool:
     functions = (getattr(x, "fget", None) or getattr(x, "__func__", x) for x in members)
     return any(
         isinstance(function, FunctionType)
-        and not (_is_librarys(function) or str(function.__module__).startswith("namedtuple_"))
+        and not (_is_library_code(function) or str(function.__module__).startswith("namedtuple_"))
         for function in functions
     )
 
 
-def _is_librarys(function: FunctionType) -> bool:
-    """A library's own code would only end in the plain loop later, for a more obscure reason."""
+def _is_library_code(function: FunctionType) -> bool:
+    """A library's code is not screened: it would fail deeper down, for an obscure reason."""
     is_ours = str(function.__module__).partition(".")[0] == "pyboot"
     return is_ours or function.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
 
@@ -231,7 +243,7 @@ def _ufunc_name(value: Any) -> str | None:
     """All ufuncs share one twin, but for those that `frompyfunc` makes of Python code."""
     if not isinstance(value, np.ufunc) or all("O" in types for types in value.types):
         return None
-    return "ufunc" if "ufunc" in TWINS else None
+    return "ufunc"
 
 
 class _Needs(NamedTuple):
@@ -246,11 +258,13 @@ class _Needs(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _needs(code: CodeType) -> _Needs:
-    steps = [step for block in _blocks(code) for step in dis.get_instructions(block)]
+    steps = [step for block in _nested_code(code) for step in dis.get_instructions(block)]
     names = frozenset(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
     pairs = list(itertools.pairwise(steps))
     obstacle = next(filter(None, (_obstacle(code, *pair) for pair in pairs)), "")
-    texts = (text for block in _blocks(code) for text in block.co_consts if isinstance(text, str))
+    texts = (
+        text for block in _nested_code(code) for text in block.co_consts if isinstance(text, str)
+    )
     queried = frozenset(name for text in texts for name in QUERY_VARIABLE.findall(text))
     asks = any(step.opname == "IS_OP" and _constant(before) != "None" for before, step in pairs)
     return _Needs(names, obstacle, queried, asks)
@@ -261,17 +275,17 @@ def _constant(step: dis.Instruction) -> str:
     return step.argrepr if step.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") else ""
 
 
-def _blocks(code: CodeType) -> Iterator[CodeType]:
+def _nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _blocks(constant)
+            yield from _nested_code(constant)
 
 
 def _obstacle(code: CodeType, before: dis.Instruction, step: dis.Instruction) -> str:
     if step.opname in ("STORE_DEREF", "DELETE_DEREF") and step.argval in code.co_freevars:
         return "an assignment to a nonlocal variable"
-    # A stand-in is never the object that it stands for, but none need stand for these.
+    # A stand-in is not the object that it stands for, so `is` works only with these constants.
     if step.opname == "IS_OP" and _constant(before) not in ("None", "True", "False"):
         return "the operator `is`"
     return _FORBIDDEN.get(step.opname, "")

@@ -1,4 +1,4 @@
-"""The objects that a screened function works on, and what becomes of each operation on them."""
+"""The stand-ins that a screened function works on. Each operation on one goes to its twin."""
 
 import datetime
 import operator
@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Expanding, Rolling, SeriesGroupBy
 
-from pyboot.blockwise.tracing.operands import checked, is_pandas, settle
+from pyboot.blockwise.tracing.operands import IS_PANDAS_3, is_pandas
+from pyboot.blockwise.tracing.rounding import agreed_value, checked
 from pyboot.blockwise.tracing.trace import (
     GuideFailed,
     Labelled,
@@ -39,14 +40,12 @@ IMMUTABLE = (
     *(np.number, np.bool_, np.datetime64, np.timedelta64, np.dtype),
     *(datetime.date, datetime.timedelta, pd.Interval, type(pd.NA)),
 )
-_HOLDERS = (DataFrameGroupBy, SeriesGroupBy, Rolling, Expanding)
+_GROUPS_AND_WINDOWS = (DataFrameGroupBy, SeriesGroupBy, Rolling, Expanding)
 _INDEXERS = ("loc", "iloc", "at", "iat")
 # The keywords by which a library function would write to its arguments.
-_WRITING = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
+_WRITING_KEYWORDS = ("out", "overwrite_input", "overwrite_a", "overwrite_b", "inplace")
 # How the text of a `query` refers to a variable.
 QUERY_VARIABLE = re.compile(r"@(\w+)")
-# From pandas 3 on, writing to one pandas object never reaches another.
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class ReadOnly:
@@ -64,7 +63,7 @@ class ReadOnly:
         self._trace.refuse(f"an assignment to .{name}")
 
 
-class Known(ReadOnly):
+class KnownFunction(ReadOnly):
     """A function or a class of the vocabulary."""
 
     __slots__ = ("_name",)
@@ -75,7 +74,7 @@ class Known(ReadOnly):
         object.__setattr__(self, "_name", name)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        return _adapted(self._trace, self._name, self._held, args, keywords)
+        return _adapt_or_operate(self._trace, self._name, self._held, args, keywords)
 
     def __getattr__(self, attribute: str) -> Any:
         if attribute == "__name__":
@@ -83,7 +82,7 @@ class Known(ReadOnly):
         name = f"{self._name}.{attribute}"
         if name not in TWINS:
             self._trace.refuse(name)
-        return Known(self._trace, getattr(self._held, attribute), name)
+        return KnownFunction(self._trace, getattr(self._held, attribute), name)
 
 
 class StandIn(ReadOnly):
@@ -134,9 +133,8 @@ class StandIn(ReadOnly):
         return int(operate(self._trace, "builtins.len", len, (self,)))
 
     def __contains__(self, item: Any) -> bool:
-        return bool(
-            operate(self._trace, _name(self, "__contains__"), operator.contains, (self, item))
-        )
+        name = _name(self, "__contains__")
+        return bool(operate(self._trace, name, operator.contains, (self, item)))
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         self._trace.refuse("a conversion to an array")
@@ -159,7 +157,7 @@ class _Method(ReadOnly):
             return _change(owner, "sort", np.sort, *args, **keywords)
         if keywords.pop("inplace", False):
             return _change(owner, name, method, *args, **keywords)
-        return _adapted(self._trace, _name(owner, name), method, (owner, *args), keywords)
+        return _adapt_or_operate(self._trace, _name(owner, name), method, (owner, *args), keywords)
 
     def __getattr__(self, name: str) -> NoReturn:
         self._trace.refuse(_name(*self._held))
@@ -174,18 +172,13 @@ def _variables(trace: Trace, query: str, frame: FrameType) -> dict[str, Any]:
 
 
 class _Indexer(ReadOnly):
-    """pandas' `loc` or one of its kin."""
+    """pandas' `loc`, `iloc`, `at` or `iat`."""
 
     __slots__ = ()
 
     def __getitem__(self, key: Any) -> Any:
         owner, name = self._held
-        return operate(
-            self._trace,
-            _name(owner, name),
-            lambda real, key: getattr(real, name)[key],
-            (owner, key),
-        )
+        return operate(self._trace, _name(owner, name), partial(item_of, name), (owner, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         owner, name = self._held
@@ -220,16 +213,16 @@ def _add_operators() -> None:
         define(name, lambda *operands, f=function: applied(f, *operands))
     # Python needs one real answer from each of these, on which the replicates must agree.
     for convert in (bool, int, float, hash, str, repr, format, operator.index):
-        define(convert.__name__, lambda x, *rest, f=convert: f(_settled(x, f.__name__), *rest))
+        define(convert.__name__, lambda x, *rest, f=convert: f(_agreed(x, f.__name__), *rest))
 
 
-def _settled(owner: StandIn, purpose: str) -> Any:
+def _agreed(owner: StandIn, purpose: str) -> Any:
     """The guide's real value, once the replicates that have another have left the pass."""
     if not isinstance(owner._held, Traced):
         return owner._held
     name = "a branch" if purpose == "bool" else f"{purpose}()"
     call = Operation(owner._trace, name, real_of, (owner._held,))
-    return answer(call, partial(settle, as_truth=purpose == "bool"))
+    return run_twin(call, partial(agreed_value, as_truth=purpose == "bool"))
 
 
 def operate(
@@ -245,27 +238,29 @@ def operate(
     One that only `reads` an attribute needs no entry in the vocabulary, if its owner is fixed.
     """
     keywords = keywords or {}
-    if not (reads or name in TWINS) or any(keywords.get(key) is not None for key in _WRITING):
+    if not (reads or name in TWINS) or any(
+        keywords.get(key) is not None for key in _WRITING_KEYWORDS
+    ):
         trace.refuse(name)
     if isinstance(function, np.ufunc) and len(args) > function.nin:
         trace.refuse(f"{function.__name__} that writes to an argument")
     args, keywords = _unwrapped(trace, (args, keywords))
     if not varying_in((args, keywords)):
-        result = trace.really(function, args, keywords)
+        result = trace.call_library(function, args, keywords)
         is_cell = type(result) in (list, dict) and name.endswith(("__getitem__", *_INDEXERS))
         return wrapped(trace, result, is_callers=reads or is_cell)
     trace.count_operation()
     try:
         with np.errstate(all="ignore"):
-            result = trace.really(function, *real_of((args, keywords)))
+            result = trace.call_library(function, *real_of((args, keywords)))
     except Exception:
         trace.cause = name
         trace.stop(GuideFailed())
     call = Operation(trace, name, function, args, keywords, result)
-    return answer(call, partial(_by_twin, TWINS.get(name) or _by_settling))
+    return run_twin(call, partial(_by_twin, TWINS.get(name) or _with_agreed_counts))
 
 
-def _adapted(trace: Trace, name: str, *call: Any) -> Any:
+def _adapt_or_operate(trace: Trace, name: str, *call: Any) -> Any:
     adapter: Callable[..., Any] = ADAPTERS.get(name) or operate
     return adapter(trace, name, *call)
 
@@ -278,7 +273,7 @@ def performed(
     return held_by(call.trace, operate(call.trace, name, function, *given))
 
 
-def answer(call: Operation, compute: Callable[..., Any]) -> Any:
+def run_twin(call: Operation, compute: Callable[..., Any]) -> Any:
     """Whatever goes wrong in a twin, such as an argument that it lacks, means the plain loop."""
     if call.trace.in_real_call:
         call.trace.refuse("an inner function that uses a resampled value")
@@ -287,7 +282,7 @@ def answer(call: Operation, compute: Callable[..., Any]) -> Any:
             return compute(call, *call.args, **call.keywords)
     except Unknown as unknown:
         if unknown is not call.trace.stopped:
-            unknown.args = (call.name + f" of {unknown}" * bool(str(unknown)),)
+            unknown.args = (f"{call.name} of {unknown}" if str(unknown) else call.name,)
         call.trace.stop(unknown)
     except Stop as stop:
         call.trace.stop(stop)
@@ -299,20 +294,22 @@ def answer(call: Operation, compute: Callable[..., Any]) -> Any:
 
 def _by_twin(twin: Callable[..., Any], call: Operation, /, *args: Any, **keywords: Any) -> Any:
     if call.name.startswith("result.") and isinstance(args[0].value, Record):
-        twin = _part
+        twin = _part_of_record
     return _standing_for(call, call.result, twin(call, *args, **keywords))
 
 
-def _by_settling(call: Operation, /, *_: Any, **__: Any) -> Any:
+def _with_agreed_counts(call: Operation, /, *_: Any, **__: Any) -> Any:
     """Without a twin, only counts may vary, as in `np.arange(len(x))`."""
     for each in call.varying:
         if not isinstance(each.real, int | np.integer):
             raise Unknown
-        settle(call, each)
+        agreed_value(call, each)
     return call.result
 
 
-def _part(call: Operation, record: Traced, key: int | None = None) -> Any:
+def _part_of_record(call: Operation, record: Traced, key: int | None = None) -> Any:
+    """The twin of an attribute, an item or the unpacking of a result with named parts."""
+
     def made(name: str) -> Any:
         # A part without a twin may still be unpacked. Only its use means the plain loop.
         part = record.value.parts.get(name, Record({}))
@@ -332,13 +329,13 @@ def _standing_for(call: Operation, real: Any, value: Any) -> Any:
         return type(value)(_standing_for(call, *pair) for pair in zip(real, value, strict=True))
     if type(value) is dict:
         return {key: _standing_for(call, real[key], value[key]) for key in real}
-    if isinstance(value, Traced):
-        value = Labelled(value.value, value.labels)
-    value, labels = (value.value, value.labels) if isinstance(value, Labelled) else (value, None)
+    labels = None
+    if isinstance(value, Traced | Labelled):
+        value, labels = value.value, value.labels
     if isinstance(value, Numbers):
         value = checked(call, real, value)
         if type(real) is bool and call.trace.needs_real_bools:
-            return settle(call, Traced(real, value))
+            return agreed_value(call, Traced(real, value))
     return StandIn(call.trace, Traced(real, value, labels if is_pandas(real) else None))
 
 
@@ -362,7 +359,7 @@ def _unwrapped(trace: Trace, given: Any) -> Any:
     """Arguments as a twin gets them: real objects, but for those that vary."""
     if isinstance(given, IMMUTABLE):
         return given
-    if isinstance(given, StandIn | Known):
+    if isinstance(given, StandIn | KnownFunction):
         return given._held
     if isinstance(given, list | Iterator | KeysView | ValuesView):
         return [_unwrapped(trace, item) for item in given]
@@ -416,6 +413,11 @@ def _held(value: Any) -> Any:
     return value._held if isinstance(value, StandIn) else value
 
 
+def item_of(indexer: str, real: Any, key: Any) -> Any:
+    """`real[key]`, or with an `indexer` such as "iloc", `real.iloc[key]`."""
+    return (getattr(real, indexer) if indexer else real)[key]
+
+
 def _with_item(indexer: str, real: Any, key: Any, value: Any) -> Any:
     changed = real.copy()
     (getattr(changed, indexer) if indexer else changed)[key] = value
@@ -432,7 +434,9 @@ def _change(owner: StandIn, name: str, changed: Any, /, *args: Any, **keywords: 
     """Change an object by making a changed copy, so that an abandoned pass leaves no mark."""
     result = operate(owner._trace, _name(owner, name), changed, (owner, *args), keywords)
     replaces_column = name == "__setitem__" and isinstance(args[0], str) and owner.ndim == 2
-    become(owner, result, keeps_cells=replaces_column or name in ("columns=", "index=", "name="))
+    replace_held(
+        owner, result, keeps_cells=replaces_column or name in ("columns=", "index=", "name=")
+    )
 
 
 def _update(owner: StandIn, result: Any) -> Any:
@@ -443,15 +447,16 @@ def _update(owner: StandIn, result: Any) -> Any:
     new = real_of(result._held)
     if isinstance(real, np.ndarray) and (real.dtype, real.shape) != (new.dtype, new.shape):
         owner._trace.refuse("an update that changes an array's type")
-    become(owner, result)
+    replace_held(owner, result)
     return owner
 
 
-def become(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
+def replace_held(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
+    """Make `owner` stand for `result`, unless the real change would show in another object."""
     real, others = real_of(owner._held), list(owner._trace.standins.values())
     reals = [real_of(other._held) for other in others if other is not owner and other is not result]
     # Groups and windows hold the object that they were made from.
-    reals = [each.obj if isinstance(each, _HOLDERS) else each for each in reals]
+    reals = [each.obj if isinstance(each, _GROUPS_AND_WINDOWS) else each for each in reals]
     is_shared = any(each is real or (not keeps_cells and _overlap(real, each)) for each in reals)
     if owner._is_callers or is_shared:
         owner._trace.refuse("a change to an object that is shared")
@@ -459,7 +464,7 @@ def become(owner: StandIn, result: StandIn, keeps_cells: bool = False) -> None:
 
 
 def _overlap(one: Any, other: Any) -> bool:
-    if _COPIES_ON_WRITE and is_pandas(one) and is_pandas(other):
+    if IS_PANDAS_3 and is_pandas(one) and is_pandas(other):
         return False
     return any(np.may_share_memory(a, b) for a in _arrays(one) for b in _arrays(other))
 

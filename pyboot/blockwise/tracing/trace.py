@@ -1,13 +1,13 @@
-"""One pass of a function over a block: which replicates it still speaks for, and its operations.
+"""One pass of a function over a block: the replicates that are still in it, and its operations.
 
-The block's first replicate is the *guide*. Every operation is really made on the guide's real
-objects, which settles types, shapes and labels, and checks the operation's blockwise twin.
+The block's first replicate is the *guide*. Every operation is call_library made on the guide's real
+objects, which gives the types, shapes and labels, and checks the operation's blockwise twin.
 """
 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,7 +20,7 @@ FEWEST_REPLICATES = 8
 MOST_CELLS = 2**23
 # An operation costs as much as hundreds of plain ones on numbers, so a long loop cannot pay.
 _FREE_OPERATIONS, _OPERATIONS_PER_REPLICATE = 500, 2
-# What the cache may hold. Even a small entry counts for something, since entries are searched.
+# The cells that the cache may hold. Even a small entry counts, since entries are searched.
 _MOST_KEPT, _CELLS_OF_AN_ENTRY = 2**22, 2**16
 
 
@@ -41,7 +41,7 @@ class Misaligned(Unknown):
 
 
 class GuideFailed(Stop):
-    """The guide raised an error or proved doubtful, so it cannot lead the others."""
+    """The guide raised an error or proved doubtful, so another replicate must be the guide."""
 
 
 class TooLarge(Stop):
@@ -49,7 +49,7 @@ class TooLarge(Stop):
 
 
 class Trace:
-    """`alive` marks the replicates that the pass speaks for.
+    """`alive` marks the replicates that are still in the pass.
 
     A replicate that takes another branch than the guide gets a number in `groups`, which it shares
     with those that go its way. One that is neither alive nor in a group is doubtful.
@@ -85,7 +85,7 @@ class Trace:
     def refuse(self, what: str) -> NoReturn:
         self.stop(Unknown(what))
 
-    def really(self, function: Callable[..., Any], args: Any, keywords: Any) -> Any:
+    def call_library(self, function: Callable[..., Any], args: Any, keywords: Any) -> Any:
         """Call a library, which may call back into the function."""
         was_in_real_call, self.in_real_call = self.in_real_call, True
         try:
@@ -105,16 +105,34 @@ class Trace:
 
 
 @dataclass(frozen=True, eq=False)
+class LabelHistory:
+    """How row labels that differ between replicates came about. Equal histories mean equal labels.
+
+    "drawn": the data's own labels, `source`, of the selected `rows`.
+    "keyed": the keys `source`, such as the names of groups. The replicates marked in `ties` may
+        have them in another order in a plain call.
+    "fixed": the labels `source`, whichever rows a replicate holds.
+    "renumbered": 0, 1, 2... for as many `rows` as a replicate holds.
+    "masked", "taken": those of the history `source`, for the `rows` that were picked from it.
+    "unknown": labels that are known to be the same only as themselves.
+    """
+
+    step: Literal["drawn", "keyed", "fixed", "renumbered", "masked", "taken", "unknown"]
+    source: Any = None
+    rows: Any = None
+    ties: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Traced:
     """What a twin gets for an argument that varies: the guide's real object, and the block's value.
 
-    `labels` is None if every replicate has the row labels of `real`. Otherwise it records how the
-    labels came about, so that two Series can be known to have the same.
+    `labels` is None if every replicate has the row labels of `real`.
     """
 
     real: Any
     value: Any
-    labels: Any = None
+    labels: LabelHistory | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +140,7 @@ class Labelled:
     """What a twin returns for a pandas object whose row labels differ between replicates."""
 
     value: Any
-    labels: Any
+    labels: LabelHistory
 
 
 @dataclass(frozen=True)
@@ -151,14 +169,14 @@ class Operation:
     def varying(self) -> list[Traced]:
         return varying_in((self.args, self.keywords))
 
-    def again(self, substitute: Callable[[Traced], Any]) -> Any:
+    def rerun(self, substitute: Callable[[Traced], Any]) -> Any:
         """The real function's result with something else in place of each varying argument."""
         args, keywords = substituted((self.args, self.keywords), substitute)
-        return self.trace.really(self.function, args, keywords)
+        return self.trace.call_library(self.function, args, keywords)
 
-    def doubt(self, doubtful: Array) -> None:
-        """Leave to plain calls the replicates that have a mark anywhere in their row."""
-        marked = doubtful.reshape(self.size, -1).any(axis=1) & self.trace.alive
+    def doubt(self, marks: Any) -> None:
+        """Leave to plain calls the replicates that have a mark. One row of marks is for all."""
+        marked = np.any(marks, axis=tuple(range(1, np.ndim(marks)))) & self.trace.alive
         if marked.any():
             self.trace.alive &= ~marked
             self.trace.cause = self.name
@@ -166,7 +184,7 @@ class Operation:
                 raise GuideFailed
 
     def doubt_guide(self, is_doubtful: Any) -> None:
-        """Have another replicate lead, where the others may be sound though the guide is not."""
+        """Give the guide alone a plain call, so that the next replicate becomes the guide."""
         self.doubt((np.arange(self.size) == 0) & bool(is_doubtful))
 
     def agree(self, facts: Array) -> None:
@@ -180,7 +198,7 @@ class Operation:
             trace.cause = self.name
 
     def sound(self, cells: Array) -> Array:
-        """The cells, with the guide's in place of whatever the replicates that left now hold."""
+        """The cells, with the guide's in place of the junk of replicates that left the pass."""
         alive = self.trace.alive
         if alive.all() or len(cells) == 1:
             return cells

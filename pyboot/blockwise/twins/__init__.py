@@ -4,11 +4,12 @@ A twin takes the `Operation` and then the real call's arguments, with `Traced` f
 It returns the result's value for the block. An argument that it does not name means the plain loop.
 """
 
-from pyboot.blockwise.twins import (
-    algebra,
-    cells,
-    fixed,
+from pyboot.blockwise.twins import (  # noqa: F401  (each enters its twins in the table)
+    correlations,
+    elementwise,
+    fixed_arguments,
     groups,
+    linear_algebra,
     metrics,
     models,
     ordering,
@@ -23,23 +24,3 @@ from pyboot.blockwise.twins import (
     summaries,
     tallies,
 )
-
-__all__ = [
-    "algebra",
-    "cells",
-    "fixed",
-    "groups",
-    "metrics",
-    "models",
-    "ordering",
-    "picking",
-    "query",
-    "recipes",
-    "regression",
-    "scikit_learn",
-    "scipy_stats",
-    "shapes",
-    "statsmodels_fits",
-    "summaries",
-    "tallies",
-]

@@ -1,4 +1,4 @@
-"""Twins of pandas' summaries by group: `groupby`, `value_counts` and `crosstab`."""
+"""Twins of pandas' `groupby`, and the grouping that tallies use too."""
 
 import operator
 from collections.abc import Callable
@@ -11,12 +11,12 @@ import pandas as pd
 
 from pyboot.blockwise.selection import Drawn, Selection, gathered
 from pyboot.blockwise.tracing.operands import (
-    Keys,
+    IS_PANDAS_3,
     aligned,
     as_rows,
     by_row,
-    column,
-    dense,
+    column_named,
+    dense_for_each,
     error_of,
     has_same_labels,
     is_pandas,
@@ -28,20 +28,20 @@ from pyboot.blockwise.tracing.operands import (
     spread,
     with_labels,
 )
+from pyboot.blockwise.tracing.rounding import finite
+from pyboot.blockwise.tracing.screening import as_callback
 from pyboot.blockwise.tracing.standins import performed
-from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
+from pyboot.blockwise.tracing.trace import LabelHistory, Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import Twin, methods
 from pyboot.blockwise.twins.picking import masked
 from pyboot.blockwise.twins.shapes import reset_index
 from pyboot.blockwise.twins.summaries import (
     SUMMARIES,
     Summary,
-    as_callback,
+    cached_sample,
     count,
     quantile,
-    remembered,
     sample_of,
-    settled,
     stacked,
 )
 from pyboot.blockwise.values import Numbers, Rows
@@ -51,8 +51,6 @@ from pyboot.engine import LeaveOut, Sample, Weights
 # Up to this many groups are summarized one by one. More are padded to one size and done at once.
 _FEW_GROUPS = 16
 _GROUPBYS = "SeriesGroupBy DataFrameGroupBy"
-# Before pandas 3, a category without rows is a group by default.
-_OBSERVED = int(pd.__version__.partition(".")[0]) >= 3
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,8 @@ class Groups:
     indexed: Traced | None = None
     _sizes: list[Array] = field(default_factory=list)
 
-    def as_first_seen(self, call: Operation) -> Selection:
-        """The keys in the order in which each replicate comes to them, and then the others."""
+    def by_first_appearance(self, call: Operation) -> Selection:
+        """The keys in order of first appearance in each replicate, and then the absent ones."""
         selection, size = self.codes.value.selection, len(self.keys)
         call.reserve(selection.n)
         positions, codes = selection.resamples.positions, by_row(call, self.codes)
@@ -102,26 +100,23 @@ class Groups:
 
     def _summarized(self, call: Operation, x: Any, summary: Summary, skipna: bool) -> Numbers:
         both, weights = sample_of(call, x, self.codes)
-        values, codes = both.columns
+        (values, codes), groups = both.columns, range(len(self.keys))
         keep = np.ones(codes.shape[-1], bool) if both.keep is None else both.keep
         if skipna and np.isnan(values).any():
             keep = keep & ~np.isnan(values)
-        is_few = len(self.keys) <= _FEW_GROUPS
-        if isinstance(weights, LeaveOut) and is_few and both.is_fixed:
-            samples = (
-                remembered(call, Sample([values], keep & (codes == g))) for g in self._places
-            )
-            parts = [summary(sample, weights) for sample in samples]
-        elif codes.ndim == 2:
-            call.reserve(codes.shape[1] * max(len(self.keys) // _FEW_GROUPS, 1))
-            parts = [summary(Sample([values], keep & (codes == g)), weights) for g in self._places]
+        is_few = len(groups) <= _FEW_GROUPS
+        masked_samples = (Sample([values], keep & (codes == g)) for g in groups)
+        if isinstance(weights, LeaveOut) and is_few and both.is_fixed:  # which has closed forms
+            parts = [summary(cached_sample(call, sample), weights) for sample in masked_samples]
+        elif codes.ndim == 2:  # a row's group differs between replicates
+            call.reserve(codes.shape[1] * max(len(groups) // _FEW_GROUPS, 1))
+            parts = [summary(sample, weights) for sample in masked_samples]
         elif is_few:
-            members = (np.flatnonzero(codes == g) for g in self._places)
+            members = (np.flatnonzero(codes == g) for g in groups)
             parts = [_of_rows(summary, values, keep, weights, rows) for rows in members]
         else:
-            return _all_at_once(
-                call, summary, values, keep & (codes >= 0), weights, codes, len(self.keys)
-            )
+            keep = keep & (codes >= 0)
+            return _all_at_once(call, summary, values, keep, weights, codes, len(groups))
         return stacked(parts, axis=1)
 
     def series(self, call: Operation, found: Numbers) -> Any:
@@ -129,13 +124,15 @@ class Groups:
         held = self.sizes(call) > 0
         is_held = held.reshape(*held.shape, *[1] * (found.cells.ndim - 2))
         call.doubt(~np.isfinite(found.cells) & is_held)
-        order = Selection.in_place(*held.shape) if self.is_sorted else self.as_first_seen(call)
-        selection = order if held.all() else order.where(held)
+        order = (
+            Selection.in_place(*held.shape) if self.is_sorted else self.by_first_appearance(call)
+        )
+        selection = order.narrowed(held)
         require(call.result.index.equals(self.keys[selection.first()]), "empty groups")
         if self.is_sorted and (held == held[0])[call.trace.alive].all():
             return replace(found, cells=found.cells[:, held[0]])
-        keys = Keys(self.keys.set_names(call.result.index.names))
-        return with_labels(Rows(selection, found), ("keyed", keys, selection))
+        keys = self.keys.set_names(call.result.index.names)
+        return with_labels(Rows(selection, found), LabelHistory("keyed", keys, selection))
 
     def parts(self, call: Operation) -> list[Traced]:
         """The rows of each group that the guide has. Other replicates must have the same groups."""
@@ -147,10 +144,6 @@ class Groups:
         mask = performed(call, "operator.eq", np.equal, self.codes, place)
         rows = masked(call, self.source, mask)
         return Traced(real_of(self.source)[mask.real], rows.value, rows.labels)
-
-    @property
-    def _places(self) -> range:
-        return range(len(self.keys))
 
 
 def _of_rows(summary: Summary, x: Array, keep: Array, weights: Weights, rows: Array) -> Numbers:
@@ -188,20 +181,25 @@ def grouped(call: Operation, source: Any, keys: list[Any], dropna: bool = True) 
         if is_pandas(real_of(key)) and is_pandas(real_of(source)):
             require_same_labels(source, key)
     coded = [_coded(call, key, dropna) for key in keys]
-    lined = aligned(call, *(codes for codes, _ in coded))
-    shape = [len(levels) for _, levels in coded]
-    cells, index = lined.arrays[0], coded[0][1]
-    if len(keys) > 1:
-        arrays = np.broadcast_arrays(*lined.arrays)
-        cells = np.ravel_multi_index(arrays, shape, mode="clip")
-        cells[np.any([array < 0 for array in arrays], axis=0)] = -1
-        used, codes = np.unique(np.append(-1, cells), return_inverse=True)
-        cells, places = codes[1:].reshape(cells.shape) - 1, np.unravel_index(used[1:], shape)
-        index = pd.MultiIndex.from_arrays([c[1][p] for c, p in zip(coded, places, strict=True)])
-    selection = lined.selection or Selection.in_place(call.size, cells.shape[1])
+    inputs = aligned(call, *(codes for codes, _ in coded))
+    cells, index = _crossed(inputs.arrays, [levels for _, levels in coded])
+    selection = inputs.selection or Selection.in_place(call.size, cells.shape[1])
     value = Rows(selection, cells[0] if len(cells) == 1 else Numbers(cells))
     real = gathered(cells[:1], selection.first()[None])[0]
     return Groups(source, Traced(real, value), index)
+
+
+def _crossed(codes: list[Array], levels: list[pd.Index]) -> tuple[Array, pd.Index]:
+    """The codes and levels of the combinations of keys that occur. A missing key has code -1."""
+    if len(codes) == 1:
+        return codes[0], levels[0]
+    arrays, shape = np.broadcast_arrays(*codes), [len(each) for each in levels]
+    cells = np.ravel_multi_index(arrays, shape, mode="clip")
+    cells[np.any([array < 0 for array in arrays], axis=0)] = -1
+    used, places = np.unique(np.append(-1, cells), return_inverse=True)
+    pairs = zip(levels, np.unravel_index(used[1:], shape), strict=True)
+    index = pd.MultiIndex.from_arrays([each[picked] for each, picked in pairs])
+    return places[1:].reshape(cells.shape) - 1, index
 
 
 def _coded(call: Operation, key: Any, dropna: bool) -> tuple[Traced, pd.Index]:
@@ -242,20 +240,21 @@ def _groupby(
     **settings: Any,
 ) -> Groups:
     require(settings.keys() <= {"observed", "group_keys"} and (by is None or level is None))
-    given = level if by is None else by
-    keys = [
-        _key(call, x, key, by is None) for key in (given if isinstance(given, list) else [given])
-    ]
+    is_level = by is None
+    keys = [_key(call, x, key, is_level) for key in _as_list(level if is_level else by)]
     require(sort or dropna, "missing keys")
     groups = grouped(call, x, keys, dropna)
-    if not settings.get("observed", _OBSERVED) and any(map(_is_categorical, keys)):
+    if not settings.get("observed", IS_PANDAS_3) and any(map(_is_categorical, keys)):
         call.doubt(groups.sizes(call) == 0)
     indexed = None
     if not as_index:
-        indexed = performed(
-            call, call.name, call.function, *call.args, **call.keywords | {"as_index": True}
-        )
+        keywords = call.keywords | {"as_index": True}
+        indexed = performed(call, call.name, call.function, *call.args, **keywords)
     return replace(groups, is_sorted=sort, indexed=indexed)
+
+
+def _as_list(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [given]
 
 
 def _key(call: Operation, x: Any, key: Any, is_level: bool) -> Any:
@@ -264,20 +263,19 @@ def _key(call: Operation, x: Any, key: Any, is_level: bool) -> Any:
     if not np.isscalar(key):
         return key
     if not is_level and ndim(x) == 2 and key in real.columns:
-        return column(x, real.columns.get_loc(key))
+        return column_named(x, key)
     if labels_of(x) is None:
         return real.index.get_level_values(key)
     labels = labels_as_rows(call, x)
-    return Traced(
-        real.index.get_level_values(key), replace(labels, data=labels.data.get_level_values(key))
-    )
+    level = Rows(labels.selection, labels.data.get_level_values(key))
+    return Traced(real.index.get_level_values(key), level)
 
 
 def _is_categorical(key: Any) -> bool:
     return isinstance(getattr(real_of(key), "dtype", None), pd.CategoricalDtype)
 
 
-def _chosen(call: Operation, x: Traced, key: Any) -> Groups:
+def _choose_columns(call: Operation, x: Traced, key: Any) -> Groups:
     groups = x.value
     source = performed(call, "DataFrame.__getitem__", operator.getitem, groups.source, key)
     indexed = groups.indexed and performed(call, call.name, operator.getitem, groups.indexed, key)
@@ -288,7 +286,7 @@ def _columns_named(x: Traced, names: Any) -> list[Any]:
     source = x.value.source
     if ndim(source) == 1:
         return [source] * len(names)
-    return [column(source, real_of(source).columns.get_loc(name)) for name in names]
+    return [column_named(source, name) for name in names]
 
 
 def _summary(how: Any, call: Operation, groups: Groups, x: Any, **options: Any) -> Numbers:
@@ -306,7 +304,7 @@ def _summary(how: Any, call: Operation, groups: Groups, x: Any, **options: Any) 
 def _applied(call: Operation, groups: Groups, function: Callable[[Any], Any]) -> Numbers:
     results = [function(part) for part in groups.parts(call)]
     require(all(labels_of(result) is None for result in results))
-    found = spread(call, dense(call, results))
+    found = dense_for_each(call, results)
     cells = np.zeros((call.size, len(groups.keys), *found.shape[2:]))
     cells[:, groups.sizes(call)[0] > 0] = found
     return Numbers(cells, error_of(results))
@@ -336,18 +334,17 @@ def _quantile(call: Operation, x: Traced, q: Any = 0.5) -> Any:
     require(groups.is_sorted and ndim(groups.source) == 1)
     call.agree(held := groups.sizes(call) > 0)
     found = _summary(quantile, call, groups, groups.source, q=q)
-    return settled(call, replace(found, cells=found.cells[:, held[0]]))
+    return finite(call, replace(found, cells=found.cells[:, held[0]]))
 
 
 def _agg(call: Operation, x: Traced, func: Any = None, **named: Any) -> Any:
     if func is None:
         pairs = [how if isinstance(how, tuple) else (None, how) for how in named.values()]
     elif isinstance(func, dict):
-        listed = {name: how if isinstance(how, list) else [how] for name, how in func.items()}
-        pairs = [(name, how) for name, hows in listed.items() for how in hows]
+        pairs = [(name, how) for name, hows in func.items() for how in _as_list(hows)]
     elif isinstance(func, list):
-        pairs = [(name, how) for name in call.result.columns.unique(0) for how in func]
-        pairs = pairs if ndim(x.value.source) == 2 else [(None, how) for how in func]
+        names = call.result.columns.unique(0) if ndim(x.value.source) == 2 else [None]
+        pairs = [(name, how) for name in names for how in func]
     else:
         return _each_column(func, call, x, **named)
     require(func is None or not named)
@@ -355,13 +352,15 @@ def _agg(call: Operation, x: Traced, func: Any = None, **named: Any) -> Any:
 
 
 def _apply(call: Operation, x: Traced, func: Any, include_groups: bool = False) -> Any:
-    """A frame's function may see its key columns or not, so it must not notice."""
+    """Whether a frame's function sees the key columns depends on pandas, so pandas is asked."""
     source = x.value.source
     require(x.value.indexed is None, "as_index=False")
     if ndim(source) == 2:
         seen: list[Any] = []
-        call.trace.really(x.real.apply, (lambda part: seen.append(list(part)),), call.keywords)
-        x = replace(x, value=_chosen(call, x, seen[0]))
+        call.trace.call_library(
+            x.real.apply, (lambda part: seen.append(list(part)),), call.keywords
+        )
+        x = replace(x, value=_choose_columns(call, x, seen[0]))
     return x.value.series(call, _applied(call, x.value, as_callback(call, func)))
 
 
@@ -371,16 +370,16 @@ def _transform(call: Operation, x: Traced, func: Any) -> Any:
         return _transformed(call, groups, as_callback(call, func))
     found = _summary(func, call, groups, groups.source)
     call.doubt(~np.isfinite(found.cells) & (groups.sizes(call) > 0))
-    lined = aligned(call, groups.codes)
-    require(lined.arrays[0].min() >= 0, "missing keys")
-    cells = gathered(found.cells, spread(call, lined.arrays[0]))
-    return with_labels(lined.value(cells, found.error), labels_of(groups.source))
+    inputs = aligned(call, groups.codes)
+    require(inputs.arrays[0].min() >= 0, "missing keys")
+    cells = gathered(found.cells, spread(call, inputs.arrays[0]))
+    return with_labels(inputs.value(cells, found.error), labels_of(groups.source))
 
 
 def _transformed(call: Operation, groups: Groups, function: Callable[[Any], Any]) -> Any:
     """Each group's rows get the function's values for them."""
-    lined, errors = aligned(call, groups.codes), []
-    codes, held = lined.arrays[0], np.flatnonzero(groups.sizes(call)[0])
+    inputs, errors = aligned(call, groups.codes), []
+    codes, held = inputs.arrays[0], np.flatnonzero(groups.sizes(call)[0])
     call.reserve(codes.shape[1])
     require(groups.codes.value.selection.is_same(groups.source.value.selection))
     cells = np.full((call.size, codes.shape[1]), np.nan)
@@ -390,7 +389,7 @@ def _transformed(call: Operation, groups: Groups, function: Callable[[Any], Any]
         cells = np.where(codes == g, own.arrays[0], cells)
         errors.append(own.error)
     require(call.result.dtype == float)
-    return with_labels(lined.value(cells, largest(errors)), labels_of(groups.source))
+    return with_labels(inputs.value(cells, largest(errors)), labels_of(groups.source))
 
 
 def _iterated(call: Operation, x: Traced) -> Any:
@@ -414,15 +413,14 @@ def _with_keys_as_columns(twin: Twin) -> Twin:
     def either(call: Operation, x: Traced, /, *args: Any, **keywords: Any) -> Any:
         if (indexed := x.value.indexed) is None:
             return twin(call, x, *args, **keywords)
-        return reset_index(
-            call, performed(call, call.name, call.function, indexed, *args, **keywords)
-        )
+        by_key = performed(call, call.name, call.function, indexed, *args, **keywords)
+        return reset_index(call, by_key)
 
     return either
 
 
 methods("Series DataFrame", "groupby", _groupby)
-methods("DataFrameGroupBy", "__getitem__", _chosen)
+methods("DataFrameGroupBy", "__getitem__", _choose_columns)
 for _name in {*SUMMARIES, "size", "count"} - {"kurtosis"}:
     methods(_GROUPBYS, _name, _with_keys_as_columns(partial(_each_column, _name)))
 methods(_GROUPBYS, "quantile", _with_keys_as_columns(_quantile))

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.tracing.operands import aligned, error_of, ndim, rows_of
+from pyboot.blockwise.tracing.operands import aligned, error_of, fixed_rows, ndim
+from pyboot.blockwise.tracing.rounding import CANCELLED, MARGIN, finite, is_exact, rounded
 from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
-from pyboot.blockwise.tracing.vocabulary import functions
+from pyboot.blockwise.tracing.vocabulary import Twin, functions
 from pyboot.blockwise.twins import summaries
-from pyboot.blockwise.twins.cells import CANCELLED, MARGIN
-from pyboot.blockwise.twins.summaries import sample_of, settled
+from pyboot.blockwise.twins.summaries import sample_of
 from pyboot.blockwise.values import ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.engine import Sample, Weights, area_under_roc, average_precision, kappa
 
 # scikit-learn keeps probabilities this far from 0 and 1, and divisors this far from 0.
 _EPSILON = float(np.finfo(float).eps)
-# A replicate's table has the square of this many cells, at most.
+# With more classes, a confusion matrix for each replicate would be too large to pay.
 _MOST_CLASSES = 64
 
 
@@ -50,7 +50,7 @@ def _mean(terms: Array, sample: Sample, weights: Weights) -> Array:
 
 
 def _score(call: Operation, cells: Array) -> Numbers:
-    return settled(call, Numbers(cells, ROUNDING), call.args, call.keywords)
+    return finite(call, rounded(cells, call.args, call.keywords))
 
 
 # Numbers
@@ -110,7 +110,7 @@ def _explained(
 
 def _labels(call: Operation, x: Any) -> Any:
     """The labels of all rows, whether a replicate holds them or not."""
-    if (rows := rows_of(x)) and rows.is_fixed:
+    if rows := fixed_rows(x):
         return np.asarray(rows.data)
     return aligned(call, x).arrays[0] if isinstance(x, Traced) else np.asarray(x)
 
@@ -131,8 +131,7 @@ def _coded(call: Operation, x: Any, classes: list[Any]) -> Any:
     codes = table[found].reshape(labels.shape)
     if not isinstance(x, Traced):
         return codes
-    is_fixed = (rows := rows_of(x)) and rows.is_fixed
-    value = Rows(x.value.selection, codes) if is_fixed else aligned(call, x).value(codes)
+    value = Rows(x.value.selection, codes) if fixed_rows(x) else aligned(call, x).value(codes)
     return Traced(np.zeros(np.shape(x.real)), value)
 
 
@@ -146,7 +145,7 @@ def _accuracy(call: Operation, y_true: Any, y_pred: Any, *, sample_weight: Any =
 def _tables(
     call: Operation, y_true: Any, y_pred: Any, sample_weight: Any = None
 ) -> tuple[Array, list[Any]]:
-    """Each replicate's table of true by predicted classes, of which all have the guide's."""
+    """Each replicate's confusion matrix. One with other classes than the guide leaves the pass."""
     classes = _classes(call, y_true, y_pred)
     coded, k = [_coded(call, x, classes) for x in (y_true, y_pred)], len(classes)
     call.reserve(k * k)
@@ -189,9 +188,9 @@ def _confusion_matrix(
         tables = np.pad(tables, [(0, 0), (0, 1), (0, 1)])[:, places[:, None], places]
         call.doubt(tables.sum(axis=(1, 2)) == 0)
     if normalize:
-        axis = {"true": 2, "pred": 1, "all": (1, 2)}[normalize]
-        tables = tables / tables.sum(axis=axis, keepdims=True)  # type: ignore[call-overload]
-    return settled(call, Numbers(tables, ROUNDING * (sample_weight is not None)))
+        axes = {"true": (2,), "pred": (1,), "all": (1, 2)}[normalize]
+        tables = tables / tables.sum(axis=axes, keepdims=True)
+    return finite(call, Numbers(tables, ROUNDING * (sample_weight is not None)))
 
 
 def _f_score(
@@ -219,7 +218,7 @@ def _f_score(
     return _score(call, scores if average is None else scores.mean(axis=1))
 
 
-def _all_three(
+def _precision_recall_fscore(
     call: Operation, y_true: Any, y_pred: Any, *, beta: float = 1, **options: Any
 ) -> Any:
     """Precision, recall and the F-score; and without an average, how many truly have each class."""
@@ -242,7 +241,7 @@ def _kappa(
     call: Operation, y1: Any, y2: Any, *, weights: str | None = None, sample_weight: Any = None
 ) -> Numbers:
     power = [None, "linear", "quadratic"].index(weights)
-    return _near_zero_doubted(call, kappa(_tables(call, y1, y2, sample_weight)[0], power))
+    return _agreement(call, kappa(_tables(call, y1, y2, sample_weight)[0], power))
 
 
 def _matthews(call: Operation, y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Numbers:
@@ -251,10 +250,10 @@ def _matthews(call: Operation, y_true: Any, y_pred: Any, *, sample_weight: Any =
     call.doubt(((true > 0).sum(axis=1) < 2) | ((given > 0).sum(axis=1) < 2))
     n = true.sum(axis=1)
     spreads = (n**2 - np.vecdot(true, true)) * (n**2 - np.vecdot(given, given))
-    return _near_zero_doubted(call, (n * hits.sum(axis=1) - np.vecdot(true, given)) / spreads**0.5)
+    return _agreement(call, (n * hits.sum(axis=1) - np.vecdot(true, given)) / spreads**0.5)
 
 
-def _near_zero_doubted(call: Operation, cells: Array) -> Numbers:
+def _agreement(call: Operation, cells: Array) -> Numbers:
     """Agreement that is just that of chance may be 0 in a plain call, or 1e-16."""
     call.doubt(abs(cells) < CANCELLED)
     return _score(call, cells)
@@ -316,7 +315,7 @@ def _area(call: Operation, x: Any, y: Any) -> Any:
 def _average_precision(
     call: Operation, y_true: Any, y_score: Any, *, pos_label: Any = 1, sample_weight: Any = None
 ) -> Numbers:
-    require(not np.any(error_of(y_score)), "computed scores")
+    require(is_exact(y_score), "computed scores")
     sample, weights = _events(call, y_true, y_score, sample_weight, pos_label)
     call.reserve(sample.columns[0].shape[-1])
     return _score(call, average_precision(sample, weights))
@@ -339,11 +338,11 @@ def _of_probabilities(
     return _score(call, _mean(term(y, p), sample, weights))
 
 
-def _surprise(y: Array, p: Array) -> Array:
+def _log_loss(y: Array, p: Array) -> Array:
     return -np.log(np.clip(np.where(y == 1, p, 1 - p), _EPSILON, 1 - _EPSILON))
 
 
-for _name, _twin in {
+_METRICS: dict[str, Twin] = {
     "mean_squared_error": partial(_mean_error, _squared),
     "mean_absolute_error": partial(_mean_error, _absolute),
     "mean_absolute_percentage_error": partial(_mean_error, _relative),
@@ -358,7 +357,7 @@ for _name, _twin in {
     "recall_score": partial(_f_score, beta=np.inf),
     "f1_score": partial(_f_score, beta=1),
     "fbeta_score": _f_score,
-    "precision_recall_fscore_support": _all_three,
+    "precision_recall_fscore_support": _precision_recall_fscore,
     "balanced_accuracy_score": _balanced_accuracy,
     "cohen_kappa_score": _kappa,
     "matthews_corrcoef": _matthews,
@@ -367,6 +366,7 @@ for _name, _twin in {
     "auc": _area,
     "average_precision_score": _average_precision,
     "brier_score_loss": partial(_of_probabilities, _squared),
-    "log_loss": partial(_of_probabilities, _surprise),
-}.items():
-    functions("sklearn.metrics", _name, _twin)  # type: ignore[arg-type]
+    "log_loss": partial(_of_probabilities, _log_loss),
+}
+for _name, _twin in _METRICS.items():
+    functions("sklearn.metrics", _name, _twin)

@@ -13,14 +13,22 @@ import pandas as pd
 from pyboot.blockwise.fits import Fits
 from pyboot.blockwise.selection import Drawn, Selection
 from pyboot.blockwise.tracing.operands import (
-    dense,
+    dense_for_each,
+    fixed_rows,
     labels_of,
-    rows_of,
     spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.standins import operate, performed
-from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.trace import (
+    LabelHistory,
+    Operation,
+    Trace,
+    Traced,
+    real_of,
+    require,
+    varying_in,
+)
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
 from pyboot.blockwise.twins.formulas import (
     Columns,
@@ -34,13 +42,14 @@ from pyboot.blockwise.twins.formulas import (
     offset_of,
     variables_of,
 )
+from pyboot.blockwise.twins.regression import doubt_fits, normal_log_likelihood
 from pyboot.blockwise.values import Frame, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.data import Factor, Matrix, Value, as_factor, cells, is_missing, numeric, take
 from pyboot.language import called_from
 from pyboot.models import Model, lined_up
 
-# A count that is this far from a whole number is surely none.
+# A count this far from a whole number is a fraction, whatever the rounding.
 _FRACTION = 0.01
 # The same row's prediction can round otherwise in a product of another shape.
 _LINEAR_PREDICTOR_ERROR = 1e-13
@@ -57,7 +66,7 @@ class BlockFit:
     model: Model
     fits: Fits
     rows: Selection
-    labels: Any
+    labels: LabelHistory | None
     dropped: Array
     learned: Learned
     variables: dict[str, Any]
@@ -71,7 +80,7 @@ class BlockFit:
         p = full.problem
         given = p.x, p.y if y is None else y, p.family, p.weights, p.offset
         fits = Fits(rows, *given, intercept=p.intercept, cache=cache)
-        labels = None if rows.is_whole else ("drawn", full.design.index, rows)
+        labels = None if rows.is_whole else LabelHistory("drawn", full.design.index, rows)
         dropped = np.full(fits.size, guide.design.dropped)
         return cls(guide, fits, rows, labels, dropped, {}, {}, fits.error)
 
@@ -116,7 +125,7 @@ def _fit(
     lent = variables | {"(weights)": weights, "(offset)": offset}
     columns = columns_of(call, scope, scope.columns, data, lent)
     weighted = _has_weight(model, columns)
-    learned = learn(design, columns, _where(columns.selection, weighted))
+    learned = learn(design, columns, columns.selection.narrowed(weighted))
     values = {n.text: evaluated(design, columns, learned, n) for n in design.formula.variables}
     picked = _subset(call, columns.selection, subset)
     rows, usable = _usable_rows(model, columns, picked, values, weighted)
@@ -124,20 +133,13 @@ def _fit(
     x, shift = matrix_of(design, columns, values), offset_of(design, columns, values)
     width, has_own_design = x.shape[-1], x.ndim == 3 or getattr(shift, "ndim", 1) == 2
     call.reserve(2 * width * max(width, picked.n * has_own_design))
-    given = _where(picked, usable), x, y, model.family, prior, shift
+    given = picked.narrowed(usable), x, y, model.family, prior, shift
     fits = Fits(*given, intercept=model.problem.intercept, cache=call.trace.cache)
     doubt_fits(call, fits, rank=model.rank)
     labels = _labels(data, None if subset is None else picked, rows if design.dropped else None)
     error = np.maximum(fits.error, columns.error)
-    return BlockFit(
-        model, fits, rows, labels, picked.lengths - rows.lengths, learned, variables, error
-    )
-
-
-def doubt_fits(call: Operation, fits: Fits, rank: int) -> None:
-    """The others may have been judged from the guide's fit, so if that is doubtful, they wait."""
-    call.doubt_guide(fits.doubtful[0] or fits.rank != rank)
-    call.doubt(fits.doubtful)
+    dropped = picked.lengths - rows.lengths
+    return BlockFit(model, fits, rows, labels, dropped, learned, variables, error)
 
 
 def _as_frame(call: Operation, data: Any) -> Any:
@@ -147,10 +149,6 @@ def _as_frame(call: Operation, data: Any) -> Any:
         data = performed(call, "pandas.DataFrame", pd.DataFrame, data)
     require(isinstance(real_of(data), pd.DataFrame))
     return data
-
-
-def _where(selection: Selection, mask: Array) -> Selection:
-    return selection if mask.all() else selection.where(mask)
 
 
 def _has_weight(model: Model, columns: Columns) -> Array:
@@ -172,14 +170,14 @@ def _subset(call: Operation, selection: Selection, subset: Any) -> Selection:
     if not selection.is_whole:
         numbers = Traced(selection.first(), Rows(selection, numbers))
     if np.asarray(real_of(subset)).dtype != bool and varying_in(subset):
-        rows = rows_of(subset)
-        if not (rows and rows.is_fixed and np.min(rows.data) >= 0):  # `lm` refuses a negative one
-            call.doubt(spread(call, dense(call, subset)) < 0)
+        rows = fixed_rows(subset)
+        if not (rows and np.min(rows.data) >= 0):  # `lm` refuses a negative one
+            call.doubt(dense_for_each(call, subset) < 0)
     picked = performed(call, "ndarray.__getitem__", operator.getitem, numbers, subset)
-    rows = rows_of(picked)
-    if rows and rows.is_fixed and np.array_equal(rows.data, np.arange(selection.n)):
+    rows = fixed_rows(picked)
+    if rows and np.array_equal(rows.data, np.arange(selection.n)):
         return rows.selection
-    return Selection(Drawn(spread(call, dense(call, picked)), selection.n))
+    return Selection(Drawn(dense_for_each(call, picked), selection.n))
 
 
 def _usable_rows(
@@ -192,15 +190,15 @@ def _usable_rows(
     call, design = columns.call, model.design
     gaps = [gap for v in values.values() if (gap := columns.unstacked(is_missing(v))).any()]
     for gap in gaps:
-        call.agree(picked.where(gap).lengths > 0)
+        call.agree(picked.holds_any(gap))
     usable = ~reduce(np.logical_or, gaps, np.zeros(picked.n, bool))
     rows = picked.where(usable) if design.dropped else picked
     for text, value in values.items():
         if text in design.coding.levels or isinstance(value, Factor):
             usable = usable & agree_on_levels(columns, rows, value)
             if not weighted.all():  # `lm` drops the rows of a level that has no weight
-                lighter = levels_held(columns, rows.where(weighted), value)
-                call.doubt(lighter != levels_held(columns, rows, value))
+                with_weight = levels_held(columns, rows.where(weighted), value)
+                call.doubt(with_weight != levels_held(columns, rows, value))
     return rows, usable
 
 
@@ -218,11 +216,10 @@ def _response(
         return columns.unstacked(numeric(own["y"])), weights
     # The model's own checks see all rows at once, with a usable one in place of each that is not.
     alike, count = columns.alike(own)
-    is_usable = (
-        np.broadcast_to(usable, (count // usable.shape[-1], usable.shape[-1])).ravel()
-        if count > usable.shape[-1]
-        else np.atleast_2d(usable).any(axis=0)
-    )
+    n = usable.shape[-1]
+    if count == n:  # the replicates share their values
+        usable = np.asarray(np.atleast_2d(usable).any(axis=0))
+    is_usable = np.broadcast_to(usable, (count // n, n)).ravel()
     places = np.where(is_usable, np.arange(count), is_usable.argmax())
     y, weights = (take(alike[key], places) if key in alike else None for key in "yw")
     whole = replace(design, values={formula.terms.response.text: y}, weights=weights)
@@ -230,18 +227,21 @@ def _response(
     require(response.labels == model.response.labels)
     if response.notes:  # of fractional successes, which a replicate must have to share the note
         successes = columns.unstacked(response.y * response.weights)
-        columns.call.doubt(rows.where(abs(successes - successes.round()) > _FRACTION).lengths == 0)
+        columns.call.doubt(~rows.holds_any(abs(successes - successes.round()) > _FRACTION))
     y = columns.unstacked(response.y)
     y = y[0] if y.ndim == 2 and (y == y[0]).all() else y
     return y, None if response.weights is None else columns.unstacked(response.weights)
 
 
-def _labels(data: Any, subset: Selection | None, complete: Selection | None) -> Any:
+def _labels(data: Any, subset: Selection | None, complete: Selection | None) -> LabelHistory | None:
+    """Those of the fitted rows, after any `subset`, and after any incomplete rows are dropped."""
     labels, index = labels_of(data), real_of(data).index
     if subset is not None:
-        is_drawn = labels is None and subset.keep is None and subset.n == len(index)
-        labels = ("drawn", index, subset) if is_drawn and not varying_in(data) else object()
-    return labels if complete is None else ("masked", index if labels is None else labels, complete)
+        is_drawn = not varying_in(data) and subset.keep is None and subset.n == len(index)
+        labels = LabelHistory("drawn", index, subset) if is_drawn else LabelHistory("unknown")
+    if complete is None:
+        return labels
+    return LabelHistory("masked", labels or LabelHistory("keyed", index), complete)
 
 
 # Reading a fit
@@ -250,9 +250,9 @@ def _labels(data: Any, subset: Selection | None, complete: Selection | None) -> 
 def _numbers(call: Operation, fit: BlockFit, found: Array) -> Numbers:
     """A NaN is in doubt, but for those that the guide's real result has too."""
     found = spread(call, found)
-    is_open = np.isnan(np.asarray(call.result, float)).reshape(found.shape[1:])
-    call.doubt(np.isnan(found) != is_open)
-    call.doubt(np.full(call.size, is_open.all()))
+    is_nan = np.isnan(np.asarray(call.result, float)).reshape(found.shape[1:])
+    call.doubt(np.isnan(found) != is_nan)
+    call.doubt(is_nan.all())
     return Numbers(found, fit.error)
 
 
@@ -267,8 +267,8 @@ def _by_term(fit: BlockFit, values: Array) -> Array:
 
 
 def _by_row(call: Operation, fit: BlockFit, found: Array) -> Any:
-    if (is_open := np.isnan(found)).any():
-        call.doubt(fit.rows.where(is_open).lengths > 0)
+    if (is_nan := np.isnan(found)).any():
+        call.doubt(fit.rows.holds_any(is_nan))
     return with_labels(Rows(fit.rows, Numbers(found, fit.error)), fit.labels)
 
 
@@ -280,11 +280,8 @@ def _residuals(call: Operation, x: Traced) -> Any:
 def _aic(fit: BlockFit) -> Array:
     fits, family = fit.fits, fit.model.family
     if family.base == "gaussian":
-        logs = np.log(fits.prior) / fits.prior
-        likelihood = fits.total(logs) - fits.nobs * (
-            np.log(2 * np.pi * fits.deviance / fits.nobs) + 1
-        )
-        return 2 * (fits.rank + 1) - likelihood
+        log_weights = fits.total(np.log(fits.prior) / fits.prior)
+        return 2 * (fits.rank + 1 - normal_log_likelihood(fits.deviance, fits.nobs, log_weights))
     if family.base == "binomial":
         from scipy.stats import binom
 
@@ -321,7 +318,7 @@ def _to_frame(call: Operation, x: Traced) -> Frame:
     table = _numbers(replace(call, result=real), x.value, _coefficients(x.value))
     parts = {name: Numbers(table.cells[..., j], table.error) for j, name in enumerate(real)}
     rows = Rows(Selection.in_place(call.size, len(real)), call.result)
-    return Frame(rows, {name: (lambda part=part: part) for name, part in parts.items()})  # type: ignore[misc]
+    return Frame.of(rows, parts)
 
 
 def _t_quantiles(fits: Fits, level: float) -> Array:
@@ -354,13 +351,10 @@ def _predict(
     require(not varying_in((se_fit, level)))
     has_errors, model = se_fit or interval != "none", real_of(x).model
     # Whether a row is estimable is a question for each fit.
-    call.doubt(np.full(call.size, bool(model.aliased)))
+    call.doubt(bool(model.aliased))
     if not isinstance(x, Traced):
         require(not has_errors and not model.solution.on_boundary)
-        new = _new_rows(call, model, {}, {}, newdata)
-        eta = model.solution.linear(new.x.reshape(-1, new.x.shape[-1])).reshape(new.x.shape[:-1])
-        found = eta + new.offset if type == "link" else model.family.mean(eta + new.offset)
-        return new.value(call, found, _LINEAR_PREDICTOR_ERROR)
+        return _predict_from_fixed(call, model, newdata, type)
     fit, fits = x.value, x.value.fits
     if newdata is None:
         new, eta = _NewRows(fit.rows, fit.labels, fits.x, 0.0, 0.0), fits.eta
@@ -382,12 +376,20 @@ def _predict(
     return new.value(call, np.stack(found, axis=-1), fit.error)
 
 
+def _predict_from_fixed(call: Operation, model: Model, newdata: Any, type: str) -> Any:
+    """One fit's predictions for rows that vary."""
+    new = _new_rows(call, model, {}, {}, newdata)
+    eta = model.solution.linear(new.x.reshape(-1, new.x.shape[-1])).reshape(new.x.shape[:-1])
+    found = eta + new.offset if type == "link" else model.family.mean(eta + new.offset)
+    return new.value(call, found, _LINEAR_PREDICTOR_ERROR)
+
+
 @dataclass(frozen=True)
 class _NewRows:
     """The `offset` of an incomplete row is NaN."""
 
     rows: Selection
-    labels: Any
+    labels: LabelHistory | None
     x: Array
     offset: Any
     error: Any
@@ -414,19 +416,17 @@ def _new_rows(
         if text in design.coding.levels:
             is_wrong = ~gap & (as_factor(value).with_levels(design.coding.levels[text]).codes < 0)
         else:
-            is_wrong = (
-                np.isinf(np.reshape(np.asarray(cells(value)), (len(gap), -1))).sum(axis=1) > 0
-            )
+            is_wrong = np.isinf(np.asarray(cells(value))).reshape(len(gap), -1).any(axis=1)
         gaps, wrong = gaps | columns.unstacked(gap), wrong | columns.unstacked(is_wrong)
     if wrong.any():
-        call.doubt(columns.selection.where(wrong).lengths > 0)
+        call.doubt(columns.selection.holds_any(wrong))
     offset = offset_of(design, columns, values)
     offset = np.where(gaps, np.nan, 0 if offset is None else offset)
     x = matrix_of(design, columns, values)
     return _NewRows(columns.selection, labels_of(data), x, offset, columns.error)
 
 
-def _reading(names: str, twin: Callable[..., Any]) -> None:
+def _enter(names: str, twin: Callable[..., Any]) -> None:
     """Enter the twin of some attributes. A `BlockFit` may have been made outside the pass."""
 
     def checked(call: Operation, x: Any, *args: Any, **keywords: Any) -> Any:
@@ -439,31 +439,31 @@ def _reading(names: str, twin: Callable[..., Any]) -> None:
         methods(kind, attribute, checked)
 
 
-def _measure(names: str, compute: Callable[[BlockFit], Array]) -> None:
-    _reading(names, lambda call, x: _numbers(call, x.value, compute(x.value)))
+def _enter_numbers(names: str, compute: Callable[[BlockFit], Array]) -> None:
+    _enter(names, lambda call, x: _numbers(call, x.value, compute(x.value)))
 
 
 functions("pyboot", "lm glm", _fit)
 ADAPTERS.update(dict.fromkeys(("pyboot.lm", "pyboot.glm"), _with_variables))
 
-_measure("Fit.coef", lambda fit: _by_term(fit, fit.fits.coef))
-_measure("Fit.se", lambda fit: _by_term(fit, fit.fits.se))
-_measure("Fit.vcov", lambda fit: _by_term(fit, fit.fits.covariance))
-_measure("Fit.deviance", lambda fit: fit.fits.deviance)
-_measure("Fit.null_deviance", lambda fit: fit.fits.null_deviance)
-_measure("Fit.dispersion", lambda fit: fit.fits.dispersion)
-_measure("Fit.aic", _aic)
-_measure("Fit.r_squared FitSummary.r_squared", lambda fit: fit.fits.r_squared)
-_measure("FitSummary.adj_r_squared", _adjusted_r_squared)
-_measure("FitSummary.sigma", lambda fit: np.sqrt(fit.fits.dispersion))
-_measure("FitSummary.f_statistic", _f_statistic)
-_measure("FitSummary.coefficients", _coefficients)
-_reading("Fit.nobs", lambda call, x: Numbers(x.value.fits.nobs))
-_reading("Fit.df_residual", lambda call, x: Numbers(x.value.fits.df_residual))
-_reading("Fit.dropped", lambda call, x: Numbers(x.value.dropped))
-_reading("Fit.fitted", lambda call, x: _by_row(call, x.value, x.value.fits.mu))
-_reading("Fit.residuals", _residuals)
-_reading("Fit.summary", lambda call, x: x.value)
-_reading("Fit.to_frame FitSummary.to_frame", _to_frame)
-_reading("Fit.confint", _confint)
-_reading("Fit.predict", _predict)
+_enter_numbers("Fit.coef", lambda fit: _by_term(fit, fit.fits.coef))
+_enter_numbers("Fit.se", lambda fit: _by_term(fit, fit.fits.se))
+_enter_numbers("Fit.vcov", lambda fit: _by_term(fit, fit.fits.covariance))
+_enter_numbers("Fit.deviance", lambda fit: fit.fits.deviance)
+_enter_numbers("Fit.null_deviance", lambda fit: fit.fits.null_deviance)
+_enter_numbers("Fit.dispersion", lambda fit: fit.fits.dispersion)
+_enter_numbers("Fit.aic", _aic)
+_enter_numbers("Fit.r_squared FitSummary.r_squared", lambda fit: fit.fits.r_squared)
+_enter_numbers("FitSummary.adj_r_squared", _adjusted_r_squared)
+_enter_numbers("FitSummary.sigma", lambda fit: np.sqrt(fit.fits.dispersion))
+_enter_numbers("FitSummary.f_statistic", _f_statistic)
+_enter_numbers("FitSummary.coefficients", _coefficients)
+_enter("Fit.nobs", lambda call, x: Numbers(x.value.fits.nobs))
+_enter("Fit.df_residual", lambda call, x: Numbers(x.value.fits.df_residual))
+_enter("Fit.dropped", lambda call, x: Numbers(x.value.dropped))
+_enter("Fit.fitted", lambda call, x: _by_row(call, x.value, x.value.fits.mu))
+_enter("Fit.residuals", _residuals)
+_enter("Fit.summary", lambda call, x: x.value)
+_enter("Fit.to_frame FitSummary.to_frame", _to_frame)
+_enter("Fit.confint", _confint)
+_enter("Fit.predict", _predict)

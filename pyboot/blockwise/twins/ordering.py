@@ -9,33 +9,35 @@ import numpy as np
 import pandas as pd
 
 from pyboot.blockwise.tracing.operands import (
-    Keys,
+    block_axis,
     by_label,
     by_row,
-    column,
+    column_named,
     dense,
+    dense_for_each,
     error_of,
     is_pandas,
     labels_of,
     ndim,
     rows_of,
+    selection_of,
     spread,
     with_labels,
 )
-from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
+from pyboot.blockwise.tracing.rounding import after_cancelling, doubt_near_ties, is_exact
+from pyboot.blockwise.tracing.trace import LabelHistory, Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions, methods
-from pyboot.blockwise.twins.cells import after_cancelling
 from pyboot.blockwise.twins.picking import taken
 from pyboot.blockwise.twins.shapes import is_text
-from pyboot.blockwise.twins.summaries import doubt_near_ties, ranked
-from pyboot.blockwise.values import Numbers
+from pyboot.blockwise.twins.summaries import sample_of
+from pyboot.blockwise.values import Numbers, Rows
 from pyboot.checks import Array
 
 
 def _axis(x: Any, axis: int | None) -> int:
     """The axis of a block's cells. NumPy's None flattens, which a vector does not notice."""
     require(axis is not None or ndim(x) == 1)
-    return -1 if axis is None else axis + (axis >= 0)
+    return -1 if axis is None else block_axis(axis)
 
 
 def _sort(call: Operation, a: Any, axis: int | None = -1, kind: Any = None) -> Numbers:
@@ -43,59 +45,59 @@ def _sort(call: Operation, a: Any, axis: int | None = -1, kind: Any = None) -> N
 
 
 def _running(function: Any, call: Operation, a: Any, axis: int | None = None) -> Any:
-    """They add in the same order as a plain call. pandas would skip a gap, and NumPy may warn."""
+    """`cumsum` and the like. At a missing value pandas would skip, and NumPy may warn."""
     axis = (axis or 0) if is_pandas(real_of(a)) else axis
     cells = function(dense(call, a), axis=_axis(a, axis))
-    call.doubt(spread(call, ~np.isfinite(cells)))
+    call.doubt(~np.isfinite(cells))
     return with_labels(Numbers(cells, error_of(a)), labels_of(a))
 
 
 def _differences(call: Operation, a: Any, n: int = 1, axis: int = -1) -> Numbers:
     differences = np.diff(cells := dense(call, a), n, axis=_axis(a, axis))
-    call.doubt(spread(call, np.isinf(cells)))
+    call.doubt(np.isinf(cells))
     return Numbers(differences, after_cancelling(call, [cells], differences, error_of(a)))
 
 
-def _in_series(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
+def _pandas_on_columns(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     """pandas' own method, on a frame with a column for each replicate of each column."""
     require(call.varying == [x] and not call.keywords.keys() & {"axis", "freq"})
-    return _down_columns(call, x, lambda frame: call.again(lambda _: frame))
+    return _down_columns(call, x, lambda frame: call.rerun(lambda _: frame))
 
 
 def _down_columns(call: Operation, x: Traced, compute: Callable[[pd.DataFrame], Any]) -> Any:
-    cells = np.moveaxis(spread(call, dense(call, x)), 1, 0)
+    cells = np.moveaxis(dense_for_each(call, x), 1, 0)
     found = compute(pd.DataFrame(cells.reshape(len(cells), -1), copy=False)).to_numpy()
     error = after_cancelling(call, [cells], found, error_of(x))
     return with_labels(Numbers(np.moveaxis(found.reshape(cells.shape), 0, 1), error), x.labels)
 
 
 @dataclass(frozen=True)
-class _Moving:
+class _MovingWindows:
     """The value of `rolling` or `expanding`: the call that made it."""
 
     made_by: Operation
 
 
-def _windows(call: Operation, x: Traced, *sizes: int, **settings: int) -> _Moving:
+def _windows(call: Operation, x: Traced, *sizes: int, **settings: int) -> _MovingWindows:
     """A window that is a span of time would need the labels."""
     require(all(isinstance(each, int) for each in (*sizes, *settings.values())))
     require("axis" not in settings and "step" not in settings)
-    return _Moving(call)
+    return _MovingWindows(call)
 
 
 def _of_windows(call: Operation, windows: Traced, **settings: Any) -> Any:
     made_by = windows.value.made_by
-    return _down_columns(
-        call,
-        made_by.args[0],
-        lambda frame: call.function(made_by.again(lambda _: frame), **settings),
-    )
+
+    def summarized(frame: pd.DataFrame) -> Any:
+        return call.function(made_by.rerun(lambda _: frame), **settings)
+
+    return _down_columns(call, made_by.args[0], summarized)
 
 
 def _order(call: Operation, x: Any, kind: Any, ascending: bool = True) -> Array:
     """The same sort as a plain call makes, so that even an unstable one breaks ties alike."""
     require(ndim(x) == 1 and isinstance(real_of(x).dtype, np.dtype), "these values")
-    cells = spread(call, dense(call, x))
+    cells = dense_for_each(call, x)
     call.doubt(np.isnan(cells))
     _doubt_ties(call, x, cells)
     if ascending:
@@ -124,18 +126,20 @@ def _sort_values(
 ) -> Any:
     require(isinstance(ascending, bool))
     names = by if isinstance(by, list) else [by]
-    keys = [x if name is None else column(x, x.real.columns.get_loc(name)) for name in names]
+    keys = [x if name is None else column_named(x, name) for name in names]
     if len(keys) == 1:
         order = _order(call, keys[0], kind, ascending)
     else:
-        require(ascending and not np.any(error_of(keys)))
-        order = np.lexsort([spread(call, dense(call, key)) for key in keys[::-1]])
+        require(ascending and is_exact(keys))
+        order = np.lexsort([dense_for_each(call, key) for key in keys[::-1]])
     found = _in_order(call, x, order)
     return found.value if ignore_index else found
 
 
-def _extremes(ascending: bool, call: Operation, x: Traced, n: int = 5, columns: Any = None) -> Any:
-    key = x if columns is None else column(x, x.real.columns.get_loc(columns))
+def _first_in_order(
+    ascending: bool, call: Operation, x: Traced, n: int = 5, columns: Any = None
+) -> Any:
+    key = x if columns is None else column_named(x, columns)
     require(0 < n < len(x.real))
     return _in_order(call, x, _order(call, key, "stable", ascending)[:, :n])
 
@@ -144,7 +148,7 @@ def _in_order(call: Operation, x: Traced, order: Array) -> Any:
     """Rows that are put in order keep the keys that they have, such as the names of groups."""
     found = taken(call, x, order)
     if x.labels is None and isinstance(x.value, Numbers):
-        return with_labels(found.value, ("keyed", Keys(x.real.index), found.value.selection))
+        return with_labels(found.value, LabelHistory("keyed", x.real.index, found.value.selection))
     return found
 
 
@@ -159,15 +163,32 @@ def _sorted(call: Operation, x: Any, reverse: bool = False) -> Any:
     return Numbers(cells[:, ::-1] if reverse else cells, error_of(x))
 
 
+def ranks_of(call: Operation, x: Any, method: str, skipna: bool = False) -> Rows | Numbers:
+    """The ranks from 1 of a vector's values. With `skipna`, a missing one has none."""
+    sample, weights = sample_of(call, x, skipna=skipna)
+    values, selection = sample.columns[0], selection_of(x)
+    call.reserve(values.shape[-1])
+    require(skipna or not np.isnan(values).any(), "missing values")
+    doubt_near_ties(call, values, error_of(x))
+    below, equal = sample.ranks(weights)
+    share = {"average": 0.5, "min": 0.0, "max": 1.0}[method]
+    ranks = np.multiply(equal, share, out=equal)
+    ranks += below
+    ranks += 1 - share
+    if skipna and sample.keep is not None:
+        ranks = np.where(sample.keep, ranks, np.nan)
+    return Rows(selection, Numbers(ranks)) if selection else Numbers(ranks)
+
+
 def _rank(call: Operation, x: Traced, method: str = "average", **settings: Any) -> Any:
     if settings or ndim(x) > 1 or method not in ("average", "min", "max"):
-        require(not np.any(error_of(x)), "computed values")
-        return _in_series(call, x)
-    return with_labels(ranked(call, x, skipna=True, method=method)[0].value, x.labels)
+        require(is_exact(x), "computed values")
+        return _pandas_on_columns(call, x)
+    return with_labels(ranks_of(call, x, method, skipna=True), x.labels)
 
 
 def _place_of(function: Any, call: Operation, a: Any) -> Numbers:
-    cells = spread(call, dense(call, a))
+    cells = dense_for_each(call, a)
     require(ndim(a) == 1)
     call.doubt(np.isnan(cells))
     _doubt_ties(call, a, cells)
@@ -195,14 +216,14 @@ for _name in ("cumsum", "cumprod"):
 methods("Series DataFrame", "cummax", partial(_running, np.maximum.accumulate))
 methods("Series DataFrame", "cummin", partial(_running, np.minimum.accumulate))
 functions("numpy", "diff", _differences)
-methods("Series DataFrame", "shift diff pct_change ffill bfill", _in_series)
+methods("Series DataFrame", "shift diff pct_change ffill bfill", _pandas_on_columns)
 methods("Series DataFrame", "rolling expanding", _windows)
 methods("Rolling Expanding", "sum mean median min max var std count", _of_windows)
 functions("numpy", "argsort", _argsort)
 methods("ndarray Series", "argsort", _argsort)
 methods("Series DataFrame", "sort_values", _sort_values)
-methods("Series DataFrame", "nsmallest", partial(_extremes, True))
-methods("Series DataFrame", "nlargest", partial(_extremes, False))
+methods("Series DataFrame", "nsmallest", partial(_first_in_order, True))
+methods("Series DataFrame", "nlargest", partial(_first_in_order, False))
 functions("builtins", "sorted", _sorted)
 methods("Series", "idxmin", partial(_label_of, np.argmin))
 methods("Series", "idxmax", partial(_label_of, np.argmax))

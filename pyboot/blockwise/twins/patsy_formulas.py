@@ -1,7 +1,7 @@
 """statsmodels' formulas, which are patsy's and so are Python code.
 
-One that treats each row by itself gives every replicate rows of one design, which patsy builds. A
-replicate that lacks a level has lost rank in it, and so gets a plain call.
+If a formula treats each row by itself, patsy builds one design, and each replicate takes its rows.
+A replicate that lacks a level is then rank-deficient, and so gets a plain call.
 """
 
 import ast
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.blockwise.tracing.operands import as_rows, column
+from pyboot.blockwise.tracing.operands import as_rows, column_named
 from pyboot.blockwise.tracing.standins import IMMUTABLE, StandIn, operate
 from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
 from pyboot.blockwise.values import Frame, Rows
@@ -21,22 +21,24 @@ from pyboot.language import called_from, caller_namespace
 
 # Those of patsy's own functions that learn nothing from the rows but a factor's levels.
 _BY_ROW = {"C", "I", "Q", "Treatment", "Sum", "Poly", "Helmert", "Diff"}
-_PLAIN_SYNTAX = (ast.Expression, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.keyword)
-_PLAIN_SYNTAX += (ast.List, ast.Load, ast.operator, ast.unaryop, ast.cmpop)  # type: ignore[assignment]
+_PLAIN_SYNTAX = (
+    *(ast.Expression, ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword),
+    *(ast.List, ast.Load, ast.operator, ast.unaryop, ast.cmpop),
+)
 
 
 def with_screened_formula(trace: Trace, name: str, function: Any, args: Any, named: Any) -> Any:
     """The formula gets those variables of the caller's that are harmless, and no others."""
     given = dict(zip(("formula", "data"), args, strict=False)) | named
     formula, data = given.pop("formula", None), given.pop("data", None)
-    frame = real_of(data._held) if isinstance(data, StandIn) else None
+    frame: Any = real_of(data._held) if isinstance(data, StandIn) else None
     is_usual = isinstance(formula, str) and isinstance(frame, pd.DataFrame)
     if not is_usual or len(args) > 2 or "eval_env" in given:
         trace.refuse(name)
     caller, used = caller_namespace(), dict[str, Any]()
     visible = {**caller.globals, **caller.own}  # patsy looks no further
     for code in _factors(formula):
-        if not _is_by_row(ast.parse(code, mode="eval"), frame.columns, visible, used):  # type: ignore[union-attr]
+        if not _is_by_row(ast.parse(code, mode="eval"), frame.columns, visible, used):
             trace.refuse(f"{code} in a statsmodels formula")
 
     def made(*args: Any, **keywords: Any) -> Any:
@@ -51,9 +53,8 @@ def _terms(formula: str) -> list[list[str]]:
     from patsy import ModelDesc
 
     parsed = ModelDesc.from_formula(formula)
-    return [
-        [each.code for each in term.factors] for term in parsed.lhs_termlist + parsed.rhs_termlist
-    ]
+    terms = parsed.lhs_termlist + parsed.rhs_termlist
+    return [[each.code for each in term.factors] for term in terms]
 
 
 def _factors(formula: str) -> list[str]:
@@ -77,7 +78,7 @@ def _is_by_row(
             return used[name] is np and _is_ufunc(getattr(np, attribute, None))
         case ast.BinOp(op=ast.MatMult()) | ast.Compare(ops=[ast.In() | ast.NotIn(), *_]):
             return False
-    is_plain = isinstance(node, (*_PLAIN_SYNTAX, ast.Call))
+    is_plain = isinstance(node, _PLAIN_SYNTAX)
     return is_plain and all(_is_by_row(x, names, visible, used) for x in ast.iter_child_nodes(node))
 
 
@@ -136,7 +137,7 @@ def _design_of(model: Any) -> Any:
 
 
 def _parts(call: Operation, formula: str, data: Any) -> tuple[Rows, pd.DataFrame, dict[str, Any]]:
-    """The fixed rows, and the columns that vary. In the frame, any numbers hold their places."""
+    """The fixed rows; their frame, with 1 for each column that varies; and those columns."""
     value = as_rows(call, data)
     rows, changed = (value.rows, value.columns) if isinstance(value, Frame) else (value, {})
     require(rows.is_fixed, "a computed frame")
@@ -144,7 +145,7 @@ def _parts(call: Operation, formula: str, data: Any) -> tuple[Rows, pd.DataFrame
     for name in (name for name in real.columns if name in changed):
         uses = [term for term in _terms(formula) if any(_mentions(code, name) for code in term)]
         if uses:
-            varying[name] = column(data, real.columns.get_loc(name))
+            varying[name] = column_named(data, name)
             require(uses == [[name]] and real[name].dtype.kind in "if", f"the computed {name}")
     return rows, rows.data.assign(**dict.fromkeys(varying, 1.0)), varying
 

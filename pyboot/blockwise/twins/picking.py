@@ -12,36 +12,44 @@ from pyboot.blockwise.selection import Drawn, Selection, gathered
 from pyboot.blockwise.tracing.operands import (
     aligned,
     as_array,
+    as_operand,
     as_rows,
     by_row,
-    column,
+    column_named,
     columns,
     dense,
     error_of,
+    fixed_rows,
     is_pandas,
     labels_of,
     lengths_of,
     ndim,
     positions_of,
+    renumbered,
     require_same_labels,
-    rows_of,
     rows_selection,
     selection_of,
-    settle,
     spread,
     unlabelled,
     with_labels,
 )
-from pyboot.blockwise.tracing.standins import Callback, performed
-from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require, varying_in
+from pyboot.blockwise.tracing.rounding import agreed_value
+from pyboot.blockwise.tracing.standins import Callback, item_of, performed
+from pyboot.blockwise.tracing.trace import (
+    LabelHistory,
+    Operation,
+    Traced,
+    real_of,
+    require,
+    varying_in,
+)
 from pyboot.blockwise.tracing.vocabulary import functions, kind_of, methods
-from pyboot.blockwise.twins.cells import by_cell, traced
+from pyboot.blockwise.twins.elementwise import by_cell
 from pyboot.blockwise.twins.shapes import (
     is_text,
     moved,
     moved_by_label,
     moved_by_position,
-    renumbered,
     side_by_side,
     within_rows,
 )
@@ -65,34 +73,32 @@ def _subscript(indexer: str, call: Operation, x: Any, key: Any) -> Any:
     if isinstance(real, pd.DataFrame) and not indexer and not _is_mask(key):
         is_of_rows = isinstance(key, slice) or np.asarray(real_of(key)).dtype == bool
         if not is_of_rows:
-            return _columns(call, x)
+            return _pick_columns(call, x)
     first, *rest = key if isinstance(key, tuple) else (key,)
     is_lookup = not varying_in(key) and not isinstance(first, slice) and not is_pandas(first)
     if is_lookup and labels_of(x) is not None and not _is_by_position(indexer, x, first):
         return moved_by_label(call, x, key)
     if not varying_in(key) and selection_of(x) is None and not isinstance(x.value, Frame):
-        return _of_numbers(indexer, call, x, key)
+        return _subscript_numbers(indexer, call, x, key)
     if _is_all(first):
-        return _columns(call, x)
-    require(
-        not varying_in(rest) and all(isinstance(k, int | slice) or is_pandas(real) for k in rest)
-    )
+        return _pick_columns(call, x)
+    require(not varying_in(rest))
+    require(is_pandas(real) or all(isinstance(k, int | slice) for k in rest))
     is_one_row = ndim(first) == 0 and not isinstance(first, slice)
     if is_one_row and not isinstance(first, Traced):
         return _fixed_row(indexer, call, x, first)
     if rest:
-        x = _of(call, x, indexer.replace("at", "loc"), (_ALL, *rest))
-    return (_varying_row if is_one_row else _rows)(indexer, call, x, first)
+        x = _indexed(call, x, indexer.replace("at", "loc"), (_ALL, *rest))
+    return (_varying_row if is_one_row else _pick_rows)(indexer, call, x, first)
 
 
-def _of(call: Operation, x: Any, indexer: str, key: Any) -> Any:
+def _indexed(call: Operation, x: Any, indexer: str, key: Any) -> Any:
+    """Another subscript, as a step within this one."""
     name = f"{kind_of(real_of(x))}.{indexer or '__getitem__'}"
-    return performed(
-        call, name, lambda x, key: (getattr(x, indexer) if indexer else x)[key], x, key
-    )
+    return performed(call, name, partial(item_of, indexer), x, key)
 
 
-def _of_numbers(indexer: str, call: Operation, x: Traced, key: Any) -> Any:
+def _subscript_numbers(indexer: str, call: Operation, x: Traced, key: Any) -> Any:
     keys = key if isinstance(key, tuple) else (key,)
     if not is_pandas(x.real) and all(k is None or isinstance(k, int | slice) for k in keys):
         return Numbers(x.value.cells[(_ALL, *keys)], x.value.error)
@@ -106,18 +112,18 @@ def _is_by_position(indexer: str, x: Any, key: Any) -> bool:
         return True
     if isinstance(key, slice):
         return not indexer and all(isinstance(end, int | None) for end in (key.start, key.stop))
-    if isinstance(key, int) and isinstance(labels := labels_of(x), tuple):
-        return labels[0] == "renumbered" and key >= 0
+    if isinstance(key, int) and (labels := labels_of(x)):
+        return labels.step == "renumbered" and key >= 0
     return isinstance(key, np.ndarray) and key.dtype == bool
 
 
-def _columns(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
+def _pick_columns(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
     """A choice among the columns, which the real result shows by their names."""
     require(call.varying == [x])
-    if not isinstance(x.real, pd.DataFrame) or (rows_of(x) and x.value.is_fixed):
+    if not isinstance(x.real, pd.DataFrame) or fixed_rows(x):
         return within_rows(call, x)
     if isinstance(call.result, pd.Series):
-        return column(x, x.real.columns.get_loc(call.result.name))
+        return column_named(x, call.result.name)
     if not isinstance(x.value, Frame):
         return within_rows(call, x)
     names, rows = call.result.columns, x.value.rows
@@ -135,9 +141,9 @@ def _fixed_row(indexer: str, call: Operation, x: Traced, place: Any) -> Any:
 
 def _varying_row(indexer: str, call: Operation, x: Any, place: Traced) -> Any:
     if not _counts_from_zero(indexer, x) or np.asarray(real_of(x)).dtype.kind not in "biuf":
-        key = settle(call, place)
-        return _of(call, x, indexer, key) if isinstance(x, Traced) else call.result
-    cells, places = dense(call, x), _within(call, dense(call, place), len(real_of(x)))
+        key = agreed_value(call, place)
+        return _indexed(call, x, indexer, key) if isinstance(x, Traced) else call.result
+    cells, places = dense(call, x), _checked_places(call, dense(call, place), len(real_of(x)))
     require(not is_pandas(call.result), "a row whose label varies")
     return Numbers(gathered(cells, places[:, None])[:, 0], error_of(x))
 
@@ -150,29 +156,29 @@ def _counts_from_zero(indexer: str, x: Any) -> bool:
     return labels_of(x) is None and real.index.equals(pd.RangeIndex(len(real)))
 
 
-def _within(call: Operation, places: Array, size: int) -> Array:
+def _checked_places(call: Operation, places: Array, size: int) -> Array:
     require(places.dtype.kind in "iu")
     outside = (places < 0) | (places >= size)
-    call.doubt(spread(call, outside))
+    call.doubt(outside)
     return spread(call, np.where(outside, 0, places))
 
 
-def _rows(indexer: str, call: Operation, x: Any, key: Any) -> Any:
+def _pick_rows(indexer: str, call: Operation, x: Any, key: Any) -> Any:
     if _is_mask(key):
         if is_pandas(key.real) and is_pandas(real_of(x)):
             require_same_labels(x, key)
         return masked(call, x, key)
-    if not isinstance(x, Traced) and (rows := rows_of(key)) and rows.is_fixed:
-        data = _of(call, x, indexer, rows.data)
+    if not isinstance(x, Traced) and (rows := fixed_rows(key)):
+        data = _indexed(call, x, indexer, rows.data)
         require(len(data) == rows.selection.n, "repeated labels")
-        labels = ("drawn", data.index, rows.selection) if is_pandas(data) else None
+        labels = LabelHistory("drawn", data.index, rows.selection) if is_pandas(data) else None
         return with_labels(Rows(rows.selection, unlabelled(data)), labels)
     size = len(real_of(x))
     if isinstance(key, Traced):
         require(ndim(key) == 1 and _counts_from_zero(indexer, x))
         if (marks := _marks_of(key, size)) is not None:
             return masked(call, x, Traced(np.isin(np.arange(size), key.real), Numbers(marks)))
-        return taken(call, x, _within(call, dense(call, key), size))
+        return taken(call, x, _checked_places(call, dense(call, key), size))
     if is_pandas(key) and is_pandas(x.real):
         require_same_labels(x, key)
     require(is_pandas(key) or _is_by_position(indexer, x, key), "rows picked by label")
@@ -180,55 +186,52 @@ def _rows(indexer: str, call: Operation, x: Any, key: Any) -> Any:
 
 
 def _marks_of(places: Traced, size: int) -> Array | None:
-    """The mask that picks the same rows as places from `np.nonzero`."""
-    rows = rows_of(places)
-    is_in_order = rows and rows.is_fixed and rows.selection.resamples.are_in_place
-    return (
-        rows.selection.keep
-        if rows and is_in_order and np.array_equal(rows.data, np.arange(size))
-        else None
-    )
+    """The mask that picks the same rows, if the places come from `np.nonzero`."""
+    rows = fixed_rows(places)
+    if (
+        rows
+        and rows.selection.resamples.are_in_place
+        and np.array_equal(rows.data, np.arange(size))
+    ):
+        return rows.selection.keep
+    return None
 
 
-def _with_columns(value: Rows | Frame, change: Callable[[Any], Any]) -> Rows | Frame:
-    """The same change to the rows of a frame, and to each column that was set since."""
-    if isinstance(value, Rows):
-        return change(value)
-    later: dict[Any, Any] = {
-        name: cache(lambda made=made: change(made())) for name, made in value.columns.items()
-    }
-    return Frame(change(value.rows), later)
+def _reselected(call: Operation, x: Any, choose: Callable[[Selection], Selection]) -> Rows | Frame:
+    """`x` with other rows. A column that was set since may have a selection of its own."""
+    chosen = cache(choose)
 
+    def changed(value: Rows | Numbers) -> Rows:
+        if isinstance(value, Numbers):
+            value = Rows(Selection.in_place(call.size, value.cells.shape[1]), value)
+        return Rows(chosen(value.selection), value.data)
 
-def _in_place(call: Operation, value: Rows | Numbers) -> Rows:
-    if isinstance(value, Rows):
-        return value
-    return Rows(Selection.in_place(call.size, value.cells.shape[1]), value)
+    def later(make: Callable[[], Rows | Numbers]) -> Callable[[], Rows]:
+        return cache(lambda: changed(make()))
+
+    whole = as_rows(call, x)
+    if isinstance(whole, Rows):
+        return changed(whole)
+    return Frame(changed(whole.rows), {name: later(make) for name, make in whole.columns.items()})
 
 
 def taken(call: Operation, x: Any, places: Array) -> Any:
     """The rows of `x` at some places among them: one row of places, or one for each replicate."""
 
-    @cache
-    def chosen(selection: Selection) -> Selection:
+    def choose(selection: Selection) -> Selection:
         positions = np.take_along_axis(positions_of(call, selection), places, 1)
         return Selection(Drawn(positions, selection.n))
 
-    def change(value: Rows | Numbers) -> Rows:
-        rows = _in_place(call, value)
-        return Rows(chosen(rows.selection), rows.data)
-
     keeps_labels = labels_of(x) is None and len(places) == 1
-    labels = None if keeps_labels else ("taken", _history(x), places.tobytes())
-    return with_labels(_with_columns(as_rows(call, x), change), labels)
+    labels = None if keeps_labels else LabelHistory("taken", _history(x), places.tobytes())
+    return with_labels(_reselected(call, x, choose), labels)
 
 
 def masked(call: Operation, x: Any, mask: Traced) -> Any:
     """The rows of `x` that a mask marks."""
     own = selection_of(mask)
 
-    @cache
-    def chosen(selection: Selection) -> Selection:
+    def choose(selection: Selection) -> Selection:
         if own is not None and own.is_same(selection):
             return selection.where(_squeezed(by_row(call, mask)))
         marks = dense(call, mask)
@@ -237,25 +240,21 @@ def masked(call: Operation, x: Any, mask: Traced) -> Any:
         pairs = zip(positions_of(call, selection), spread(call, marks), strict=True)
         return Selection(Drawn([row[kept] for row, kept in pairs], selection.n))
 
-    def change(value: Rows | Numbers) -> Rows:
-        rows = _in_place(call, value)
-        return Rows(chosen(rows.selection), rows.data)
-
-    found = _with_columns(as_rows(call, x), change)
+    found = _reselected(call, x, choose)
     selection = (found.rows if isinstance(found, Frame) else found).selection
-    return with_labels(found, ("masked", _history(x), selection))
+    return with_labels(found, LabelHistory("masked", _history(x), selection))
 
 
 def _squeezed(marks: Array) -> Array:
     return marks[0] if len(marks) == 1 else marks
 
 
-def _history(x: Any) -> Any:
-    """A bare index says that the labels are keys, which belong to the rows of the selection."""
+def _history(x: Any) -> LabelHistory:
+    """The history of any labels. Fixed ones on rows that stand in place serve as their keys."""
     index = real_of(x).index if is_pandas(real_of(x)) else None
     selection = rows_selection(x)
     is_in_place = selection is None or selection.resamples.are_in_place
-    return labels_of(x) or (index if is_in_place else ("fixed", index))
+    return labels_of(x) or LabelHistory("keyed" if is_in_place else "fixed", index)
 
 
 def _take(call: Operation, x: Any, indices: Any, axis: Any = None) -> Any:
@@ -265,43 +264,40 @@ def _take(call: Operation, x: Any, indices: Any, axis: Any = None) -> Any:
 
 
 def _head(call: Operation, x: Traced, n: int = 5) -> Any:
-    return _rows("iloc", call, x, slice(n))
+    return _pick_rows("iloc", call, x, slice(n))
 
 
 def _tail(call: Operation, x: Traced, n: int = 5) -> Any:
     require(n)
-    return _rows("iloc", call, x, slice(-n, None))
+    return _pick_rows("iloc", call, x, slice(-n, None))
 
 
 def _drop(call: Operation, x: Traced, labels: Any = None, axis: Any = 0, **keywords: Any) -> Any:
     is_of_columns = axis in (1, "columns") or ("columns" in keywords and "index" not in keywords)
-    return _columns(call, x) if is_of_columns else moved(call)
+    return _pick_columns(call, x) if is_of_columns else moved(call)
 
 
 def _filter(
     call: Operation, x: Traced, items: Any = None, like: Any = None, regex: Any = None
 ) -> Any:
-    return _columns(call, x)
+    return _pick_columns(call, x)
 
 
 def _get(call: Operation, x: Traced, *_: Any) -> Any:
-    return (
-        _columns(call, x)
-        if ndim(x) == 2 and is_pandas(call.result)
-        else moved_by_label(call, *call.args)
-    )
+    is_of_columns = ndim(x) == 2 and is_pandas(call.result)
+    return _pick_columns(call, x) if is_of_columns else moved_by_label(call, *call.args)
 
 
 def _dropna(call: Operation, x: Traced, subset: Any = None, ignore_index: bool = False) -> Any:
     names = None if subset is None else np.atleast_1d(subset).tolist()
-    parts = columns(x if names is None else _of(call, x, "", names))
+    parts = columns(x if names is None else _indexed(call, x, "", names))
     known = [performed(call, "pandas.notna", pd.notna, part) for part in parts]
-    lined = aligned(call, *known)
-    complete = lined.value(np.logical_and.reduce(np.broadcast_arrays(*lined.arrays)))
-    if np.all(lined.arrays) and not ignore_index:
+    inputs = aligned(call, *known)
+    complete = inputs.value(np.logical_and.reduce(np.broadcast_arrays(*inputs.arrays)))
+    if np.all(inputs.arrays) and not ignore_index:
         return x
-    found = masked(call, x, traced(call, complete, known[0].real))
-    return with_labels(found.value, renumbered(found.labels[2])) if ignore_index else found
+    found = masked(call, x, as_operand(complete, known[0].real))
+    return with_labels(found.value, renumbered(found.labels.rows)) if ignore_index else found
 
 
 def _set(indexer: str, call: Operation, x: Any, key: Any, value: Any) -> Any:
@@ -312,7 +308,7 @@ def _set(indexer: str, call: Operation, x: Any, key: Any, value: Any) -> Any:
     if isinstance(real, pd.DataFrame) and indexer == "loc" and isinstance(key, tuple):
         rows, name = key
         require(_is_mask(rows) and ndim(value) == 0 and name in real.columns)
-        old = _of(call, x, "", name)
+        old = _indexed(call, x, "", name)
         new = performed(call, "Series.mask", pd.Series.mask, old, rows, value)
         return _with_column(call, x, name, new)
     if _is_mask(key) and ndim(value) == 0 and ndim(x) == 1:
@@ -327,8 +323,8 @@ def _with_column(call: Operation, x: Any, name: Any, value: Any) -> Any:
         require_same_labels(x, value)
     frame = _as_frame(call, x)
     rows, changed = frame.rows, {k: made for k, made in frame.columns.items() if k != name}
-    own = rows_of(value)
-    if np.isscalar(value) or (own and own.is_fixed and own.selection.is_same(rows.selection)):
+    own = fixed_rows(value)
+    if np.isscalar(value) or (own and own.selection.is_same(rows.selection)):
         data = rows.data.copy(deep=False)
         data[name] = value if own is None else own.data
         rows = replace(rows, data=data)
@@ -340,10 +336,12 @@ def _with_column(call: Operation, x: Any, name: Any, value: Any) -> Any:
 
 def _as_frame(call: Operation, x: Any) -> Frame:
     value = as_rows(call, x)
-    if isinstance(value, Frame) or value.is_fixed:
-        return value if isinstance(value, Frame) else Frame(value)
-    parts: dict[Any, Any] = {part.real.name: (lambda part=part: part.value) for part in columns(x)}
-    return Frame(replace(value, data=pd.DataFrame(index=pd.RangeIndex(value.selection.n))), parts)
+    if isinstance(value, Frame):
+        return value
+    if value.is_fixed:
+        return Frame(value)
+    no_columns = Rows(value.selection, pd.DataFrame(index=pd.RangeIndex(value.selection.n)))
+    return Frame.of(no_columns, {part.real.name: part.value for part in columns(x)})
 
 
 def _as_column(call: Operation, selection: Selection, value: Any) -> Any:
@@ -359,11 +357,7 @@ def _assign(call: Operation, x: Any, /, **new: Any) -> Any:
     for name, value in new.items():
         value = value(x) if isinstance(value, Callback) else value
         real = real_of(x).assign(**{name: real_of(value)})
-        x = (
-            traced(call, _with_column(call, x, name, value), real)
-            if varying_in((x, value))
-            else real
-        )
+        x = as_operand(_with_column(call, x, name, value), real) if varying_in((x, value)) else real
     return x
 
 
@@ -388,7 +382,7 @@ methods("Series DataFrame", "tail", _tail)
 methods("Series DataFrame", "drop", _drop)
 methods("Series DataFrame", "get", _get)
 methods("Series DataFrame", "dropna", _dropna)
-methods("DataFrame", "select_dtypes", _columns)
+methods("DataFrame", "select_dtypes", _pick_columns)
 methods("DataFrame", "filter", _filter)
 methods("DataFrame", "assign", _assign)
 functions("numpy", "r_ c_")

@@ -13,18 +13,18 @@ import pandas as pd
 
 from pyboot.blockwise.tracing.operands import (
     as_array,
+    as_operand,
     columns,
     has_same_axes,
-    is_close,
     is_pandas,
     ndim,
+    row_by_row,
 )
-from pyboot.blockwise.tracing.screening import Screen
+from pyboot.blockwise.tracing.rounding import is_close
+from pyboot.blockwise.tracing.screening import Screen, as_callback
 from pyboot.blockwise.tracing.standins import held_by, performed, wrapped
 from pyboot.blockwise.tracing.trace import Mismatch, Operation, Record, Traced, require
 from pyboot.blockwise.tracing.vocabulary import Twin, functions, methods
-from pyboot.blockwise.twins.cells import by_table, traced
-from pyboot.blockwise.twins.summaries import as_callback
 
 # A search for more values than this is quicker by bisection, one replicate at a time.
 _MOST_SOUGHT = 32
@@ -81,9 +81,9 @@ def _apply(call: Operation, x: Any, func: Any, axis: Any = 0) -> Any:
     """To each value or row, or else to each column."""
     require(callable(func))
     if ndim(x) == 1:
-        return by_table(call, x)
+        return row_by_row(call, x)
     if axis in (1, "columns"):
-        rows = (found := traced(call, by_table(call, x))).value
+        rows = (found := as_operand(row_by_row(call, x), call.result)).value
         own = rows.data.take(rows.selection.first()).set_axis(call.result.index)
         require(own.astype(object).equals(call.result.astype(object)), "a use of the row's label")
         return found
@@ -160,10 +160,12 @@ def _description(a: Any, *, ddof: int = 1, bias: bool = True) -> Any:
 
 
 def _interval(call: Operation, confidence: float, *args: Any, **named: Any) -> Any:
-    law: Any = call.function
+    distribution: Any = call.function
     ends = (1 - confidence) / 2, (1 + confidence) / 2
     name = call.name.replace("interval", "ppf")
-    return tuple(performed(call, name, law.__self__.ppf, end, *args, **named) for end in ends)
+    return tuple(
+        performed(call, name, distribution.__self__.ppf, end, *args, **named) for end in ends
+    )
 
 
 def _chi2_contingency(observed: Any, correction: bool = True) -> Any:

@@ -1,6 +1,6 @@
-"""Regressions on arrays, as other libraries take them, and the twins of NumPy's and SciPy's.
+"""Regressions on arrays, as other libraries take them, and twins of `polyfit` and `lstsq`.
 
-These libraries answer a design that lacks rank each in its own way, so that gets a plain call.
+Each library has its own answer to a rank-deficient design, so such a replicate gets a plain call.
 """
 
 from dataclasses import dataclass, replace
@@ -10,18 +10,11 @@ import numpy as np
 
 from pyboot.blockwise.fits import Fits
 from pyboot.blockwise.selection import Selection
-from pyboot.blockwise.tracing.operands import (
-    aligned,
-    columns,
-    dense,
-    error_of,
-    ndim,
-    spread,
-)
+from pyboot.blockwise.tracing.operands import aligned, columns, dense, error_of, ndim, spread
 from pyboot.blockwise.tracing.standins import StandIn, operate
 from pyboot.blockwise.tracing.trace import Operation, Record, Trace, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
-from pyboot.blockwise.twins.cells import by_cell
+from pyboot.blockwise.twins.elementwise import by_cell
 from pyboot.blockwise.values import FLAT, ROUNDING, Numbers, Rows
 from pyboot.checks import Array
 from pyboot.models import Family, family_of
@@ -47,36 +40,32 @@ class Regression:
         others = {name: vector for name, vector in others.items() if vector is not None}
         vectors = [*predictors, y, *others.values()]
         require(all(ndim(vector) == 1 for vector in vectors), "several responses")
-        lined, p = aligned(call, *vectors, gaps=True), len(predictors)
-        arrays = [array.astype(float, copy=False) for array in lined.arrays]
-        selection = lined.selection or Selection.in_place(call.size, arrays[p].shape[1])
+        inputs, p = aligned(call, *vectors, gaps=True), len(predictors)
+        arrays = [array.astype(float, copy=False) for array in inputs.arrays]
+        selection = inputs.selection or Selection.in_place(call.size, arrays[p].shape[1])
         call.reserve(selection.n * (p if max(map(len, arrays[:p])) > 1 else 1))
         x = np.stack(np.broadcast_arrays(*arrays[:p]), axis=-1)
         named = dict(zip(others, arrays[p + 1 :], strict=True))
-        return cls(selection, x, arrays[p], lined.error, **named)
+        return cls(selection, x, arrays[p], inputs.error, **named)
 
     def with_intercept(self) -> "Regression":
         return replace(self, x=np.insert(self.x, 0, 1, axis=-1))
 
     def fitted(self, call: Operation, family: Family | None = None) -> Fits:
         """The fits of full rank. The other replicates leave the pass."""
-        first = self.x[..., 0]
-        fits = Fits(
-            *(self.selection, self.x, self.y, family or family_of("gaussian")),
-            *(self.weights, self.offset),
-            intercept=bool(((first == 1) | np.isnan(first)).all()),
-            cache=call.trace.cache,
-        )
+        first, family = self.x[..., 0], family or family_of("gaussian")
+        has_intercept = bool(((first == 1) | np.isnan(first)).all())
+        given = self.selection, self.x, self.y, family, self.weights, self.offset
+        fits = Fits(*given, intercept=has_intercept, cache=call.trace.cache)
         require(fits.rank == self.x.shape[-1], "columns that depend on each other")
         # These libraries do not centre the response, so one that is far from 0 costs them digits.
         y = fits.y if fits.y.ndim == 1 else fits.y[0]
         require(np.std(y) > FLAT * abs(np.mean(y)), "a response that hardly varies")
-        call.doubt_guide(fits.doubtful[0])
-        call.doubt(fits.doubtful)
+        doubt_fits(call, fits, self.x.shape[-1])
         return fits
 
     def numbers(self, call: Operation, cells: Array, error: float) -> Numbers:
-        call.doubt(~np.isfinite(spread(call, cells)))
+        call.doubt(~np.isfinite(cells))
         return Numbers(cells, np.maximum(self.error, error))
 
     def by_row(self, call: Operation, cells: Array, error: float) -> Rows:
@@ -85,35 +74,47 @@ class Regression:
         return Rows(self.selection, Numbers(spread(call, cells), np.maximum(self.error, error)))
 
 
-def require_steady(x: Any) -> None:
+def require_well_conditioned(x: Any) -> None:
     x = np.asarray(x, float)
-    require(
-        np.isfinite(x).all() and np.linalg.cond(x) < WORST_CONDITION, "nearly dependent columns"
-    )
+    is_sound = np.isfinite(x).all() and np.linalg.cond(x) < WORST_CONDITION
+    require(is_sound, "nearly dependent columns")
 
 
-def linear(x: Array, coef: Array) -> Array:
+def normal_log_likelihood(squares: Array, n: Array, log_weights: Array | float) -> Array:
+    """At its maximum, from the sum of squared residuals and the sum of the weights' logarithms."""
+    return (log_weights - n * (np.log(2 * np.pi * squares / n) + 1)) / 2
+
+
+def doubt_fits(call: Operation, fits: Fits, rank: int) -> None:
+    """The others are judged from the guide's fit, so if that is doubtful they get a new guide."""
+    call.doubt_guide(fits.doubtful[0] or fits.rank != rank)
+    call.doubt(fits.doubtful)
+
+
+def linear_predictor(x: Array, coef: Array) -> Array:
     """Each replicate's linear predictor, from one design for all or one for each."""
     return coef @ x[0].T if len(x) == 1 else (x @ coef[..., None])[..., 0]
 
 
 def predicted(call: Operation, predictors: list[Any], coef: Numbers, link: Any = None) -> Any:
     """The means of new rows. A coefficient more than there are `predictors` is the intercept."""
-    lined = aligned(call, *predictors)
-    is_fixed = max(map(len, lined.arrays)) == 1
-    call.reserve(lined.arrays[0].shape[1] * (1 if is_fixed else len(predictors)))
-    x = np.stack(np.broadcast_arrays(*lined.arrays), axis=-1, dtype=float)
-    eta = linear(np.insert(x, 0, 1, -1) if coef.cells.shape[1] > x.shape[-1] else x, coef.cells)
+    inputs = aligned(call, *predictors)
+    is_fixed = max(map(len, inputs.arrays)) == 1
+    call.reserve(inputs.arrays[0].shape[1] * (1 if is_fixed else len(predictors)))
+    x = np.stack(np.broadcast_arrays(*inputs.arrays), axis=-1, dtype=float)
+    if coef.cells.shape[1] > len(predictors):
+        x = np.insert(x, 0, 1, axis=-1)
+    eta = linear_predictor(x, coef.cells)
     means = spread(call, eta if link is None else link(eta))
-    call.doubt(lined.held(~np.isfinite(means)))
-    return lined.value(means, np.maximum(ROUNDING, coef.error))
+    call.doubt(inputs.held(~np.isfinite(means)))
+    return inputs.value(means, np.maximum(ROUNDING, coef.error))
 
 
 def _polyfit(call: Operation, x: Any, y: Any, deg: int, *, w: Any = None) -> Numbers:
     data, real = Regression.of(call, [x], y, weights=w), np.asarray(real_of(x), float)
     call.reserve(data.selection.n * (deg + 1 if len(data.x) > 1 else 1))
     powers = np.vander(real, deg + 1)
-    require_steady(powers / np.linalg.norm(powers, axis=0))
+    require_well_conditioned(powers / np.linalg.norm(powers, axis=0))
     weights = None if data.weights is None else np.square(data.weights)
     fits = replace(data, x=data.x ** np.arange(deg + 1), weights=weights).fitted(call)
     return data.numbers(call, fits.coef[:, ::-1], fits.error)
@@ -148,7 +149,7 @@ def _made_callable(trace: Trace, *operation: Any) -> _CallableStandIn:
 
 
 def _poly1d(call: Operation, coefficients: Any) -> Record:
-    """It drops leading zeros."""
+    """NumPy drops a leading coefficient of 0, so such a replicate gets a plain call."""
     cells = dense(call, coefficients)
     call.doubt(cells[:, 0] == 0)
     return Record({"coefficients": Numbers(cells, error_of(coefficients))})
@@ -158,7 +159,7 @@ def _coefficients(call: Operation, p: Traced) -> Any:
     return p.value.parts["coefficients"]
 
 
-def _at(call: Operation, p: Any, x: Any) -> Any:
+def _call_poly1d(call: Operation, p: Any, x: Any) -> Any:
     own = Traced(p.real.coeffs, _coefficients(call, p)) if isinstance(p, Traced) else p.coeffs
     return _polyval(replace(call, function=np.polyval, args=(own, x)), own, x)
 
@@ -168,7 +169,7 @@ def _lstsq(call: Operation, a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...
     require(rcond in (None, -1), "a cut-off")
     data = Regression.of(call, columns(a), b)
     fits = data.fitted(call)
-    require_steady(real_of(a))
+    require_well_conditioned(real_of(a))
     coef, squares = (data.numbers(call, each, fits.error) for each in (fits.coef, fits.deviance))
     return coef, squares, call.result[2], Record({})
 
@@ -177,7 +178,7 @@ functions("numpy", "polyfit", _polyfit)
 functions("numpy", "polyval", _polyval)
 functions("numpy", "poly1d", _poly1d)
 ADAPTERS["numpy.poly1d"] = _made_callable
-methods("poly1d", "__call__", _at)
+methods("poly1d", "__call__", _call_poly1d)
 methods("poly1d", "c coef coeffs coefficients", _coefficients)
 functions("numpy.linalg", "lstsq", _lstsq)
 functions("scipy.linalg", "lstsq", _lstsq)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.blockwise.tracing.operands import columns
-from pyboot.blockwise.tracing.standins import become, operate, performed
+from pyboot.blockwise.tracing.operands import columns, row_by_row
+from pyboot.blockwise.tracing.standins import operate, performed, replace_held
 from pyboot.blockwise.tracing.trace import Operation, Record, Trace, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
 from pyboot.blockwise.twins import summaries
-from pyboot.blockwise.twins.cells import by_table
 from pyboot.blockwise.twins.regression import WORST_CONDITION, Regression, predicted
 from pyboot.blockwise.values import Numbers, Rows
+from pyboot.checks import Array
 
 # A condition number within this factor of the cut-off for the rank is left to scikit-learn.
 _NEAR_CUT_OFF = 2
@@ -26,7 +26,7 @@ def _fit_in_place(trace: Trace, name: str, _: Any, args: Any, keywords: Any) -> 
             trace.refuse(f"{name} without a copy")
         return clone(estimator).fit(*args, **keywords)
 
-    become(args[0], operate(trace, name, fit, args, keywords))
+    replace_held(args[0], operate(trace, name, fit, args, keywords))
     return args[0]
 
 
@@ -53,23 +53,23 @@ def _fit(call: Operation, _: Any, X: Any, y: Any, sample_weight: Any = None) -> 
     coef, inverse = fits.coef, call.sound(fits.unscaled_covariance)[..., first:]
     if hasattr(estimator, "alpha"):
         require(estimator.solver in ("auto", "cholesky", "svd"), "an iterative solver")
-        # Ridge's slopes are those of least squares, times the inverse of I + alpha (X'X)^-1.
-        shrinking = np.eye(inverse.shape[2]) + estimator.alpha * inverse[:, first:]
-        slopes = np.linalg.solve(shrinking, coef[:, first:, None])
-        intercept = coef[:, :first] - estimator.alpha * (inverse[:, :first] @ slopes)[..., 0]
-        coef = np.hstack([intercept, slopes[..., 0]])
+        coef = _ridge(coef, inverse, estimator.alpha, first)
     else:
-        # It cuts the rank of the centred columns at `tol`.
+        # LinearRegression cuts the rank of the centred columns at `tol`.
         cut_off = max(getattr(estimator, "tol", 0), 1 / WORST_CONDITION)
         call.doubt(np.sqrt(np.linalg.cond(inverse[:, first:])) * cut_off * _NEAR_CUT_OFF > 1)
     found = data.numbers(call, coef, fits.error)
-    return Record(
-        {
-            "all": found,
-            "coef_": Numbers(coef[:, first:], found.error),
-            "intercept_": Numbers(coef[:, 0], found.error) if first else 0.0,
-        }
-    )
+    slopes = Numbers(coef[:, first:], found.error)
+    intercept = Numbers(coef[:, 0], found.error) if first else 0.0
+    return Record({"all": found, "coef_": slopes, "intercept_": intercept})
+
+
+def _ridge(coef: Array, inverse: Array, alpha: Any, first: int) -> Array:
+    """Ridge's slopes, from column `first` on, are least squares' over I + alpha (X'X)^-1."""
+    shrinking = np.eye(inverse.shape[2]) + alpha * inverse[:, first:]
+    slopes = np.linalg.solve(shrinking, coef[:, first:, None])
+    intercept = coef[:, :first] - alpha * (inverse[:, :first] @ slopes)[..., 0]
+    return np.hstack([intercept, slopes[..., 0]])
 
 
 def _predict(call: Operation, estimator: Any, X: Any) -> Any:
@@ -113,18 +113,17 @@ def _scaled(call: Operation, scaler: Any, X: Any) -> Any:
     )
     require(real_of(scaler).with_mean)
     cells = performed(call, "numpy.asarray", np.asarray, X)
-    return performed(
-        call, "ufunc", np.divide, performed(call, "ufunc", np.subtract, cells, mean), sd
-    )
+    centred = performed(call, "ufunc", np.subtract, cells, mean)
+    return performed(call, "ufunc", np.divide, centred, sd)
 
 
 def _by_row(call: Operation, _: Any, X: Any) -> Any:
     require(isinstance(call.result, np.ndarray))
-    return by_table(call, X)
+    return row_by_row(call, X)
 
 
 _LINEAR, _TRANSFORMERS = "LinearRegression Ridge", "StandardScaler PolynomialFeatures"
-_GIVEN = "LogisticRegression Lasso DecisionTreeClassifier DecisionTreeRegressor"
+_FITTED_OUTSIDE = "LogisticRegression Lasso DecisionTreeClassifier DecisionTreeRegressor"
 
 functions("sklearn.linear_model", _LINEAR)
 functions("sklearn.preprocessing", _TRANSFORMERS)
@@ -135,8 +134,8 @@ for _kind in _TRANSFORMERS.split():
 methods(_LINEAR, "fit", _fit)
 methods(_LINEAR, "predict", _predict)
 methods(_LINEAR, "coef_ intercept_", _learned)
-methods(f"{_LINEAR} {_GIVEN}", "score", _score)
-methods(_GIVEN, "predict", _by_row)
+methods(f"{_LINEAR} {_FITTED_OUTSIDE}", "score", _score)
+methods(_FITTED_OUTSIDE, "predict", _by_row)
 methods("LogisticRegression DecisionTreeClassifier", "predict_proba", _by_row)
 methods("LogisticRegression", "decision_function", _by_row)
 methods("StandardScaler", "fit", _fit_scaler)

@@ -7,20 +7,15 @@ from typing import Any
 import numpy as np
 
 from pyboot.blockwise.selection import gathered
-from pyboot.blockwise.tracing.operands import (
-    by_row,
-    dense,
-    error_of,
-    lengths_of,
-    ndim,
-    rows_of,
-    spread,
-)
+from pyboot.blockwise.tracing.operands import by_row, dense, lengths_of, ndim, rows_of
+from pyboot.blockwise.tracing.rounding import CANCELLED, finite, is_exact, rounded
 from pyboot.blockwise.tracing.trace import Operation, Record, Traced, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import Twin, functions
 from pyboot.blockwise.twins import summaries
-from pyboot.blockwise.twins.cells import CANCELLED, by_cell
-from pyboot.blockwise.twins.summaries import along, correlations, of_pair, ranked, sample_of
+from pyboot.blockwise.twins.correlations import correlations, covariances, kendall, of_pair
+from pyboot.blockwise.twins.elementwise import by_cell
+from pyboot.blockwise.twins.ordering import ranks_of
+from pyboot.blockwise.twins.summaries import along, sample_of
 from pyboot.blockwise.values import FLAT, ROUNDING, Numbers
 from pyboot.checks import Array
 from pyboot.engine import Sample, Weights
@@ -72,7 +67,7 @@ def _variation(sample: Sample, weights: Weights, ddof: int = 0) -> Numbers:
 
 def _rankdata(call: Operation, a: Any, method: str = "average") -> Any:
     require(ndim(a) == 1)
-    return ranked(call, a, method=method)[0].value
+    return ranks_of(call, a, method)
 
 
 def _by_length(call: Operation, samples: list[Any]) -> Iterator[tuple[Array, list[Array]]]:
@@ -84,35 +79,33 @@ def _by_length(call: Operation, samples: list[Any]) -> Iterator[tuple[Array, lis
     call.reserve(sum(x.shape[1] for x in cells))
     lengths = np.column_stack([lengths_of(call, x) for x in samples])
     call.doubt(lengths < _FEWEST_VALUES)
-    ways = np.where(
-        call.trace.alive, np.unique(lengths, axis=0, return_inverse=True)[1].ravel(), -1
-    )
-    for way in np.unique(ways[ways >= 0]):
-        chosen = np.flatnonzero(ways == way)
+    alive = call.trace.alive
+    for length in np.unique(lengths[alive], axis=0):
+        chosen = np.flatnonzero(alive & (lengths == length).all(axis=1))
         own = [x if len(x) == 1 else x[chosen] for x in cells]
         each = zip(own, selections, strict=True)
         yield chosen, [x if s is None else gathered(x, s.take(chosen).positions()) for x, s in each]
 
 
-def on_last_axis(call: Operation, *given: Any, **keywords: Any) -> Any:
+def _on_last_axis(call: Operation, *given: Any, **keywords: Any) -> Any:
     """SciPy's own function, given all replicates at once and `axis=-1`."""
     require("axis" not in keywords and not varying_in(keywords) and max(map(ndim, given)) == 1)
     require(all(ndim(x) or not isinstance(x, Traced) for x in given))
     samples, fields = [x for x in given if ndim(x)], getattr(call.result, "_fields", None)
-    found = np.full((len(fields or " "), call.size), np.nan)
+    found = np.full((len(fields) if fields else 1, call.size), np.nan)
     for chosen, arrays in _by_length(call, samples):
         filled = iter(arrays)
         arguments = [next(filled) if ndim(x) else x for x in given]
         result = call.function(*arguments, axis=-1, **keywords)
         found[:, chosen] = np.reshape(list(result) if fields else result, (len(found), -1))
     call.doubt(~np.isfinite(found.T))
-    parts = [Numbers(cells, np.maximum(ROUNDING, error_of(given))) for cells in found]
+    parts = [rounded(cells, given) for cells in found]
     return Record(dict(zip(fields, parts, strict=True))) if fields else parts[0]
 
 
 def _rank_test(call: Operation, *given: Any, **keywords: Any) -> Any:
-    require(not np.any(error_of(given)), "computed values")
-    record = on_last_axis(call, *given, **keywords)
+    require(is_exact(given), "computed values")
+    record = _on_last_axis(call, *given, **keywords)
     for x in () if "method" in keywords else filter(ndim, given):
         call.doubt(lengths_of(call, x) <= _LARGEST_EXACT)
     return record
@@ -123,9 +116,8 @@ def _t_test(call: Operation, t: Array, df: Any, alternative: str, *operands: Any
 
     call.doubt(~np.isfinite(t))
     tail = {"two-sided": -abs(t), "less": t, "greater": -t}[alternative]
-    error = np.maximum(ROUNDING, error_of(operands))
-    p = (1 + (alternative == "two-sided")) * stdtr(df, tail)
-    return {"statistic": Numbers(t, error), "pvalue": Numbers(p, error), "df": Numbers(df + 0 * t)}
+    p = stdtr(df, tail) * (2 if alternative == "two-sided" else 1)
+    return {"statistic": rounded(t, operands), "pvalue": rounded(p, operands), "df": Numbers(df)}
 
 
 def _ttest_ind(
@@ -137,20 +129,18 @@ def _ttest_ind(
         df = n + m - 2
         squared_error = ((n - 1) * variance + (m - 1) * other_variance) / df * (1 / n + 1 / m)
     else:
-        squared_error = variance / n + other_variance / m
-        df = squared_error**2 / (
-            (variance / n) ** 2 / (n - 1) + (other_variance / m) ** 2 / (m - 1)
-        )
+        of_a, of_b = variance / n, other_variance / m
+        squared_error = of_a + of_b
+        df = squared_error**2 / (of_a**2 / (n - 1) + of_b**2 / (m - 1))  # Welch (1947)
     call.doubt(abs(mean - other_mean) < CANCELLED * abs(mean))
-    return Record(
-        _t_test(call, (mean - other_mean) / np.sqrt(squared_error), df, alternative, a, b)
-    )
+    t = (mean - other_mean) / np.sqrt(squared_error)
+    return Record(_t_test(call, t, df, alternative, a, b))
 
 
 def _moments(call: Operation, x: Any) -> tuple[Array, Array, Array]:
     sample = sample_of(call, x)
     variance = summaries.variance(*sample, ddof=1)
-    mean = summaries.settled(call, summaries.mean(*sample))
+    mean = finite(call, summaries.mean(*sample))
     return summaries.count(*sample).cells, mean.cells, variance.cells
 
 
@@ -165,7 +155,7 @@ def _correlation(
 
 
 def _linregress(call: Operation, x: Any, y: Any) -> Record:
-    matrix = summaries.covariances(call, [x, y], 0, skipna=False, scaled=False)
+    matrix = covariances(call, [x, y], 0, skipna=False, scaled=False)
     (xx, xy), (_, yy) = matrix.cells.transpose(1, 2, 0)
     (n, x_mean, _), (_, y_mean, _) = _moments(call, x), _moments(call, y)
     slope = xy / xx
@@ -178,13 +168,11 @@ def _linregress(call: Operation, x: Any, y: Any) -> Record:
         "intercept_stderr": error * np.sqrt(xx + x_mean**2),
     }
     p = _t_test(call, slope / error, n - 2, "two-sided", x, y)["pvalue"]
-    return Record(
-        {name: Numbers(cells, matrix.error) for name, cells in parts.items()} | {"pvalue": p}
-    )
+    return Record({name: rounded(cells, x, y) for name, cells in parts.items()} | {"pvalue": p})
 
 
 def _kendalltau(call: Operation, x: Any, y: Any) -> Record:
-    tau = summaries.kendall(call, x, y, skipna=False)
+    tau = kendall(call, x, y, skipna=False)
     return Record({"statistic": tau, "correlation": tau})
 
 
@@ -196,7 +184,7 @@ def _ks_2samp(call: Operation, data1: Any, data2: Any) -> Record:
     require(not np.isnan(points[-1]), "missing values")
     call.reserve(len(points))
     distance = abs(_ecdf(*samples[0], points) - _ecdf(*samples[1], points)).max(axis=1)
-    return Record({"statistic": summaries.settled(call, Numbers(distance, ROUNDING))})
+    return Record({"statistic": finite(call, Numbers(distance, ROUNDING))})
 
 
 def _ecdf(sample: Sample, weights: Weights, points: Array) -> Array:
@@ -208,9 +196,8 @@ def _ecdf(sample: Sample, weights: Weights, points: Array) -> Array:
 
 def _zscore(call: Operation, a: Any, *, ddof: int = 0) -> Any:
     require(ndim(a) == 1)
-    mean, sd = (
-        along(call, a, f) for f in (summaries.mean, partial(summaries.deviation, ddof=ddof))
-    )
+    mean = along(call, a, summaries.mean)
+    sd = along(call, a, partial(summaries.deviation, ddof=ddof))
     centred = by_cell(call, np.subtract, a, Traced(0.0, mean), aligns=False)
     scaled = by_cell(call, np.divide, Traced(real_of(a), centred), Traced(0.0, sd), aligns=False)
     return Traced(call.result, scaled, a.labels)
@@ -218,19 +205,18 @@ def _zscore(call: Operation, a: Any, *, ddof: int = 0) -> Any:
 
 def _of_distribution(call: Operation, *given: Any, **named: Any) -> Any:
     def function(*arrays: Array) -> Array:
-        return call.function(
-            *arrays[: len(given)], **dict(zip(named, arrays[len(given) :], strict=True))
-        )
+        keywords = dict(zip(named, arrays[len(given) :], strict=True))
+        return call.function(*arrays[: len(given)], **keywords)
 
     found = by_cell(call, function, *given, *named.values(), aligns=False)
     if isinstance(found, Numbers):
-        call.doubt(~np.isfinite(spread(call, found.cells)))
+        call.doubt(~np.isfinite(found.cells))
     return found
 
 
 def _of_counts(call: Operation, k: Any, *parameters: Any, **named: Any) -> Any:
-    """A count that is off by a rounding is no count."""
-    require(not np.any(error_of(k)), "computed counts")
+    """A count that is off by a rounding would have probability 0."""
+    require(is_exact(k), "computed counts")
     return _of_distribution(call, k, *parameters, **named)
 
 
@@ -253,13 +239,17 @@ functions(
     _STATS,
     "gmean hmean moment median_abs_deviation entropy ttest_1samp ttest_rel f_oneway levene "
     "bartlett jarque_bera chisquare mode",
-    on_last_axis,
+    _on_last_axis,
 )
 functions(_STATS, "mannwhitneyu wilcoxon kruskal ranksums", _rank_test)
-for _law in ("norm", "t", "chi2", "f", "beta", "gamma", "expon", "lognorm", "logistic"):
-    functions(_STATS, _law)
+for _distribution in ("norm", "t", "chi2", "f", "beta", "gamma", "expon", "lognorm", "logistic"):
+    functions(_STATS, _distribution)
     for _name in ("cdf", "sf", "ppf", "isf", "pdf", "logpdf"):
-        functions(_STATS, f"{_law}.{_name}", _of_distribution)
-for _law in ("poisson", "binom"):
-    functions(_STATS, _law)
-    functions(_STATS, f"{_law}.pmf {_law}.logpmf {_law}.cdf {_law}.sf", _of_counts)
+        functions(_STATS, f"{_distribution}.{_name}", _of_distribution)
+for _distribution in ("poisson", "binom"):
+    functions(_STATS, _distribution)
+    functions(
+        _STATS,
+        f"{_distribution}.pmf {_distribution}.logpmf {_distribution}.cdf {_distribution}.sf",
+        _of_counts,
+    )

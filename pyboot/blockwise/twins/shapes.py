@@ -22,14 +22,15 @@ from pyboot.blockwise.tracing.operands import (
     common_labels,
     dense,
     error_of,
+    fixed_rows,
     has_same_axes,
     is_pandas,
     labels_as_rows,
     labels_of,
-    like,
     ndim,
     on_all_rows,
     positions_of,
+    renumbered,
     rows_of,
     rows_selection,
     selection_of,
@@ -38,6 +39,7 @@ from pyboot.blockwise.tracing.operands import (
     with_labels,
 )
 from pyboot.blockwise.tracing.trace import (
+    LabelHistory,
     Operation,
     Record,
     Trace,
@@ -64,10 +66,12 @@ class Codes:
     def __call__(self, x: Traced) -> Any:
         cells, first = self.cells_of(x), _FIRST_CODE + sum(part.shape[1] for part in self.parts)
         self.parts.append(spread(self.call, cells).reshape(self.call.size, -1))
-        return like(x.real, np.arange(first, first + cells[0].size, 1.0).reshape(cells.shape[1:]))
+        return _with_cells(
+            x.real, np.arange(first, first + cells[0].size, 1.0).reshape(cells.shape[1:])
+        )
 
     def cells(self, coded: Any) -> Array:
-        """What is no code came from a fixed argument, or is filling, and stays as it is."""
+        """The value that each code stands for. Any other cell is fixed, and stays as it is."""
         require(np.asarray(coded).dtype in (float, object))
         found = np.asarray(coded, dtype=float)
         self.call.reserve(found.size)
@@ -76,6 +80,16 @@ class Codes:
         is_code = (places >= 0) & (places < pool.shape[1])
         cells = pool.take(np.where(is_code, places, 0).astype(np.intp), axis=1)
         return cells if is_code.all() else np.where(is_code, cells, found)
+
+
+def _with_cells(real: Any, cells: Array) -> Any:
+    """An object of the same kind and labels as `real`, with other cells."""
+    if not is_pandas(real):
+        return cells if isinstance(real, np.ndarray) else cells[()]
+    index = real.index if len(real) == len(cells) else None
+    if isinstance(real, pd.Series):
+        return pd.Series(cells, index, name=real.name)
+    return pd.DataFrame(cells, index, real.columns)
 
 
 def moved(call: Operation, *_: Any, **keywords: Any) -> Any:
@@ -92,7 +106,7 @@ def moved_by_label(call: Operation, x: Any, *args: Any, **keywords: Any) -> Any:
 def moved_by_position(call: Operation, *_: Any, **keywords: Any) -> Any:
     require(keywords.get("dtype") in (None, float, np.float64), "a dtype")
     codes, error = Codes(call, lambda x: dense(call, x)), error_of(call.args, call.keywords)
-    labels = object() if any(x.labels is not None for x in call.varying) else None
+    labels = LabelHistory("unknown") if any(x.labels for x in call.varying) else None
 
     def decoded(coded: Any, real: Any) -> Any:
         if type(coded) in (list, tuple):
@@ -105,7 +119,7 @@ def moved_by_position(call: Operation, *_: Any, **keywords: Any) -> Any:
             require(has_same_axes(coded, real), "labels that are computed")
         return with_labels(Numbers(codes.cells(coded), error), labels)
 
-    return decoded(call.again(codes), call.result)
+    return decoded(call.rerun(codes), call.result)
 
 
 def within_rows(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
@@ -115,23 +129,22 @@ def within_rows(call: Operation, x: Traced, *_: Any, **__: Any) -> Any:
         found = moved_by_position(call)
         return with_labels(getattr(found, "value", found), x.labels)
     require(call.varying == [x])
-    if isinstance(x.value, Rows) and x.value.is_fixed:
+    if fixed_rows(x):
         return with_labels(on_all_rows(call), x.labels)
     codes = Codes(call, lambda x: by_row(call, x))
-    cells = codes.cells(call.again(codes)).astype(as_array(call.result).dtype, copy=False)
+    cells = codes.cells(call.rerun(codes)).astype(as_array(call.result).dtype, copy=False)
     return with_labels(Rows(selection, Numbers(cells, error_of(x))), x.labels)
 
 
 def _as_array(call: Operation, x: Any, dtype: Any = None, copy: Any = None) -> Any:
     if not isinstance(x, Traced):
         return moved_by_position(call, dtype=dtype)
-    if (rows := rows_of(x)) and rows.is_fixed:
+    if fixed_rows(x):
         return on_all_rows(call)
-    lined, kind = aligned(call, x), call.result.dtype
-    require(
-        np.can_cast(lined.arrays[0].dtype, kind) and as_array(call.result).shape == np.shape(x.real)
-    )
-    return lined.value(lined.arrays[0].astype(kind, copy=False))
+    inputs, kind = aligned(call, x), call.result.dtype
+    require(np.can_cast(inputs.arrays[0].dtype, kind))
+    require(as_array(call.result).shape == np.shape(x.real))
+    return inputs.value(inputs.arrays[0].astype(kind, copy=False))
 
 
 def _reshape(call: Operation, x: Traced, *shape: Any, **named: Any) -> Any:
@@ -141,32 +154,31 @@ def _reshape(call: Operation, x: Traced, *shape: Any, **named: Any) -> Any:
     if (selection := selection_of(x)) and is_one_column and not is_pandas(call.result):
         if call.name.endswith("reshape") and call.varying == [x]:
             sizes = np.hstack([*shape, named.get("shape", 1)])
-            call.agree(selection.lengths * (sizes[0] != -1))
-        lined = aligned(call, x)
-        cells = lined.arrays[0].reshape(*lined.arrays[0].shape[:2], *after[1:])
-        return _as_value(lined, cells)
+            if sizes[0] != -1:  # a stated number of rows suits only the guide's length
+                call.agree(selection.lengths)
+        inputs = aligned(call, x)
+        cells = inputs.arrays[0].reshape(*inputs.arrays[0].shape[:2], *after[1:])
+        return _as_value(inputs, cells)
     return moved_by_position(call)
 
 
-def _as_value(lined: Aligned, cells: Array) -> Rows | Numbers:
+def _as_value(inputs: Aligned, cells: Array) -> Rows | Numbers:
     """Cells that are the same in every replicate are plain data."""
-    return (
-        Rows(lined.selection, cells[0])
-        if lined.selection and len(cells) == 1
-        else lined.value(cells)
-    )
+    if inputs.selection and len(cells) == 1:
+        return Rows(inputs.selection, cells[0])
+    return inputs.value(cells)
 
 
 def side_by_side(call: Operation, parts: Any) -> Rows | Numbers:
     """Columns joined into a matrix. A fixed one that is constant goes with any rows."""
-    each = [_constant_or(column) for part in parts for column in columns(part)]
-    lined = aligned(call, *each)
-    call.reserve(max(array[0].size for array in lined.arrays) * len(each))
-    cells = np.stack(np.broadcast_arrays(*lined.arrays), axis=-1)
-    return _as_value(lined, cells)
+    each = [_number_if_constant(column) for part in parts for column in columns(part)]
+    inputs = aligned(call, *each)
+    call.reserve(max(array[0].size for array in inputs.arrays) * len(each))
+    cells = np.stack(np.broadcast_arrays(*inputs.arrays), axis=-1)
+    return _as_value(inputs, cells)
 
 
-def _constant_or(column: Any) -> Any:
+def _number_if_constant(column: Any) -> Any:
     if isinstance(column, Traced):
         return column
     values = as_array(column)
@@ -174,12 +186,10 @@ def _constant_or(column: Any) -> Any:
 
 
 def _concat(call: Operation, objs: Any, axis: Any = 0, **keywords: Any) -> Any:
-    if (
-        axis not in (1, "columns")
-        or isinstance(objs, dict)
-        or not shared_selection(*varying_in(objs))
-    ):
-        return (moved_by_position if axis in (0, "index") else moved)(call)
+    if axis in (0, "index"):
+        return moved_by_position(call)
+    if isinstance(objs, dict) or not shared_selection(*varying_in(objs)):
+        return moved(call)
     return _frame_of(call, [column for part in objs for column in columns(part)])
 
 
@@ -187,18 +197,13 @@ def _frame(call: Operation, data: Any, **keywords: Any) -> Any:
     if isinstance(data, dict) and any(map(selection_of, data.values())) and not keywords:
         return _frame_of(call, list(data.values()))
     if selection_of(data) and keywords.keys() <= {"columns", "name"}:
-        return _wrapped_rows(call, data)
+        return _in_pandas_object(call, data)
     return moved(call, **keywords)
 
 
-def _wrapped_rows(call: Operation, x: Traced) -> Any:
+def _in_pandas_object(call: Operation, x: Traced) -> Any:
     found = within_rows(call, x)
     return found if is_pandas(x.real) else with_labels(found, renumbered(found.selection))
-
-
-def renumbered(selection: Any) -> Any:
-    """The history of labels that count from 0. With a fixed number of rows they never vary."""
-    return None if selection.length is not None else ("renumbered", selection)
 
 
 def _frame_of(call: Operation, parts: list[Any]) -> Any:
@@ -208,18 +213,15 @@ def _frame_of(call: Operation, parts: list[Any]) -> Any:
     labels = common_labels(*parts) if has_labels else renumbered(selection)
     named = dict(zip(call.result.columns, (part.value for part in parts), strict=True))
     fixed = {name: rows.data for name, rows in named.items() if rows.is_fixed}
-    others: dict[Any, Any] = {
-        name: (lambda rows=rows: rows) for name, rows in named.items() if name not in fixed
-    }
+    others = {name: rows for name, rows in named.items() if not rows.is_fixed}
     rows = Rows(selection, pd.DataFrame(fixed, pd.RangeIndex(selection.n)))
-    return with_labels(Frame(rows, others) if others else rows, labels)
+    return with_labels(Frame.of(rows, others) if others else rows, labels)
 
 
 def _length(call: Operation, x: Any) -> Any:
     value, selection = getattr(x, "value", None), rows_selection(x)
-    require(
-        isinstance(x, list | tuple | dict) or isinstance(value, Numbers | Rows | Frame | Record)
-    )
+    is_container = isinstance(x, list | tuple | dict)
+    require(is_container or isinstance(value, Numbers | Rows | Frame | Record))
     return call.result if selection is None or selection.length else Numbers(selection.lengths)
 
 
@@ -245,24 +247,22 @@ def _index(call: Operation, x: Traced) -> Any:
 def reset_index(call: Operation, x: Traced, drop: bool = False, name: Any = None) -> Any:
     selection = rows_selection(x)
     if drop:
-        return with_labels(x.value, selection and renumbered(selection))
+        return with_labels(x.value, renumbered(selection) if selection else None)
     labels, names = labels_as_rows(call, x), call.result.columns
     require(names.is_unique)
     depth = labels.data.nlevels
     keys = labels.data.to_frame(index=False, name=names[:depth] if depth > 1 else names[0])
-    values = [_on(labels.selection, each.value) for each in columns(x)]
-    others: dict[Any, Any] = {
-        name: (lambda value=value: value) for name, value in zip(names[depth:], values, strict=True)
-    }
-    return with_labels(Frame(Rows(labels.selection, keys), others), renumbered(labels.selection))
+    values = [_on_rows(labels.selection, each.value) for each in columns(x)]
+    frame = Frame.of(Rows(labels.selection, keys), dict(zip(names[depth:], values, strict=True)))
+    return with_labels(frame, renumbered(labels.selection))
 
 
-def _on(selection: Selection, value: Rows | Numbers) -> Rows | Numbers:
+def _on_rows(selection: Selection, value: Rows | Numbers) -> Rows | Numbers:
     return Rows(selection, value) if isinstance(value, Numbers) and selection.is_whole else value
 
 
 def is_text(x: Any) -> bool:
-    """Whether it is a column of labels. Replicates must agree on those, to use them one by one."""
+    """Whether it is a column of anything but numbers, which `Numbers` cannot hold."""
     return bool(rows_of(x)) and ndim(x) == 1 and x.real.dtype.kind not in "biuf"
 
 
@@ -292,7 +292,7 @@ def _rename(call: Operation, x: Traced, *args: Any, **keywords: Any) -> Any:
     if is_of_rows or (ndim(x) == 2 and call.name.endswith("rename") and "columns" not in keywords):
         return moved(call)
     require(not isinstance(x.value, Frame))
-    return within_rows(call, x) if (rows := rows_of(x)) and rows.is_fixed else x
+    return within_rows(call, x) if fixed_rows(x) else x
 
 
 def _unchanged(call: Operation, *_: Any, **__: Any) -> Any:
@@ -308,8 +308,8 @@ def _is_instance(call: Operation, x: Any, kinds: Any) -> Any:
 
 
 def _name(call: Operation, x: Traced) -> Any:
-    """A row is named after its label, and a group that `apply` gets after its key."""
-    require(x.labels is None or (isinstance(x.labels, tuple) and x.labels[0] != "masked"))
+    """Not for masked rows: pandas names the group that `apply` gets after its key."""
+    require(x.labels is None or x.labels.step not in ("masked", "unknown"))
     return call.result
 
 

@@ -10,25 +10,31 @@ import pandas as pd
 from pyboot.blockwise.tracing.operands import (
     columns,
     common_labels,
+    fixed_rows,
     is_pandas,
     labels_of,
     ndim,
     on_all_rows,
-    rows_of,
+    row_by_row,
     with_labels,
 )
+from pyboot.blockwise.tracing.rounding import CANCELLED
 from pyboot.blockwise.tracing.standins import operate, performed
-from pyboot.blockwise.tracing.trace import Operation, Trace, Traced, real_of, require
+from pyboot.blockwise.tracing.trace import LabelHistory, Operation, Trace, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
 from pyboot.blockwise.twins import summaries
-from pyboot.blockwise.twins.cells import CANCELLED, by_table
 from pyboot.blockwise.twins.patsy_formulas import (
     new_vectors_of,
     require_by_row,
     vectors_of,
     with_screened_formula,
 )
-from pyboot.blockwise.twins.regression import Regression, predicted, require_steady
+from pyboot.blockwise.twins.regression import (
+    Regression,
+    normal_log_likelihood,
+    predicted,
+    require_well_conditioned,
+)
 from pyboot.blockwise.twins.shapes import side_by_side
 from pyboot.blockwise.twins.statsmodels_glm import IteratedFits
 from pyboot.blockwise.values import Numbers
@@ -39,12 +45,14 @@ _FAMILIES = {"OLS": "gaussian", "WLS": "gaussian", "Poisson": "poisson"}
 _FAMILIES |= {"Logit": "binomial", "Probit": 'binomial("probit")'}
 # Newton's method gives up after 35 steps. If the guide needs this few, no regular fit comes near.
 _FEW_STEPS = 15
-# From a Poisson model's constant start, it comes down about 1 in the log of a rate for each step.
+# It overshoots a Poisson rate this many times the mean, and then needs many steps to come back.
 _HIGHEST_RELATIVE_RATE = 20
 # It stops at steps of 1e-8, which is the optimum only if some standard error is far larger.
 _SMALLEST_LARGEST_ERROR = 1e-3
 # The power of 1 - leverage by which each kind of sandwich divides a squared residual.
 _SANDWICHES = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+# A leverage nearer to 1 than this leaves too few digits in the square of 1 - leverage.
+_LEVERAGE_MARGIN = CANCELLED**0.5
 
 
 def _add_constant(
@@ -54,7 +62,7 @@ def _add_constant(
     call.doubt_guide(not is_added)
     for part in parts if has_constant != "add" else ():
         summaries.along(call, part, summaries.variance, skipna=True)  # which doubts a constant
-    if (rows := rows_of(data)) and rows.is_fixed:
+    if fixed_rows(data):
         return with_labels(on_all_rows(call), data.labels)
     if not is_pandas(data.real):
         ones = np.ones(len(data.real))
@@ -74,7 +82,7 @@ class _Unfitted:
     """A model's data, and the history of the labels that its results for each row have."""
 
     data: Regression
-    labels: Any
+    labels: LabelHistory | None
     has_frequencies: bool
 
 
@@ -100,18 +108,19 @@ def _model(
     require(len(priors) < 2 and (offset is None or exposure is None), "two weights or offsets")
     shift = offset if exposure is None else exposure
     data = Regression.of(call, predictors, y, weights=priors[0] if priors else None, offset=shift)
-    if exposure is not None:
-        data = replace(data, offset=np.log(data.offset))  # type: ignore[arg-type]
+    if exposure is not None and data.offset is not None:
+        data = replace(data, offset=np.log(data.offset))
     if missing == "drop" and (gaps := np.isnan(data.x).any(axis=-1) | np.isnan(data.y)).any():
         data = replace(data, selection=data.selection.where(~gaps[0] if len(gaps) == 1 else ~gaps))
-        labels = "masked", labels, data.selection
+        labels = LabelHistory("masked", labels, data.selection)
     require(np.shape(call.result.exog)[1] == len(predictors))
     return _Unfitted(data, labels, freq_weights is not None)
 
 
 def _from_arrays(call: Operation, endog: Any, exog: Any, *third: Any, **options: Any) -> _Unfitted:
     if third:
-        (options[{"WLS": "weights", "GLM": "family"}[type(call.result).__name__]],) = third
+        name = {"WLS": "weights", "GLM": "family"}[type(call.result).__name__]
+        (options[name],) = third
     response, predictors = columns(endog), columns(exog)
     require(len(response) == 1, "several responses")
     labels = common_labels(response[0], predictors[0])
@@ -151,7 +160,7 @@ def _fit(
         fits: Any = IteratedFits(call, data, family, model.value.has_frequencies)
     else:
         fits = data.fitted(call, family := family_of(_FAMILIES[kind]))
-    require_steady(getattr(real, "wexog", real.exog))
+    require_well_conditioned(getattr(real, "wexog", real.exog))
     if not is_linear and kind != "GLM":
         _doubt_slow_newton(call, data, fits)
     return _Results(call, model.value, kind, family, fits)
@@ -215,10 +224,9 @@ class _Results:
         terms = np.square(self.fits.prior * (self.fits.y - self.fits.mu))
         if power := _SANDWICHES[kind]:
             room = 1 - self.fits.prior * np.vecdot(self._bread, self.fits.x)
-            terms /= np.where(room > CANCELLED**0.5, room, np.nan) ** power
-        factor = np.where(
-            np.isnan(self.scale), np.nan, self.nobs / self.df_resid if kind == "HC1" else 1
-        )
+            terms /= np.where(room > _LEVERAGE_MARGIN, room, np.nan) ** power
+        correction = self.nobs / self.df_resid if kind == "HC1" else 1
+        factor = np.where(np.isnan(self.scale), np.nan, correction)
         return self._meat(terms) * factor[:, None, None]
 
     def robust_se(self, kind: str) -> Array:
@@ -334,7 +342,7 @@ class _Results:
             return self.fits.total(self.family.sm.loglike_obs(self.fits.y, self.mu))
         prior = self.fits.prior
         logs = self.fits.total(np.log(prior) / prior) if prior.all() else np.nan
-        return (logs - self.nobs * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)) / 2
+        return normal_log_likelihood(self.ssr, self.nobs, logs)
 
     @property
     def aic(self) -> Array:
@@ -374,7 +382,7 @@ def _predict(call: Operation, results: Any, exog: Any = None) -> Any:
     if not isinstance(results, Traced):
         require_by_row(results.model, real_of(exog))
         require(ndim(exog) == 2)
-        return by_table(call, exog)
+        return row_by_row(call, exog)
     own, model = results.value, results.real.model
     require(own.data.offset is None, "an offset")
     if hasattr(model, "formula"):

@@ -8,14 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
+from pyboot.blockwise.tracing.rounding import CANCELLED
 from pyboot.blockwise.tracing.trace import Operation
-from pyboot.blockwise.twins.cells import CANCELLED
-from pyboot.blockwise.twins.regression import Regression, linear
+from pyboot.blockwise.twins.regression import Regression, linear_predictor
 from pyboot.blockwise.values import ROUNDING
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
 from pyboot.models import Family
 
+# statsmodels' default tolerance.
 _CHANGE_IN_DEVIANCE = 1e-8
 # A fit with less scaled deviance than this is perfect, or nearly, and statsmodels may warn of it.
 _LEAST_DEVIANCE = 1e-2
@@ -32,6 +33,7 @@ _MOST_PRODUCTS = 2**22
 class IteratedFits:
     """The part of `Fits` that results need. Replicates in doubt leave the pass."""
 
+    # The relative error of the results, beside those of statsmodels' same steps.
     error = 1e-11
 
     def __init__(
@@ -45,11 +47,11 @@ class IteratedFits:
         to_coef = self._guides_basis(call)
         self._q, step = self.x @ to_coef, _BATCH_CELLS // data.selection.n + 1
         batches = [self._iterate(slice(i, i + step)) for i in range(0, call.size, step)]
-        self._moves, grams = map(np.concatenate, zip(*batches, strict=True))
-        call.doubt(~np.isfinite(self._moves))
+        self._solutions, grams = map(np.concatenate, zip(*batches, strict=True))
+        call.doubt(~np.isfinite(self._solutions))
         sizes = np.linalg.eigvalsh(call.sound(grams))
         call.doubt(~(sizes[:, 0] * _WORST_CONDITION > sizes[:, -1]))
-        self.coef = self._moves @ to_coef.T
+        self.coef = self._solutions @ to_coef.T
         self.unscaled_covariance = to_coef @ np.linalg.inv(call.sound(grams)) @ to_coef.T
         # Discrete data can make a coefficient 0, and then rounding decides its sign.
         call.doubt(abs(self.coef) < CANCELLED * abs(call.sound(self.coef)).mean(axis=0))
@@ -67,7 +69,7 @@ class IteratedFits:
         self.offset = np.where(usable, offset, 0)
 
     def _guides_basis(self, call: Operation) -> Array:
-        """It makes the guide's design orthonormal, and so every regular fit well conditioned."""
+        """The basis in which the guide's design is orthonormal, and others well conditioned."""
         triangle = np.linalg.qr(self.x[0] * np.sqrt(1.0 * self._weights[0])[:, None], mode="r")
         lengths = np.linalg.norm(triangle, axis=0)
         call.doubt_guide(not (abs(np.diag(triangle)) > CANCELLED * lengths).all())
@@ -75,7 +77,7 @@ class IteratedFits:
 
     @cached_property
     def mu(self) -> Array:
-        return self.family.mean(linear(self._q, self._moves) + self.offset)
+        return self.family.mean(linear_predictor(self._q, self._solutions) + self.offset)
 
     @property
     def residuals(self) -> Array:
@@ -98,44 +100,40 @@ class IteratedFits:
         checkpoint()
         family, weights, p = self.family, 1.0 * self._weights[batch], self.x.shape[-1]
         q, y, offset = (v if len(v) == 1 else v[batch] for v in (self._q, self.y, self.offset))
-        moves, grams = np.full((len(weights), p), np.nan), np.zeros((len(weights), p, p))
-        counts, going = self._counts[batch], np.ones(len(weights), bool)
-        centre = (
-            0.5 if family.base == "binomial" else (_total(counts, y) / counts.sum(axis=1))[:, None]
-        )
-        mu = (y + centre) / 2
+        solutions, grams = np.full((len(weights), p), np.nan), np.zeros((len(weights), p, p))
+        counts, active = self._counts[batch], np.ones(len(weights), bool)
+        mean = (_total(counts, y) / counts.sum(axis=1))[:, None]
+        mu = (y + (0.5 if family.base == "binomial" else mean)) / 2
         eta, scale = family.linear(mu), self._scale(weights, y, mu, batch)
         before = _total(weights, family.deviances(y, mu)) / scale
         for _ in range(_MOST_STEPS):
             score, information = family.working(eta, y, mu=mu)
-            gram, move = self._step(q, weights, information, information * (eta - offset) + score)
-            mu = family.mean(eta := linear(q, move) + offset)
+            weighted_z = information * (eta - offset) + score
+            gram, solution = self._step(q, weights * information, weights * weighted_z)
+            mu = family.mean(eta := linear_predictor(q, solution) + offset)
             deviance = _total(weights, family.deviances(y, mu))
             after, scale = deviance / scale, self._scale(weights, y, mu, batch)
             excess, before = abs(after - before) - _CHANGE_IN_DEVIANCE, after
             is_clear = (abs(excess) > ROUNDING * after) & (after > _LEAST_DEVIANCE)
-            done = going & is_clear & (excess < 0)
-            moves[done], grams[done] = move[done], gram[done]
-            if not (going := going & is_clear & ~done).any():
+            done = active & is_clear & (excess < 0)
+            solutions[done], grams[done] = solution[done], gram[done]
+            if not (active := active & is_clear & ~done).any():
                 break
-        return moves, grams
+        return solutions, grams
 
     def _scale(self, weights: Array, y: Array, mu: Array, batch: slice) -> Array | float:
         if not self.family.has_dispersion:
             return 1.0
-        return (
-            _total(weights, np.square(y - mu) / self.family.variance(mu)) / self.df_residual[batch]
-        )
+        pearson = _total(weights, np.square(y - mu) / self.family.variance(mu))
+        return pearson / self.df_residual[batch]
 
-    def _step(
-        self, q: Array, weights: Array, information: Array, pull: Array
-    ) -> tuple[Array, Array]:
-        """Weighted least squares, for a response of `pull / information`. NaN where singular."""
-        p, information, pull = q.shape[-1], weights * information, weights * pull
+    def _step(self, q: Array, information: Array, weighted_z: Array) -> tuple[Array, Array]:
+        """Weighted least squares, on z = `weighted_z / information`. NaN where singular."""
+        p = q.shape[-1]
         if len(q) == 1 and q.size * p <= _MOST_PRODUCTS:
-            gram, right = (information @ self._products).reshape(-1, p, p), pull @ q[0]
+            gram, right = (information @ self._products).reshape(-1, p, p), weighted_z @ q[0]
         else:
-            gram, right = (q.mT * information[:, None]) @ q, (pull[:, None] @ q)[:, 0]
+            gram, right = (q.mT * information[:, None]) @ q, (weighted_z[:, None] @ q)[:, 0]
         is_singular = ~np.isfinite(np.linalg.slogdet(gram).logabsdet)
         gram[is_singular], right[is_singular] = np.eye(p), np.nan
         return gram, np.linalg.solve(gram, right[..., None])[..., 0]

@@ -10,22 +10,22 @@ import pandas as pd
 
 from pyboot.blockwise.selection import Drawn, Selection
 from pyboot.blockwise.tracing.operands import (
-    Keys,
     aligned,
-    error_of,
+    fixed_rows,
     labels_of,
     ndim,
-    rows_of,
+    renumbered,
+    row_by_row,
     spread,
     with_labels,
 )
+from pyboot.blockwise.tracing.rounding import is_exact
 from pyboot.blockwise.tracing.standins import performed
-from pyboot.blockwise.tracing.trace import Operation, Traced, real_of, require
+from pyboot.blockwise.tracing.trace import LabelHistory, Operation, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import functions, methods
-from pyboot.blockwise.twins.cells import are_fixed_rows, by_cell, by_table
+from pyboot.blockwise.twins.elementwise import are_fixed_rows, by_cell
 from pyboot.blockwise.twins.groups import Binned, grouped
 from pyboot.blockwise.twins.recipes import by_recipe
-from pyboot.blockwise.twins.shapes import renumbered
 from pyboot.blockwise.twins.summaries import along, quantile, sample_of, total
 from pyboot.blockwise.values import Numbers, Rows
 
@@ -36,20 +36,23 @@ def _value_counts(
     """Equal counts may come in any order, which only their labels would show."""
     groups = grouped(call, x, [x], dropna)
     counts = groups.sizes(call)
-    has_empty_rows = isinstance(x.real.dtype, pd.CategoricalDtype)
-    if has_empty_rows:
+    shows_zeros = isinstance(x.real.dtype, pd.CategoricalDtype)
+    if shows_zeros:
         require(len(groups.keys) == len(call.result), "unused categories")
     call.doubt(counts.sum(axis=1) == 0)
     cells = counts / counts.sum(axis=1, keepdims=True) if normalize else counts.astype(np.int64)
     if sort:
         order = Selection(Drawn(np.argsort(-counts, axis=1, kind="stable"), counts.shape[1]))
     else:
-        order = Selection.in_place(*counts.shape) if has_empty_rows else groups.as_first_seen(call)
-    selection = order if has_empty_rows or counts.all() else order.where(counts > 0)
+        order = (
+            Selection.in_place(*counts.shape) if shows_zeros else groups.by_first_appearance(call)
+        )
+    selection = order if shows_zeros else order.narrowed(counts > 0)
     ordered = np.sort(counts, axis=1)
-    ties = ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 1 - has_empty_rows)).any(1)
-    keys = Keys(groups.keys, ties if sort else None)
-    return with_labels(Rows(selection, Numbers(cells)), ("keyed", keys, selection))
+    is_shown = (ordered[:, 1:] > 0) | shows_zeros
+    ties = ((ordered[:, 1:] == ordered[:, :-1]) & is_shown).any(axis=1)
+    labels = LabelHistory("keyed", groups.keys, selection, ties if sort else None)
+    return with_labels(Rows(selection, Numbers(cells)), labels)
 
 
 def _crosstab(call: Operation, index: Any, columns: Any, normalize: Any = False) -> Numbers:
@@ -71,8 +74,7 @@ def _sorted_unique(call: Operation, ar: Traced, return_counts: bool = False) -> 
     groups = grouped(call, ar, [ar], dropna=False)
     require(not groups.keys.hasnans and not isinstance(groups.keys, pd.CategoricalIndex))
     counts = groups.sizes(call).astype(np.int64)
-    selection = Selection.in_place(*counts.shape)
-    selection = selection if counts.all() else selection.where(counts > 0)
+    selection = Selection.in_place(*counts.shape).narrowed(counts > 0)
     levels = np.asarray(groups.keys, (call.result[0] if return_counts else call.result).dtype)
     found = Rows(selection, levels)
     return (found, Rows(selection, Numbers(counts))) if return_counts else found
@@ -81,10 +83,10 @@ def _sorted_unique(call: Operation, ar: Traced, return_counts: bool = False) -> 
 def _unique(call: Operation, x: Traced) -> Rows:
     groups = grouped(call, x, [x], dropna=False)
     require(not groups.keys.hasnans, "missing values")
-    held, order = groups.sizes(call) > 0, groups.as_first_seen(call)
+    held, order = groups.sizes(call) > 0, groups.by_first_appearance(call)
     is_array = isinstance(call.result, np.ndarray)
     levels = np.asarray(groups.keys, call.result.dtype) if is_array else groups.keys.array
-    return Rows(order if held.all() else order.where(held), levels)
+    return Rows(order.narrowed(held), levels)
 
 
 def _mode(call: Operation, x: Traced) -> Any:
@@ -117,7 +119,7 @@ def _histogram(
     call: Operation, a: Traced, bins: Any = 10, range: Any = None, density: bool = False
 ) -> tuple[Numbers, Any]:
     require(ndim(a) == 1 and call.varying == [a] and not isinstance(bins, str))
-    require(not np.any(error_of(a)), "computed values")
+    require(is_exact(a), "computed values")
     sample, weights = sample_of(call, a)
     x, edges = sample.columns[0], call.result[1][None]
     call.reserve(x.shape[-1])
@@ -136,7 +138,7 @@ def _histogram(
 def _cut(call: Operation, x: Any, bins: Any, **settings: Any) -> Any:
     require(np.ndim(real_of(bins)) == 1 and not settings.get("retbins"), "a number of bins")
     if call.varying == [x] and are_fixed_rows(call, x):
-        return by_table(call, x)
+        return row_by_row(call, x)
     require(call.varying == [x] and settings.keys() <= {"labels", "right"})
     return _binned(call, x, list(bins), settings.get("right", True))
 
@@ -148,7 +150,7 @@ def _qcut(call: Operation, x: Traced, q: Any, labels: Any = None) -> Any:
     require(shares[0] == 0 and shares[-1] == 1)
     edges = [along(call, x, partial(quantile, q=p), skipna=True) for p in shares]
     cells = np.column_stack([edge.cells for edge in edges])
-    call.doubt(np.isclose(cells[:, 1:], cells[:, :-1], atol=0))
+    call.doubt(np.isclose(cells[:, 1:], cells[:, :-1], atol=0))  # pandas refuses equal edges
     inner = [Traced(edge.cells[0], edge) for edge in edges[1:-1]]
     return _binned(call, x, [-np.inf, *inner, np.inf], right=True)
 
@@ -156,11 +158,11 @@ def _qcut(call: Operation, x: Traced, q: Any, labels: Any = None) -> Any:
 def _binned(call: Operation, x: Traced, edges: list[Any], right: bool) -> Any:
     passes = operator.gt if right else operator.ge
     passed = [performed(call, f"operator.{passes.__name__}", passes, x, edge) for edge in edges]
-    lined = aligned(call, *passed)
-    codes = spread(call, np.sum(np.broadcast_arrays(*lined.arrays), axis=0) - 1)
+    inputs = aligned(call, *passed)
+    codes = spread(call, np.sum(np.broadcast_arrays(*inputs.arrays), axis=0) - 1)
     outside = (codes < 0) | (codes == len(edges) - 1)
-    call.doubt(lined.held(outside))
-    value: Any = lined.value(np.where(outside, 0, codes))
+    call.doubt(inputs.held(outside))
+    value: Any = inputs.value(np.where(outside, 0, codes))
     if isinstance(dtype := call.result.dtype, pd.CategoricalDtype):
         levels = pd.CategoricalIndex(dtype.categories, dtype=dtype)
         value = Binned(Traced(np.zeros(len(x.real), int), value), levels)
@@ -169,7 +171,7 @@ def _binned(call: Operation, x: Traced, edges: list[Any], right: bool) -> Any:
 
 def _digitize(call: Operation, x: Any, bins: Any, right: bool = False) -> Any:
     if call.varying == [x] and are_fixed_rows(call, x):
-        return by_table(call, x)
+        return row_by_row(call, x)
     return by_recipe(_edges_passed)(call, x, bins, right)
 
 
@@ -184,9 +186,9 @@ def _edges_passed(x: Any, bins: Any, right: bool) -> Any:
 
 
 def _isin(call: Operation, x: Any, values: Any) -> Any:
-    if (rows := rows_of(x)) and rows.is_fixed:
-        return by_table(call, x)
-    require(call.varying == [x] and not np.any(error_of(x)), "computed values")
+    if fixed_rows(x):
+        return row_by_row(call, x)
+    require(call.varying == [x] and is_exact(x), "computed values")
     require(not np.isnan(known := np.asarray(values)).any())
     return by_cell(call, lambda cells: np.isin(cells, known), x)
 

@@ -15,6 +15,7 @@ from pyboot.blockwise import (
     ByBlocks,
     Drawn,
     Frame,
+    LabelHistory,
     Misaligned,
     Mismatch,
     Numbers,
@@ -114,13 +115,13 @@ class Positions:
             return *first, Traced(last, Rows(selection, np.arange(len(data))))
         return (Traced(last, Rows(selection, unlabelled(data)), self._labels(selection)),)
 
-    def _labels(self, selection: Selection) -> Any:
+    def _labels(self, selection: Selection) -> LabelHistory | None:
         data = self.arguments.data
         if isinstance(data, np.ndarray):
             return None
         if has_default_labels(data) or self.arguments.calendar is not None:
             return renumbered(selection)
-        return "drawn", data.index, selection
+        return LabelHistory("drawn", data.index, selection)
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,10 @@ calls = 0
 @pytest.fixture
 def plain_calls(monkeypatch):
     """Has an entry for each replicate that no pass spoke for."""
-    found, singly = [], ByBlocks._singly
-    monkeypatch.setattr(ByBlocks, "_singly", lambda *given: found.append(1) or singly(*given))
+    found, plain_call = [], ByBlocks._plain_call
+    monkeypatch.setattr(
+        ByBlocks, "_plain_call", lambda *given: found.append(1) or plain_call(*given)
+    )
     return found
 
 
