@@ -74,19 +74,23 @@ def lengths_of(call: Operation, x: Any) -> Array:
 
 def error_of(*operands: Any) -> float | Array:
     """The largest error among the values that these arguments hold."""
-    return largest(_error(each.value) for each in varying_in(operands))
+    return largest(_error(part) for x in varying_in(operands) for part in _parts(x))
 
 
 def largest(errors: Iterable[Any]) -> float | Array:
     return reduce(np.maximum, errors, 0.0)
 
 
+def _parts(x: Traced) -> list[Any]:
+    """Its value or, for a `Frame`, its rows and each column that was set since."""
+    if not isinstance(x.value, Frame):
+        return [x.value]
+    return [x.value.rows, *(make() for name, make in x.value.columns.items() if name in x.real)]
+
+
 def _error(value: Any) -> float | Array:
-    if isinstance(value, Frame):
-        return np.maximum(_error(value.rows), error_of(*value.columns.values()))
-    if isinstance(value, Rows):
-        return _error(value.data)
-    return value.error if isinstance(value, Numbers) else 0.0
+    numbers = value.data if isinstance(value, Rows) else value
+    return numbers.error if isinstance(numbers, Numbers) else 0.0
 
 
 def as_array(real: Any, gaps: bool = False) -> Array:

@@ -18,11 +18,9 @@ calls = 0
 
 @pytest.fixture
 def plain_calls(monkeypatch):
-    """Has an entry for each replicate that no pass spoke for."""
-    found, plain_call = [], ByBlocks._plain_call
-    monkeypatch.setattr(
-        ByBlocks, "_plain_call", lambda *given: found.append(1) or plain_call(*given)
-    )
+    """Has an entry for each replicate that got a plain call."""
+    found, real = [], ByBlocks._plain_call
+    monkeypatch.setattr(ByBlocks, "_plain_call", lambda *given: found.append(1) or real(*given))
     return found
 
 
@@ -224,6 +222,7 @@ def test_a_function_that_draws_keeps_rs_digits():
         "np.sign(d.v - d.v.mean()).sum()",
         "d.v.mean() >= 0.3, math.floor(10 * d.v.mean()), (d.v - 0.3).sum() > 0",
         "(d.v <= d.v.quantile(0.29)).sum(), d.v[d.v < d.v.median()].size",
+        "d.assign(z=d.v.mean())[['z']].max() > 0.2",
     ],
 )
 def test_ties_within_rounding_fall_as_in_a_plain_call(source):
