@@ -60,8 +60,9 @@ class Regression:
         require(fits.rank == self.x.shape[-1], "columns that depend on each other")
         # These libraries do not centre the response, so one that is far from 0 costs them digits.
         y = fits.y if fits.y.ndim == 1 else fits.y[0]
-        require(np.std(y) > FLAT * abs(np.mean(y)), "a response that hardly varies")
+        require(_varies(y), "a response that hardly varies")
         doubt_fits(call, fits, self.x.shape[-1])
+        call.doubt_guide(not _varies(y[self.selection.first()]))  # its slopes are only rounding
         return fits
 
     def numbers(self, call: Operation, cells: Array, error: float) -> Numbers:
@@ -72,6 +73,10 @@ class Regression:
         if (unknown := ~np.isfinite(cells)).any():
             call.doubt(unknown & (self.selection.counts > 0))
         return Rows(self.selection, Numbers(spread(call, cells), np.maximum(self.error, error)))
+
+
+def _varies(y: Array) -> bool:
+    return bool(np.std(y) > FLAT * abs(np.mean(y)))
 
 
 def require_well_conditioned(x: Any) -> None:

@@ -35,6 +35,7 @@ TRAPS = {
     "skewness_far_from_zero": "d.far.skew()",
     "a_quartile_range_far_from_zero": "stats.iqr(d.x.values + 1e11)",
     "a_response_far_from_zero": "np.polyfit(d.k, d.x + 1e10, 1)[0]",
+    "a_response_that_is_constant": "np.polyfit(d.x[d.t], (d.w.max() + ~d.t)[d.t], 1)[0]",
     "group_variances_far_from_zero": "d.groupby('t').far.var()",
     "a_difference_of_differences": "abs(d.v + 1e6 - (d.v + 1e6).mean()).gt(0.1).sum()",
     # Types
