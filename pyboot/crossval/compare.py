@@ -78,11 +78,9 @@ def compare(
     if len(scores) < len(splits) or len({model.averaging for model in models.values()}) > 1:
         estimates = scores.mean()
     table = _differences(estimates, scores, _overlap(splits), level)
-    result = Comparison(
-        first.measure, level, estimates, scores, _notes(splits, len(scores)), table, splits
-    )
-    warn(result.notes)
-    return result
+    notes = _notes(splits, len(scores))
+    warn(notes)
+    return Comparison(first.measure, level, estimates, scores, notes, table, splits)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -134,11 +132,9 @@ class Comparison(Reported):
         return table[_COLUMNS[2:]].set_axis(list(table["first"] + " - " + table["second"]))
 
     def _report(self) -> list[Part]:
-        splits = self._splits
-        repeated = f", {splits.repeats} repeats" * (splits.repeats > 1)
         about = {
             "Measure": self.measure,
-            "Splits": f"{splits.label}{repeated}, on {splits.n:,} rows",
+            "Splits": self._splits.description,
             "Intervals": f"{percent(self.level)} each, allowing for overlapping training sets",
         }
         pairs = self._by_pair().rename(columns={"se": "std. error", "p_value": "p-value"})
@@ -222,9 +218,8 @@ def _differences(
         se = paired.std() * np.sqrt(1 / len(scores) + overlap)
         width = stdtrit(df, (1 + level) / 2) * se
         p_value = 2 * stdtr(df, -abs(difference) / se) if se else 0.0
-        rows.append(
-            (first, second, difference, se, difference - width, difference + width, p_value)
-        )
+        limits = difference - width, difference + width
+        rows.append((first, second, difference, se, *limits, p_value))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 

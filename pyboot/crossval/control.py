@@ -281,11 +281,11 @@ def draw_splits(control: TrainControl, rows: Observations, source: Source) -> Sp
 def _refuse_unused(control: TrainControl, rows: Observations) -> None:
     if is_splitter(control.folds):
         return
-    settled = control.is_given or control.method in ("none", "timeslice")
+    is_fixed = control.is_given or control.method in ("none", "timeslice")
     what = "splits of your own" if control.is_given else f"method={control.method!r}"
-    if rows.strata is not None and (settled or control.method == "LOOCV"):
+    if rows.strata is not None and (is_fixed or control.method == "LOOCV"):
         raise ValueError(f"strata cannot go with {what}.")
-    if rows.given_groups is not None and settled:
+    if rows.given_groups is not None and is_fixed:
         raise ValueError(f"groups cannot go with {what}.")
 
 

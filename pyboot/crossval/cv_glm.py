@@ -1,7 +1,7 @@
 """`cv_glm` and its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,10 +20,11 @@ from pyboot.crossval.refits import GlmPredictor
 from pyboot.crossval.runner import HeldOut, run_folds
 from pyboot.crossval.scores import score_cost
 from pyboot.crossval.splits import Observations, Splits
-from pyboot.crossval.statsmodels_refits import StatsmodelsPredictor, StatsmodelsScoring
+from pyboot.crossval.statsmodels_refits import StatsmodelsScoring
 from pyboot.data import Factor, Logical, Table
 from pyboot.display import Part, Reported, facts, plot_fold_costs
 from pyboot.engine import Engine, one_blas_thread
+from pyboot.formula import Relearning
 from pyboot.models import (
     Model,
     Status,
@@ -114,9 +115,8 @@ def cv_glm(
         with resolve(rng).reserved() as source:
             randomness = source.label
             splits = _splits(rows, K, whole("repeats", repeats), folds, source)
-        predictor = scoring.predictor(splits)
-        held = run_folds(predictor, engine)
-        result = _result(scoring, predictor, held, rows, source.seed, randomness, progress)
+        held = run_folds(scoring.predictor(splits), engine)
+        result = _result(scoring, splits, held, rows, source.seed, randomness, progress)
     warn(result.notes)
     return result
 
@@ -272,9 +272,8 @@ class CrossValidation(Reported):
     def _report(self) -> list[Part]:
         splits = self._splits
         unadjusted = "no, as the folds may not be exchangeable"
-        repeated = f", {self.repeats} repeats" if self.repeats > 1 else ""
         about = {
-            "Folds": f"{splits.label}{repeated}, on {splits.n:,} rows",
+            "Folds": splits.description,
             "Seed": self._randomness,
             "Cost": self.cost + (", pooled over the folds" if self._is_pooled else ""),
             "Adjusted": "" if splits.are_exchangeable else unadjusted,
@@ -294,6 +293,21 @@ class _GlmScoring:
         self.response = design.response if is_labelled else model.problem.y
         self.positions, self.index, self.dropped = design.positions, design.index, design.dropped
         self.formula, self.progress = design.formula.terms.text, progress
+        self.relearning = Relearning(design)
+
+    def apparent_error(self) -> float:
+        """Of the fit to all rows, with terms that have learned from no dropped row."""
+        model = self.model
+        if model.design.dropped and self.relearning.is_needed:
+            model = replace(model, design=self.relearning.on(np.arange(len(model))))
+        return self.loss(model.problem.y, model.mu)
+
+    def method(self, splits: Splits) -> str:
+        if self.relearning.is_needed:
+            return "by refits, with terms learned from each training set"
+        if splits.leaves_one_out and self.model.family.is_linear:
+            return "from one fit, through its leverages"
+        return "by refits"
 
     def predictor(self, splits: Splits, is_nested: bool = False) -> GlmPredictor:
         if is_nested:
@@ -327,21 +341,16 @@ def _refuse_unused(rows: Observations, K: Any, repeats: int, folds: Any) -> None
 
 def _result(
     scoring: _GlmScoring | StatsmodelsScoring,
-    predictor: GlmPredictor | StatsmodelsPredictor,
+    splits: Splits,
     held: HeldOut,
     rows: Observations,
     seed: int | None,
     randomness: str,
     progress: bool | None,
 ) -> CrossValidation:
-    model, cost, splits = scoring.model, scoring.loss, predictor.splits
+    model, cost = scoring.model, scoring.loss
     score = score_cost(cost, np.asarray(held.observed), held.predictions, splits, progress)
-    delta = score.mean[0] + np.array([0, _adjustment(predictor, held, cost)])
-    notes = (*model.notes, *splits.notes, *_troubles(held, splits))
-    if not np.isfinite(delta[1] if splits.are_exchangeable else delta[0]):
-        notes += ("The cost is not finite for some predictions.",)
-        if cost.form == "whole" and cost.response != "numbers":
-            notes += ("It needs both classes in every fold: use fewer folds, or strata=.",)
+    delta = score.mean[0] + np.array([0, _adjustment(scoring, splits, held)])
     failures = (GlmPredictor.troubles[s] for s in (Status.SEPARATED, Status.UNCONVERGED))
     return CrossValidation(
         delta=delta,
@@ -350,11 +359,11 @@ def _result(
         fold_costs=np.asarray(score.by_split)[0],
         formula=scoring.formula,
         cost=cost.title,
-        method=_method(predictor) + _how_it_ran(cost),
+        method=scoring.method(splits) + _how_it_ran(cost),
         seed=seed if splits.is_seeded else None,
         dropped=scoring.dropped,
         failed=sum(held.notes[note] for note in failures),
-        notes=notes,
+        notes=(*model.notes, *splits.notes, *_notes(held, splits, delta, cost)),
         _splits=splits,
         _is_pooled=score.is_pooled,
         _predictions=held.predictions.ravel(),
@@ -368,34 +377,23 @@ def _result(
     )
 
 
-def _adjustment(predictor: GlmPredictor | StatsmodelsPredictor, held: HeldOut, cost: Loss) -> float:
+def _adjustment(scoring: _GlmScoring | StatsmodelsScoring, splits: Splits, held: HeldOut) -> float:
     """Burman (1989): the full fit's apparent error, less that of the fits to fewer rows."""
     if held.overall is None:
         return np.nan
-    if isinstance(predictor, StatsmodelsPredictor):
-        apparent = predictor.scoring.apparent_error
-    else:
-        model = predictor.model
-        full = predictor.relearned(np.arange(len(model))) if model.design.dropped else model
-        apparent = cost(full.problem.y, full.mu)
-    return apparent - float(np.average(held.overall[0], weights=predictor.splits.sizes))
+    return scoring.apparent_error() - float(np.average(held.overall[0], weights=splits.sizes))
 
 
-def _troubles(held: HeldOut, splits: Splits) -> list[str]:
-    fits, notes = plural(len(splits), "training fit"), GlmPredictor.troubles.values()
-    return [f"{held.notes[note]:,} of {fits} {note}." for note in notes if held.notes[note]]
+def _notes(held: HeldOut, splits: Splits, delta: Array, cost: Loss) -> list[str]:
+    fits, troubles = plural(len(splits), "training fit"), GlmPredictor.troubles.values()
+    notes = [f"{held.notes[note]:,} of {fits} {note}." for note in troubles if held.notes[note]]
+    if not np.isfinite(delta[1] if splits.are_exchangeable else delta[0]):
+        notes.append("The cost is not finite for some predictions.")
+        if cost.form == "whole" and cost.response != "numbers":
+            notes.append("It needs both classes in every fold: use fewer folds, or strata=.")
+    return notes
 
 
 def _how_it_ran(cost: Loss) -> str:
     how = cost.measure.how if isinstance(cost.measure, OwnCost) else ""
     return f"; the cost {how}" if how else ""
-
-
-def _method(predictor: GlmPredictor | StatsmodelsPredictor) -> str:
-    if isinstance(predictor, StatsmodelsPredictor):
-        return "by refits in statsmodels"
-    if predictor.relearning.is_needed:
-        return "by refits, with terms learned from each training set"
-    if predictor.splits.leaves_one_out and predictor.model.family.is_linear:
-        return "from one fit, through its leverages"
-    return "by refits"

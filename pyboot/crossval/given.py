@@ -103,9 +103,9 @@ def _pairs(splitter: Any, rows: Observations) -> list[Any]:
 def _refuse_split_groups(name: str, splits: Splits, groups: Factor) -> None:
     for split in range(len(splits)):
         held = groups.codes[splits.test_rows(split)]
-        if (astride := np.isin(held, groups.codes[splits.train_rows(split)])).any():
+        if (shared := np.isin(held, groups.codes[splits.train_rows(split)])).any():
             raise ValueError(
-                f"{name} puts the group {groups.labels[held[astride.argmax()]]!r} on both sides "
+                f"{name} puts the group {groups.labels[held[shared.argmax()]]!r} on both sides "
                 f"of split {split}. With groups=, use a splitter that keeps each group whole, "
                 "such as GroupKFold."
             )
@@ -177,9 +177,8 @@ def _on_used_rows(
         found = found[found >= 0]
         if rows.originals is None:
             return found
-        return np.repeat(
-            np.arange(len(rows)), np.bincount(found, minlength=len(rows))[rows.originals]
-        )
+        counts = np.bincount(found, minlength=len(rows))
+        return np.repeat(np.arange(len(rows)), counts[rows.originals])
 
     held = list(map(placed, tests))
     if not any(map(len, held)):

@@ -18,7 +18,7 @@ from pyboot.spelling import python_spelling
 _ON_THRESHOLD = 2e-9
 # Probabilities are kept this far from 0 and 1, so that a log loss is finite: caret's bound for
 # classes, and R's bound on a binomial mean.
-_SMALLEST_PROBABILITY = 1e-15
+SMALLEST_PROBABILITY = 1e-15
 _SMALLEST_MEAN = float(np.finfo(float).eps)
 # Values whose spread is below this share of their size differ only by rounding.
 _CONSTANT = 1e-14
@@ -244,11 +244,11 @@ def _squared_correlation(y: Array, predictions: Array) -> Array:
 # Measures of classes
 
 
-def _hits(y: Array, predictions: Array) -> Array:
+def _right_classes(y: Array, predictions: Array) -> Array:
     return predictions[..., 0] == y
 
 
-def _errors(y: Array, predictions: Array) -> Array:
+def wrong_classes(y: Array, predictions: Array) -> Array:
     return predictions[..., 0] != y
 
 
@@ -278,7 +278,7 @@ def _errors_of_means(
 
 def _log_losses(y: Array, predictions: Array) -> Array:
     of_observed = predictions[:, np.arange(len(y)), 1 + y]
-    return -np.log(np.clip(of_observed, _SMALLEST_PROBABILITY, 1 - _SMALLEST_PROBABILITY))
+    return -np.log(np.clip(of_observed, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
 
 
 def _log_losses_of_means(y: Array, predictions: Array) -> Array:
@@ -294,11 +294,10 @@ def _kappa(y: Array, predictions: Array) -> Array:
     """From the margins alone, since the table of many classes would not fit in memory."""
     chosen = predictions[..., 0].astype(np.intp)
     size = max(chosen.max(), y.max()) + 1
-    called = np.array([np.bincount(row, minlength=size) for row in chosen])
-    by_chance = called @ np.bincount(y, minlength=size) / len(y) ** 2
-    return ((chosen == y).mean(axis=-1) - by_chance) / np.where(
-        by_chance < 1, 1 - by_chance, np.nan
-    )
+    predicted = np.array([np.bincount(row, minlength=size) for row in chosen])
+    by_chance = predicted @ np.bincount(y, minlength=size) / len(y) ** 2
+    gain = (chosen == y).mean(axis=-1) - by_chance
+    return gain / np.where(by_chance < 1, 1 - by_chance, np.nan)
 
 
 class _TwoByTwo(NamedTuple):
@@ -310,8 +309,8 @@ class _TwoByTwo(NamedTuple):
     others: Array
 
     @classmethod
-    def of(cls, is_event: Array, is_called: Array) -> "_TwoByTwo":
-        hits, false_alarms = (is_called[:, rows].sum(axis=-1) for rows in (is_event, ~is_event))
+    def of(cls, is_event: Array, is_predicted: Array) -> "_TwoByTwo":
+        hits, false_alarms = (is_predicted[:, rows].sum(axis=-1) for rows in (is_event, ~is_event))
         return cls(hits, false_alarms, is_event.sum(), (~is_event).sum())
 
     def sensitivity(self) -> Array:
@@ -327,8 +326,8 @@ class _TwoByTwo(NamedTuple):
         return 2 * self.true_positives / (self.true_positives + self.false_positives + self.events)
 
     def kappa(self) -> Array:
-        called = self.true_positives + self.false_positives
-        by_chance = called * self.others + (self.events + self.others - called) * self.events
+        predicted = self.true_positives + self.false_positives
+        by_chance = predicted * self.others + (self.events + self.others - predicted) * self.events
         gain = self.true_positives * self.others - self.false_positives * self.events
         return 2 * gain / np.where(by_chance > 0, by_chance, np.nan)
 
@@ -365,12 +364,11 @@ def with_ties_merged(scores: Array) -> Array:
     return merged
 
 
-def _of_counts(title: str, metric: str, cost: str, score: Callable[[_TwoByTwo], Array]) -> Loss:
+def _table_loss(title: str, metric: str, cost: str, score: Callable[[_TwoByTwo], Array]) -> Loss:
     """A score of the table of predicted against observed classes."""
     measure, of_means = partial(_of_classes, score), partial(_of_means, score)
-    return Loss(
-        title, metric, cost, measure, "whole", "two classes", True, False, of_means, of_table=score
-    )
+    loss = Loss(title, metric, cost, measure, "whole", "two classes", maximize=True)
+    return replace(loss, of_means=of_means, of_table=score)
 
 
 _TABLE = (
@@ -384,14 +382,14 @@ _TABLE = (
         "accuracy",
         "Accuracy",
         "accuracy",
-        _hits,
+        _right_classes,
         "mean",
         "classes",
         maximize=True,
         of_means=_hits_of_means,
     ),
     replace(
-        _of_counts("Cohen's kappa", "Kappa", "kappa", _TwoByTwo.kappa),
+        _table_loss("Cohen's kappa", "Kappa", "kappa", _TwoByTwo.kappa),
         measure=_kappa,
         response="classes",
     ),
@@ -399,7 +397,7 @@ _TABLE = (
         "misclassification (threshold 0.5)",
         "Error",
         "misclassification",
-        _errors,
+        wrong_classes,
         "mean",
         "classes",
         of_means=_errors_of_means,
@@ -435,10 +433,10 @@ _TABLE = (
         needs_probabilities=True,
         of_means=_auc_of_means,
     ),
-    _of_counts("sensitivity", "Sens", "sensitivity", _TwoByTwo.sensitivity),
-    _of_counts("specificity", "Spec", "specificity", _TwoByTwo.specificity),
-    _of_counts("F1", "F1", "f1", _TwoByTwo.f1),
-    _of_counts(
+    _table_loss("sensitivity", "Sens", "sensitivity", _TwoByTwo.sensitivity),
+    _table_loss("specificity", "Spec", "specificity", _TwoByTwo.specificity),
+    _table_loss("F1", "F1", "f1", _TwoByTwo.f1),
+    _table_loss(
         "balanced accuracy", "Balanced_Accuracy", "balanced_accuracy", _TwoByTwo.balanced_accuracy
     ),
 )

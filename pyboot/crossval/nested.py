@@ -66,8 +66,8 @@ class NestedFolds:
                 f"not {self.count}."
             )
         self.troubles: Counter[str] = Counter()
-        # Whether it is an error rate: a loss of classes that has so far been only 0 or 1.
-        self.is_binary = loss.response != "numbers"
+        # That is, a loss of classes that has so far been only 0 or 1.
+        self.is_error_rate = loss.response != "numbers"
 
     def limits(self, level: float, repeats: int, source: Source, engine: Engine) -> ErrorLimits:
         from scipy.special import stdtrit
@@ -79,7 +79,7 @@ class NestedFolds:
         *errors, held_out = map(np.concatenate, zip(*runs, strict=True))
         estimate, naive, inflation = self._estimate(_FoldErrors(*errors), held_out, folds)
         width = inflation * stdtrit(self.count - 1, (1 + level) / 2) * np.array([-1, 1])
-        if self.is_binary:
+        if self.is_error_rate:
             # On this scale a share's standard error is known, even if no error was seen.
             spread = naive / np.sqrt(estimate * (1 - estimate)) if naive else self.count**-0.5
             angles = np.arcsin(np.sqrt(estimate)) + width * spread / 2
@@ -110,7 +110,7 @@ class NestedFolds:
         self.troubles.update(held.notes)
         self.troubles["could not predict a held-out row, and are left out"] += len(held.failures)
         losses = self.loss.measure(np.asarray(held.observed), held.predictions)[0]
-        self.is_binary &= bool(((losses == 0) | (losses == 1) | np.isnan(losses)).all())
+        self.is_error_rate &= bool(((losses == 0) | (losses == 1) | np.isnan(losses)).all())
         other = (first + second)[pair] - by_row[repeat, 0, rows]
         cells = (repeat * self.K + other) * self.count + self.units[rows]
         return np.bincount(cells, losses).reshape(len(folds), self.K, self.count)
@@ -129,16 +129,16 @@ class NestedFolds:
         # The inner fits lack two folds and the outer ones one. The paper's extrapolation to none
         # is made on the log scale, where it cannot go below 0.
         estimate = outer * (outer / inner) ** ((K - 2) / K) if outer * inner else outer
-        excess = errors.excess - self._luck(known_mean(held_out.T), folds)
+        excess = errors.excess - self._control_variate(known_mean(held_out.T), folds)
         naive, squared = variance / K, excess[is_known].mean() * (K - 1) / K
         inflation = np.sqrt(np.clip(squared / naive, 1, K)) if naive else 1
-        return min(estimate, 1) if self.is_binary else estimate, np.sqrt(naive), inflation
+        return min(estimate, 1) if self.is_error_rate else estimate, np.sqrt(naive), inflation
 
-    def _luck(self, typical: Array, folds: Array) -> Array:
+    def _control_variate(self, typical: Array, folds: Array) -> Array:
         """How much of each excess comes from which units happened to fall in the fold.
 
         If each unit always had its `typical` loss, the mean excess over all ways to draw a fold
-        would be known exactly. So this control variate has a mean of 0, and most of the noise.
+        would be known exactly. So this has a mean of 0, and most of the noise.
         """
         shares = self.sizes / self.sizes.mean()
         typical = np.nan_to_num(typical - shares * np.nanmean(typical)) / self.sizes.mean()

@@ -71,10 +71,10 @@ class OwnCost:
 
         return self._of_block(_Subsets(y, means, keep), unless_undefined)
 
-    def _of_block(self, block: BlockArguments, plainly: Callable[..., float]) -> Array:
+    def _of_block(self, block: BlockArguments, one_call: Callable[..., float]) -> Array:
         if (found := self._by_blocks(block)) is not None:
             return found
-        return np.array([plainly(*block.real(i)) for i in range(len(block))])
+        return np.array([one_call(*block.real(i)) for i in range(len(block))])
 
     def _by_blocks(self, block: BlockArguments) -> Array | None:
         if len(block) < _FEWEST_CALLS or self.obstacle:
@@ -99,6 +99,8 @@ def _number(value: Any) -> float:
 
 @dataclass(frozen=True)
 class _Predictions:
+    """The cost's arguments for a block: a row of `means` for each call, and `y` or a row of it."""
+
     y: Array
     means: Array
 
@@ -118,6 +120,8 @@ class _Predictions:
 
 @dataclass(frozen=True)
 class _Subsets:
+    """The cost's arguments for a block: the rows that each row of `keep` marks."""
+
     y: Array
     means: Array
     keep: Array

@@ -190,9 +190,10 @@ def _pooled(scorer: Scorer, y: Array, predictions: Array, splits: Splits) -> dic
         for name, (score,) in scorer(*held).items():
             if name not in tables:
                 tables[name] = np.full((2, len(predictions), len(pools)), np.nan)
-            if name == "Rsquared" and _falls_with_response(scorer.losses.get(name), score, *held):
+            loss = scorer.losses.get(name)
+            if name == "Rsquared" and _is_negative_correlation(loss, score, *held):
                 score = 0.0
-            error = _pooled_error(scorer.losses.get(name), score, *held, splits.sizes[pool])
+            error = _pooled_error(loss, score, *held, splits.sizes[pool])
             tables[name][:, candidate, i] = score, error
     return {
         name: Score(known_mean(scores), known_mean(errors), is_pooled=True)
@@ -200,7 +201,7 @@ def _pooled(scorer: Scorer, y: Array, predictions: Array, splits: Splits) -> dic
     }
 
 
-def _falls_with_response(loss: Loss | None, score: float, y: Array, predictions: Array) -> bool:
+def _is_negative_correlation(loss: Loss | None, score: float, y: Array, predictions: Array) -> bool:
     """Whether a pooled squared correlation is the square of a negative one, which explains nothing.
 
     Leaving out a high response lowers the fit, so a model with no signal has a correlation near -1.

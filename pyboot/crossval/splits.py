@@ -124,6 +124,11 @@ class Splits:
         return int(self.repeat[-1]) + 1
 
     @property
+    def description(self) -> str:
+        repeated = f", {self.repeats} repeats" if self.repeats > 1 else ""
+        return f"{self.label}{repeated}, on {self.n:,} rows"
+
+    @property
     def fold(self) -> Array:
         """Each split's number within its repeat."""
         return np.arange(len(self)) - np.searchsorted(self.repeat, self.repeat)
@@ -193,9 +198,8 @@ class Splits:
     @property
     def pool_bounds(self) -> Array:
         """The first split of each pool, and then the number of splits."""
-        return bounds_of(
-            np.array([len(self)]) if self.are_independent else np.bincount(self.repeat)
-        )
+        sizes = np.array([len(self)]) if self.are_independent else np.bincount(self.repeat)
+        return bounds_of(sizes)
 
     def test_rows(self, split: int) -> Array:
         return self.test[self.bounds[split] : self.bounds[split + 1]]

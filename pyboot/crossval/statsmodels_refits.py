@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.checks import Array, one_of
-from pyboot.crossval.losses import Loss, cost_of
+from pyboot.crossval.losses import SMALLEST_PROBABILITY, Loss, cost_of, wrong_classes
 from pyboot.crossval.refits import GlmPredictor
 from pyboot.crossval.runner import FoldPredictor, HeldOut
 from pyboot.crossval.splits import Splits
@@ -15,7 +15,6 @@ from pyboot.data import Factor
 from pyboot.models import RefitFailed, StatsmodelsModel, Status, family_of
 
 _BLOCKS = 32  # enough to keep every worker busy
-_SMALLEST_PROBABILITY = 1e-15  # as for every log loss, so that it is finite
 
 
 class StatsmodelsScoring:
@@ -47,9 +46,11 @@ class StatsmodelsScoring:
         """The response, for folds that are stratified by it."""
         return Factor(self.y.astype(np.intp), (*range(self.classes),)) if self.classes else self.y
 
-    @property
     def apparent_error(self) -> float:
         return self.loss(self.y, self.predictions(self.full, self.model.exog, slice(None)))
+
+    def method(self, splits: Splits) -> str:
+        return "by refits in statsmodels"
 
     def predictor(self, splits: Splits, is_nested: bool = False) -> "StatsmodelsPredictor":
         return StatsmodelsPredictor(self, splits, not is_nested and splits.are_exchangeable)
@@ -138,14 +139,10 @@ def _cost_of_numbers(cost: Any, model: StatsmodelsModel, y: Array) -> Loss:
 def _cost_of_classes(cost: Any, y: Array) -> Loss:
     if callable(cost):
         return cost_of(cost, family_of(None), y)
-    measures = {"misclassification": _wrong_classes, "log_loss": _log_losses}
+    measures = {"misclassification": wrong_classes, "log_loss": _log_losses}
     name = one_of("cost", "misclassification" if cost is None else cost, measures)
     return Loss(name.replace("_", " "), None, name, measures[name], "mean", "classes")
 
 
-def _wrong_classes(y: Array, predictions: Array) -> Array:
-    return predictions[..., 0] != y
-
-
 def _log_losses(y: Array, predictions: Array) -> Array:
-    return -np.log(np.maximum(predictions[..., 0], _SMALLEST_PROBABILITY))
+    return -np.log(np.maximum(predictions[..., 0], SMALLEST_PROBABILITY))

@@ -86,7 +86,7 @@ class Indicators:
         levels = np.append(coef[self.span], [0, np.nan])
         return coef[self.other_positions] @ self.others + levels[self.codes]
 
-    def less(self, centre: Array) -> "Indicators":
+    def centred(self, centre: Array) -> "Indicators":
         """With a number subtracted from each of the other columns."""
         return replace(self, others=self.others - centre[self.other_positions, None])
 

@@ -13,29 +13,10 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, nearest, plural, show
-from pyboot.data import (
-    Factor,
-    Table,
-    Value,
-    as_numbers,
-    cells,
-    is_missing,
-    take,
-)
+from pyboot.data import Factor, Table, Value, as_numbers, cells, is_missing, take
 from pyboot.formula.coding import Coding, Indicators, code
 from pyboot.formula.terms import Terms, expand
-from pyboot.language import (
-    Call,
-    Evaluator,
-    Memory,
-    Name,
-    Node,
-    Opaque,
-    Scope,
-    bind,
-    name,
-    walk,
-)
+from pyboot.language import Call, Evaluator, Memory, Name, Node, Opaque, Scope, bind, name, walk
 
 
 @dataclass(frozen=True)

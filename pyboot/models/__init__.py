@@ -1,20 +1,25 @@
 """Families, the batched solver, and the `lm` and `glm` fits."""
 
-from pyboot.models.absorbed_refits import AbsorbedSolver, solver_of
-from pyboot.models.clusters import cells_of, cluster_sums, members_by_size, singular_vectors
 from pyboot.models.cold_fit import solve
 from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family, family_of
-from pyboot.models.fit import Fit, is_fit, model_on, needs_statsmodels
+from pyboot.models.fit import Fit
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
 from pyboot.models.originals import Originals, lined_up
 from pyboot.models.problem import Problem, Status
 from pyboot.models.refits import Refits, Solver, refit_designs
-from pyboot.models.separated_refits import SeparatedSolver
+from pyboot.models.sandwich import cells_of, cluster_sums, members_by_size, singular_vectors
 from pyboot.models.simulation import Simulator, simulator
+from pyboot.models.solvers import AbsorbedSolver, SeparatedSolver, solver_of
+from pyboot.models.specification import (
+    is_fit,
+    model_on,
+    needs_statsmodels,
+    on_weighted_rows,
+    without_weightless,
+)
 from pyboot.models.statsmodels_fits import RefitFailed, StatsmodelsModel, statsmodels_model
-from pyboot.models.weightless import on_weighted_rows, without_weightless
 
 __all__ = [
     "AbsorbedSolver",

@@ -16,10 +16,11 @@ from pyboot.models.least_squares import (
     NEGLIGIBLE,
     LeastSquares,
     independent,
+    power_of_2_above,
     rank_limit,
+    regress_on_kept,
     restore_constant,
     triangular_factor,
-    triangular_inverse,
 )
 
 # The copies of the other columns that are held at once: by a fit, and by work in the sparse basis.
@@ -38,38 +39,49 @@ class AbsorbedFit(LeastSquares):
         used = slice(None) if weights is None else np.flatnonzero(weights)
         x, z = x[used], z[used]
         weights = np.ones(len(z)) if weights is None else weights[used]
-        self._levels, self._others, self._width = x.span, x.other_positions, x.shape[1]
+        self._levels, self._others = x.span, x.other_positions
+        self._totals = np.bincount(x.codes, weights, x.count + 1)[:-1]
+
+        # The other columns, and last the response: in units near 1, centred, then less their means.
         columns = np.vstack([x.others, z])
-        units, sizes = _units(columns, weights)
+        units = power_of_2_above(abs(columns).max(axis=1))
         columns /= units[:, None]
+        sizes = _lengths(columns[:-1], weights)
         centre = columns @ weights / weights.sum() if intercept else np.zeros(len(columns))
         centre[0] = 0
         columns -= centre[:, None]
-        self._centre = self._placed(centre[:-1] * units[:-1], 0)
-        self._totals = np.bincount(x.codes, weights, x.count + 1)[:-1]
-        lengths = np.sqrt(np.square(columns) @ abs(weights)) * units
-        self._lengths = self._placed(lengths[:-1], np.sqrt(abs(self._totals)))
-        self._noise = self._placed(sizes[:-1] * units[:-1], 0) / rank_limit(len(z))
+        lengths = _lengths(columns[:-1], weights)
         means = _take_out_means(columns, x.codes, weights, self._totals)
-        self._means = means[:-1] * units[:-1, None]
-        inverse, slopes, null = _within(columns, weights, sizes[:-1])
-        self._inverse = inverse / units[:-1, None]
-        null = self._with_levels(null / units[:-1])
-        self._pivots, self._rounded_null = self._echelon(null.copy())
-        # A share too small to report can still matter to the coefficients.
-        self._vanishing = np.linalg.solve(null[:, self._pivots], null)
-        coef = self._with_levels(slopes / units[:-1])
+        inverse, slopes, null = _within(columns, weights, sizes)
+
+        units, z_unit = units[:-1], units[-1]
+        self._centre = self._placed(centre[:-1] * units, 0)
+        self._lengths = self._placed(lengths * units, np.sqrt(abs(self._totals)))
+        self._noise = self._placed(sizes * units, 0) / rank_limit(len(z))
+        self._means, self._inverse = means[:-1] * units[:, None], inverse / units[:, None]
+        coef = self._with_levels(slopes / units)
         coef[self._levels] += means[-1]
         coef[0] += centre[-1]
+        self._leave_out_dependent(self._with_levels(null / units), coef * z_unit)
+
+    def _leave_out_dependent(self, null: Array, coef: Array) -> None:
+        """Choose the columns to keep, and move the solution `coef` onto them along `null`."""
+        self._pivots, self._rounded_null = self._echelon(null.copy())
+        # A share too small to report can still matter to the coefficients.
+        self._exact_null = np.linalg.solve(null[:, self._pivots], null)
         self._lost = np.union1d(self._pivots, self._empty)
-        self.kept = np.delete(np.arange(self._width), self._lost)
+        self.kept = np.delete(np.arange(self.width), self._lost)
         self.centre = self._centre[self.kept]
-        self.centred_coef = (coef - coef[self._pivots] @ self._vanishing)[self.kept] * units[-1]
+        self.centred_coef = (coef - coef[self._pivots] @ self._exact_null)[self.kept]
         self.origin = np.append(1, self._centre[1:]) if self._centre.any() else 0.0
+
+    @property
+    def width(self) -> int:
+        return len(self._others) + len(self._totals)
 
     def _placed(self, others: Array, levels: Array | float) -> Array:
         """Values for the other columns and for the levels, in the design's order."""
-        placed = np.empty((*others.shape[:-1], self._width))
+        placed = np.empty((*others.shape[:-1], self.width))
         placed[..., self._others], placed[..., self._levels] = others, levels
         return placed
 
@@ -77,7 +89,7 @@ class AbsorbedFit(LeastSquares):
         """Combinations of the other columns, with the levels' shares that take out their means."""
         return self._placed(others, -others @ self._means)
 
-    # The columns that are left out
+    # The columns that are left out: those of empty levels, and the `_pivots`
 
     @property
     def _empty(self) -> Array:
@@ -114,12 +126,11 @@ class AbsorbedFit(LeastSquares):
 
     @cached_property
     def null(self) -> Array:  # type: ignore[override]
-        null = 1.0 * (self._lost[:, None] == np.arange(self._width))
+        null = 1.0 * (self._lost[:, None] == np.arange(self.width))
         null[self._lost.searchsorted(self._pivots)] = self._dependencies[0]
         return null
 
     def confounded(self, full: LeastSquares) -> Array:
-        """The columns that this fit cannot tell apart, although the `full` one can."""
         found = np.asarray(self._dependencies[0][np.isin(self._pivots, full.kept)].any(axis=0))
         found[self._empty] = True
         return found
@@ -128,24 +139,19 @@ class AbsorbedFit(LeastSquares):
         lacks_level = x @ self._placed(np.zeros(len(self._others)), self._totals == 0) > 0
         return self._vanish_at(x, *self._dependencies) & ~lacks_level
 
-    def spread(self, values: Array, fill: float = np.nan) -> Array:
-        spread = np.full((*values.shape[:-1], self._width), fill, dtype=float)
-        spread[..., self.kept] = values
-        return spread
-
     # Predictions and variances
 
     def linear(self, x: Any, centred_coef: Array) -> Array:
         if not isinstance(x, Indicators):
             return super().linear(x, centred_coef)
-        return x.less(self._centre) @ self.spread(centred_coef, 0)
+        return x.centred(self._centre) @ self.spread(centred_coef, 0)
 
     def coordinates(self, x: Any) -> Any:
         """The rows of `x` in the orthonormal basis, as the columns of a sparse matrix."""
         from scipy import sparse
 
         x.check_room(_COPIES_IN_BASIS)
-        others, rank = x.less(self._centre).others, self.within_rank
+        others, rank = x.centred(self._centre).others, self.within_rank
         others -= np.pad(self._means, ((0, 0), (0, 2)))[:, x.codes]
         has_rows = np.append(self._totals > 0, [False, False])
         scales = np.where(has_rows, np.append(self._totals, [0, 0]), np.inf) ** -0.5
@@ -170,8 +176,8 @@ class AbsorbedFit(LeastSquares):
         within = sparse.csr_array(self._with_levels(self._inverse.T))
         found = np.flatnonzero(self._totals)
         cells = self._totals[found] ** -0.5, (np.arange(len(found)), self._levels.start + found)
-        root = sparse.vstack([within, sparse.csr_array(cells, (len(found), self._width))], "csc")
-        return (root - root[:, self._pivots] @ sparse.csc_array(self._vanishing))[:, self.kept]
+        root = sparse.vstack([within, sparse.csr_array(cells, (len(found), self.width))], "csc")
+        return (root - root[:, self._pivots] @ sparse.csc_array(self._exact_null))[:, self.kept]
 
     @cached_property
     def sparse_to_coef(self) -> Any:
@@ -191,10 +197,8 @@ def dense(matrix: Any) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
-def _units(columns: Array, weights: Array) -> tuple[Array, Array]:
-    """Powers of 2 that bring each column near 1 without rounding, and its length in them."""
-    units = np.ldexp(1.0, np.frexp(abs(columns).max(axis=1))[1])
-    return units, np.sqrt(np.square(columns / units[:, None]) @ abs(weights))
+def _lengths(columns: Array, weights: Array) -> Array:
+    return np.sqrt(np.square(columns) @ abs(weights))
 
 
 def _take_out_means(columns: Array, codes: Array, weights: Array, totals: Array) -> Array:
@@ -215,12 +219,9 @@ def _within(columns: Array, weights: Array, sizes: Array) -> tuple[Array, Array,
     k, scaled = len(sizes), (columns * np.sqrt(abs(weights))).T
     triangle = triangular_factor(scaled)
     is_kept = independent(triangle[:, :k], sizes, rank_limit(len(weights)))
-    kept, lost = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
-    reordered = triangular_factor(triangle[:, [*kept, *lost, k]])[: len(kept)]
-    inverse = np.zeros((k, len(kept)))
-    inverse[kept] = triangular_inverse(reordered[:, : len(kept)])
-    solved = (inverse @ reordered[:, len(kept) :]).T
+    inverse, solved = np.zeros((k, is_kept.sum())), np.zeros((k + 1 - is_kept.sum(), k))
+    inverse[is_kept], solved.T[is_kept] = regress_on_kept(triangle, is_kept)
     if weights.min() < 0:  # as `abc_ci` has them
         q = inverse.T @ columns[:k]
         solved[-1] = inverse @ np.linalg.solve((q * weights) @ q.T, (q * weights) @ columns[k])
-    return inverse, solved[-1], np.eye(k)[lost] - solved[:-1]
+    return inverse, solved[-1], np.eye(k)[~is_kept] - solved[:-1]

@@ -11,7 +11,7 @@ from pyboot.display import Part, Reported, numbers
 from pyboot.models.cold_fit import solve
 from pyboot.models.fit import Fit
 from pyboot.models.model import Model
-from pyboot.models.problem import Problem, Status
+from pyboot.models.problem import Status
 from pyboot.models.summary import p_value_text, stars
 from pyboot.spelling import python_spelling
 
@@ -89,20 +89,20 @@ def anova(*fits: Fit, test: str | None = None) -> Anova:
     models = [fit.model for fit in fits]
     _check_comparable(models)
     largest = min(models, key=lambda model: model.df_residual)
-    test, is_glm = _test(test, largest), any(fit.is_glm for fit in fits)
+    test, is_glm = _chosen_test(test, largest), any(fit.is_glm for fit in fits)
     if len(fits) > 1:
-        table = _between(models)
+        table = _deviance_by_model(models)
         about = "\n".join(f"Model {i}: {text}" for i, text in enumerate(table.index, 1))
+        if not is_glm:
+            table = table.rename(columns={"deviance": "sum_sq", "residual_deviance": "rss"})
     else:
         table = _deviance_by_term(largest) if is_glm else _variance_by_term(fits[0])
         about = f"{largest.description}\nEach term is tested after those above it."
-    if len(fits) > 1 and not is_glm:
-        table = table.rename(columns={"deviance": "sum_sq", "residual_deviance": "rss"})
     notes = tuple(dict.fromkeys(note for fit in fits for note in fit.summary().notes))
     return Anova(test, notes, _with_tests(table, test, largest), about)
 
 
-def _test(test: str | None, model: Model) -> str:
+def _chosen_test(test: str | None, model: Model) -> str:
     if model.solution.on_boundary:
         raise ValueError("The fit lies on the boundary, where these tests have no meaning.")
     if test is None:
@@ -139,7 +139,6 @@ def _variance_by_term(fit: Fit) -> pd.DataFrame:
 def _deviance_by_term(model: Model) -> pd.DataFrame:
     problem, terms = model.problem, model.design.formula.terms.terms
     deviances, ranks = [model.null_deviance], [int(problem.intercept)]
-    first, last = model.family.ends
     ends = {term: j + 1 for j, term in enumerate(model.column_terms)}
     for term in terms:
         x = problem.x[:, : ends.get(term, 0)]
@@ -149,14 +148,13 @@ def _deviance_by_term(model: Model) -> pd.DataFrame:
         solution = model.solution if x.size == problem.x.size else solve(replace(problem, x=x))
         if solution.status == Status.UNCONVERGED:
             warn([f"The fit up to {':'.join(term)} did not converge."])
-        eta = np.clip(problem.shifted(solution.linear(x)), first.eta, last.eta)
-        deviances.append(float(model.deviances(model.family.mean(eta)).sum()))
+        deviances.append(model.deviance_at(problem.shifted(solution.linear(x))))
         ranks.append(len(solution.fit.kept))
     index = pd.Index(["NULL", *map(":".join, terms)], name="term")
     return _changes(deviances, [model.nobs - rank for rank in ranks], index)
 
 
-def _between(models: list[Model]) -> pd.DataFrame:
+def _deviance_by_model(models: list[Model]) -> pd.DataFrame:
     index = pd.Index([model.design.formula.terms.text for model in models], name="model")
     return _changes([m.deviance for m in models], [m.df_residual for m in models], index)
 
@@ -184,7 +182,8 @@ def _why_incomparable(one: Model, other: Model) -> str:
         )
     if str(one.family) != str(other.family):
         return f"their families are {one.family} and {other.family}"
-    problems = [_weighted_rows(model) for model in (one, other)]
+    # Fits differ in which rows of weight 0 they keep, as when one has a level of its own.
+    problems = one.problem.weighted_rows(), other.problem.weighted_rows()
     for what, name in {"responses": "y", "weights": "prior"}.items():
         first, second = (getattr(problem, name) for problem in problems)
         if not np.allclose(first, second, rtol=_SAME, atol=0):
@@ -197,15 +196,10 @@ def _why_incomparable(one: Model, other: Model) -> str:
     return ""
 
 
-def _weighted_rows(model: Model) -> Problem:
-    """Fits differ in which rows of weight 0 they keep, as when one has a level of its own."""
-    return model.problem.take(np.flatnonzero(model.used))
-
-
 def _is_nested(small: Model, large: Model) -> bool:
     """Whether the large model can give every linear predictor that the small one can."""
-    inner, outer = _weighted_rows(small), _weighted_rows(large)
-    offsets = np.array([problem.shifted(np.zeros(small.nobs)) for problem in (inner, outer)])
+    inner, outer = small.problem.weighted_rows(), large.problem.weighted_rows()
+    offsets = np.array([inner.offsets, outer.offsets])
     # Predictors in the small model's own basis, where a column's mean hides nothing.
     fit = small.solution.fit
     needed = np.column_stack([fit.centred(inner.x) @ fit.inverse, offsets[0] - offsets[1]])

@@ -18,20 +18,25 @@ import numpy as np
 from pyboot.checks import Array
 from pyboot.engine import checkpoint
 from pyboot.models.least_squares import LeastSquares, least_squares, triangular_inverse
-from pyboot.models.problem import Problem, Solution, Status, largest_possible
+from pyboot.models.problem import (
+    MAX_HALVINGS,
+    SUM_ERROR,
+    Problem,
+    Solution,
+    Status,
+    largest_possible,
+)
 
 # Separation is decided on rows scaled to length 1.
 _RANK = 1e-11  # a singular value below this share of the largest is rounding
 _MARGIN = 1e-9  # so is a distance below this
 _STILL = 1e-6  # a coefficient whose step is below this share of the largest possible is not moving
-_PRICE = 1e-13  # a row that brings a sum nearer by a smaller share of its target is not used
+_PENALTY = 1e-13  # non-negative least squares uses no row that gains a smaller share of the target
 _PIVOTS = 100  # for each unknown: far more than non-negative least squares needs
 
 # The active-set method may need a step for each bound that it meets, on top of Newton's own.
 _STEPS, _STEPS_PER_COLUMN = 100, 20
-_MAX_HALVINGS = 40  # by then a step is 1e-12 of what it was
 _APPROACH = 0.9  # a row whose deviance is infinite at its bound goes this share of the way there
-_ROUNDING = 1e-14  # the relative error of a sum over the rows
 # Distances from a bound, as shares of the size that the row's linear predictor could have:
 _TOUCHING = 1e-12  # a nearer row is on its bound
 _INSIDE = 1e-9  # derivatives are taken this far inside, since on the bound they are 0 / 0
@@ -93,9 +98,9 @@ def _nearest_in_cone(rows: Array, target: Array) -> Array:
     if not rows.size:
         return np.zeros(len(rows))
     # Rows that cancel would take weights of 1e16 for a gain that is only rounding. One more
-    # equation puts a small price on each weight.
-    prices = _PRICE * np.sqrt(np.vecdot(rows, rows))
-    matrix, wanted = np.vstack([rows.T, prices]), np.append(target, -np.sqrt(target @ target))
+    # equation puts a small penalty on each weight.
+    penalties = _PENALTY * np.sqrt(np.vecdot(rows, rows))
+    matrix, wanted = np.vstack([rows.T, penalties]), np.append(target, -np.sqrt(target @ target))
     return nnls(matrix, wanted, maxiter=_PIVOTS * len(rows))[0]
 
 
@@ -114,9 +119,8 @@ def drift(
         free = np.eye(len(signs))
         if step is not None:  # under complete separation, every coefficient that moves runs off
             moves = fit.uncentred(step)
-            signs = np.where(
-                abs(moves) > _STILL * largest_possible(fit, step), np.sign(moves), signs
-            )
+            is_moving = abs(moves) > _STILL * largest_possible(fit, step)
+            signs[is_moving] = np.sign(moves[is_moving])
     elif problem.intercept:  # no events, or nothing else: the intercept alone fits every row
         signs[0] = np.sign(sides.sum())
         return signs
@@ -150,12 +154,12 @@ def _forced_signs(outward: Array, coefficients: Array) -> Array:
 # Boundaries
 
 
-def solve_within_bounds(problem: Problem, null_eta: float, starts_there: bool) -> Solution:
-    """The fit from near `problem.start`, or with `starts_there` from that very point.
+def solve_within_bounds(problem: Problem, null_eta: float, is_exact_start: bool) -> Solution:
+    """The fit from near `problem.start`, or with `is_exact_start` from that very point.
 
     `null_eta` is the linear predictor of the mean response.
     """
-    return _ActiveSet(problem.take(np.flatnonzero(problem.prior)), starts_there).solve(null_eta)
+    return _ActiveSet(problem.weighted_rows(), is_exact_start).solve(null_eta)
 
 
 class _ActiveSet:
@@ -164,15 +168,15 @@ class _ActiveSet:
     There is a bound for each row and finite end: `normals @ theta + gaps` cannot be negative.
     """
 
-    def __init__(self, problem: Problem, starts_there: bool) -> None:
+    def __init__(self, problem: Problem, is_exact_start: bool) -> None:
         assert problem.start is not None
         self.problem, self.family = problem, problem.family
         score, information = self.family.working(problem.start, problem.y)
-        target = problem.start if starts_there else problem.start + score / information
+        target = problem.start if is_exact_start else problem.start + score / information
         self.weights = problem.prior * information
         self.fit = problem.least_squares(target, self.weights)
         self.q = self.fit.centred(problem.x) @ self.fit.inverse
-        self.offset = problem.shifted(np.zeros(len(target)))
+        self.offset = problem.offsets
         self.first = self.coordinates(target)
 
         both = zip((1, -1), self.family.ends, strict=True)
@@ -210,15 +214,16 @@ class _ActiveSet:
                 break
         if self.runaway.any() and moved:  # under a power link, rows run off too slowly to settle
             return self.solution(theta)
-        return Solution(
-            replace(self.fit, centred_coef=self.fit.inverse @ theta), Status.UNCONVERGED
-        )
+        return Solution(self.fit_at(theta), Status.UNCONVERGED)
+
+    def fit_at(self, theta: Array) -> LeastSquares:
+        return replace(self.fit, centred_coef=self.fit.inverse @ theta)
 
     def is_last(self, step: Array, size: float, spread: float) -> bool:
         if not self.runaway.any():
-            return bool(size <= _LAST_STEP * spread + _ROUNDING * self.length)
-        is_settled = (abs(self.q @ step) <= _INSIDE * self.sizes)[~self.runaway].all()
-        return bool(is_settled and size <= _LAST_RUNAWAY_STEP * spread)
+            return bool(size <= _LAST_STEP * spread + SUM_ERROR * self.length)
+        has_stopped = (abs(self.q @ step) <= _INSIDE * self.sizes)[~self.runaway].all()
+        return bool(has_stopped and size <= _LAST_RUNAWAY_STEP * spread)
 
     def slack(self, theta: Array) -> Array:
         """The distance to each bound."""
@@ -244,9 +249,7 @@ class _ActiveSet:
         return None
 
     def eta(self, theta: Array, margin: Array | float = 0) -> Array:
-        first, last = self.family.ends
-        eta = self.q @ theta + self.offset
-        return np.minimum(np.maximum(eta, first.eta + margin), last.eta - margin)
+        return self.family.clipped(self.q @ theta + self.offset, margin)
 
     def deviance(self, theta: Array) -> float:
         mu = self.family.mean(self.eta(theta))
@@ -283,29 +286,25 @@ class _ActiveSet:
         blocking = (closing > 0) & ((slack > self.touching) | ~self.reachable)
         room = np.where(self.reachable, slack, _APPROACH * slack)[blocking] / closing[blocking]
         step = step * room.min(initial=1)
-        ceiling = deviance + _ROUNDING * (deviance + self.length**2)
-        for _ in range(_MAX_HALVINGS):
+        ceiling = deviance + SUM_ERROR * (deviance + self.length**2)
+        for _ in range(MAX_HALVINGS):
             if (after := self.deviance(theta + step)) <= ceiling:
                 return theta + step, after
             step = step / 2
         return None
 
     def solution(self, theta: Array) -> Solution:
-        problem, fit = self.problem, self.fit
-        fit = replace(fit, centred_coef=fit.inverse @ theta)
+        problem, fit = self.problem, self.fit_at(theta)
         on_boundary = bool(self.normals[self.slack(theta) <= self.touching].any())
         if not on_boundary:
-            information = (
-                problem.prior * self.family.working(self.eta(theta, self.margins), problem.y)[1]
-            )
-            factor = np.linalg.qr(self.q * np.sqrt(information)[:, None]).R
+            information = self.family.working(self.eta(theta, self.margins), problem.y)[1]
+            factor = np.linalg.qr(self.q * np.sqrt(problem.prior * information)[:, None]).R
             fit = replace(fit, inverse=fit.inverse @ triangular_inverse(factor))
         if self.runaway.any():
             signs = drift(problem, fit, self.sides * self.runaway, ~self.runaway)
             return Solution(fit, Status.SEPARATED, signs, on_boundary)
-        return Solution(
-            fit, Status.BOUNDARY if on_boundary else Status.CONVERGED, None, on_boundary
-        )
+        status = Status.BOUNDARY if on_boundary else Status.CONVERGED
+        return Solution(fit, status, None, on_boundary)
 
 
 def _whitener(hessian: Array) -> Array:

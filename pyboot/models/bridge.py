@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.checks import Array
+from pyboot.checks import Array, show
 from pyboot.data import Table
 from pyboot.formula import Formula, build, formula_on
 from pyboot.models.families import Family, family_of
@@ -56,6 +56,11 @@ def _formula_and_family(result: Any) -> tuple[Formula, Family]:
     return formula, family
 
 
+def refuse_family(family: Any) -> None:
+    if family is not None:
+        raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
+
+
 def check_covariance(result: Any, grouped: bool) -> None:
     """Resampling single rows allows for unequal variances, but not for rows that go together."""
     cov_type = getattr(result, "cov_type", "nonrobust")
@@ -77,9 +82,8 @@ def _refuse_subset(fitted: pd.Index, complete: pd.Index) -> None:
     known = complete.isin(fitted)
     if known.any() and not known.all():
         raise ValueError(
-            f"The statsmodels fit has only {known.sum():,} of the data's "
-            f"{len(complete):,} rows, as "
-            "if made with subset=. Pass its rows as the data, or to use all, pass the formula."
+            f"The statsmodels fit has only {known.sum():,} of the data's {len(complete):,} rows, "
+            "as if made with subset=. Pass its rows as the data, or to use all, pass the formula."
         )
 
 

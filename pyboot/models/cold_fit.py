@@ -12,10 +12,9 @@ from pyboot.checks import Array
 from pyboot.engine import checkpoint, tiles
 from pyboot.models.boundaries import drift, runaway_rows, solve_within_bounds
 from pyboot.models.least_squares import triangular_inverse
-from pyboot.models.problem import Problem, Solution, Status
+from pyboot.models.problem import MAX_HALVINGS, SUM_ERROR, Problem, Solution, Status
 
 _MAX_ITERATIONS = 100  # four times R's limit
-_MAX_HALVINGS = 40  # by then a step is 1e-12 of what it was
 # R stops after 25 steps. From then on a fit is checked for separation even if it still improves,
 _CHECK_FROM = 24
 # and from this step on a separated fit stops even if its finite coefficients still move.
@@ -24,7 +23,6 @@ _COUNT_SHIFT = 0.1  # R adds it to each count for a start, so that 0 has a log
 _MOST_TRIALS = 1e3  # a start nearer to 0 or 1 than so many trials give makes the first step wild
 
 # Each tolerance is a share of something in the same units, so that units do not matter.
-_ROUNDING = 1e-14  # the relative error of a sum over the rows
 _STEADY = 1e-8  # a deviance that changes by less than this share has stopped, by R's rule
 _ALLOWED_RISE = 1e-9  # a step may raise the deviance by this share, which rounding can explain
 
@@ -36,7 +34,7 @@ _STALLED_STEP = 1e-6  # where rounding keeps the steps from shrinking
 # A row's speed is its step as a share of its linear predictor.
 _RECEDING = 1e-3  # a row that moves outward faster than this may be running off
 _SLOW = 1e-4  # when the others are slower than this, the fit is tried without the receding rows
-_SETTLED = 1e-8  # a slower row has stopped
+_STOPPED = 1e-8  # a slower row has stopped
 _STALE = 1e-9  # a faster last step changes the standard errors, so the information is renewed
 
 _LEAST_INFORMATION = 1e-16  # a smaller share of the largest row's is lost in their sum
@@ -74,8 +72,8 @@ def _solve_glms(problem: Problem, counts: Array, y: Array) -> list[Solution]:
     ends = [end for end in family.ends if np.isfinite(end.eta) and problem.x.shape[1]]
     if not ends:
         return _Newton(problem, counts, y, start, null_eta).solutions()
-    reach = np.any([family.can_reach(end, y) & (weights > 0) for end in ends], axis=(0, 2))
-    free, found = np.flatnonzero(~reach), {}
+    may_touch = np.any([family.can_reach(end, y) & (weights > 0) for end in ends], axis=(0, 2))
+    free, found = np.flatnonzero(~may_touch), {}
     if len(free):
         solutions = _Newton(problem, counts[free], y[free], start[free], null_eta[free]).solutions()
         found = dict(zip(free.tolist(), solutions, strict=True))
@@ -111,20 +109,20 @@ def _starting_means(problem: Problem, y: Array, used: Array) -> Array:
         least = np.where(used, problem.weights, np.inf).min(axis=1, keepdims=True)
         trials = np.minimum(problem.weights / least, _MOST_TRIALS)
         return (trials * y + 0.5) / (trials + 1)
-    if low != 0 or problem.family.base in {"Gamma", "inverse.gaussian"}:
+    if low != 0 or problem.family.needs_positive_response:
         return y
     least = np.where(y > 0, y, np.inf).min(axis=1, keepdims=True)
     return y + _COUNT_SHIFT * np.where(least < np.inf, least, 1)
 
 
 @dataclass
-class _Running:
+class _NewtonState:
     """The fits that are still running, along the first axis of each array."""
 
     ids: Array  # each fit's position among all
     y: Array
     weights: Array
-    sides: Array  # the way in which each row could run off
+    sides: Array  # the sign in which each row could run off to infinity, or 0
     nobs: Array
     q: Array  # its rows span the fit's columns
     to_coef: Array  # maps a move in `q` to the centred coefficients
@@ -138,11 +136,11 @@ class _Running:
     gain: Array  # by how much the last step lowered the deviance
     mean_deviance: Array  # a row's share after the first step, as a yardstick
     rounding: Array  # the error in the deviance
-    is_floored: Array
+    is_floored: Array  # whether `_floored` changed the information
     cholesky: Array  # of the information in `q`
 
-    def only(self, rows: Array) -> "_Running":
-        return _Running(*(values[rows] for values in vars(self).values()))
+    def only(self, rows: Array) -> "_NewtonState":
+        return _NewtonState(*(values[rows] for values in vars(self).values()))
 
 
 class _Newton:
@@ -176,23 +174,17 @@ class _Newton:
 
     def first_state(
         self, y: Array, weights: Array, sides: Array, start: Array, null_eta: Array
-    ) -> _Running:
+    ) -> _NewtonState:
         """At the fit that predicts the mean, and heading for the first least-squares fit."""
-        problem, (count, n), p = self.problem, y.shape, self.problem.x.shape[1]
-        q, to_coef = np.zeros((count, p, n)), np.zeros((count, p, p))
-        coef, target, change = np.zeros((count, p)), np.zeros((count, p)), np.empty((count, n))
+        problem, (count, n) = self.problem, y.shape
+        q, to_coef, target, target_eta = self.first_fits()
         null_eta = np.where(np.isfinite(null_eta), null_eta, 0) * problem.intercept
-        for i, fit in enumerate(self.fits):
-            rank = len(fit.kept)
-            to_coef[i, :rank, :rank], target[i, :rank] = fit.inverse.T, fit.centred_coef
-            for rows in tiles(p + 1, n):
-                x = fit.centred(problem.x[rows])
-                q[i, :rank, rows], change[i, rows] = fit.inverse.T @ x.T, x @ fit.centred_coef
+        coef = np.zeros(target.shape)
         coef[:, :1], used = null_eta, weights > 0
         # A row of no weight stays at its start, where its mean is possible.
         q.mT[~used] = 0
         unknown = np.full(count, np.inf)
-        return _Running(
+        return _NewtonState(
             ids=np.arange(count),
             y=y,
             weights=weights,
@@ -204,15 +196,28 @@ class _Newton:
             eta=np.where(used, problem.shifted(null_eta), start),
             mu=np.empty((count, n)),
             direction=target - coef,
-            change=np.where(used, change - null_eta, 0),
+            change=np.where(used, target_eta - null_eta, 0),
             deviance=unknown,
             gain=unknown,
             mean_deviance=unknown,
             rounding=np.zeros(count),
             step_size=unknown,
             is_floored=np.zeros(count, dtype=bool),
-            cholesky=np.tile(np.eye(p), (count, 1, 1)),
+            cholesky=np.tile(np.eye(q.shape[1]), (count, 1, 1)),
         )
+
+    def first_fits(self) -> tuple[Array, Array, Array, Array]:
+        """Each least-squares fit's `q`, `to_coef`, coefficients and linear predictor."""
+        count, (n, p) = len(self.fits), self.problem.x.shape
+        q, to_coef = np.zeros((count, p, n)), np.zeros((count, p, p))
+        coef, eta = np.zeros((count, p)), np.empty((count, n))
+        for i, fit in enumerate(self.fits):
+            rank = len(fit.kept)
+            to_coef[i, :rank, :rank], coef[i, :rank] = fit.inverse.T, fit.centred_coef
+            for rows in tiles(p + 1, n):
+                x = fit.centred(self.problem.x[rows])
+                q[i, :rank, rows], eta[i, rows] = fit.inverse.T @ x.T, x @ fit.centred_coef
+        return q, to_coef, coef, eta
 
     def solutions(self) -> list[Solution]:
         for iteration in range(_MAX_ITERATIONS):
@@ -246,7 +251,7 @@ class _Newton:
         """Take the step, halved until the deviance is no worse. Return which fits are stuck."""
         s, family = self.state, self.family
         ceiling = s.deviance * (1 + _ALLOWED_RISE) + s.rounding
-        for _ in range(_MAX_HALVINGS):
+        for _ in range(MAX_HALVINGS):
             eta = s.eta + s.change
             mu = family.mean(eta)
             deviance = np.vecdot(s.weights, family.exact_deviances(s.y, eta, mu))
@@ -279,10 +284,10 @@ class _Newton:
         s.direction, s.change = (step @ s.to_coef)[:, 0], (step @ s.q)[:, 0]
         before, s.step_size = s.step_size, np.sqrt(abs(step @ gradient))[:, 0, 0]
         magnitude = np.vecdot(weights, s.eta * s.eta + self.eta_unit)
-        s.rounding, spread = _ROUNDING * magnitude, np.sqrt(s.deviance / s.nobs)
+        s.rounding, spread = SUM_ERROR * magnitude, np.sqrt(s.deviance / s.nobs)
         stalled = is_steady & (before <= s.step_size) & (s.step_size < _STALLED_STEP * spread)
         last = _LAST_NEWTON_STEP if self.family.is_logistic_or_log_linear else _LAST_STEP
-        return stalled | (s.step_size <= last * spread + _ROUNDING * np.sqrt(magnitude))
+        return stalled | (s.step_size <= last * spread + SUM_ERROR * np.sqrt(magnitude))
 
     def take_last_step(self, converged: Array) -> None:
         """Take the last step. Renew the information where that, or the floor, has changed it."""
@@ -297,9 +302,8 @@ class _Newton:
         """The information in each basis, which is renewed where that is far from the identity."""
         s, gram = self.state, _grams(self.state.q, weights)
         s.cholesky = np.linalg.cholesky(gram)
-        far = (np.square(s.cholesky.diagonal(0, 1, 2)) < _LEAST_PIVOT * gram.diagonal(0, 1, 2)).any(
-            1
-        )
+        pivots = np.square(s.cholesky.diagonal(0, 1, 2))
+        far = (pivots < _LEAST_PIVOT * gram.diagonal(0, 1, 2)).any(axis=1)
         if far.any():
             inverse = np.array([triangular_inverse(cholesky.T).T for cholesky in s.cholesky[far]])
             s.q[far], s.to_coef[far] = inverse @ s.q[far], inverse @ s.to_coef[far]
@@ -307,7 +311,7 @@ class _Newton:
         return gram
 
     def check_separation(self, i: int, must_stop: bool) -> None:
-        """If rows of this fit head for infinity, finish it once the others have settled."""
+        """If rows of this fit head for infinity, finish it once the others have stopped."""
         s, key = self.state, self.state.ids[i]
         speed = s.change[i] / (abs(s.eta[i]) + self.eta_unit)
         outward = s.sides[i] * speed
@@ -321,8 +325,8 @@ class _Newton:
         if far.any() and (abs(speed[stays & ~far]) < _SLOW).all() and self.finish_without(i, far):
             return
         is_outward = bool((outward[runaway] > 0).all())
-        is_settled = (abs(speed[stays]) < _SETTLED).all() if stays.any() else is_outward
-        if runaway.any() and (is_settled or must_stop):
+        has_stopped = (abs(speed[stays]) < _STOPPED).all() if stays.any() else is_outward
+        if runaway.any() and (has_stopped or must_stop):
             fit = self.fits[key]
             step = s.direction[i, : len(fit.kept)] if is_outward else None
             signs = drift(self.problem, fit, s.sides[i] * runaway, stays, step)
@@ -332,7 +336,7 @@ class _Newton:
         """The rows of a fit that run off to infinity, given each one's outward speed."""
         s = self.state
         used = s.weights[i] > 0
-        if (outward[used] > _SETTLED).all():  # the step itself proves complete separation
+        if (outward[used] > _STOPPED).all():  # the step itself proves complete separation
             return used
         return runaway_rows(self.problem, self.fits[s.ids[i]].kept, s.sides[i], used)
 

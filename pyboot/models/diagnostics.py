@@ -108,8 +108,7 @@ def glm_diag(fit: Fit) -> Diagnostics:
     if not isinstance(fit, Fit):
         raise TypeError(f"fit must be the result of pyboot's lm or glm, not {show(fit)}.")
     model, sd = fit.model, float(np.sqrt(fit.dispersion))
-    columns = _columns(model)
-    notes = []
+    columns, notes = _columns(model), []
     if model.solution.on_boundary:
         notes = ["A fit on the boundary has no leverages, so every row got NaN."]
     elif lost := int(np.isnan(columns[0]).sum()):

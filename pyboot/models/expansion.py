@@ -37,6 +37,7 @@ _MARGIN = 1.05  # a move can turn out this much longer than was expected, and st
 # Costs, in units of one product of a monomial and a coefficient.
 _MONOMIAL_COST, _TERM_COST = 12, 60
 _MOST_COEFFICIENTS = 2**22  # 32 MB
+_ARRAYS_IN_TERM = 4  # a term makes about so many arrays, which should stay in the cache together
 
 # Takes linear predictors, with some rows of the data on the last axis, and those rows.
 Term = Callable[[Array, Array | slice], Array]
@@ -44,7 +45,7 @@ Term = Callable[[Array, Array | slice], Array]
 
 @dataclass(frozen=True)
 class _Expansion:
-    """The sum over all but the `other_rows`, in the move over its tier's radius."""
+    """The sum over all but the `other_rows`, as a polynomial in move / radius."""
 
     coefficients: list[Array]  # for each degree, by sum and monomial
     other_rows: Array
@@ -71,7 +72,7 @@ class ExpandedSums:
     ) -> None:
         self.q, self.eta, self.term, self.factors, self.allowed = q, eta, term, factors, allowed
         self.radii, self.counts = _tiers(sizes)
-        self._polynomials: dict[int, _Expansion] = {}
+        self._expansions: dict[int, _Expansion] = {}
 
     def __call__(self, moves: Array) -> Array:
         tiers = np.searchsorted(self.radii, np.sqrt(np.vecdot(moves, moves)))
@@ -84,15 +85,15 @@ class ExpandedSums:
     def _of_tier(self, tier: int, moves: Array) -> Array:
         if tier == len(self.radii):
             return self._in_full(moves, slice(None))
-        if tier not in self._polynomials:
-            self._polynomials[tier] = self._expand(self.radii[tier], self.counts[tier])
-        polynomial = self._polynomials[tier]
-        return polynomial(moves / self.radii[tier]) + self._in_full(moves, polynomial.other_rows)
+        if tier not in self._expansions:
+            self._expansions[tier] = self._expand(self.radii[tier], self.counts[tier])
+        expansion = self._expansions[tier]
+        return expansion(moves / self.radii[tier]) + self._in_full(moves, expansion.other_rows)
 
     def _in_full(self, moves: Array, rows: Array | slice) -> Array:
         sums, n = np.zeros((len(moves), len(self.factors))), len(self.eta[rows])
         for some in tiles(max(n, 1), len(moves)):
-            for part in tiles(4 * len(moves[some]), n):
+            for part in tiles(_ARRAYS_IN_TERM * len(moves[some]), n):
                 own = part if isinstance(rows, slice) else rows[part]
                 if isinstance(self.q, np.ndarray):
                     eta = scratch_array((len(moves[some]), part.stop - part.start))
@@ -106,7 +107,7 @@ class ExpandedSums:
     def _expand(self, radius: float, count: int) -> _Expansion:
         """The polynomial for `count` moves that are no longer than `radius`."""
         lengths = np.sqrt((self.q * self.q).sum(axis=0))
-        parts = tiles(4 * len(_POINTS), len(lengths))
+        parts = tiles(_ARRAYS_IN_TERM * len(_POINTS), len(lengths))
         series = np.hstack([self._series(rows, radius * lengths[rows]) for rows in parts])
         remainders = np.cumsum(abs(series[:0:-1]), axis=0)[::-1]
         highest = _HIGHEST_ORDER if isinstance(self.q, np.ndarray) else 1
@@ -117,7 +118,7 @@ class ExpandedSums:
         return _Expansion(coefficients, np.flatnonzero(~is_accurate[order]))
 
     def _series(self, rows: slice, reach: Array) -> Array:
-        """Each row's Taylor coefficients, in the change of its predictor over its `reach`."""
+        """Each row's Taylor coefficients, in the change of its predictor divided by its `reach`."""
         eta = self.eta[rows]
         values = self.term(eta + _POINTS[:, None] * reach, rows)
         middle = values[len(_POINTS) // 2]

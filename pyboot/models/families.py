@@ -271,19 +271,23 @@ class Family:
 
     @property
     def has_dispersion(self) -> bool:
-        return self.is_quasi or self._ancestor not in {"binomial", "poisson", "NegativeBinomial"}
+        return self.is_quasi or self._parent not in {"binomial", "poisson", "NegativeBinomial"}
+
+    @property
+    def needs_positive_response(self) -> bool:
+        return self.base in {"Gamma", "inverse.gaussian"}
 
     @cached_property
-    def _ancestor(self) -> str:
+    def _parent(self) -> str:
         """The family that this one is, or is a subclass of."""
-        return self.base if self.given is None else _ancestry(self.given)[0]
+        return self.base if self.given is None else _parent_of(self.given)[0]
 
     @property
     def bounds(self) -> tuple[float, float]:
         """The range of the mean."""
-        if self._ancestor in _FAMILIES:
-            return _FAMILIES[self._ancestor][2]
-        positive = self._ancestor == "NegativeBinomial" or getattr(self.given, "var_power", 0) >= 1
+        if self._parent in _FAMILIES:
+            return _FAMILIES[self._parent][2]
+        positive = self._parent == "NegativeBinomial" or getattr(self.given, "var_power", 0) >= 1
         return (0 if positive else -np.inf, np.inf)
 
     @cached_property
@@ -299,6 +303,11 @@ class Family:
             etas = np.where(np.isclose(self.mean(limits), means), limits, etas)
         first, last = sorted(map(RangeEnd, etas.tolist(), means.tolist()))
         return first, last
+
+    def clipped(self, eta: Array, margin: Array | float = 0) -> Array:
+        """The linear predictor, kept within the `ends` by this margin."""
+        first, last = self.ends
+        return np.minimum(np.maximum(eta, first.eta + margin), last.eta - margin)
 
     def sides(self, y: Array) -> Array:
         """For each row, -1 or 1 if it is fitted best by an eta of -inf or inf, and else 0."""
@@ -403,7 +412,7 @@ class Family:
         deviances = self.deviances(y, mu)
         if (tail := self._in_tails(mu)) is not None:
             y, (success, failure) = y[tail], TAILS[self.link].logs(eta[tail])
-            best = _entropy(y, np.ones(1)) + _entropy(1 - y, np.ones(1))
+            best = _y_log_ratio(y, np.ones(1)) + _y_log_ratio(1 - y, np.ones(1))
             deviances[tail] = 2 * (best - y * success - (1 - y) * failure)
         return deviances
 
@@ -420,9 +429,9 @@ class Family:
                 mu = np.clip(mu, _EPSILON, 1 - _EPSILON)
                 if ((y == 0) | (y == 1)).all():
                     return -2 * np.log(abs(1 - y - mu))
-                return np.maximum(2 * (_entropy(y, mu) + _entropy(1 - y, 1 - mu)), 0)
+                return np.maximum(2 * (_y_log_ratio(y, mu) + _y_log_ratio(1 - y, 1 - mu)), 0)
             if self.base == "poisson":
-                return np.maximum(2 * (_entropy(y, mu) - y + mu), 0)
+                return np.maximum(2 * (_y_log_ratio(y, mu) - y + mu), 0)
             if self.base == "Gamma":
                 return np.maximum(2 * (y / mu - 1 - np.log(y / mu)), 0)
             if self.base == "inverse.gaussian":
@@ -430,7 +439,7 @@ class Family:
             return np.where(y == mu, 0, np.square(self.sm.resid_dev(y, mu)))  # theirs has 0 / 0
 
 
-def _entropy(y: Array, mu: Array) -> Array:
+def _y_log_ratio(y: Array, mu: Array) -> Array:
     """y log(y / mu), which is 0 where y is."""
     return y * np.log((y + (y == 0)) / (mu + _TINY))
 
@@ -492,7 +501,7 @@ def _from_statsmodels(family: Any) -> Family:
     return Family(name, name, link, family)
 
 
-def _ancestry(family: Any) -> tuple[str, Any]:
+def _parent_of(family: Any) -> tuple[str, Any]:
     """Our name for the statsmodels family that this one is an instance of, and its class."""
     from statsmodels.genmod import families
 
@@ -504,7 +513,7 @@ def _ancestry(family: Any) -> tuple[str, Any]:
 
 def _name_of(family: Any) -> str:
     """Our name for one of statsmodels' families. A subclass or an altered one is "custom"."""
-    name, parent = _ancestry(family)
+    name, parent = _parent_of(family)
     if parent is not None:
         options = {"alpha", "var_power"} & signature(parent).parameters.keys()
         usual = parent(**{key: getattr(family, key) for key in options})

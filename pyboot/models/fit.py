@@ -12,11 +12,11 @@ from pyboot.checks import Array, fraction, one_of, plural, show, warn
 from pyboot.data import Table, as_numbers
 from pyboot.display import Part, Reported, numbers, plot_fit
 from pyboot.formula import build, formula_on
-from pyboot.models.bridge import is_covered, model_from_statsmodels
 from pyboot.models.families import GAUSSIAN, Family, family_of
-from pyboot.models.inference import profile_limits, sandwich
 from pyboot.models.model import Model
 from pyboot.models.originals import lined_up
+from pyboot.models.profile import profile_limits
+from pyboot.models.sandwich import sandwich
 from pyboot.models.summary import FitSummary, title
 from pyboot.models.updating import FitCall, simplified, updated
 from pyboot.spelling import python_spelling, refuse_unknown
@@ -298,11 +298,7 @@ class Fit(Reported):
             family = family_of(changes["family"], changes.get("link"))
         elif "link" in changes:
             raise ValueError("link= needs family= beside it.")
-        given: dict[str, Any] = {
-            "subset": call.rows,
-            "weights": call.weights,
-            "offset": call.offset,
-        }
+        given = call.per_row()
         if "data" not in changes:
             given["data"] = self._table()
         elif tied := [k for k in given.keys() - changes if not isinstance(given[k], str | None)]:
@@ -367,10 +363,9 @@ class Fit(Reported):
         return pd.Series(values, _index(names).view(), copy=False)
 
     def _report(self) -> list[Part]:
-        table = pd.DataFrame(
-            {"Coefficient": numbers(self.model.solution.limit())}, self.model.names
-        )
-        return [title(self.model, self.is_glm), self.model.description, table]
+        model = self.model
+        table = pd.DataFrame({"Coefficient": numbers(model.solution.limit())}, model.names)
+        return [title(model, self.is_glm), model.description, table]
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "sm"}
@@ -453,47 +448,6 @@ def glm(
     return _fit(formula, data, family, subset, weights, offset, is_glm=True, start=start)
 
 
-def is_fit(value: Any) -> bool:
-    """Whether it is a fit of ours or a statsmodels result."""
-    return isinstance(value, Fit) or (hasattr(value, "model") and hasattr(value, "params"))
-
-
-def needs_statsmodels(specification: Any, fit_options: Any = None) -> bool:
-    """Whether refits must be statsmodels' own, so that `model_on` will not do."""
-    specification = _ours(specification)
-    is_theirs = is_fit(specification) and not isinstance(specification, Fit)
-    return fit_options is not None or (is_theirs and not is_covered(specification))
-
-
-def model_on(table: Table, specification: Any, family: Any = None, grouped: bool = False) -> Model:
-    """The model that a formula or a fit specifies, on the rows of `table`.
-
-    A fit lends its formula, family, weights and offset. `grouped` says that the caller keeps
-    dependent rows together, as in clusters.
-    """
-    if not is_fit(specification):
-        return Model(build(formula_on(specification, table)), family_of(family))
-    if family is not None:
-        raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
-    specification = _ours(specification)
-    if not isinstance(specification, Fit):
-        return model_from_statsmodels(specification, table, grouped)
-    if specification.is_subset:
-        raise ValueError(
-            "The fit was made with subset=, so it is unclear which rows to resample. "
-            "Fit it without, and pass those rows as the data."
-        )
-    model = specification.model
-    return replace(model, design=build(model.design.formula.on(table)))
-
-
-def _ours(specification: Any) -> Any:
-    """The fit whose `sm` this is, if any."""
-    if isinstance(specification, Fit):
-        return specification
-    return getattr(specification, "pyboot_fit", specification)
-
-
 # The arguments of `lm` and `glm`
 
 
@@ -540,10 +494,10 @@ def _named_start(start: Any, names: list[str]) -> dict[str, float]:
 
 
 def _check_start(model: Model) -> None:
-    eta, (first, last) = model.problem.start, model.family.ends
+    eta = model.problem.start
     assert eta is not None
     slack = _OVERSTEP * abs(eta[model.used]).max()
-    if (wrong := model.used & ((eta < first.eta - slack) | (eta > last.eta + slack))).any():
+    if (wrong := model.used & (abs(eta - model.family.clipped(eta)) > slack)).any():
         raise ValueError(
             f"start gives row {show(model.design.index[wrong.argmax()])} a mean that "
             f"{model.family} cannot have. Leave it out, and a possible start is found."
@@ -582,7 +536,7 @@ def _subset_array(subset: Any) -> Array:
 def _own_rows(model: Model) -> tuple[Array, Array, pd.Index]:
     """The design, linear predictor and labels of the model's rows."""
     x, eta = model.problem.x, model.eta
-    if model.aliased and not model.used.all():  # a row of weight 0 is as good as new
+    if model.aliased and not model.used.all():  # a row of weight 0 counts as a new row
         eta = np.where(_can_predict(model, x), eta, np.nan)
     return x, eta, model.design.index
 

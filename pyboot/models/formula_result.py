@@ -19,8 +19,8 @@ from statsmodels.tools.sm_exceptions import DomainWarning
 
 from pyboot.checks import Array
 from pyboot.data import Table
+from pyboot.models.basis import Basis
 from pyboot.models.model import Model
-from pyboot.models.refits import Basis
 
 
 def as_statsmodels(model: Model, is_glm: bool) -> Any:
@@ -31,7 +31,7 @@ def as_statsmodels(model: Model, is_glm: bool) -> Any:
             "no meaning. Choose another link."
         )
     # statsmodels would count rows of no weight among the degrees of freedom.
-    problem, kept = model.problem.take(np.flatnonzero(model.used)), model.solution.fit.kept
+    problem, kept = model.problem.weighted_rows(), model.solution.fit.kept
     index, terms = model.design.index[model.used], model.design.formula.terms
     info = _RDesignInfo(model)
     x = pd.DataFrame(problem.x[:, kept], index, info.column_names)

@@ -6,7 +6,7 @@ pivoting or by singular values instead, and so by the columns' units.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from pyboot.checks import Array
 from pyboot.engine import checkpoint, tiles
 
 _PASS_CELLS = 2**17  # in one pass over the rows: few enough to stay in the cache
-_LEAST_ROWS_PER_COLUMN = (
-    8  # in a pass, or refactoring the triangle so far would be most of the work
-)
+_LEAST_ROWS_PER_COLUMN = 8  # in a pass, or refactoring the triangle would be most of the work
 # The normal equations lose as many digits as the largest variance inflation factor has.
 _WORST_INFLATION = 1e3
 # Sums of squares within this factor of 1 have lost nothing to overflow or underflow.
@@ -48,6 +46,11 @@ class LeastSquares:
     origin: Array | float = 0.0
     slack: Array | float = 0.0
 
+    @property
+    def width(self) -> int:
+        """The number of columns, kept or not."""
+        return self.null.shape[1]
+
     def uncentred(self, coefficients: Array) -> Array:
         """Coefficients of the original columns from those of the centred ones (the last axis)."""
         original = coefficients.copy()
@@ -56,9 +59,9 @@ class LeastSquares:
 
     def spread(self, values: Array, fill: float = np.nan) -> Array:
         """Values for the kept columns (the last axis) in their places among all the columns."""
-        if not len(self.null):
+        if len(self.kept) == self.width:
             return values
-        spread = np.full((*values.shape[:-1], self.null.shape[1]), fill, dtype=float)
+        spread = np.full((*values.shape[:-1], self.width), fill, dtype=float)
         spread[..., self.kept] = values
         return spread
 
@@ -81,6 +84,13 @@ class LeastSquares:
     def to_coef(self) -> Array:
         """Maps coordinates in the orthonormal basis to coefficients, from the right."""
         return self.uncentred(self.inverse.T)
+
+    def confounded(self, full: "LeastSquares") -> Array:
+        """The columns that this fit cannot tell apart, although the `full` one can."""
+        if not len(self.null):
+            return np.zeros(self.width, bool)
+        lost = np.delete(np.arange(self.width), self.kept)
+        return np.asarray(self.null[np.isin(lost, full.kept)].any(axis=0))
 
     def can_predict(self, x: Array) -> Array:
         """Whether each row's prediction is the same for every least-squares solution."""
@@ -106,9 +116,8 @@ def least_squares(x: Array, z: Array, weights: Array | None, intercept: bool) ->
         centre, level = _means(x, weights), float(_shares(weights, len(z)) @ z)
     z = z - level
     limit = rank_limit(len(x))
-    fit = _by_cholesky(_chunks(x, centre, z, weights), centre, limit) or _by_qr(
-        _chunks(x, centre, z, weights), centre, limit
-    )
+    fit = _by_cholesky(_chunks(x, centre, z, weights), centre, limit)
+    fit = fit or _by_qr(_chunks(x, centre, z, weights), centre, limit)
     fit.centred_coef[:1] += level
     return fit
 
@@ -175,15 +184,13 @@ def _by_cholesky(chunks: Iterator[Array], centre: Array, limit: float) -> LeastS
 def _by_qr(chunks: Iterator[Array], centre: Array, limit: float) -> LeastSquares:
     """Householder's method, then the rank in units that make every column about 1 long."""
     p = len(centre)
-    triangle = reduce(
-        lambda done, chunk: triangular_factor(np.vstack([done, chunk])),
-        chunks,
-        np.empty((0, p + 1)),
-    )
+    triangle = np.empty((0, p + 1))
+    for chunk in chunks:
+        triangle = triangular_factor(np.vstack([triangle, chunk]))
     if not len(triangle):
         triangle = np.zeros((1, p + 1))
     largest = np.maximum(abs(triangle[:, :p]).max(axis=0), abs(centre * triangle[0, 0]))
-    units = np.ldexp(1.0, np.frexp(largest)[1])  # powers of 2 divide without rounding
+    units = power_of_2_above(largest)
     triangle[:, :p] /= units
     fit = _from_triangle(triangle, centre / units * units[:1], limit)
     lost_units = np.delete(units, fit.kept)
@@ -196,6 +203,11 @@ def _by_qr(chunks: Iterator[Array], centre: Array, limit: float) -> LeastSquares
         origin=np.append(1, centre[1:]) if centre.any() else 0.0,
         slack=fit.slack * lost_units,
     )
+
+
+def power_of_2_above(sizes: Array) -> Array:
+    """Units by which columns of these sizes divide without rounding."""
+    return np.ldexp(1.0, np.frexp(sizes)[1])
 
 
 def _from_triangle(triangle: Array, centre: Array, limit: float) -> LeastSquares:
@@ -231,14 +243,19 @@ def independent(factor: Array, sizes: Array, limit: float) -> Array:
     return kept
 
 
+def regress_on_kept(triangle: Array, is_kept: Array) -> tuple[Array, Array]:
+    """The kept columns' inverse factor, and the coefficients on them of each other and of z."""
+    kept, lost = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
+    reordered = triangular_factor(triangle[:, [*kept, *lost, len(is_kept)]])[: len(kept)]
+    inverse = triangular_inverse(reordered[:, : len(kept)])
+    return inverse, inverse @ reordered[:, len(kept) :]
+
+
 def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     """The fit on the kept columns, with each other column as a combination of them."""
-    kept, lost, p = np.flatnonzero(is_kept), np.flatnonzero(~is_kept), len(centre)
-    reordered = triangular_factor(triangle[:, [*kept, *lost, p]])[: len(kept)]
-    factor = reordered[:, : len(kept)]
-    inverse = triangular_inverse(factor)
-    solved = inverse @ reordered[:, len(kept) :]
-    null = np.eye(p)[lost]
+    kept, p = np.flatnonzero(is_kept), len(centre)
+    inverse, solved = regress_on_kept(triangle, is_kept)
+    null = np.eye(p)[~is_kept]
     null[:, kept] = -solved[:, :-1].T
     lengths = np.linalg.norm(triangle[:, :p], axis=0)
     shares = abs(null) * lengths

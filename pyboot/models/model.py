@@ -22,8 +22,6 @@ from pyboot.models.problem import Problem, Solution, Status
 # A row this near the boundary, as a share of the largest linear predictor, is off it by rounding.
 _TOUCHING = 1e-11
 _COPIES_IN_FIT, _COPIES_IN_QR = 2.5, 6.5  # of the design, that each holds at its peak
-
-
 EXACT_FIT = 1e-10  # a row whose leverage is this near 1 has a residual of rounding alone
 _WHOLE = 1e-7  # the rounding allowed in a count, relative to its size
 _WHOLE_SUCCESSES = 1e-3  # and in a proportion times its trials
@@ -156,6 +154,10 @@ class Model:
             shares = self.problem.prior * self.family.deviances(self.problem.y, mu)
         return np.where(self.used, shares, 0)
 
+    def deviance_at(self, eta: Array) -> float:
+        """The deviance of another linear predictor, which is first kept to the possible means."""
+        return float(self.deviances(self.family.mean(self.family.clipped(eta))).sum())
+
     @cached_property
     def deviance(self) -> float:
         return float(self.deviances(self.mu).sum())
@@ -164,11 +166,10 @@ class Model:
     def null_deviance(self) -> float:
         """The deviance with only the offset and any intercept."""
         problem = self.problem
-        x = np.ones((len(problem.y), int(problem.intercept)))
-        null = replace(problem, x=x, start=None)
-        eta = problem.shifted(solve(null).linear(x) if problem.intercept else np.zeros(len(x)))
-        first, last = self.family.ends
-        return float(self.deviances(self.family.mean(np.clip(eta, first.eta, last.eta))).sum())
+        if not problem.intercept:
+            return self.deviance_at(problem.offsets)
+        null = replace(problem, x=np.ones((len(self), 1)), start=None)
+        return self.deviance_at(null.shifted(solve(null).linear(null.x)))
 
     @property
     def r_squared(self) -> float:
@@ -248,8 +249,7 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user must know about the rows and about the fit to all of them."""
-        solution, status = self.solution, self.solution.status
-        notes = self.design.notes + self.response.notes
+        solution, notes = self.solution, self.design.notes + self.response.notes
         if solution.drift is not None:
             drifting = ", ".join(np.array(self.names)[solution.fit.kept[solution.drift != 0]])
             notes += (f"The data are separated, so there is no finite estimate of {drifting}.",)
@@ -258,7 +258,7 @@ class Model:
                 "The optimum is on the boundary of the possible means, so it has no standard "
                 "errors or tests.",
             )
-        if status == Status.UNCONVERGED:
+        if solution.status == Status.UNCONVERGED:
             notes += ("The fit to all rows did not converge.",)
         return notes
 
@@ -303,7 +303,7 @@ def _log_likelihood(model: Model) -> float:
 def _response_of(design: Design, family: Family) -> Response:
     value, weights = design.response, design.weights
     if weights is not None:
-        _refuse(design, weights, weights < 0, "weights cannot be negative", "weights")
+        _refuse_rows(design, weights, weights < 0, "weights cannot be negative", "weights")
         if not weights.any():
             raise ValueError("weights are all zero.")
     if isinstance(value, Matrix):
@@ -354,9 +354,9 @@ def _counts(design: Design, counts: Array, family: Family) -> Response:
             "Only family='binomial' takes two: cbind(successes, failures)."
         )
     for column in counts.T:
-        _refuse(design, column, column < 0, "counts cannot be negative")
+        _refuse_rows(design, column, column < 0, "counts cannot be negative")
         if not family.is_quasi:
-            _refuse(design, column, _is_fractional(column), "counts must be whole numbers")
+            _refuse_rows(design, column, _is_fractional(column), "counts must be whole numbers")
     counts = np.maximum(counts, 0)
     trials = counts.sum(axis=1)
     weights = trials if design.weights is None else trials * design.weights
@@ -369,24 +369,24 @@ def _counts(design: Design, counts: Array, family: Family) -> Response:
 def _in_range(design: Design, y: Array, family: Family) -> Array:
     """A checked copy. In a row of weight 0, a response that is out of range is replaced."""
     low, high = family.bounds
-    must_be_positive = family.base in {"Gamma", "inverse.gaussian"}
     if high == 1:
-        _refuse(design, y, (y < 0) | (y > 1), "a binomial response must be between 0 and 1")
+        _refuse_rows(design, y, (y < 0) | (y > 1), "a binomial response must be between 0 and 1")
     elif low == 0:
-        _refuse(design, y, y < 0, f"a {family.name} response cannot be negative")
-    if must_be_positive:
-        _refuse(design, y, y == 0, f"a {family.name} response must be positive")
+        _refuse_rows(design, y, y < 0, f"a {family.name} response cannot be negative")
+    if family.needs_positive_response:
+        _refuse_rows(design, y, y == 0, f"a {family.name} response must be positive")
     if family.name == "poisson":
         advice = "use family='quasipoisson', or model counts with an offset"
-        _refuse(
+        _refuse_rows(
             design, y, _is_fractional(y), f"a poisson response must be a whole number ({advice})"
         )
     if family.name == "binomial" and design.weights is None:
         advice = "give the numbers of trials as weights=, or use family='quasibinomial'"
-        _refuse(design, y, _is_fractional(y), f"a binomial response must be 0 or 1 ({advice})")
+        _refuse_rows(design, y, _is_fractional(y), f"a binomial response must be 0 or 1 ({advice})")
     if design.weights is None:
         return y.copy()
-    return _with_placeholder(design, y, (y < low) | (y > high) | ((y == 0) & must_be_positive))
+    outside = (y < low) | (y > high) | ((y == 0) & family.needs_positive_response)
+    return _with_placeholder(design, y, outside)
 
 
 def _with_placeholder(design: Design, values: Array, unused: Array) -> Array:
@@ -399,7 +399,7 @@ def _is_fractional(values: Array) -> Array:
     return abs(values - np.round(values)) > _WHOLE * np.maximum(1, abs(values))
 
 
-def _refuse(design: Design, values: Array, wrong: Array, rule: str, name: str = "") -> None:
+def _refuse_rows(design: Design, values: Array, wrong: Array, rule: str, name: str = "") -> None:
     """Raise for the first `wrong` row that has weight."""
     if design.weights is not None:
         wrong = wrong & (design.weights != 0)

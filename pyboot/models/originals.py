@@ -14,19 +14,19 @@ from pyboot.context import call_context
 from pyboot.models.model import Model
 
 # For each coefficient in order, what it is measured against.
-_Meanings = dict[str, tuple[Any, ...]]
+_Baselines = dict[str, tuple[Any, ...]]
 
 
 @dataclass
 class Originals:
     """The fits that a statistic made of the original data, by their formulas."""
 
-    fits: dict[Any, list[_Meanings]] = field(default_factory=dict)
+    fits: dict[Any, list[_Baselines]] = field(default_factory=dict)
     is_recording: bool = True
 
     def line_up(self, model: Model) -> tuple[tuple[str, ...], Array] | None:
         """The original's names, and the position of each here or -1; None if nothing changed."""
-        formula, own = model.design.formula, _meanings(model)
+        formula, own = model.design.formula, _baselines(model)
         key = formula.terms.response.text, formula.terms.terms, formula.scope.settings()
         known = self.fits.get(key, [])
         if own in known:
@@ -52,9 +52,9 @@ def lined_up(model: Model, values: Array) -> tuple[tuple[str, ...], Array]:
     return names, np.pad(values, (0, 1), constant_values=np.nan)[np.ix_(*[places] * values.ndim)]
 
 
-def _meanings(model: Model) -> _Meanings:
+def _baselines(model: Model) -> _Baselines:
     coding, null = model.design.coding, model.solution.fit.null
-    found: _Meanings = coding.baselines() if coding.levels else dict.fromkeys(model.names, ())
+    found: _Baselines = coding.baselines() if coding.levels else dict.fromkeys(model.names, ())
     # A coefficient also changes its meaning when it absorbs one that is not estimable.
     for lost, combination in zip(model.aliased if len(null) else (), null, strict=True):
         for j in np.flatnonzero(combination):

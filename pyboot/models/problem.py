@@ -12,6 +12,8 @@ from pyboot.models.absorbed import AbsorbedFit
 from pyboot.models.families import Family
 from pyboot.models.least_squares import LeastSquares, least_squares
 
+SUM_ERROR = 1e-14  # the relative error of a sum over the rows
+MAX_HALVINGS = 40  # of a step that does harm: by then it is 1e-12 of what it was
 _ROUNDING = 1e-13  # a coefficient below this share of the largest that it could be is 0
 
 
@@ -41,12 +43,21 @@ class Problem:
         """The weights, which are 1 if none were given."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
+    @property
+    def offsets(self) -> Array:
+        """Each row's offset, which is 0 if none was given."""
+        return self.shifted(np.zeros(len(self.y)))
+
     def take(self, rows: Array) -> "Problem":
         optional = self.weights, self.offset, self.start
         weights, offset, start = (None if v is None else v[rows] for v in optional)
         return Problem(
             self.x[rows], self.y[rows], weights, offset, self.family, self.intercept, start
         )
+
+    def weighted_rows(self) -> "Problem":
+        """The problem less its rows of weight 0."""
+        return self.take(np.flatnonzero(self.prior))
 
     def least_squares(self, eta: Array, weights: Array | None) -> LeastSquares:
         """The nearest linear predictor to `eta` that the model can have."""

@@ -7,7 +7,6 @@ cold fit, and nothing about it is then taken from the full fit or its basis.
 A replicate that leaves out one of many rows moves so little that its steps need no pass over them.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -16,15 +15,15 @@ import numpy as np
 
 from pyboot.checks import Array
 from pyboot.engine import TILE, ByGroup, LeaveOut, Nudged, Weights, inner, scratch_array, tiles
+from pyboot.models.basis import Basis, weighted_gram
 from pyboot.models.cold_fit import solve, solve_each
 from pyboot.models.expansion import ExpandedSums
 from pyboot.models.families import Family
-from pyboot.models.least_squares import LeastSquares, triangular_inverse
+from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
-from pyboot.models.problem import Problem, Solution, Status
+from pyboot.models.problem import SUM_ERROR, Problem, Solution, Status
 
 _TOLERANCE = 1e-9  # the error allowed in a refit, in the replicate's own standard errors
-_ROUNDING = 1e-14  # the relative error of a step, where the information is the identity
 _WORST_CONDITION = 1e4  # a replicate with less information than 1 in this may have lost rank
 _MAX_STEPS = 10  # Newton's method needs about 4 from a good start
 _MAX_DAMPED_STEPS = 20  # from another replicate's solution, which is a poorer start
@@ -36,19 +35,16 @@ _RATE_MARGIN = 10  # steps on a fixed information can be slower in a direction t
 # Below these, Newton's steps are faster than an expansion: rows of the data, and rows to leave out.
 _FEWEST_ROWS_EXPANDED, _FEWEST_LEFT_OUT = 300, 16
 _MOST_GROWTH = 2  # a row that has more than half the information in a direction gets Newton's steps
-# The bound on an expansion's error has a move point along every row at once. With many columns the
-# error is far below that, so the bound may exceed the tolerance, up to 1e-8 standard errors.
+# An expansion's bound supposes that a move is parallel to every row at once. With many columns
+# the true error is far less, so the bound may exceed the tolerance, up to 1e-8 standard errors.
 _FEW_COLUMNS, _MOST_SLACK = 3, 10
 _FEWEST_BLOCKS = 8  # of rows to leave out, for threads to share and a progress bar to count
 
-_BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or for its Gram matrices
+BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or for its Gram matrices
 _LEAST_BLOCK = 32  # fewer replicates spend their time reading the design, not multiplying by it
 _MOST_BLOCK_CELLS = 2**25  # but even to reach that many, a block has no more weights than this
 _CLOSED_FORM_WORK = 2**22  # the multiplications in a block of rows left out: a few milliseconds
 _COLD_CELLS = 2**19  # 4 MB, for the bases of the hard replicates that are fitted together
-_MOST_STORED = 2**22  # 32 MB, for the products of pairs of columns
-_WIDEST_PACKED = 40  # with more columns, a symmetric product for each replicate is faster
-_NEAR_IDENTITY = 0.9  # under 1, as Gershgorin's theorem needs, by a margin for rounding
 
 
 @dataclass(frozen=True)
@@ -81,7 +77,8 @@ class _Steps(NamedTuple):
     growth: Array
 
     @property
-    def sound(self) -> Array:
+    def is_stable(self) -> Array:
+        """Whether each system is well enough conditioned for its step to be trusted."""
         return (self.growth < _WORST_CONDITION) & np.isfinite(self.step).all(axis=1)
 
 
@@ -107,7 +104,7 @@ class Solver:
             self.score, self.information = self._by_prior(score), self._by_prior(information)
             self.basis = self._basis()
 
-    def _basis(self) -> "Basis":
+    def _basis(self) -> Basis:
         return Basis(np.asarray(self.problem.x), self.full.fit, self.information)
 
     @property
@@ -117,8 +114,8 @@ class Solver:
     @property
     def block_size(self) -> int:
         """How many replicates to refit at once."""
-        by_rows = max(_BLOCK_CELLS // self.n, min(_LEAST_BLOCK, _MOST_BLOCK_CELLS // self.n), 1)
-        return max(1, min(by_rows, _BLOCK_CELLS // self.basis.rank**2))
+        by_rows = max(BLOCK_CELLS // self.n, min(_LEAST_BLOCK, _MOST_BLOCK_CELLS // self.n), 1)
+        return max(1, min(by_rows, BLOCK_CELLS // self.basis.rank**2))
 
     @property
     def has_closed_leave_out(self) -> bool:
@@ -147,12 +144,12 @@ class Solver:
 
     def refit(self, weights: Weights, y: Array | None = None) -> Refits:
         """The fits under each row of `weights`, and if it is given, to each row of `y`."""
-        moves, easy = self._warm(weights, y)
+        moves, easy = self._warm_moves(weights, y)
         return Refits(moves, self._cold_fits(np.flatnonzero(~easy), weights, y))
 
     def regular_moves(self, weights: Weights, y: Array | None = None) -> tuple[Array, Array]:
-        """The moves alone, and which fits they tell in full: those of a finite, clear optimum."""
-        moves, regular = self._warm(weights, y)
+        """The moves alone, and which are regular: at a finite optimum, with the full fit's rank."""
+        moves, regular = self._warm_moves(weights, y)
         if self.family.is_linear or self.full.status != Status.CONVERGED:
             return moves, regular
         cold = self._cold_fits(np.flatnonzero(~regular), weights, y)
@@ -161,7 +158,7 @@ class Solver:
             change = self._cold_eta(cold[i], slice(None)) - self.eta
             moves[i] = self.basis.q @ (self.information * change)
         if len(found):
-            regular[found] = self._step(moves[found], weights, found, y).sound
+            regular[found] = self._step(moves[found], weights, found, y).is_stable
         moves[~regular] = 0
         return moves, regular
 
@@ -169,7 +166,7 @@ class Solver:
         """NaN where a replicate cannot estimate a coefficient, and infinite where it runs off."""
         coef = self.full.coef + self.full.fit.spread(refits.moves @ self.basis.to_coef)
         for i, solution in refits.hard.items():
-            coef[i] = np.where(self._confounded(solution.fit), np.nan, solution.limit())
+            coef[i] = np.where(solution.fit.confounded(self.full.fit), np.nan, solution.limit())
         return coef
 
     def variances(self, refits: Refits, weights: Weights, y: Array | None = None) -> Array:
@@ -212,10 +209,10 @@ class Solver:
 
     # The full fit
 
-    def _by_prior(self, values: Array) -> Array:
+    def _by_prior(self, values: Array, rows: Array | slice = slice(None)) -> Array:
         """The values times the prior weights. A row of weight 0 gives 0, even for a NaN."""
-        weights = self.problem.weights
-        return values if weights is None else np.where(weights > 0, values * weights, 0)
+        prior = self.problem.weights
+        return values if prior is None else np.where(prior[rows] > 0, values * prior[rows], 0)
 
     @cached_property
     def _residuals(self) -> Array:
@@ -240,10 +237,15 @@ class Solver:
         return _pearson_terms(self.score, self.information)
 
     @cached_property
-    def _spread(self) -> float:
+    def _deviance_scale(self) -> float:
         """The root mean deviance: about a standard error, in the basis."""
         shares = self.family.deviances(self.problem.y, self.family.mean(self.eta))
         return np.sqrt(self._by_prior(shares).sum() / self.used.sum())
+
+    @cached_property
+    def _full_scale(self) -> float:
+        """The lesser of that and its counterpart by Pearson's statistic."""
+        return np.fmin(np.sqrt(self._totals[1] / self.used.sum()), self._deviance_scale)
 
     # Warm refits
 
@@ -252,7 +254,7 @@ class Solver:
         """Where there can be several optima, only a cold start is sure to end where `glm` does."""
         return self.full.status == Status.CONVERGED and self.family.is_concave
 
-    def _warm(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
+    def _warm_moves(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
         moves, easy = np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), dtype=bool)
         if self._starts_warm:
             with np.errstate(all="ignore"):
@@ -262,19 +264,21 @@ class Solver:
 
     def _newton(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
         """The moves to the solutions, and whether each was safely reached."""
-        first, spread = self._first_step(weights) if y is None else self._first_step_to(y, weights)
-        moves, tolerance = first.step, _TOLERANCE * spread
+        first, scale = self._first_step(weights) if y is None else self._first_step_to(y, weights)
+        moves, tolerance = first.step, _TOLERANCE * scale
         size = _lengths(moves)
         # A replicate that lacks one huge response moves so far that rounding hides its solution.
-        sound = first.sound & (_ROUNDING * first.growth * size <= tolerance)
+        is_stable = first.is_stable & (SUM_ERROR * first.growth * size <= tolerance)
         if self.family.is_linear:
-            return moves, sound
+            return moves, is_stable
         done, tolerance = np.zeros(len(moves), dtype=bool), tolerance + self._resolution
-        if (one := _one_row(weights)) and y is None and self._expands(weights):
+        can_expand = self.has_closed_leave_out and len(weights) >= _FEWEST_LEFT_OUT
+        if (changed := _changed_rows(weights)) and y is None and can_expand:
+            left_out, copies = changed
             # The expansion's error is one for all, so a replicate's tolerance must not be far less.
-            near = sound & (first.growth <= _MOST_GROWTH) & (2 * spread >= self._full_spread)
-            moves[near], done[near] = self._leave_out(one[0][near], one[1], moves[near])
-        active = np.flatnonzero(sound & ~done)
+            near = is_stable & (first.growth <= _MOST_GROWTH) & (2 * scale >= self._full_scale)
+            moves[near], done[near] = self._chord_steps(left_out[near], copies, moves[near])
+        active = np.flatnonzero(is_stable & ~done)
         size = size[active]
         for _ in range(_MAX_STEPS):
             if not len(active):
@@ -282,26 +286,26 @@ class Solver:
             rows = slice(None) if len(active) == len(moves) else active
             steps = self._step(moves[rows], weights, rows, y)
             moves[rows] += steps.step
-            size, before, sound = _lengths(steps.step), size, steps.sound
-            done[active] = sound & (self._error_left(size, before) <= tolerance[active])
-            going = sound & ~done[active]
+            size, before, is_stable = _lengths(steps.step), size, steps.is_stable
+            done[active] = is_stable & (self._error_left(size, before) <= tolerance[active])
+            going = is_stable & ~done[active]
             active, size = active[going], size[going]
         return moves, done
 
     def _first_step(self, weights: Weights) -> tuple[_Steps, Array]:
-        """The steps from the full fit, and the spread of the residuals that each one leaves.
+        """The steps from the full fit, and the scale of the residuals that each one leaves.
 
         There, the rows' scores and information are the same for every replicate.
         """
-        if one := _one_row(weights):
-            steps, gradient, pearson = self._leave_out_step(*one)
+        if changed := _changed_rows(weights):
+            steps, gradient, pearson = self._leave_out_step(*changed)
         else:
             sums, grams = self._first_sums(weights)
             gradient, pearson = sums[:, :-1], sums[:, -1]
             steps = _solve_step(self.basis.unpack(grams), gradient)
         left = abs(pearson - np.vecdot(steps.step, gradient))  # `abc_ci` has negative weights
         # One badly mispredicted row can inflate Pearson's statistic far more than the deviance.
-        return steps, np.fmin(np.sqrt(left / self.used.sum()), self._spread)
+        return steps, np.fmin(np.sqrt(left / self.used.sum()), self._deviance_scale)
 
     def _first_sums(self, weights: Weights) -> tuple[Array, Array]:
         """Each replicate's sums of the `_summands`, and its packed Gram matrix."""
@@ -310,7 +314,7 @@ class Solver:
             sums = weights.sums(self._all_summands)
             return sums[:, :width], sums[:, width:]
         sums, grams = np.zeros((len(weights), width)), self.basis.zero_grams(len(weights))
-        for columns in self._tiles(len(weights)):
+        for columns in self.basis.tiles(len(weights)):
             tile = weights.tile(columns)
             sums += inner(tile, self._summands(columns))
             grams += self.basis.packed_grams(self._times_information(tile, columns), columns)
@@ -326,10 +330,6 @@ class Solver:
         if (products := self.basis.stored_products) is None:
             return None
         return np.vstack([self._summands(slice(None)), products * self.information])
-
-    def _tiles(self, height: int) -> Iterator[slice]:
-        """As `tiles`, but narrow enough that a copy of the basis on one stays small."""
-        return tiles(max(height, self.basis.rank * TILE // _MOST_STORED), self.n)
 
     def _leave_out_step(self, rows: Array, copies: int) -> tuple[_Steps, Array, Array]:
         """Steps, gradients and Pearson's statistics without each row, by Sherman-Morrison."""
@@ -349,12 +349,12 @@ class Solver:
         """As `_first_step`, for new responses. Under unit weights, the information stays."""
         if not weights.are_ones:
             start = np.zeros((len(y), self.basis.rank))
-            return self._step(start, weights, slice(None), y), np.full(len(y), self._spread)
+            return self._step(start, weights, slice(None), y), np.full(len(y), self._deviance_scale)
         change = _into_scratch(np.subtract, y, self.problem.y)
         change[:, ~self.used] = 0
         step = self._totals[0] + inner(change, self._move_per_unit)
         # A linear model's step is a projection, which loses no more than a cold fit would.
-        return _Steps(step, np.zeros(len(y))), np.full(len(y), self._spread)
+        return _Steps(step, np.zeros(len(y))), np.full(len(y), self._deviance_scale)
 
     def _times_information(self, tile: Array, columns: slice) -> Array:
         is_unit = self.family.is_linear and self.problem.weights is None
@@ -373,7 +373,7 @@ class Solver:
         """The next Newton step of the replicates `rows`, which have made these moves."""
         gradient, grams = np.zeros(moves.shape), self.basis.zero_grams(len(moves))
         y = None if y is None else y[rows]
-        for columns in self._tiles(2 * len(moves)):
+        for columns in self.basis.tiles(2 * len(moves)):
             sums = self._newton_sums(moves, weights.tile(columns, rows), columns, y)
             gradient += sums[0]
             grams += sums[1]
@@ -420,13 +420,13 @@ class Solver:
         if self.family.is_logistic_or_log_linear:
             # A step that moves no linear predictor by more than d leaves d/2 of itself (Bach 2010).
             return size * size * self._longest_row / 2
-        return _rest_of_series(size, size / before)
+        return _remaining_steps(size, size / before)
 
     @cached_property
     def _resolution(self) -> float:
         """The smallest step that rounding does not hide. A saturated fit has no other yardstick."""
         lengths = np.where(self.information > 0, self.information * np.square(self.eta), 0)
-        return _ROUNDING * np.sqrt(lengths.sum())
+        return SUM_ERROR * np.sqrt(lengths.sum())
 
     @cached_property
     def _longest_row(self) -> float:
@@ -437,7 +437,7 @@ class Solver:
     ) -> tuple[Array, Array]:
         """The variances at unit dispersion, and Pearson's statistics."""
         pearson, grams = np.zeros(len(weights)), self.basis.zero_grams(len(weights))
-        for columns in self._tiles(len(weights)):
+        for columns in self.basis.tiles(len(weights)):
             score, information = self._working(moves, columns, y)
             tile = self._times_prior(weights.tile(columns), columns)
             information = np.where(tile > 0, tile * information, 0)
@@ -451,10 +451,7 @@ class Solver:
 
     # Leaving out one of many rows
 
-    def _expands(self, weights: Weights) -> bool:
-        return self.has_closed_leave_out and len(weights) >= _FEWEST_LEFT_OUT
-
-    def _leave_out(self, rows: Array, copies: int, start: Array) -> tuple[Array, Array]:
+    def _chord_steps(self, rows: Array, copies: int, start: Array) -> tuple[Array, Array]:
         """The moves without each of `rows`, and which were reached. The others stay at `start`.
 
         Every step takes the information to be the full fit's, less the row's (the chord method).
@@ -464,7 +461,7 @@ class Solver:
         lost = copies * information[rows]
         share = lost / (1 - lost * np.vecdot(pulled, q))
         moves, done, active = start.copy(), np.zeros(len(rows), bool), np.arange(len(rows))
-        size, tolerance = _lengths(moves), _TOLERANCE * self._full_spread / 2 + self._resolution
+        size, tolerance = _lengths(moves), _TOLERANCE * self._full_scale / 2 + self._resolution
         for _ in range(_MAX_STEPS):
             if not len(active):
                 break
@@ -475,27 +472,26 @@ class Solver:
             moves[active] = now + step
             size, before = _lengths(step), size
             rate = _RATE_MARGIN * np.fmax(size / before, _FASTEST_RATE)
-            done[active] = _rest_of_series(size, rate) <= tolerance
+            done[active] = _remaining_steps(size, rate) <= tolerance
             going = ~done[active] & (size < before)
             active, size = active[going], size[going]
             q, pulled, share = q[going], pulled[going], share[going]
         return np.where(done[:, None], moves, start), done
 
     def _scores(self, eta: Array, rows: Array | slice) -> Array:
-        score, prior = self.family.working(eta, self.problem.y[rows])[0], self.problem.weights
-        return score if prior is None else np.where(prior[rows] > 0, score * prior[rows], 0)
+        return self._by_prior(self.family.working(eta, self.problem.y[rows])[0], rows)
 
     @cached_property
     def _gradients(self) -> ExpandedSums:
         """The gradient on all rows, for any short move.
 
-        The rows' errors add up to a share of the tolerance. For one part of what each is allowed,
-        that is the triangle inequality; for the other, it is that q has orthonormal rows.
+        Each row's allowed error has two parts. Each part sums to a share of the tolerance: the
+        first because q has orthonormal rows, and the second by the triangle inequality.
         """
         lengths = np.sqrt(self._squared_lengths)
         shares = self.information * lengths + 1 / (self.n * np.where(lengths > 0, lengths, 1))
         slack = np.clip(self.basis.rank / _FEW_COLUMNS, 1, _MOST_SLACK)
-        allowed, q = slack * _TOLERANCE * self._full_spread / 2 * shares, self.basis.q
+        allowed, q = slack * _TOLERANCE * self._full_scale / 2 * shares, self.basis.q
         return ExpandedSums(q, self.eta, self._scores, q, allowed, self.leave_out_sizes)
 
     @cached_property
@@ -503,12 +499,8 @@ class Solver:
         """Each row's at the full fit, and the inverse of their total in the basis."""
         q = self.basis.q
         own = self._by_prior(self.family.working(self.eta, self.problem.y, observed=True)[1])
-        total = np.sum([_gram(q[:, rows], own[rows]) for rows in tiles(*q.shape)], axis=0)
+        total = np.sum([weighted_gram(q[:, rows], own[rows]) for rows in tiles(*q.shape)], axis=0)
         return own, _solve(total[None], np.eye(len(q))[None])[0]
-
-    @cached_property
-    def _full_spread(self) -> float:
-        return np.fmin(np.sqrt(self._totals[1] / self.used.sum()), self._spread)
 
     # Cold refits
 
@@ -532,13 +524,6 @@ class Solver:
         score, information = self.family.working(self._cold_eta(solution, rows), y)
         return weights[rows] @ _pearson_terms(score, information)
 
-    def _confounded(self, fit: LeastSquares) -> Array:
-        """The columns that a replicate cannot tell apart, although the full fit can."""
-        if not len(fit.null):
-            return np.zeros(len(fit.kept), bool)
-        lost = np.delete(np.arange(fit.null.shape[1]), fit.kept)
-        return np.asarray(fit.null[np.isin(lost, self.full.fit.kept)].any(axis=0))
-
 
 def refit_designs(
     q: Array, eta: Array, y: Array, weights: Array, family: Family, guess: Array | None = None
@@ -553,38 +538,38 @@ def refit_designs(
     moves, regular = np.zeros(q.shape[:2]), np.zeros(len(q), bool)
     if family.is_linear:
         steps = _design_step(q, eta, y, weights, family)
-        return steps.step, steps.sound
+        return steps.step, steps.is_stable
     mu = family.mean(eta[0] if guess is None else guess)
     shares = (weights[0] * family.deviances(y[0], mu))[weights[0] > 0]
     # A row far outside a replicate's own magnifies the error in its prediction.
     farthest = np.maximum(q.max(axis=(1, 2), initial=1), -q.min(axis=(1, 2)))
     tolerance, eta = _TOLERANCE * np.sqrt(shares.mean()) / farthest, eta.copy()
-    active, is_held = np.arange(len(q) if family.is_concave else 0), weights > 0
+    active, has_weight = np.arange(len(q) if family.is_concave else 0), weights > 0
     for _ in range(_MAX_DAMPED_STEPS):
         if not len(active):
             break
         rows = slice(None) if len(active) == len(q) else active
         steps = _design_step(own := q[rows], eta[rows], y[rows], weights[rows], family, guess)
-        step, change, sound = steps.step, (steps.step[:, None] @ own)[:, 0], steps.sound
+        step, change, is_stable = steps.step, (steps.step[:, None] @ own)[:, 0], steps.is_stable
         error = _lengths(step)
         if guess is not None:
             error[:], guess = np.inf, None
         elif family.is_logistic_or_log_linear:
-            error *= _damp(step, change, is_held[rows])
+            error *= _damp(step, change, has_weight[rows])
         moves[rows] += step
         eta[rows] += change
-        regular[active] = sound & (error <= tolerance[rows])
-        active = active[sound & ~regular[active]]
+        regular[active] = is_stable & (error <= tolerance[rows])
+        active = active[is_stable & ~regular[active]]
     return moves, regular
 
 
-def _damp(step: Array, change: Array, is_held: Array) -> Array:
+def _damp(step: Array, change: Array, has_weight: Array) -> Array:
     """Shorten in place the steps that could overshoot. Returns the share of error that each leaves.
 
     A step changes the information by a factor of at most exp(largest) (Bach 2010).
     """
-    held = _into_scratch(np.multiply, change, is_held)
-    largest = np.abs(held, out=held).max(axis=1)
+    changes = _into_scratch(np.multiply, change, has_weight)
+    largest = np.abs(changes, out=changes).max(axis=1)
     long = np.flatnonzero(largest > _LONGEST_FULL_STEP)
     share = (np.log1p(largest[long]) / largest[long])[:, None]
     step[long], change[long] = share * step[long], share * change[long]
@@ -622,14 +607,14 @@ def _solve_step(grams: Array, gradient: Array) -> _Steps:
     return _Steps(step, np.where(climbs, growth, np.inf))
 
 
-def _one_row(weights: Weights) -> tuple[Array, int] | None:
+def _changed_rows(weights: Weights) -> tuple[Array, int] | None:
     """The one row that each replicate changes, and the copies left out: 1, or -1 to double it."""
     if isinstance(weights, Nudged) and (weights.change == 1).all() and not weights.shift.any():
         return weights.rows, -1
     return (weights.rows, 1) if isinstance(weights, LeaveOut) else None
 
 
-def _rest_of_series(size: Array, rate: Array) -> Array:
+def _remaining_steps(size: Array, rate: Array) -> Array:
     """The sum of the steps to come after one of this size, if they shrink geometrically."""
     rate = np.fmin(np.fmax(rate, _FASTEST_RATE), _SLOWEST_RATE)
     return size * rate / (1 - rate)
@@ -656,86 +641,3 @@ def _solve(matrices: Array, right: Array) -> Array:
         singular = ~np.isfinite(np.linalg.slogdet(matrices).logabsdet)
         matrices[singular] = np.eye(matrices.shape[1])
         return np.where(singular[:, None, None], np.nan, np.linalg.solve(matrices, right))
-
-
-class Basis:
-    """An orthonormal basis of a design, in which a block's Gram matrices come from one product.
-
-    `q` has a row for each kept column, and the rows are orthonormal under the fit's weights.
-    `to_coef` maps a move in the basis to a change in the coefficients.
-    """
-
-    def __init__(self, x: Array, fit: LeastSquares, weights: Array) -> None:
-        self.rank = len(fit.kept)
-        self.q = np.empty((self.rank, len(x)))
-        gram, parts = np.zeros((self.rank, self.rank)), list(tiles(self.rank, len(x)))
-        for columns in parts:
-            part = self.q[:, columns] = fit.inverse.T @ fit.centred(x[columns]).T
-            gram += (part * weights[columns]) @ part.T
-        self.to_coef = fit.to_coef
-        # A second pass removes what an ill-conditioned design left (Yamamoto et al. 2015).
-        if _is_near_identity(gram):
-            polish = triangular_inverse(np.linalg.cholesky(gram).T).T
-            for columns in parts:
-                self.q[:, columns] = polish @ self.q[:, columns]
-            self.to_coef = polish @ fit.to_coef
-
-    @cached_property
-    def _pairs(self) -> tuple[Array, Array, Array]:
-        """The two rows in each product, and each cell's place among the products."""
-        first, second = np.triu_indices(self.rank)
-        place = np.empty((self.rank, self.rank), dtype=np.intp)
-        place[first, second] = place[second, first] = np.arange(len(first))
-        return first, second, place
-
-    @cached_property
-    def stored_products(self) -> Array | None:
-        fits = len(self._pairs[0]) * self.q.shape[1] <= _MOST_STORED
-        return self._products(slice(None)) if fits else None
-
-    def _products(self, columns: slice) -> Array:
-        q = self.q[:, columns]
-        products, start = scratch_array((len(self._pairs[0]), q.shape[1])), 0
-        for i, row in enumerate(q):
-            np.multiply(row, q[i:], out=products[start : start + self.rank - i])
-            start += self.rank - i
-        return products
-
-    def change(self, moves: Array, rows: Array | slice) -> Array:
-        """How much each move changes the linear predictor of these rows of the data."""
-        q = self.q[:, rows]
-        return np.matmul(moves, q, out=scratch_array((*moves.shape[:-1], q.shape[1])))
-
-    def of_rows(self, rows: Array) -> Array:
-        """These rows of the data, in the basis."""
-        return self.q[:, rows].T
-
-    def packed_grams(self, weights: Array, columns: slice) -> Array:
-        """For each row of `weights`, the upper triangle of q diag(weights) q' on these columns."""
-        if self.rank <= _WIDEST_PACKED and self.stored_products is not None:
-            return inner(weights, self.stored_products[:, columns])
-        if self.rank <= min(_WIDEST_PACKED, 2 * len(weights)):
-            start, parts = columns.start, tiles(len(self._pairs[0]) // 2 + 1, weights.shape[1])
-            shifted = ((part, slice(start + part.start, start + part.stop)) for part in parts)
-            return np.sum([inner(weights[:, a], self._products(b)) for a, b in shifted], axis=0)
-        first, second, _ = self._pairs
-        q = np.ascontiguousarray(self.q[:, columns])
-        return np.array([_gram(q, row)[first, second] for row in weights])
-
-    def zero_grams(self, count: int) -> Array:
-        return np.zeros((count, len(self._pairs[0])))
-
-    def unpack(self, packed: Array) -> Array:
-        return packed[:, self._pairs[2]]
-
-
-def _gram(q: Array, weights: Array) -> Array:
-    if weights.min() < 0:
-        return np.dot(q * weights, q.T)
-    scaled = q * np.sqrt(weights)  # a symmetric product takes half the work
-    return np.dot(scaled, scaled.T)
-
-
-def _is_near_identity(gram: Array) -> bool:
-    """Near enough to be positive definite, by Gershgorin's theorem."""
-    return bool(abs(gram - np.eye(len(gram))).sum(axis=1).max(initial=0) < _NEAR_IDENTITY)

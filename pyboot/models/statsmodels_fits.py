@@ -24,6 +24,7 @@ from pyboot.models.bridge import (
     has_formula,
     is_constrained,
     is_penalised,
+    refuse_family,
     used_rows,
 )
 from pyboot.models.least_squares import least_squares
@@ -128,12 +129,12 @@ class StatsmodelsModel:
                 result = getattr(model, self.method)(**options)
             except (ValueError, ArithmeticError, theirs.PerfectSeparationError) as error:
                 raise RefitFailed(f"raised {type(error).__name__}({show(str(error))})") from error
-        alarms: tuple[type, ...] = (theirs.IterationLimitWarning, theirs.PerfectSeparationWarning)
+        failures: tuple[type, ...] = (theirs.IterationLimitWarning, theirs.PerfectSeparationWarning)
         converged = _has_converged(result)
         if converged is None:  # as for a Cox model, which only warns
-            alarms, converged = (*alarms, theirs.ConvergenceWarning), True
-        is_alarmed = any(issubclass(warning.category, alarms) for warning in caught)
-        return StatsmodelsRefit(result, _flat(result.params), converged and not is_alarmed)
+            failures, converged = (*failures, theirs.ConvergenceWarning), True
+        has_warned = any(issubclass(warning.category, failures) for warning in caught)
+        return StatsmodelsRefit(result, _flat(result.params), converged and not has_warned)
 
     @cached_property
     def _rank(self) -> int:
@@ -184,23 +185,19 @@ def statsmodels_model(
     `options` are the user's arguments of its fit method. `grouped` says that the caller keeps
     dependent rows together.
     """
-    _check_arguments(result, options, family)
-    theirs, data = result.model, result.model.data
+    _check_arguments(result, options)
+    refuse_family(family)
     check_rows(result)
-    if getattr(theirs, "groups", None) is not None and not grouped:
-        raise ValueError(
-            "The statsmodels fit has groups, so its rows are not independent. Pass them as "
-            "cluster= to boot or as groups= to cv_glm."
-        )
+    _check_groups(result.model, grouped)
     check_covariance(result, grouped)
-    positions = used_rows(data)
+    theirs, positions = result.model, used_rows(result.model.data)
     terms = terms_of(theirs, table, positions)
     per_row, settings = _model_arguments(theirs)
     method, options = _fit_arguments(result, options or {})
     model = StatsmodelsModel(
         kind=type(theirs),
         endog=_response(theirs),
-        exog=np.array(data.exog),
+        exog=np.array(theirs.data.exog),
         per_row=per_row,
         settings=settings,
         method=method,
@@ -213,10 +210,10 @@ def statsmodels_model(
         index=table.index[positions],
         dropped=len(table) - len(positions),
     )
-    return replace(model, converged=_reproduced(model).converged)
+    return replace(model, converged=_verified_refit(model).converged)
 
 
-def _check_arguments(result: Any, options: Any, family: Any) -> None:
+def _check_arguments(result: Any, options: Any) -> None:
     from statsmodels.regression.linear_model import GLSAR
 
     theirs = getattr(result, "model", None)
@@ -232,8 +229,14 @@ def _check_arguments(result: Any, options: Any, family: Any) -> None:
         )
     if not isinstance(options, Mapping | None):
         raise TypeError(f"fit_options must be a dict such as {{'q': 0.9}}, not {show(options)}.")
-    if family is not None:
-        raise ValueError(f"family={show(family)} cannot go with a fitted model, which has its own.")
+
+
+def _check_groups(theirs: Any, grouped: bool) -> None:
+    if getattr(theirs, "groups", None) is not None and not grouped:
+        raise ValueError(
+            "The statsmodels fit has groups, so its rows are not independent. Pass them as "
+            "cluster= to boot or as groups= to cv_glm."
+        )
 
 
 def _response(theirs: Any) -> Array:
@@ -305,7 +308,7 @@ def _names(result: Any) -> tuple[str, ...]:
     return tuple(map(str, params.index if isinstance(params, pd.Series) else theirs.exog_names))
 
 
-def _reproduced(model: StatsmodelsModel) -> StatsmodelsRefit:
+def _verified_refit(model: StatsmodelsModel) -> StatsmodelsRefit:
     """The refit to all rows, which must be the fit that the user has."""
     advice = (
         "Pass the arguments that it was fitted with as fit_options={...}, or write a function "

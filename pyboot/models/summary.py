@@ -7,8 +7,8 @@ import pandas as pd
 
 from pyboot.checks import plural
 from pyboot.display import Part, Reported, number, numbers
-from pyboot.models.inference import Sandwich
 from pyboot.models.model import Model
+from pyboot.models.sandwich import Sandwich
 
 _PERFECT = 1e-28  # a share of the sum of squares that rounding alone leaves
 _LEAST_P = 2e-16  # R prints no smaller p-value
@@ -39,7 +39,8 @@ class FitSummary(Reported):
     @property
     def notes(self) -> tuple[str, ...]:  # type: ignore[override]
         model = self._model
-        if model.family.is_linear and model.deviance <= _PERFECT * self._sum_of_squares:
+        y, prior = model.problem.y[model.used], model.problem.prior[model.used]
+        if model.family.is_linear and model.deviance <= _PERFECT * (prior @ y**2):
             return (*self._fit_notes, "The fit is perfect, so its errors and tests mean nothing.")
         return self._fit_notes
 
@@ -47,11 +48,13 @@ class FitSummary(Reported):
     def coefficients(self) -> pd.DataFrame:
         from scipy import stats
 
-        df = self._model.df_residual if self._model.family.has_dispersion else np.inf
-        df = self._sandwich.df if self._sandwich else df
-        ratio, letter = self._coef / self._se, "t" if df < np.inf else "z"
-        robust = self._sandwich
-        tail = robust.tails(ratio.to_numpy()) if robust else stats.t.sf(abs(ratio), df)
+        model, ratio = self._model, self._coef / self._se
+        if robust := self._sandwich:
+            df, tail = robust.df, robust.tails(ratio.to_numpy())
+        else:
+            df = model.df_residual if model.family.has_dispersion else np.inf
+            tail = stats.t.sf(abs(ratio), df)
+        letter = "t" if df < np.inf else "z"
         return pd.DataFrame(
             {
                 "Estimate": self._coef,
@@ -78,11 +81,6 @@ class FitSummary(Reported):
         explained = self._model.null_deviance - self._model.deviance
         df = self._model.df_null - self._model.df_residual
         return explained / (df * self._model.dispersion or np.nan)
-
-    @property
-    def _sum_of_squares(self) -> float:
-        problem, used = self._model.problem, self._model.used
-        return float(problem.prior[used] @ problem.y[used] ** 2)
 
     def to_frame(self) -> pd.DataFrame:
         """The coefficient table, with the columns `term, estimate, se, statistic, p_value`."""
@@ -115,13 +113,8 @@ class FitSummary(Reported):
         estimate, se, ratio, tail = table.to_numpy().T
         both = numbers(np.append(estimate, se), 4)
         ratios = [f"{x:.3f}".replace("nan", "NaN").replace("inf", "Inf") for x in ratio]
-        columns = [
-            both[: len(se)],
-            both[len(se) :],
-            ratios,
-            map(p_value_text, tail),
-            map(stars, tail),
-        ]
+        tests = ratios, map(p_value_text, tail), map(stars, tail)
+        columns = both[: len(se)], both[len(se) :], *tests
         return pd.DataFrame(zip(*columns, strict=True), table.index, [*table.columns, ""])
 
     def _lm_measures(self) -> str:

@@ -34,8 +34,12 @@ class FitCall:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"data": None}
 
+    def per_row(self) -> dict[str, Any]:
+        """The arguments that go with the rows of the data, by name."""
+        return {"subset": self.rows, "weights": self.weights, "offset": self.offset}
+
     def table(self, model: Model) -> Table:
-        """The data, once they are known still to give the model."""
+        """The data, after a check that they still give the model."""
         if self.data is None:
             raise ValueError("A fit that was pickled or copied has no data. Fit it again.")
         table = Table.of_frame(self.data)
@@ -48,7 +52,7 @@ class FitCall:
 def _arrays(model: Model) -> tuple[Array, ...]:
     x, problem = model.design.x, model.problem
     columns = (x.codes, x.others) if isinstance(x, Indicators) else (x,)
-    return problem.y, problem.prior, problem.shifted(np.zeros(len(x))), *columns
+    return problem.y, problem.prior, problem.offsets, *columns
 
 
 def _are_same(one: Model, other: Model) -> bool:
@@ -57,27 +61,28 @@ def _are_same(one: Model, other: Model) -> bool:
 
 
 def updated(old: Formula, change: Any, table: Table) -> tuple[Terms, dict[str, Any]]:
-    """The changed terms, and their variables.
+    """The changed terms, and the values of their variables.
 
-    What a dot stands for keeps its variables' values. What `change` spells out has the caller's,
-    if the caller has that variable. An array for the rows is always the caller's.
+    A term that a dot brings in keeps the values that it was fitted with. A term that `change`
+    spells out reads the caller's variables again. If the two would disagree, that is refused.
     """
-    terms, held = expand(_substituted(change, old.terms), tuple(table.names)), old.scope.variables
-    written = _among(held, mentions((parse(change),))) & _among(held, terms.names)
-    namespace, lent = caller_namespace(), mentions(_lent(change, old.terms, terms))
-    now = bind(tuple(each for each in written if resolve(each[0], namespace)), table).variables
-    arrays = bind(tuple(_among(old.scope.borrowed, lent)), table).columns
-    changed = {name for name in now if not _is_unchanged(held.get(name), now[name])}
+    terms, stored = expand(_substituted(change, old.terms), tuple(table.names)), old.scope.variables
+    written = _among(stored, mentions((parse(change),))) & _among(stored, terms.names)
+    namespace, inherited = caller_namespace(), mentions(_inherited(change, old.terms, terms))
+    current = bind(tuple(each for each in written if resolve(each[0], namespace)), table).variables
+    # An array with a value for each row is always read from the caller.
+    arrays = bind(tuple(_among(old.scope.borrowed, inherited)), table).columns
+    changed = {name for name in current if not _is_unchanged(stored.get(name), current[name])}
     changed |= {name for name in arrays if not same(old.scope.columns[name], arrays[name])}
-    if needed := _among(changed, lent):
+    if needed := _among(changed, inherited):
         raise ValueError(
             f"{min(needed)[0]!r} has changed since the fit was made, and an old term uses it. "
             "Write the whole formula, with no dot."
         )
-    return terms, held | now
+    return terms, stored | current
 
 
-def _lent(change: str, old: Terms, new: Terms) -> tuple[Node, ...]:
+def _inherited(change: str, old: Terms, new: Terms) -> tuple[Node, ...]:
     """What the dots of `change` bring into the new terms."""
     left, _, right = change.partition("~")
     response = (old.response,) if not left.strip() or _has_dot(left) else ()
@@ -85,6 +90,7 @@ def _lent(change: str, old: Terms, new: Terms) -> tuple[Node, ...]:
 
 
 def _among(variables: Container[str], names: Mentions) -> set[tuple[str, bool]]:
+    """Those of `names` that refer to one of the `variables`."""
     return {(name, is_call) for name, is_call in names if resolve(name, variables)}
 
 

@@ -36,8 +36,8 @@ class Estimate:
         """The rows that each fit trains on, and all those that it predicts."""
         return self.splits
 
-    def calls(self, split: int) -> Array:
-        """The bounds, within a split of `predicted`, of the rows that caret predicts together."""
+    def set_bounds(self, split: int) -> Array:
+        """The bounds, within a split of `predicted`, of each set that caret predicts at once."""
         return np.array([0, self.splits.sizes[split]])
 
     def held_out(self, held: HeldOut) -> HeldOut:
@@ -96,7 +96,7 @@ class CorrectedEstimate(Estimate):
             usable=np.append(True, splits.usable),
         )
 
-    def calls(self, split: int) -> Array:
+    def set_bounds(self, split: int) -> Array:
         return bounds_of(self._sizes[split - 1] if split else np.array([self.splits.n]))
 
     @cached_property

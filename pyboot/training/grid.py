@@ -175,11 +175,7 @@ def _identity(value: Any) -> Any:
 
 def _check_names(names: list[str], learner: Learner, inputs: Inputs) -> None:
     variables = inputs.variables
-    known = [
-        *learner.parameters,
-        *variables,
-        *(["intercept"] if learner.traits.tunes_intercept else []),
-    ]
+    known = [*learner.parameters, *variables] + ["intercept"] * learner.traits.tunes_intercept
     for name in names:
         if name in learner.parameters and name in variables:
             raise ValueError(

@@ -33,11 +33,7 @@ _MOST_SEPARATE_COLUMNS = 100
 
 @dataclass(frozen=True)
 class Outcome:
-    """The response: numbers, or the codes of classes. `levels` is empty for numbers.
-
-    A *prediction* is an array whose last axis has the number or the class's code, and then,
-    if they were kept, the probabilities of the classes. One that failed is NaN.
-    """
+    """The response: numbers, or the codes of classes. `levels` is empty for numbers."""
 
     name: str
     y: Array
@@ -62,7 +58,7 @@ class Outcome:
 
     @property
     def width(self) -> int:
-        """The length of a prediction."""
+        """The length of a prediction, as `crossval/runner` defines it."""
         return 1 + len(self.levels)
 
     def labelled(self, values: Array) -> Any:
@@ -322,9 +318,8 @@ class Inputs:
         if self.layout.block:
             coded = Examples.of(design, outcome)
             x = np.hstack([coded.x, self._numbers[design.positions]])
-            return replace(
-                coded, x=x, names=(*coded.names, *map(str, self.layout.block)), design=None
-            )
+            names = (*coded.names, *map(str, self.layout.block))
+            return replace(coded, x=x, names=names, design=None)
         if not self.layout.is_raw:
             return Examples.of(design, outcome)
         x = self.layout.raw_x(self.table.take(design.positions).data)

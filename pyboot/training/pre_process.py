@@ -76,9 +76,9 @@ def learn(steps: tuple[str, ...], x: Array) -> Processing:
 def stretches(steps: tuple[str, ...], x: Array) -> Array:
     """What rescaling would multiply each column of `x` by. Of a constant one, infinity."""
     width = np.ptp(x, axis=0)
-    spread = (
-        x.std(axis=0, ddof=len(x) > 1) if "scale" in steps else width if "range" in steps else 1
-    )
+    spread = width if "range" in steps else 1
+    if "scale" in steps:
+        spread = x.std(axis=0, ddof=len(x) > 1)
     with np.errstate(divide="ignore"):
         return 1 / np.where(width > 0, spread, 0)
 

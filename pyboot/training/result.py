@@ -279,19 +279,15 @@ class Training(Reported):
         """The chosen candidate's scores, for `compare`."""
         if not self._tuning.scores:
             raise ValueError("method='none' does not resample, so there is nothing to compare.")
-        name, row, splits = (
-            self._measured(metric or self.metric),
-            self._tuning.best_row,
-            self._splits,
-        )
+        name = self._measured(metric or self.metric)
+        row, splits = self._tuning.best_row, self._splits
         score, y = self._tuning.scores[name], self._metrics.outcome.y[splits.test]
         loss, by_split = METRICS[name] if name in self._metrics.named else None, score.by_split
         if by_split is not None:
             by_split = by_split[row]
         elif loss and (loss.form == "mean" or loss.response == "numbers"):
-            by_split = np.asarray(
-                score_cost(loss, y, self._tuning.saved[row][None], splits).by_split
-            )[0]
+            cost = score_cost(loss, y, self._tuning.saved[row][None], splits)
+            by_split = np.asarray(cost.by_split)[0]
         else:
             raise ValueError(f"{name} was pooled, so it has no score by split. Use larger folds.")
         # A corrected estimate has no value by split, so the out-of-bag scores stand for it.

@@ -26,7 +26,7 @@ from pyboot.training.metrics import Metrics, metrics_of
 from pyboot.training.pre_process import steps_of
 from pyboot.training.result import Training
 from pyboot.training.seeds import Seeds, skip_carets_trial_run
-from pyboot.training.tuning import check_size, tune
+from pyboot.training.tuning import check_room, tune
 
 
 @python_spelling
@@ -131,15 +131,13 @@ def train(
             randomness, splits = source.label, draw_splits(control, rows, source)
             _check_scoring(learner, metrics, control, splits)
             estimate, seed = estimate_of(control.method, splits), source.seed
-            check_size(estimate, len(grid), metrics, control)
+            check_room(estimate, len(grid), metrics, control)
             seeds = _draw_seeds(source, control, estimate.predicted, examples, len(grid))
             final_rows = _final_rows(source, control, outcome)
 
         trials = _trials(learner, variants, steps, rows, estimate.predicted, seeds, engine)
         if control.sampling:
-            trials = [
-                one for each in trials for one in each.balancing(control.sampling, final_rows)
-            ]
+            trials = [t for each in trials for t in each.balancing(control.sampling, final_rows)]
         _check_candidates(trials)
         tuning = tune(trials, estimate, grid, metrics, control)
         final = FinalFit.of(trials, tuning.best_row, inputs.layout)
@@ -175,9 +173,8 @@ def _check_accepted(learner: Learner, examples: Examples, steps: tuple[str, ...]
 
 def _check_candidates(trials: list[Trial]) -> None:
     first = trials[0]
-    fewest = int(
-        first.splits.training_sizes.min() if len(first.splits) else len(first.final_examples)
-    )
+    sizes = first.splits.training_sizes
+    fewest = int(sizes.min()) if len(sizes) else len(first.final_examples)
     for trial in trials:
         for settings in trial.candidates:
             trial.learner.check(trial.examples, settings, fewest)

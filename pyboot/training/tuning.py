@@ -11,7 +11,15 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, must_fit, plural, show
-from pyboot.crossval import FoldPredictor, HeldOut, Score, TrainControl, run_folds, score_metrics
+from pyboot.crossval import (
+    FoldPredictor,
+    HeldOut,
+    Score,
+    TrainControl,
+    bounds_of,
+    run_folds,
+    score_metrics,
+)
 from pyboot.engine import Engine
 from pyboot.training.corrections import Columns, Estimate
 from pyboot.training.grid import Grid, spelled
@@ -56,7 +64,7 @@ class Tuning:
         return int(self.order[self.best_index])
 
 
-def check_size(
+def check_room(
     estimate: Estimate, candidates: int, metrics: Metrics, control: TrainControl
 ) -> None:
     splits = estimate.predicted
@@ -204,7 +212,7 @@ class _CheckedFits(FoldPredictor):
         if rule := trial.ties:
             for i, split, rows in self._marked(rule.are_tied(predictions), block):
                 source = trial.source_after_fit(split, i)
-                for start, stop in pairwise(rows.start + self.estimate.calls(split)):
+                for start, stop in pairwise(rows.start + self.estimate.set_bounds(split)):
                     part = predictions[i, start:stop]
                     part[:, 0] = rule.choose(part[:, 1:], source)
         return replace(held, predictions=np.ascontiguousarray(predictions[..., : self.width]))
@@ -213,7 +221,7 @@ class _CheckedFits(FoldPredictor):
         """Each candidate and split in which some row is marked, with that split's rows."""
         if not marks.any():
             return []
-        bounds = np.append(0, np.cumsum(self.splits.sizes[block]))
+        bounds = bounds_of(self.splits.sizes[block])
         pairs = np.argwhere(np.logical_or.reduceat(marks, bounds[:-1], axis=1)).tolist()
         return [(i, int(block[j]), slice(bounds[j], bounds[j + 1])) for i, j in pairs]
 

@@ -9,7 +9,7 @@ from recorded import agree
 
 from pyboot import boot, cv_glm, glm, lm
 from pyboot.data import Table
-from pyboot.models.fit import model_on
+from pyboot.models import model_on
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Dropped")
 families = sm.families

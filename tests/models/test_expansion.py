@@ -55,7 +55,7 @@ def test_moves_are_those_of_plain_refits(design, family, monkeypatch):
     rows = np.r_[:10, np.argsort(solver.leave_out_sizes)[np.r_[:N:150, -60:0:3, -1]]]
     plain = solver.refit(Weights(LeaveOut(rows, N).array))
     assert refits.status[rows].tolist() == plain.status.tolist()
-    assert abs(refits.moves[rows] - plain.moves).max() < 2e-9 * solver._full_spread
+    assert abs(refits.moves[rows] - plain.moves).max() < 2e-9 * solver._full_scale
     found, expected = solver.predict_each(refits, np.arange(N)), solver.predict_each(plain, rows)
     np.testing.assert_allclose(found[rows], expected, rtol=1e-8, atol=1e-12)
 
@@ -67,7 +67,7 @@ def test_a_doubled_row_is_expanded_too(family, monkeypatch):
     plain = solver.refit(Weights(doubled.array))
     monkeypatch.setattr(Solver, "_first_sums", None)
     monkeypatch.setattr(Solver, "_step", None)
-    assert abs(solver.refit(doubled).moves - plain.moves).max() < 2e-9 * solver._full_spread
+    assert abs(solver.refit(doubled).moves - plain.moves).max() < 2e-9 * solver._full_scale
 
 
 def test_a_wide_design_keeps_to_the_tolerance():

@@ -50,6 +50,14 @@ def test_robust_errors_are_sandwichs(name):
     agree([each.to_frame().se.dropna() for each in found], R[name]["se"], rtol=1e-6)
 
 
+@pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3", "cluster"])
+def test_robust_errors_of_a_linear_model_are_statsmodels(kind):
+    ours = {"cluster": "year"} if kind == "cluster" else {"vcov": kind}
+    options = {"groups": D.year} if kind == "cluster" else {}
+    theirs = smf.wls("mpg ~ o + weight", D, weights=D.w).fit(cov_type=kind, cov_kwds=options)
+    agree(lm("mpg ~ o + weight", D, weights="w").summary(**ours).to_frame().se, theirs.bse)
+
+
 @each_fit
 def test_intervals_are_rs_to_the_accuracy_of_its_interpolation(name):
     found, want = FITS[name]().confint(0.9).dropna().to_numpy(), np.array(R[name]["limits"], float)

@@ -1,22 +1,7 @@
 """What `train` asks of a learner, and the plain way to try one: a fit for each split and candidate.
 
-A learner needs a name, a title, its traits, any parameters, and `fit`::
-
-    @dataclass(frozen=True)
-    class Constant(Fitted):
-        value: float
-
-        def predictions(self, examples):
-            return np.full(len(examples), self.value)
-
-
-    class Quantile(Learner):
-        name, title = "quantile", "a quantile of the response"
-        traits = Traits(numbers=True)
-        parameters: Mapping[str, Parameter] = {"p": Parameter(lambda n: np.linspace(0.1, 0.9, n))}
-
-        def fit(self, examples, settings, seed):
-            return Constant(np.quantile(examples.y, settings["p"]))
+A learner needs a name, a title, its traits, any parameters, and `fit`. docs/architecture.md has an
+example.
 """
 
 from abc import ABC, abstractmethod
@@ -216,7 +201,7 @@ class Trial:
         return replace(examples, design=own)
 
     def source_after_fit(self, split: int, candidate: int) -> Source:
-        """Where a fit's draws have got to by the time that it predicts."""
+        """A fit's source, after the draws that come before it predicts."""
         source = self.seeds.for_split(split, candidate)
         if self.balanced is not None:
             self.balanced.draw(split, source)
@@ -312,6 +297,14 @@ class FoldFits(FoldPredictor):
             return replace(held, failures={(split, i): str(error) for i in range(count)})
         held = trial.learner.predict_all(train, test, trial.candidates, trial.seeds.table[split])
         return replace(held, failures={(split, i): why for (_, i), why in held.failures.items()})
+
+    def with_plain_fits(self, block: Array, predictions: Array, hard: Array) -> HeldOut:
+        """A shortcut's leave-one-out predictions, with those at `hard` made the plain way."""
+        if not len(hard):
+            return HeldOut(predictions)
+        held = HeldOut.join([FoldFits.predict_split(self, i) for i in block[hard].tolist()])
+        predictions[:, hard] = held.predictions
+        return replace(held, predictions=predictions)
 
     def fitted(self) -> Array:
         """The predictions of each candidate's fit to all rows, for those same rows."""

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -251,9 +251,4 @@ class _Downdates(FoldFits):
     def predict(self, block: Array) -> HeldOut:
         rows = self.trial.examples.take(self.splits.test[block])
         found, is_safe = self.full.left_out(rows.x, rows.y)
-        hard = np.flatnonzero(~is_safe)
-        if not len(hard):
-            return HeldOut(found[None])
-        refitted = super().predict(block[hard])
-        found[hard] = refitted.predictions[0]
-        return replace(refitted, predictions=found[None])
+        return self.with_plain_fits(block, found[None], np.flatnonzero(~is_safe))

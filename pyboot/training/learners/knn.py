@@ -1,7 +1,7 @@
 """k nearest neighbours, for classes and for numbers: exact, and for many k from one search."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -81,14 +81,12 @@ class NearestNeighbours(Learner):
         except ValueError:
             return None
         is_tall = len(examples) >= _FEWEST_ROWS_PER_COLUMN * examples.width
-        can_rescale = {*RESCALINGS, "zv"}.issuperset(trial.steps) and (
-            is_tall or splits.leaves_one_out
-        )
+        only_rescales = {*RESCALINGS, "zv"}.issuperset(trial.steps)
+        can_rescale = only_rescales and (is_tall or splits.leaves_one_out)
         if trial.relearning.is_needed or (trial.steps and not can_rescale):
             return _ManySearches(trial)
-        return (_OneSearch if _training_share(splits) >= _LEAST_TRAINING_SHARE else _ManySearches)(
-            trial
-        )
+        is_worth_it = _training_share(splits) >= _LEAST_TRAINING_SHARE
+        return _OneSearch(trial) if is_worth_it else _ManySearches(trial)
 
     def predict_all(
         self, train: Examples, test: Examples, candidates: Sequence[Settings], seeds: Array
@@ -171,10 +169,8 @@ class _OneSearch(_ManySearches):
 
     @property
     def block_size(self) -> int:
-        cells = self.width * int(self.splits.sizes.max())
-        return max(
-            1, BLOCK_CELLS // (cells * (self.space.points.shape[1] if self.is_rescaled else 1))
-        )
+        columns = self.space.points.shape[1] if self.is_rescaled else 1
+        return max(1, BLOCK_CELLS // (self.width * int(self.splits.sizes.max()) * columns))
 
     def predict(self, block: Array) -> HeldOut:
         if not self.splits.leaves_one_out:
@@ -185,11 +181,7 @@ class _OneSearch(_ManySearches):
         if stretch is not None:
             stretch[hard] = 1
         found = self._predict_rows(self.all_rows, rows, self._totals_of_others[rows], stretch)
-        if not len(hard):
-            return HeldOut(found)
-        refitted = HeldOut.join([FoldFits.predict_split(self, split) for split in block[hard]])
-        found[:, hard] = refitted.predictions
-        return replace(refitted, predictions=found)
+        return self.with_plain_fits(block, found, hard)
 
     @cached_property
     def _totals_of_others(self) -> Array:

@@ -59,9 +59,8 @@ class Space:
 
     def totals_of_others(self, values: Array) -> Array:
         """For each row, the `totals` of the other rows on its point."""
-        others = self.totals(values)[self.point_of] - np.column_stack(
-            [np.ones(len(values)), values]
-        )
+        own = np.column_stack([np.ones(len(values)), values])
+        others = self.totals(values)[self.point_of] - own
         # Subtracting a point's largest value could cancel the rest, so those are summed afresh.
         order = np.lexsort([-abs(values[:, 0].astype(float)), self.point_of])
         firsts = np.searchsorted(self.point_of[order], np.arange(len(self)))
@@ -158,9 +157,8 @@ class _ProductSearch:
         step, columns = max(1, _TILE // (_GROUP * len(extended))), extended.T.copy()
         for start in range(0, len(groups), step):
             products = self.expansion[start * _GROUP : (start + step) * _GROUP] @ columns
-            products.reshape(-1, _GROUP, len(extended)).min(
-                axis=1, out=minima[start : start + step]
-            )
+            by_group = products.reshape(-1, _GROUP, len(extended))
+            by_group.min(axis=1, out=minima[start : start + step])
         chosen, last_minimum = _smallest(minima.T.copy(), width)
         members = groups[chosen].reshape(len(extended), -1, extended.shape[1])
         best, last = _smallest((members @ extended[..., None])[..., 0], width)

@@ -263,7 +263,7 @@ class Smoother:
         return (pivots.imag / pivots.real).sum(axis=-1) / _COMPLEX_STEP
 
     def penalties_near(self, start: Array, df: Array) -> Array:
-        """Each set of weights' penalty by the secant method, or NaN where that does not settle."""
+        """Each fit's penalty by the secant method, or NaN where that does not converge."""
         target, place = self._logit(df, _DF_MARGIN), np.log(start)
         step = before = np.full(len(df), np.nan)
         for _ in range(_MOST_SECANT_STEPS):
@@ -273,9 +273,9 @@ class Smoother:
             step = np.where(np.isfinite(secant), secant, _FIRST_STEP * excess)
             step = step.clip(-_FIRST_STEP, _FIRST_STEP)
             place, before = place + step, excess
-            if (is_settled := np.maximum(abs(step), abs(excess)) <= _PENALTY_TOLERANCE).all():
+            if (has_converged := np.maximum(abs(step), abs(excess)) <= _PENALTY_TOLERANCE).all():
                 break
-        return np.where(is_settled, np.exp(place), np.nan)
+        return np.where(has_converged, np.exp(place), np.nan)
 
     def penalty_for(self, df: float) -> float:
         from scipy.optimize import brentq

@@ -1,9 +1,6 @@
-"""The solver of a linear model whose large factor is absorbed.
+"""The choice of a model's solver, and the two that adapt the general one to a special fit."""
 
-New responses and single deletions are moves in a sparse basis. Any other replicate gets the cold
-fit, which costs about as much as one without the factor.
-"""
-
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -13,13 +10,16 @@ from pyboot.checks import Array
 from pyboot.engine import TILE, LeaveOut, Weights
 from pyboot.formula import Indicators
 from pyboot.models.absorbed import AbsorbedFit, dense
+from pyboot.models.basis import Basis
+from pyboot.models.boundaries import runaway_rows
 from pyboot.models.least_squares import LeastSquares
 from pyboot.models.model import Model
-from pyboot.models.refits import Basis, Refits, Solver
+from pyboot.models.problem import Status
+from pyboot.models.refits import BLOCK_CELLS, Refits, Solver
 
-_BLOCK_CELLS = 2**20  # 8 MB, for a block's weights or responses
 # The copies of an expanded design that are held at once, when two threads make cold fits.
 _COPIES_IN_LINEAR_REFITS, _COPIES_IN_GLM_REFITS = 4.5, 6.5
+_LEFT_OVER = 1e-8  # rows that have run off keep at most this share of the deviance
 
 
 def solver_of(model: Model) -> Solver:
@@ -45,12 +45,18 @@ class _SparseBasis(Basis):
 
 
 class AbsorbedSolver(Solver):
+    """For a linear model whose large factor is absorbed.
+
+    New responses and single deletions are moves in a sparse basis. Any other replicate gets the
+    cold fit, which costs about as much as one without the factor.
+    """
+
     def _basis(self) -> Basis:
         return _SparseBasis(self.problem.x, _absorbed(self.full.fit))
 
     @property
     def block_size(self) -> int:
-        return _BLOCK_CELLS // self.n + 1
+        return BLOCK_CELLS // self.n + 1
 
     @property
     def leave_out_block_size(self) -> int:
@@ -88,18 +94,58 @@ class AbsorbedSolver(Solver):
     def _squared_lengths(self) -> Array:
         return np.where(self.used, (self.basis.q**2).sum(axis=0), 0)
 
-    def _warm(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
+    def _warm_moves(self, weights: Weights, y: Array | None) -> tuple[Array, Array]:
         if y is not None and weights.are_ones:
             scores = self.score + self._by_prior(y - self.problem.y)
             return scores @ self.basis.q.T, np.ones(len(y), bool)
         if y is None and isinstance(weights, LeaveOut):
-            return super()._warm(weights, y)
+            return super()._warm_moves(weights, y)
         return np.zeros((len(weights), self.basis.rank)), np.zeros(len(weights), bool)
-
-    def _confounded(self, fit: LeastSquares) -> Array:
-        return _absorbed(fit).confounded(self.full.fit)
 
 
 def _absorbed(fit: LeastSquares) -> AbsorbedFit:
     assert isinstance(fit, AbsorbedFit)
     return fit
+
+
+class SeparatedSolver(Solver):
+    """For leave-one-out predictions from a separated fit, as when a rare level has no events.
+
+    The rows that run off are fitted exactly, and have no pull on the others. So without one of the
+    others, the fit moves as that of the others alone does, which is regular and can be expanded.
+    The moves are in the others' basis, and give no coefficients.
+    """
+
+    def _basis(self) -> Basis:
+        return super()._basis() if self._others is None else self._others.basis
+
+    @property
+    def has_closed_leave_out(self) -> bool:
+        return self._others is not None
+
+    @cached_property
+    def leave_out_sizes(self) -> Array:
+        return np.zeros(self.n) if self._others is None else self._others.leave_out_sizes
+
+    def refit(self, weights: Weights, y: Array | None = None) -> Refits:
+        if not isinstance(weights, LeaveOut) or y is not None or self._others is None:
+            return super().refit(weights, y)
+        moves, easy = self._others._warm_moves(weights, None)
+        hard = np.flatnonzero(~(easy & self._others.used[weights.rows]))
+        moves[hard] = 0
+        return Refits(moves, self._cold_fits(hard, weights, None), Status.SEPARATED)
+
+    @cached_property
+    def _others(self) -> Solver | None:
+        """The solver of the rows that do not run off, if it can expand."""
+        problem, sides = self.problem, self.family.sides(self.problem.y) * self.used
+        runaway = runaway_rows(problem, self.full.fit.kept, sides, self.used)
+        deviances = self._by_prior(self.family.deviances(problem.y, self.family.mean(self.eta)))
+        have_run_off = deviances[runaway].sum() <= _LEFT_OVER * deviances.sum()
+        if self.full.on_boundary or not have_run_off or runaway[self.used].all():
+            return None
+        if not problem.x[self.used & ~runaway].any():  # they have no coefficient to estimate
+            return None
+        others = Solver(replace(problem, weights=problem.prior * ~runaway))
+        others.basis.q[:, runaway] = 0  # no move brings them back
+        return others if others.has_closed_leave_out else None
