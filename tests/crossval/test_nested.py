@@ -38,9 +38,10 @@ def test_the_control_variate_has_mean_0_over_all_folds():
     folds = np.empty((15, 6), dtype=int)
     for run, first in zip(folds, combinations(range(6), 2), strict=True):
         run[list(first)], run[np.delete(np.arange(6), first)] = 0, [1, 1, 2, 2]
-    luck = nested(cv_glm(Auto[:6], "mpg ~ 1"))._luck(np.array([1.0, 4, 2, 9, 0, 30]), folds)
-    assert luck[:, 0].std() > 1
-    agree(luck[:, 0].mean(), 0)
+    typical = np.array([1.0, 4, 2, 9, 0, 30])
+    found = nested(cv_glm(Auto[:6], "mpg ~ 1"))._control_variate(typical, folds)
+    assert found[:, 0].std() > 1
+    agree(found[:, 0].mean(), 0)
 
 
 def test_it_covers_where_the_naive_interval_falls_short():
