@@ -137,7 +137,8 @@ class AbsorbedFit(LeastSquares):
 
     def can_predict(self, x: Any) -> Array:
         lacks_level = x @ self._placed(np.zeros(len(self._others)), self._totals == 0) > 0
-        return self._vanish_at(x, *self._dependencies) & ~lacks_level
+        zeroed = abs(self._exact_null - self._rounded_null)
+        return self._vanish_at(x, *self._dependencies, zeroed) & ~lacks_level
 
     # Predictions and variances
 

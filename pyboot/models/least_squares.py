@@ -35,7 +35,8 @@ class LeastSquares:
 
     `inverse` is the inverse of their triangular factor. Each row of `null` is a
     combination of the original columns that vanishes, and does so to within `slack` at
-    the average row, `origin`.
+    the average row, `origin`. `zeroed` has the sizes of the shares that were too small to keep
+    in it.
     """
 
     kept: Array
@@ -45,6 +46,7 @@ class LeastSquares:
     null: Array
     origin: Array | float = 0.0
     slack: Array | float = 0.0
+    zeroed: Array | float = 0.0
 
     @property
     def width(self) -> int:
@@ -94,15 +96,18 @@ class LeastSquares:
 
     def can_predict(self, x: Array) -> Array:
         """Whether each row's prediction is the same for every least-squares solution."""
-        return self._vanish_at(x, self.null, self.slack)
+        return self._vanish_at(x, self.null, self.slack, self.zeroed)
 
-    def _vanish_at(self, x: Array, null: Array, slack: Array | float) -> Array:
+    def _vanish_at(
+        self, x: Array, null: Array, slack: Array | float, zeroed: Array | float
+    ) -> Array:
         """For each row, whether all these combinations of its columns are 0 but for rounding."""
         vanish = np.ones(len(x), bool)
         for rows in tiles(x.shape[1] + 1, len(x)) if len(null) else ():
             part = np.asarray(x[rows])
-            sizes = NEGLIGIBLE * abs(part - self.origin) + _ROUNDING * abs(part)
-            vanish[rows] = ~(abs(part @ null.T) > sizes @ abs(null.T) + slack).any(axis=1)
+            allowed = abs(part - self.origin) @ (NEGLIGIBLE * abs(null) + zeroed).T + slack
+            allowed += abs(part) @ (_ROUNDING * abs(null.T))
+            vanish[rows] = ~(abs(part @ null.T) > allowed).any(axis=1)
         return vanish
 
 
@@ -202,6 +207,7 @@ def _by_qr(chunks: Iterator[Array], centre: Array, limit: float) -> LeastSquares
         null=fit.null / units * lost_units[:, None],
         origin=np.append(1, centre[1:]) if centre.any() else 0.0,
         slack=fit.slack * lost_units,
+        zeroed=fit.zeroed / units * lost_units[:, None],
     )
 
 
@@ -259,9 +265,12 @@ def _on_kept(triangle: Array, centre: Array, is_kept: Array) -> LeastSquares:
     null[:, kept] = -solved[:, :-1].T
     lengths = np.linalg.norm(triangle[:, :p], axis=0)
     shares = abs(null) * lengths
-    null[(shares <= NEGLIGIBLE * shares.max(axis=1, keepdims=True)) & is_kept] = 0
+    is_small = (shares <= NEGLIGIBLE * shares.max(axis=1, keepdims=True)) & is_kept
+    null, zeroed = np.where(is_small, 0, null), abs(null) * is_small
     slack = restore_constant(null, centre, lengths / (lengths[0] or 1)) if centre.any() else 0.0
-    return LeastSquares(kept, centre[kept], inverse, solved[:, -1], null, slack=slack)
+    return LeastSquares(
+        kept, centre[kept], inverse, solved[:, -1], null, slack=slack, zeroed=zeroed
+    )
 
 
 def restore_constant(null: Array, centre: Array, spreads: Array) -> Array:

@@ -189,6 +189,20 @@ def test_a_small_share_of_a_dependency_counts(agree):
     agree(lambda: [lm("y ~ 0 + g + I(trait + 1e6) + f", data).fitted])
 
 
+@pytest.mark.parametrize("fewest", [4, 10**6])
+@pytest.mark.parametrize(
+    "formula", ["y ~ 0 + I(trait + 1e6) + f", "y ~ I(trait + 1e6 * rare) + rare + f"]
+)
+def test_a_small_share_of_a_dependency_leaves_its_rows_predictable(monkeypatch, fewest, formula):
+    monkeypatch.setattr(coding, "_FEWEST_ABSORBED", fewest)
+    data = panel(305, levels=40)
+    data["trait"] = (data.f.str[1:].astype(int) / 100) ** 1.5
+    fit = lm(formula, data)
+    np.testing.assert_allclose(fit.predict(data), fit.fitted)
+    with pytest.warns(UserWarning, match="150 rows got NaN"):
+        fit.predict(data.assign(trait=data.trait + 1))
+
+
 def test_what_expands_the_factor(agree):
     data = panel(1, uneven=False).assign(count=lambda d: d.crossed % 4)
 
