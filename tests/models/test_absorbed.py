@@ -191,7 +191,7 @@ def test_a_small_share_of_a_dependency_counts(agree):
 
 @pytest.mark.parametrize("fewest", [4, 10**6])
 @pytest.mark.parametrize(
-    "formula", ["y ~ 0 + I(trait + 1e6) + f", "y ~ I(trait + 1e6 * rare) + rare + f"]
+    "formula", ["y ~ 0 + g + I(trait + 1e6) + f", "y ~ I(trait + 1e6 * rare) + rare + f"]
 )
 def test_a_small_share_of_a_dependency_leaves_its_rows_predictable(monkeypatch, fewest, formula):
     monkeypatch.setattr(coding, "_FEWEST_ABSORBED", fewest)
