@@ -330,13 +330,13 @@ def _positive_jackknife(statistic: Statistic, context: Context, engine: Engine) 
 
 
 def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:
-    return units.spread(LeaveOut(chosen, units.size)), 1.0 - units.stratum_sizes[chosen]
+    return units.row_weights(LeaveOut(chosen, units.size)), 1.0 - units.stratum_sizes[chosen]
 
 
 def _twice(units: Units, chosen: Array) -> tuple[Weights, Array]:
     once = np.ones(len(chosen), np.uint8)
     weights = Nudged(chosen, once, 0 * once, units.stratum_groups)
-    return units.spread(weights), units.stratum_sizes[chosen] + 1.0
+    return units.row_weights(weights), units.stratum_sizes[chosen] + 1.0
 
 
 def _scaled_changes(
@@ -519,4 +519,4 @@ def _by_r_step(units: Units, chosen: Array) -> tuple[Weights, Array]:
 def _toward(units: Units, chosen: Array, share: Array) -> Weights:
     """For each chosen unit, the weights that move a `share` of all its stratum's to it."""
     gain = share * units.stratum_sizes[chosen]
-    return units.spread(Nudged(chosen, gain, -share, units.stratum_groups))
+    return units.row_weights(Nudged(chosen, gain, -share, units.stratum_groups))

@@ -12,7 +12,6 @@ from pyboot.bootstrap.intervals.summary import BootSummary, summary_of
 from pyboot.bootstrap.intervals.terms import Mapper, Scale, Term
 from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.run import Run, keeping_finished
-from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.statistics.derived import Derived, NewPredictions, derived
 from pyboot.checks import fraction, position_of, warn, whole
 from pyboot.display import Part, number, plot_replicates
@@ -76,7 +75,7 @@ class Bootstrap(Replicates):
 
         Parameters
         ----------
-        type : {"perc", "norm", "basic", "stud", "bca", "wild"}, optional
+        type : {"perc", "norm", "basic", "stud", "bca", "wild", "expanded"}, optional
             The interval, which the p-value inverts. The default is that of `boot_pval`.
             Permutations have p-values alone.
         conf : float
@@ -242,8 +241,7 @@ class Bootstrap(Replicates):
         p_values = ["not tested" if np.isnan(p.less) else number(p.two_sided, 4) for p in found]
         remarks = dict.fromkeys(f"{p.remark}." for p in found if p.remark)
         table = pd.DataFrame({"original": self.t0, "p-value": p_values}, self.names)
-        described = self.scheme if self.statistic.is_model else Scheme
-        return [table, "\n".join([described.test_description, *remarks])]
+        return [table, "\n".join([self.scheme.test_description(self.statistic), *remarks])]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self)

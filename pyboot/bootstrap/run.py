@@ -123,7 +123,7 @@ class Run:
         if values.errors:
             others = [note for note in values.cautions if note != _error_note(self.values)]
             values = replace(values, cautions=(_error_note(values), *others))
-        batch = replace(batch, scheme=batch.scheme.in_full)
+        batch = replace(batch, scheme=batch.scheme.as_positions)
         return replace(self, batches=(*self.batches, batch), values=values)
 
     @property
@@ -167,7 +167,7 @@ class Run:
         """The lines of a printout that say what was computed."""
         scheme = self.scheme
         lines = {
-            "Scheme": names_scheme and scheme.title.lower().replace("bayes", "Bayes"),
+            "Scheme": names_scheme and scheme.name,
             "Replicates": f"{len(self.values.t):,}, of {scheme.units} {scheme.detail}".rstrip(),
             "Computed": self.values.computed,
             "Seed": self.batches[0].start.label,
@@ -213,7 +213,7 @@ def _check_size(R: int, terms: int) -> None:
 
 
 def _for_computing(statistic: Definition, scheme: Scheme, source: Source, engine: Engine) -> Scheme:
-    return scheme.by_counts(source, engine) if statistic.is_batched else scheme
+    return scheme.as_frequencies(source, engine) if statistic.is_batched else scheme
 
 
 def _stream_for(

@@ -11,6 +11,9 @@ from pyboot.checks import Array, plural
 from pyboot.data import Samples, Table, members, strata_of_groups
 from pyboot.engine import ByGroup, Grouping, Weights
 
+# With fewer, resampling clusters rejects far too often (Cameron, Gelbach and Miller 2008).
+_FEW_CLUSTERS = 30
+
 
 class Place(NamedTuple):
     """A column of the data, or a level of its index."""
@@ -43,6 +46,10 @@ class Units:
         return self.strata is not None and self.clusters is not None
 
     @property
+    def has_few_clusters(self) -> bool:
+        return self.clusters is not None and self.size < _FEW_CLUSTERS
+
+    @property
     def position_type(self) -> np.dtype[Any]:
         """The smallest type that holds a unit's position."""
         return np.min_scalar_type(self.size - 1)
@@ -62,9 +69,9 @@ class Units:
 
     def weights(self, by_unit: Array, total: float | None = None) -> Weights:
         """The rows' weights from those of the units."""
-        return self.spread(Weights(by_unit, total))
+        return self.row_weights(Weights(by_unit, total))
 
-    def spread(self, by_unit: Weights) -> Weights:
+    def row_weights(self, by_unit: Weights) -> Weights:
         """As `weights`, from a block of any kind."""
         return by_unit if self.clusters is None else ByGroup(by_unit, self._cluster_groups)
 
@@ -76,15 +83,14 @@ class Units:
         """The rows of some units, one unit after another."""
         if self.clusters is None:
             return units
-        order, starts, sizes = self._cluster_layout
-        taken = sizes[units]
-        return order[
-            np.repeat(starts[units] - np.cumsum(taken) + taken, taken) + np.arange(taken.sum())
-        ]
+        groups = self._cluster_groups
+        sizes = groups.sizes[units]
+        shifts = groups.starts[units] - (sizes.cumsum() - sizes)
+        return groups.order[shifts.repeat(sizes) + np.arange(sizes.sum())]
 
     @cached_property
-    def swap_row_for_row(self) -> bool:
-        """Whether the units of each stratum are of one size."""
+    def are_even(self) -> bool:
+        """Whether the units of each stratum are of one size, and so can swap row for row."""
         if self.clusters is None:
             return True
         sizes = np.bincount(self.clusters)
@@ -94,18 +100,19 @@ class Units:
         """The row whose value each row takes. A cluster of uneven size lends its first row's."""
         if self.clusters is None:
             return permutations.astype(np.intp, order="C", copy=False)
-        order, starts, _ = self._cluster_layout
-        firsts = starts[permutations[:, self.clusters]]
-        return order.take(firsts + self._ranks_in_clusters if self.swap_row_for_row else firsts)
+        groups = self._cluster_groups
+        firsts = groups.starts[permutations[:, self.clusters]]
+        return groups.order.take(firsts + self._ranks_in_clusters if self.are_even else firsts)
 
     def is_constant_in_clusters(self, values: Array) -> bool:
-        order, starts, _ = self._cluster_layout
-        return np.array_equal(values, values[order[starts[self.clusters]]], equal_nan=True)
+        groups = self._cluster_groups
+        first_rows = groups.order[groups.starts]
+        return np.array_equal(values, values[first_rows[self.clusters]], equal_nan=True)
 
     @cached_property
     def _ranks_in_clusters(self) -> Array:
-        order, starts, _ = self._cluster_layout
-        return np.argsort(order) - starts[self.clusters]
+        groups = self._cluster_groups
+        return np.argsort(groups.order) - groups.starts[self.clusters]
 
     @cached_property
     def _cluster_groups(self) -> Grouping:
@@ -114,14 +121,6 @@ class Units:
     @cached_property
     def stratum_groups(self) -> Grouping:
         return Grouping(self.stratum_codes)
-
-    @property
-    def _cluster_layout(self) -> tuple[Array, Array, Array]:
-        return _layout(self._cluster_groups)
-
-    @property
-    def stratum_layout(self) -> tuple[Array, Array, Array]:
-        return _layout(self.stratum_groups)
 
     @cached_property
     def row_strata(self) -> Array | None:
@@ -144,11 +143,6 @@ class Units:
         noun = "samples" if self.are_samples else "strata"
         strata = "" if self.strata is None else f" within {len(self.by_stratum):,} {noun}"
         return plural(self.rows, "row") + clusters + strata
-
-
-def _layout(groups: Grouping) -> tuple[Array, Array, Array]:
-    """The positions sorted by group, and where each group starts among them, and its size."""
-    return groups.order, groups.starts, groups.sizes
 
 
 def units_of(table: Table, rows: Array | None, strata: Any = None, cluster: Any = None) -> Units:

@@ -115,7 +115,7 @@ b = boot(cars, "median(mpg)", 20, rng=1)
         (lambda: empinf(data=cars, statistic="mean(mpg)", type="reg"), "need b"),
         (lambda: empinf(tsboot(cars, "mean(mpg)", 99, l=3, sim="geom")), "independent"),
         (lambda: empinf(boot(cars, "mpg ~ year", 99, sim="permutation")), "independent"),
-        (lambda: boot_array(boot(cars, "mpg ~ year", 9, sim="wild")), "does not give"),
+        (lambda: boot_array(boot(cars, "mpg ~ year", 9, sim="wild")), "does not declare support"),
         (lambda: boot_array(boot(cars, "mean(mpg)", 9, sim="bayesian"), True), "weights"),
     ],
 )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyboot.bootstrap.arguments import Level, levels_of, listed
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals.terms import Mapper, Scale, notes_on
+from pyboot.bootstrap.intervals.terms import Mapper, Scale
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, one_of, warn
 from pyboot.display import Part, Reported, facts, number, numbers, percent, plot_intervals
@@ -206,8 +206,7 @@ def boot_ci(
     )
     kinds, declined = _kinds(options, listed("type", type))
     rows = tuple(_intervals(options, kinds, levels))
-    notes = [*notes_on(options.terms), *filter(None, [options.caution])]
-    warn(notes)
+    warn(notes := options.new_notes())
     about = facts(options.facts(kinds) | {"Monte Carlo error of a limit": _precision(rows)})
     return Intervals(
         "BOOTSTRAP CONFIDENCE INTERVAL CALCULATIONS",

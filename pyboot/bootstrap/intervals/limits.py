@@ -131,6 +131,10 @@ class SampleSize(NamedTuple):
     degrees_of_freedom: float
     share: float
 
+    @classmethod
+    def if_positive(cls, degrees_of_freedom: float, share: float) -> "SampleSize | None":
+        return cls(float(degrees_of_freedom), float(share)) if degrees_of_freedom > 0 else None
+
 
 @dataclass(frozen=True)
 class Expanded(Percentile):

@@ -25,10 +25,16 @@ from pyboot.bootstrap.arguments import (
 from pyboot.bootstrap.intervals import validity
 from pyboot.bootstrap.intervals.acceleration import Acceleration, acceleration_of, from_values
 from pyboot.bootstrap.intervals.limits import Limits, SampleSize, widened
-from pyboot.bootstrap.intervals.terms import PValues, Scale, SchemeTest, Term, WithoutReplicates
+from pyboot.bootstrap.intervals.terms import (
+    PValues,
+    Scale,
+    SchemeTest,
+    Term,
+    WithoutReplicates,
+    notes_on,
+)
 from pyboot.bootstrap.replicates import Replicates
 from pyboot.bootstrap.schemes.base import Scheme
-from pyboot.bootstrap.schemes.resampling import Predicting
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, one_of, plural, show
 from pyboot.display import first_few
@@ -49,14 +55,12 @@ _GENERAL_TYPES = ("norm", "basic", "stud", "perc", "bca")
 
 # The share of a value by which two ways to compute it may differ.
 _ROUNDING = 1e-9
-# With fewer clusters, only the wild test holds its level.
-_FEW_CLUSTERS = 30
 # With fewer degrees of freedom, the plain percentile test of a mean rejects over 6% at 5%.
 _SMALL_SAMPLE = 40
 
 
-class _Kept(Scheme):
-    """Stands for the unknown scheme of replicates that come with no result."""
+class _UnknownScheme(Scheme):
+    """The scheme of replicates that come with no result."""
 
     sim = "unknown"
     has_intervals = has_bca_given_L = True
@@ -82,11 +86,13 @@ class IntervalOptions:
         self._check_options()
         variances = self._variance_positions()
         if self.result is None:
-            self.scheme: Scheme = _Kept(Units(np.size(self.L)))
-            self.terms = self._kept_terms()
+            self.scheme: Scheme = _UnknownScheme(Units(np.size(self.L)))
+            self.terms = self._terms_without_result()
         else:
             self.scheme = self.b.scheme
-            self.terms = self._own_terms(variances) if self.t is None else [self._callers_term()]
+            self.terms = (
+                self._terms_of_result(variances) if self.t is None else [self._callers_term()]
+            )
         self._check_counts(len(variances))
         self._variance_position = dict(zip(self.terms, variances, strict=False))
         self._are_coefficients = self.t0 is None and self.b.statistic.is_model
@@ -132,7 +138,7 @@ class IntervalOptions:
             _refuse_negative(f"var_index names {self.b.names[j]}, which", self.b.t[:, j])
         return positions
 
-    def _own_terms(self, variances: list[int]) -> list[Term]:
+    def _terms_of_result(self, variances: list[int]) -> list[Term]:
         b, names = self.b, self.b.names
         positions = positions_of("index", self.index, names)
         if self.index is None:
@@ -147,7 +153,7 @@ class IntervalOptions:
             return None
         return contrasts[:, position]
 
-    def _kept_terms(self) -> list[Term]:
+    def _terms_without_result(self) -> list[Term]:
         """`t` may be a whole result's, with a column for each value of `t0`."""
         if self.t is None:
             return [WithoutReplicates("t", one_number("t0", self.t0), self.var_t0, self.scale)]
@@ -179,10 +185,10 @@ class IntervalOptions:
                 f"var_index names {plural(variances, 'variance')} for {plural(count, 'term')}. "
                 "With index=, name a term for each."
             )
-        if count > 1 and (single := self._given().keys() & {"L", "var_t0", "var_t"}):
+        if count > 1 and (single := self._options_set().keys() & {"L", "var_t0", "var_t"}):
             raise ValueError(f"{min(single)}= describes one term. Name it with index=.")
 
-    def _given(self) -> dict[str, list[str]]:
+    def _options_set(self) -> dict[str, list[str]]:
         """The options that the caller set, each with the types that use it."""
         options = {
             "L": (self.L is not None, ["bca"]),
@@ -194,7 +200,7 @@ class IntervalOptions:
         return {name: kinds for name, (is_set, kinds) in options.items() if is_set}
 
     def refuse_unused(self, kinds: Collection[str]) -> None:
-        for name, users in self._given().items():
+        for name, users in self._options_set().items():
             if not set(users) & set(kinds):
                 wanted = " or ".join(map(repr, users))
                 raise ValueError(f"{name}= is for type={wanted}, which is not asked for.")
@@ -215,12 +221,11 @@ class IntervalOptions:
     @property
     def caution(self) -> str:
         """Why no type that can be had holds its level, if so."""
-        if self.t is None and (reason := validity.other_length(self.scheme)):
-            return reason
-        units = self.scheme.units
-        is_few = units.clusters is not None and units.size < _FEW_CLUSTERS
-        if not (is_few and self.scheme.own_interval) or self._own_interval or self.t is not None:
+        if self.t is not None:
             return ""
+        scheme, units = self.scheme, self.scheme.units
+        if not (units.has_few_clusters and scheme.own_interval) or self._own_interval:
+            return scheme.caution
         return (
             f"On {units.size} clusters only the wild test holds its level, and it is for values "
             "that are linear in the coefficients. Other intervals are too short. For a monotone "
@@ -250,7 +255,7 @@ class IntervalOptions:
 
     @cached_property
     def _size(self) -> SampleSize | None:
-        return None if self.result is None else validity.sample_size(self.b)
+        return None if self.result is None else self.scheme.sample_size(self.b.statistic)
 
     def require(self, kind: str) -> None:
         if reason := self.obstacle(kind):
@@ -270,8 +275,8 @@ class IntervalOptions:
             return "it needs replicates: pass t="
         if kind == "bca":
             return self._bca_obstacle()
-        if kind != "perc" and isinstance(self.scheme, Predicting) and self.t is None:
-            return "it is built on the estimate, and with m= that only predicts the first row"
+        if kind != "perc" and self.scheme.why_only_percentile and self.t is None:
+            return self.scheme.why_only_percentile
         if kind == "stud" and not (self.has_variances or self._are_coefficients):
             return "it needs a variance: pass var_index=, or var_t0= and var_t="
         uses_variance = kind == "stud" or (kind == "norm" and self.var_t0 is not None)
@@ -303,7 +308,7 @@ class IntervalOptions:
         """The type that is inverted, or none for permutations, and each term's p-values."""
         nulls = self.nulls(null)
         if self.scheme.draws_under_null:
-            self._check_counting(kind, nulls)
+            self._check_for_permutations(kind, nulls)
             kind, found = "", [self.b.null_test(term) for term in self.terms]
         else:
             is_default = kind is None and self.result is not None
@@ -330,13 +335,9 @@ class IntervalOptions:
             )
         return np.broadcast_to(values, len(names))
 
-    def _check_counting(self, kind: str | None, nulls: Array) -> None:
-        if (
-            kind is not None
-            or (nulls != self.scale.null).any()
-            or self.scale.h
-            or self.has_variances
-        ):
+    def _check_for_permutations(self, kind: str | None, nulls: Array) -> None:
+        has_null = (nulls != self.scale.null).any()
+        if kind is not None or has_null or self.scale.h or self.has_variances:
             raise ValueError(
                 "null=, type= and the options of intervals cannot go with "
                 f"sim={self.scheme.sim!r}, whose null is no association."
@@ -347,7 +348,7 @@ class IntervalOptions:
         """A caller who names no type gets no p-value that is known to be far too small."""
         if kind != self._own_interval and (reason := validity.why_no_test(self.b, term, null)):
             return PValues(remark=reason)
-        if warning := validity.contradicted(self.b, term):
+        if warning := validity.variance_warning(self.b, term):
             term.remark(warning)
         return self._p_values(kind, term, null)
 
@@ -401,6 +402,10 @@ class IntervalOptions:
         if self.result is not None:
             return self.result.run.about()
         return f"Replicates: {len(self.terms[0].t):,}" if self.has_replicates else "No replicates"
+
+    def new_notes(self) -> list[str]:
+        """What the limits and p-values made so far have to add to the result's own notes."""
+        return [*notes_on(self.terms), *filter(None, [self.caution])]
 
     @property
     def lasting_notes(self) -> tuple[str, ...]:

@@ -110,7 +110,7 @@ class _RobustT:
         """The statistic under each permutation of the units."""
         checkpoint()
         orders = self.units.row_orders(draws)
-        if self.units.swap_row_for_row:
+        if self.units.are_even:
             return self._studentized(self.predictor, self._adjusted(self.residuals[orders]))
         # The residuals of one cluster do not fit another of a different size.
         if self.shuffled.is_response:

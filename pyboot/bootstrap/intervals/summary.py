@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
-from pyboot.bootstrap.intervals.terms import Term, notes_on
+from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.replicates import spread
 from pyboot.checks import warn
 from pyboot.display import Part, Reported, facts, first_few, number, numbers, percent
@@ -64,8 +64,7 @@ def summary_of(options: IntervalOptions, kind: str | None, conf: float, null: An
         (term.name, term.estimate, *_uncertainty(options, kind, term, conf), test.two_sided)
         for term, test in zip(options.terms, tests, strict=True)
     ]
-    notes = [*notes_on(options.terms), *filter(None, [options.caution])]
-    warn(notes)
+    warn(notes := options.new_notes())
     each = [number(value) for value in options.nulls(null)]
     nulls = first_few(each) if len(set(each)) > 1 else each[0]
     if not kind:

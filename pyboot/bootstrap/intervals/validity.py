@@ -1,19 +1,14 @@
-"""Where the plain percentile test does not hold its level, and what is done about it.
+"""Where the default test does not hold its level.
 
-A small sample gets wider limits. A p-value that nothing can repair is withheld, and a model that
-the data contradict is warned of.
+A p-value that nothing can repair is withheld, and a model that the data contradict is warned of.
 """
 
 import math
 
 import numpy as np
 
-from pyboot.bootstrap.intervals.limits import SampleSize
 from pyboot.bootstrap.intervals.terms import Term
 from pyboot.bootstrap.replicates import Replicates
-from pyboot.bootstrap.schemes.base import Scheme
-from pyboot.bootstrap.schemes.resampling import Resampling
-from pyboot.bootstrap.schemes.series import Blocks, FixedBlocks
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.checks import Array
 from pyboot.models import Model
@@ -29,59 +24,10 @@ _CENTRAL_LEVELS = (0.16, 0.5, 0.84)
 _LARGEST_RATIO, _BEYOND_CHANCE = 1.4, 2.5
 
 
-def sample_size(b: Replicates) -> SampleSize | None:
-    """What the replicates' variance rests on, if the scheme makes that known."""
-    scheme, statistic = b.scheme, b.statistic
-    if isinstance(scheme, Blocks):
-        blocks = scheme.units.rows / scheme.length
-        if isinstance(scheme, FixedBlocks):  # overlap gains half as much again (Künsch 1989)
-            return _known(1.5 * (blocks - 1), 1 - 1 / blocks)
-        return _known(blocks - 1, 1 - 2 * (1 - (1 - math.exp(-blocks)) / blocks) / blocks)
-    rank = len(statistic.model.solution.fit.kept) if isinstance(statistic, Coefficients) else 1
-    if isinstance(scheme, Resampling) and not scheme.units.is_survey:
-        return _of_strata(scheme, rank if scheme.units.clusters is None else 1)
-    if (model := _simulated_model(b)) and model.family.is_linear:
-        return _known(int(np.count_nonzero(model.problem.prior)) - rank, 1)
-    return None
-
-
-def _of_strata(scheme: Resampling, rank: int) -> SampleSize | None:
-    """Satterthwaite's degrees of freedom for a contrast of the strata's means, at one variance."""
-    sizes = np.bincount(scheme.units.stratum_codes)
-    if not len(sizes := sizes[sizes > 1]):
-        return None
-    parts, n = 1 / sizes, sizes.sum()
-    left = (n - rank) / (n - 1)
-    degrees_of_freedom = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
-    share = np.average(scheme.variance_shares(sizes), weights=parts)
-    return _known(left * degrees_of_freedom, left * share)
-
-
-def _known(degrees_of_freedom: float, share: float) -> SampleSize | None:
-    return SampleSize(float(degrees_of_freedom), float(share)) if degrees_of_freedom > 0 else None
-
-
-def _simulated_model(b: Replicates) -> Model | None:
-    """The model whose own errors the scheme draws, if the terms are its coefficients."""
-    scheme, statistic = b.scheme, b.statistic
-    draws_errors = scheme.sim in ("residual", "parametric") and not scheme.runs_callers_code
-    return statistic.model if draws_errors and isinstance(statistic, Coefficients) else None
-
-
-def other_length(scheme: Scheme) -> str:
-    """Why the replicates do not vary as the estimate does, if they are series of another length."""
-    if not isinstance(scheme, Blocks) or scheme.size == scheme.units.rows or scheme.finish:
-        return ""
-    return (
-        f"The replicates have n_sim={scheme.size:,} rows, so their spread is not that of an "
-        f"estimate from {scheme.units.rows:,}. For intervals and tests, leave n_sim out."
-    )
-
-
 def why_no_test(b: Replicates, term: Term, null: float) -> str:
     """Why the default test of a term would reject true nulls far too often, if so."""
     is_lost = np.isnan(term.t).mean() > _MOST_LOST and math.isfinite(term.t0)
-    if is_lost and b.statistic.is_model and isinstance(b.scheme, Resampling):
+    if is_lost and b.statistic.is_model and b.scheme.can_lose_coefficients:
         return (
             "A coefficient that so many resamples lose rests on about three rows or clusters at "
             "most, which cannot show its variance, so there is no p-value"
@@ -103,11 +49,12 @@ def _stops_at_zero(term: Term) -> bool:
     return bool(2 * abs(term.t0) - centre < high - low)
 
 
-def contradicted(b: Replicates, term: Term) -> str:
+def variance_warning(b: Replicates, term: Term) -> str:
     """A warning if the scheme draws errors from a model, and the residuals are too large for it."""
-    model = _simulated_model(b)
-    if model is None or term.position is None or b.units.strata is not None:
+    is_checked = b.scheme.assumes_model and b.units.strata is None
+    if not (is_checked and isinstance(b.statistic, Coefficients)) or term.position is None:
         return ""
+    model = b.statistic.model
     with np.errstate(all="ignore"):
         shares, squares = _variance_parts(model, term.position)
         ratio = shares @ squares / np.nanvar(term.t)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyboot.blockwise import Drawn, Resamples
+from pyboot.bootstrap.intervals.limits import SampleSize
 from pyboot.bootstrap.intervals.terms import PValues, SchemeTest, Term
 from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values
 from pyboot.bootstrap.units import Units
@@ -70,13 +71,18 @@ class Scheme:
     has_bca: ClassVar[bool] = False
     has_bca_given_L: ClassVar[bool] = False
     why_no_bca: ClassVar[str] = "the scheme does not support BCa"
+    # If the estimate is not what the replicates vary about, why only "perc" can be had.
+    why_only_percentile: ClassVar[str] = ""
     # Whether it weights independent units, so that `empinf` applies.
     has_influence: ClassVar[bool] = False
     # Whether the resamples that lack a unit are a bootstrap without it: `jack_after_boot`.
     omits_units: ClassVar[bool] = False
+    # Whether a resample can lose a coefficient, by lacking the few units that determine it.
+    can_lose_coefficients: ClassVar[bool] = False
+    # Whether it trusts a model's variances, so that the residuals must be checked against them.
+    assumes_model: ClassVar[bool] = False
     # Whether it draws under a null hypothesis, and so prints p-values and not standard errors.
     draws_under_null: ClassVar[bool] = False
-    test_description: ClassVar[str] = "The p-values are two-sided."
     # The `type=` of the interval that inverts its own test of coefficients, if it has one.
     own_interval: ClassVar[str] = ""
 
@@ -107,13 +113,13 @@ class Scheme:
         """Under NumPy, all the draws in order, if chunks cannot be drawn independently."""
         return None
 
-    def by_counts(self, source: Source, engine: Engine) -> "Scheme":
-        """A scheme with the same resamples that may be faster, for a statistic of their counts."""
+    def as_frequencies(self, source: Source, engine: Engine) -> "Scheme":
+        """The same resamples, drawn as frequencies if that is faster than as positions."""
         return self
 
     @property
-    def in_full(self) -> "Scheme":
-        """The scheme that this one is, `by_counts`."""
+    def as_positions(self) -> "Scheme":
+        """Undoes `as_frequencies`, so that a replay gives the order of the draws."""
         return self
 
     @property
@@ -173,6 +179,15 @@ class Scheme:
         """Those of the replicates' variance, where limits must allow for them."""
         return math.inf
 
+    def sample_size(self, statistic: Statistic) -> SampleSize | None:
+        """What the replicates' variance rests on, if known. A small sample gets wider limits."""
+        return None
+
+    @property
+    def caution(self) -> str:
+        """Why the replicates do not vary as the estimate does, if so."""
+        return ""
+
     def own_test(self, replay: Replay) -> SchemeTest:
         """For a scheme with an `own_interval`, the test that the interval inverts."""
         raise NotImplementedError
@@ -182,6 +197,15 @@ class Scheme:
         raise NotImplementedError
 
     # Printing
+
+    @property
+    def name(self) -> str:
+        """The title, as it reads within a line."""
+        return self.title.lower()
+
+    def test_description(self, statistic: Statistic) -> str:
+        """For a scheme that `draws_under_null`, what its p-values test."""
+        return "The p-values are two-sided."
 
     @property
     def detail(self) -> str:
@@ -226,7 +250,7 @@ class _DrawnClusters(Drawn):
         return self._units.weights(count(self._draws, self._units.size))
 
 
-def by_row(draw: Callable[[int], Array], width: int, R: int, keep: slice) -> Array:
+def drawn_in_parts(draw: Callable[[int], Array], width: int, R: int, keep: slice) -> Array:
     """Rows `keep` of an array that `draw(count)` makes `count` whole rows at a time."""
     start, stop, _ = keep.indices(R)
     step = max(1, DRAWS_AT_ONCE // width)

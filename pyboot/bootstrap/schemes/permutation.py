@@ -7,7 +7,7 @@ import numpy as np
 
 from pyboot.bootstrap.intervals.permutation_test import coefficient_p_values, counted_p_values
 from pyboot.bootstrap.intervals.terms import PValues, Term
-from pyboot.bootstrap.schemes.base import BootCall, Replay, Scheme, by_row
+from pyboot.bootstrap.schemes.base import BootCall, Replay, Scheme, drawn_in_parts
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.shuffled import Shuffled
@@ -49,7 +49,7 @@ class Permutation(Scheme):
         else:
             statistic.check_permute(column)
             scheme = Permutation(call.units, column)
-        if not call.units.swap_row_for_row:
+        if not call.units.are_even:
             scheme._check_uneven_clusters(call)
         return scheme
 
@@ -71,7 +71,7 @@ class Permutation(Scheme):
         drawn = self.empty(R, keep)
         for members in self.units.by_stratum:
             order = partial(_permuted, source, members.astype(drawn.dtype))
-            drawn[:, members] = by_row(order, len(members), R, keep)
+            drawn[:, members] = drawn_in_parts(order, len(members), R, keep)
         return drawn
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
@@ -96,10 +96,11 @@ class Permutation(Scheme):
 class PooledSamples(Permutation):
     """Deals the rows of several samples anew, into samples of the same sizes."""
 
-    test_description = (
-        "The p-values are two-sided, and test that the samples come from one distribution.\n"
-        "To test equal means alone, divide their difference by its standard error."
-    )
+    def test_description(self, statistic: Statistic) -> str:
+        return (
+            "The p-values are two-sided, and test that the samples come from one distribution.\n"
+            "To test equal means alone, divide their difference by its standard error."
+        )
 
     @property
     def detail(self) -> str:
@@ -115,19 +116,19 @@ class ModelPermutation(Permutation):
 
     shuffled: Shuffled
 
-    test_description = (
-        "The p-values are two-sided, and each allows for the other terms (Freedman-Lane)."
-    )
+    def test_description(self, statistic: Statistic) -> str:
+        if not statistic.is_model:
+            return super().test_description(statistic)
+        return "The p-values are two-sided, and each allows for the other terms (Freedman-Lane)."
 
     def _shuffled_values(self, call: BootCall) -> Array:
         return np.asarray(cells(self.shuffled.values))
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
         assert isinstance(statistic, Coefficients)
-        problem, orders = statistic.model.problem, self.units.row_orders(draws)
-        has_trials = problem.family.base == "binomial" and problem.weights is not None
-        if self.shuffled.column is None and not has_trials:
-            return statistic.on_responses(problem.y[orders])
+        orders = self.units.row_orders(draws)
+        if self.shuffled.moves_only_y:
+            return statistic.on_responses(statistic.model.problem.y[orders])
         return self.shuffled.fits(orders)
 
     def p_values(self, term: Term, replay: Replay) -> PValues:

@@ -8,16 +8,15 @@ from typing import ClassVar
 import numpy as np
 
 from pyboot.blockwise import Resamples
+from pyboot.bootstrap.intervals.limits import SampleSize
 from pyboot.bootstrap.schemes import frequencies
-from pyboot.bootstrap.schemes.base import ALL, DRAWS_AT_ONCE, BootCall, Scheme, by_row
+from pyboot.bootstrap.schemes.base import ALL, DRAWS_AT_ONCE, BootCall, Scheme, drawn_in_parts
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, show
 from pyboot.engine import ByGroup, Engine, Grouping, Weights
 from pyboot.random import Source
 
-# With fewer, resampling clusters rejects far too often (Cameron, Gelbach and Miller 2008).
-_FEW_CLUSTERS = 30
 # The share of the variance that strata may cost without a warning. Strata of 20 cost just 5%.
 _SMALL_SHORTFALL = 0.05 + 1e-10
 # With more strata, one call of NumPy for all of them beats a call for each.
@@ -28,6 +27,8 @@ _MANY_UNITS = 2**15
 _SHORTEST_CHUNK = 16
 # NumPy's multivariate hypergeometric draws take no more items than this.
 _MOST_BALANCED = 10**9
+# R's balanced draws pass through about four arrays of 64-bit integers.
+_BALANCED_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class Resampling(Scheme):
 
     options: ClassVar[tuple[str, ...]] = ("strata", "cluster")
     has_intervals = has_bca = has_influence = omits_units = True
-    has_frequencies = has_positions = True
+    has_frequencies = has_positions = can_lose_coefficients = True
 
-    def counted(self, draws: Array) -> Resamples:
+    def _by_frequencies(self, draws: Array) -> Resamples:
         """Resamples that are known by their frequencies, with the rows in the data's order."""
         return Resamples(self.units.weights(self.frequencies(draws), self.width), self.units.rows)
 
@@ -46,10 +47,21 @@ class Resampling(Scheme):
         """The share of a mean's unbiased variance that it gives a stratum of each size."""
         return (sizes - 1) / sizes
 
+    def sample_size(self, statistic: Statistic) -> SampleSize | None:
+        """Satterthwaite's, for a contrast of the strata's means when they have one variance."""
+        sizes = np.bincount(self.units.stratum_codes)
+        if not len(sizes := sizes[sizes > 1]):
+            return None
+        parts, n = 1 / sizes, sizes.sum()
+        left = (n - (statistic.rank if self.units.clusters is None else 1)) / (n - 1)
+        degrees_of_freedom = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
+        share = np.average(self.variance_shares(sizes), weights=parts)
+        return SampleSize.if_positive(left * degrees_of_freedom, left * share)
+
     @property
     def notes(self) -> tuple[str, ...]:
         units = self.units
-        if units.clusters is not None and units.size < _FEW_CLUSTERS:
+        if units.has_few_clusters:
             return (
                 f"Resampling only {units.size} clusters makes intervals too short and p-values "
                 "too small. For a linear model, sim='wild' with cluster= holds its level.",
@@ -88,9 +100,9 @@ class Ordinary(Resampling):
             return Ordinary(units)
         return Frequencies(units) if units.strata is None else StratifiedFrequencies(units)
 
-    def by_counts(self, source: Source, engine: Engine) -> Scheme:
+    def as_frequencies(self, source: Source, engine: Engine) -> Scheme:
         is_large = source.follows_r and self.units.size > _MANY_UNITS
-        return Counted(self.units, engine) if is_large and type(self) is Ordinary else self
+        return RFrequencies(self.units, engine) if is_large and type(self) is Ordinary else self
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         return resample(self.units, source, R, keep)
@@ -102,9 +114,9 @@ def resample(units: Units, source: Source, R: int, keep: slice = ALL) -> Array:
     if units.strata is None:
         return source.index_matrix(n, R, n, keep) if n > 1 else np.zeros((R, 1), np.uint8)[keep]
     if not source.follows_r and len(units.by_stratum) > _MANY_STRATA:
-        order, starts, _ = units.stratum_layout
+        strata = units.stratum_groups
         ranks = source.generator.integers(units.stratum_sizes, size=(R, n))
-        return order[starts[units.strata] + ranks[keep]]
+        return strata.order[strata.starts[units.strata] + ranks[keep]]
     drawn = np.empty((n, len(range(R)[keep])), units.position_type)
     for members in units.by_stratum:
         m, members = len(members), members.astype(drawn.dtype)
@@ -135,6 +147,9 @@ class Predicting(Ordinary):
 
     has_bca = has_influence = omits_units = False
     why_no_bca = "a prediction error has no estimate whose influence values could be found"
+    why_only_percentile = (
+        "it is built on the estimate, and with m= that only predicts the first row"
+    )
 
     @classmethod
     def from_call(cls, call: BootCall) -> Scheme:
@@ -182,7 +197,7 @@ class Frequencies(Ordinary):
         return frequencies.multinomial(source.generator, self.width, R)[keep]
 
     def resamples(self, draws: Array) -> Resamples:
-        return self.counted(draws)
+        return self._by_frequencies(draws)
 
     def frequencies(self, draws: Array) -> Array:
         return draws
@@ -223,7 +238,7 @@ class StratifiedFrequencies(Frequencies):
 
 
 @dataclass(frozen=True)
-class Counted(Frequencies):
+class RFrequencies(Frequencies):
     """R's own draws of many units, as frequencies. Those take a quarter of the positions' room."""
 
     engine: Engine
@@ -238,7 +253,7 @@ class Counted(Frequencies):
         return self.width
 
     @property
-    def in_full(self) -> Scheme:
+    def as_positions(self) -> Scheme:
         return Ordinary(self.units)
 
 
@@ -250,7 +265,7 @@ class Cases(Ordinary):
     estimates_first = True
 
     def resamples(self, draws: Array) -> Resamples:
-        return self.counted(draws)
+        return self._by_frequencies(draws)
 
     def positions(self, draws: Array) -> Array:
         return np.sort(super().positions(draws), axis=1)
@@ -275,9 +290,9 @@ class Bootknife(Ordinary):
             )
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
-        return by_row(lambda count: self._rows(source, count), self.width, R, keep)
+        return drawn_in_parts(lambda count: self._replicates(source, count), self.width, R, keep)
 
-    def _rows(self, source: Source, count: int) -> Array:
+    def _replicates(self, source: Source, count: int) -> Array:
         drawn = self.empty(count)
         for members in self.units.by_stratum:
             m = len(members)
@@ -289,6 +304,9 @@ class Bootknife(Ordinary):
     @property
     def degrees_of_freedom(self) -> float:
         return self.units.size - len(self.units.by_stratum)
+
+    def sample_size(self, statistic: Statistic) -> None:
+        """None: all its limits are already widened, by the `degrees_of_freedom`."""
 
     @property
     def detail(self) -> str:
@@ -309,7 +327,7 @@ class Balanced(Resampling):
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         advice = "Pass rng= to draw it block by block, or lower R."
-        must_fit(f"R's balanced array for R={R:,}", 32 * R * self.width, advice)
+        must_fit(f"R's balanced array for R={R:,}", _BALANCED_BYTES * R * self.width, advice)
         drawn = self.empty(R, keep)
         for members in self.units.by_stratum:
             size = len(members)
@@ -328,13 +346,11 @@ class Balanced(Resampling):
         for start in range(0, R, self.chunk):
             drawn = self.empty(min(self.chunk, R - start))
             for members in self.units.by_stratum:
-                taken = generator.multivariate_hypergeometric(
-                    left[members], len(members) * len(drawn)
-                )
+                size = len(members) * len(drawn)
+                taken = generator.multivariate_hypergeometric(left[members], size)
                 left[members] -= taken
-                drawn[:, members] = generator.permutation(members.repeat(taken)).reshape(
-                    len(drawn), -1
-                )
+                copies = generator.permutation(members.repeat(taken))
+                drawn[:, members] = copies.reshape(len(drawn), -1)
             yield drawn
 
     @property
@@ -373,7 +389,7 @@ class Antithetic(Resampling):
         """Each resample followed by its mirror. Ties in influence are ranked at random."""
         drawn = resample(self.units, source, R // 2)
         order = np.lexsort([source.uniforms(self.width), self.influence, self.units.stratum_codes])
-        _, starts, sizes = self.units.stratum_layout
+        starts, sizes = self.units.stratum_groups.starts, self.units.stratum_groups.sizes
         opposite = np.empty(self.width, dtype=np.intp)
         opposite[order] = order[np.repeat(2 * starts + sizes - 1, sizes) - np.arange(self.width)]
         return np.stack([drawn, opposite[drawn]], axis=1).reshape(R, -1)
@@ -411,7 +427,7 @@ class Bayesian(Resampling):
     """Rubin's (1981) Dirichlet weights, under which no unit is ever absent."""
 
     sim = "bayesian"
-    title = "BAYESIAN BOOTSTRAP"
+    title, name = "BAYESIAN BOOTSTRAP", "Bayesian bootstrap"
     has_bca = omits_units = has_positions = False
     why_no_bca = "its corrections are made for multinomial weights, not Dirichlet ones"
 
@@ -425,11 +441,11 @@ class Bayesian(Resampling):
         return cls(call.units)
 
     def resamples(self, draws: Array) -> Resamples:
-        return self.counted(draws)
+        return self._by_frequencies(draws)
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         n = self.width
-        return by_row(
+        return drawn_in_parts(
             lambda count: -np.log1p(-source.uniforms(count * n)).reshape(-1, n), n, R, keep
         )
 
@@ -437,9 +453,8 @@ class Bayesian(Resampling):
         """The weights, scaled to add up to each stratum's number of units."""
         if self.units.strata is None:
             return draws / draws.mean(axis=1, keepdims=True)
-        order, starts, sizes = self.units.stratum_layout
-        means = np.add.reduceat(draws.take(order, axis=1), starts, axis=1) / sizes
-        return draws / means.take(self.units.strata, axis=1)
+        strata = self.units.stratum_groups
+        return draws / (strata.sums(draws) / strata.sizes).take(strata.codes, axis=1)
 
     def variance_shares(self, sizes: Array) -> Array:
         return (sizes - 1) / (sizes + 1)

@@ -1,7 +1,7 @@
 """Schemes for time series: blocks of fixed or geometric length, and simulation from a model."""
 
+import math
 import numbers
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyboot.bootstrap.intervals.limits import SampleSize
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.bootstrap.schemes.simulation import Generated
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
@@ -22,6 +23,8 @@ _DEPENDENT = "its acceleration assumes independent rows"
 _ROWS_AT_ONCE = 2**17
 # Under NumPy, this many blocks beyond the expected number nearly always complete a series.
 _SPARE_BLOCKS = 8
+# Geometric blocks' lengths pass through about four arrays of 64-bit integers.
+_BYTES_PER_BLOCK = 32
 
 
 def series_scheme(
@@ -35,20 +38,13 @@ def series_scheme(
     if sim != "model":
         kind = FixedBlocks if sim == "fixed" else GeometricBlocks
         length = _block_length(length, sim, endcorr, len(series))
-        finish = ran_gen and partial(_generate, ran_gen, size, ran_args)
-        return kind(units, length, size, endcorr, series, finish)
+        return kind(units, length, size, endcorr, series, ran_gen, ran_args)
     if not callable(ran_gen) or length is not None:
         raise ValueError(
             "sim='model' needs a function ran_gen= and takes no l=. For blocks, pass "
             "sim='fixed' or 'geom'."
         )
     return ModelBased(units, series, ran_gen, (size, ran_args))
-
-
-def _generate(
-    ran_gen: Callable[[Any, int, Any], Any], size: int, arguments: Any, series: Any
-) -> Any:
-    return ran_gen(series, size, arguments)
 
 
 def _block_length(given: Any, sim: str, endcorr: bool, n: int) -> float:
@@ -90,25 +86,26 @@ class ModelBased(Generated):
 class Blocks(Scheme):
     """Series of `size` rows. With `wraps`, a block that runs off the end goes on at the start.
 
-    `finish(series)`, if given, makes the data from the resampled rows of `data`.
+    `ran_gen`, if given, makes each replicate's data from its resampled rows of `data`.
     """
 
     length: float
     size: int
     wraps: bool
     data: Any
-    finish: Callable[[Any], Any] | None
+    ran_gen: Any
+    ran_args: Any
 
     has_intervals = has_frequencies = has_positions = shows_positions = estimates_first = True
     why_no_bca = _DEPENDENT
 
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
-        if self.finish is None:
+        if self.ran_gen is None:
             return super().evaluate(statistic, draws, context)
-        return statistic.on_datasets([partial(self._finished, rows) for rows in draws], context)
+        return statistic.on_datasets([partial(self._generated, rows) for rows in draws], context)
 
-    def _finished(self, rows: Array) -> Any:
-        return self.finish and self.finish(rows_at(self.data, rows, self._calendar))
+    def _generated(self, rows: Array) -> Any:
+        return self.ran_gen(rows_at(self.data, rows, self._calendar), self.size, self.ran_args)
 
     @cached_property
     def _calendar(self) -> pd.Index | None:
@@ -116,11 +113,20 @@ class Blocks(Scheme):
 
     @property
     def runs_callers_code(self) -> bool:
-        return self.finish is not None
+        return self.ran_gen is not None
 
     @property
     def width(self) -> int:
         return self.size
+
+    @property
+    def caution(self) -> str:
+        if self.size == self.units.rows or self.runs_callers_code:
+            return ""
+        return (
+            f"The replicates have n_sim={self.size:,} rows, so their spread is not that of an "
+            f"estimate from {self.units.rows:,}. For intervals and tests, leave n_sim out."
+        )
 
     def joined(self, starts: Array, lengths: Array) -> Array:
         """The rows of each replicate's blocks, whose lengths add up to the series' size."""
@@ -152,6 +158,11 @@ class FixedBlocks(Blocks):
         starts = source.index_matrix(n if self.wraps else n - length + 1, R, len(lengths), keep)
         return self.joined(starts, np.broadcast_to(lengths, starts.shape))
 
+    def sample_size(self, statistic: Statistic) -> SampleSize | None:
+        """Overlapping blocks have half as many degrees of freedom again as disjoint ones."""
+        blocks = self.units.rows / self.length
+        return SampleSize.if_positive(1.5 * (blocks - 1), 1 - 1 / blocks)
+
     @property
     def detail(self) -> str:
         return f"in blocks of {self.length:g}"
@@ -165,8 +176,8 @@ class GeometricBlocks(Blocks):
     title = "STATIONARY BOOTSTRAP FOR TIME SERIES"
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
-        expected = int(self.size / self.length) + 1
-        must_fit(f"R's block lengths for R={R:,}", 32 * R * expected, "Pass rng=, or lower R.")
+        needed = _BYTES_PER_BLOCK * R * (int(self.size / self.length) + 1)
+        must_fit(f"R's block lengths for R={R:,}", needed, "Pass rng=, or lower R.")
         rounds, totals = [], np.zeros(R, dtype=np.int64)
         while (short := self.size - totals.min()) > 0:
             # R's stream must stop at the very round that completes every series.
@@ -176,6 +187,11 @@ class GeometricBlocks(Blocks):
         ends = np.minimum(np.vstack(rounds).T[keep].cumsum(axis=1), self.size)
         starts = source.index_matrix(self.units.rows, R, ends.shape[1], keep)
         return self.joined(starts, np.diff(ends, axis=1, prepend=0))
+
+    def sample_size(self, statistic: Statistic) -> SampleSize | None:
+        blocks = self.units.rows / self.length
+        share = 1 - 2 * (1 - (1 - math.exp(-blocks)) / blocks) / blocks
+        return SampleSize.if_positive(blocks - 1, share)
 
     @property
     def detail(self) -> str:

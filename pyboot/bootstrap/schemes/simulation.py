@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pyboot.bootstrap.intervals.limits import SampleSize
 from pyboot.bootstrap.intervals.wild_test import NO_RESIDUAL, WildTest
-from pyboot.bootstrap.schemes.base import DRAWS_AT_ONCE, BootCall, Replay, Scheme, by_row
+from pyboot.bootstrap.schemes.base import DRAWS_AT_ONCE, BootCall, Replay, Scheme, drawn_in_parts
 from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.calling import scratch
@@ -54,6 +55,11 @@ class _Responses(_Simulation):
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
         assert isinstance(statistic, Coefficients | FunctionOfFits | FitsByBlocks)
         return statistic.on_responses(self.responses(draws), context)
+
+    def sample_size(self, statistic: Statistic) -> SampleSize | None:
+        model = self.coefficients.model
+        is_known = self.assumes_model and statistic.is_model and model.family.is_linear
+        return SampleSize.if_positive(model.df_residual, 1) if is_known else None
 
     @property
     def solver(self) -> Solver:
@@ -110,7 +116,7 @@ class Residual(_Errors):
     sim = "residual"
     title = "RESIDUAL BOOTSTRAP"
     options = ("strata",)
-    has_bca = has_influence = True
+    has_bca = has_influence = assumes_model = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -155,7 +161,7 @@ class Wild(_Errors):
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
         n = self.width
-        return by_row(
+        return drawn_in_parts(
             lambda count: source.indices(2, count * n).astype(np.uint8).reshape(-1, n), n, R, keep
         )
 
@@ -213,6 +219,7 @@ class Parametric(_Responses):
     sim = "parametric"
     title = "PARAMETRIC BOOTSTRAP"
     options = ("ran_gen", "mle")
+    assumes_model = True
 
     @classmethod
     def from_call(cls, call: BootCall) -> Scheme:
@@ -226,7 +233,7 @@ class Parametric(_Responses):
         simulator(self.coefficients.model)  # which refuses a family that it cannot draw from
 
     def draw(self, source: Source, R: int, keep: slice) -> Array:
-        return by_row(lambda count: self._simulate(source, count), self.width, R, keep)
+        return drawn_in_parts(lambda count: self._simulate(source, count), self.width, R, keep)
 
     @cached_property
     def _simulate(self) -> Simulator:

@@ -115,6 +115,8 @@ class Statistic(Definition):
     has_estimate = True
     # Whether the values are a model's coefficients. They have `variances`, and may be infinite.
     is_model = False
+    # The degrees of freedom that its estimate uses up: for a model, the rank of the design.
+    rank = 1
     # Whether leaving out each row in turn costs about one evaluation.
     has_closed_jackknife = False
     # Whether it has derivatives in the weights.

@@ -24,6 +24,7 @@ class Coefficients(Statistic):
         self.model, self.solver = model, solver_of(model)
         self.n, self.names, self.t0 = len(model), model.names, model.solution.limit()
         self.rows, self.notes = model.design.rows, model.notes
+        self.rank = model.rank
         self.description = _description(model)
         self.has_closed_jackknife = self.solver.has_closed_leave_out
 

@@ -116,11 +116,9 @@ class FitsByBlocks(FunctionByBlocks):
         return self._values(_Refitted(self.of_fits, in_place, y, self.engine.cache), context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
-        shuffled, problem = self.of_fits.shuffled, self.of_fits.model.problem
-        has_trials = problem.family.base == "binomial" and problem.weights is not None
-        if shuffled is None or shuffled.column is not None or has_trials:
+        if (shuffled := self.of_fits.shuffled) is None or not shuffled.moves_only_y:
             raise NeedsPlainLoop("a shuffle of more than the response")
-        return self.on_responses(problem.y[orders], context)
+        return self.on_responses(shuffled.model.problem.y[orders], context)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,13 @@ class Shuffled:
         return self.column is None or (is_in_response and not self._predictors)
 
     @property
+    def moves_only_y(self) -> bool:
+        """Whether the design and the weights stay in place, so that the batched solver serves."""
+        problem = self.model.problem
+        has_trials = problem.family.base == "binomial" and problem.weights is not None
+        return self.column is None and not has_trials
+
+    @property
     def _predictors(self) -> set[str]:
         """The predictors that are made from the column."""
         predictors = self.model.design.formula.terms.predictors.items()
