@@ -23,7 +23,7 @@ def as_bootstrap(b: Any) -> Replicates:
     return b
 
 
-def listed(name: str, given: Any) -> list[Any]:
+def one_or_more(name: str, given: Any) -> list[Any]:
     """One value or several, as a list that is not empty."""
     values = [given] if np.ndim(given) == 0 else list(given)
     if not values:
@@ -35,7 +35,7 @@ def positions_of(name: str, index: Any, names: Sequence[str]) -> list[int]:
     """The positions of the terms that `index` names; None is all of them."""
     if index is None:
         return list(range(len(names)))
-    return [position_of(name, one, names) for one in listed(name, index)]
+    return [position_of(name, one, names) for one in one_or_more(name, index)]
 
 
 def alternative_of(given: Any) -> str:
@@ -44,7 +44,7 @@ def alternative_of(given: Any) -> str:
 
 
 def levels_of(conf: Any, alternative: str) -> list[Level]:
-    levels = dict.fromkeys(fraction("conf", level) for level in listed("conf", conf))
+    levels = dict.fromkeys(fraction("conf", level) for level in one_or_more("conf", conf))
     match alternative_of(alternative):
         case "less":
             return [Level(level, 0, level) for level in levels]

@@ -139,13 +139,13 @@ def boot(
     return _result(table, definition, kind.from_call(call), source, engine, R, skips)
 
 
-def _names(statistic: Any, parameter: str) -> bool:
+def _has_parameter(statistic: Any, parameter: str) -> bool:
     return callable(statistic) and any(p.name == parameter for p in parameters(statistic))
 
 
 def _skips_errors(on_error: str | None, statistic: Any, keywords: dict[str, Any]) -> bool:
     """A function with its own `on_error` gets it among the `keywords` instead."""
-    if on_error is not None and _names(statistic, "on_error"):
+    if on_error is not None and _has_parameter(statistic, "on_error"):
         keywords["on_error"] = on_error
         return False
     return on_error is not None and one_of("on_error", on_error, ["raise", "nan"]) == "nan"
@@ -156,7 +156,7 @@ def _counts_to_predict(m: Any, statistic: Any, keywords: dict[str, Any]) -> tupl
     if m is None:
         return None
     takes_keyword = callable(statistic) and accepts(statistic, "m")
-    if takes_keyword and (_names(statistic, "m") or not takes(3, statistic, keywords)):
+    if takes_keyword and (_has_parameter(statistic, "m") or not takes(3, statistic, keywords)):
         keywords["m"] = m
         return None
     counts = tuple(whole("m", count, 0) for count in np.ravel(m).tolist())

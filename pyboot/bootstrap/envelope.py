@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.arguments import as_bootstrap, listed, positions_of
+from pyboot.bootstrap.arguments import as_bootstrap, one_or_more, positions_of
 from pyboot.bootstrap.intervals.limits import RANK_ROUNDING, tie_tolerance
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, fraction, plural, show, warn
@@ -139,7 +139,7 @@ def envelope(
 
 
 def _levels(level: Any) -> tuple[float, float]:
-    levels = [fraction("level", value) for value in listed("level", level)]
+    levels = [fraction("level", value) for value in one_or_more("level", level)]
     if len(levels) > 2:
         raise ValueError(f"level must be one or two numbers, not {show(level)}.")
     return levels[0], levels[-1]

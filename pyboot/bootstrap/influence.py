@@ -1,7 +1,7 @@
 """Empirical influence values: how far each unit moves a statistic (Davison and Hinkley, 2.7).
 
 `empinf` comes first, then the choice of a method for a result, and then the methods: the two
-jackknives, and differentiation. The regression on the frequencies has a file of its own.
+jackknives, and differentiation. `regression` and `model_derivatives` have the other two ways.
 """
 
 from collections.abc import Callable, Mapping
@@ -121,14 +121,7 @@ def empinf(
     if b is not None:
         as_bootstrap(b)
         refuse_unknown("empinf", kwargs, ["b", "type", "index", "t"])
-        for name, option in {
-            "data": data,
-            "statistic": statistic,
-            "stype": stype,
-            **options,
-        }.items():
-            if option is not None:
-                raise ValueError(f"{name}= cannot go with b, which has its own.")
+        _refuse_with_result({"data": data, "statistic": statistic, "stype": stype, **options})
         values, notes = _of_chosen_term(b, type, index, t), []
     elif data is None or statistic is None:
         refuse_unknown("empinf", kwargs, ["b", "data", "statistic"])
@@ -136,16 +129,22 @@ def empinf(
     elif type == "reg" or t is not None:
         raise ValueError("type='reg' and t= need b, a bootstrap result.")
     else:
-        reading = _only_stype if stype is None else stype
-        compiled, context = estimated(empinf, data, statistic, kwargs, reading, **options)
-        term = position_of("index", 0 if index is None else index, compiled.names)
-        method = type or ("inf" if compiled.stype == "w" else "jack")
-        values = _perturbed(method, compiled, context, Engine())[:, term]
-        notes = list(compiled.notes)
+        rule = _only_stype if stype is None else stype
+        on_data, context = statistic_on(empinf, data, statistic, kwargs, rule, **options)
+        term = position_of("index", 0 if index is None else index, on_data.names)
+        method = type or ("inf" if on_data.stype == "w" else "jack")
+        values = _by_reweighting(method, on_data, context, Engine())[:, term]
+        notes = list(on_data.notes)
     if failed := np.count_nonzero(~np.isfinite(values)):
         notes += [f"{failed:,} of the influence values are not finite."]
     warn(notes)
     return values.copy()
+
+
+def _refuse_with_result(options: Mapping[str, Any]) -> None:
+    for name, option in options.items():
+        if option is not None:
+            raise ValueError(f"{name}= cannot go with b, which has its own.")
 
 
 def _of_chosen_term(b: Replicates, method: str | None, index: Any, t: Any) -> Array:
@@ -167,7 +166,7 @@ def given_influence(L: Any, units: Units) -> Array:
 # A statistic without replicates.
 
 
-def estimated(
+def statistic_on(
     caller: Any,
     data: Any,
     statistic: Any,
@@ -213,7 +212,7 @@ def of_result(b: Replicates, method: str, t: Array | None = None, term: int | No
             "For those of the data alone, use empinf(data=, statistic=)."
         )
     if method != "reg":
-        return _perturbed(method, b.statistic, b.run.context(), b.run.engine)
+        return _by_reweighting(method, b.statistic, b.run.context(), b.run.engine)
     if b.units.size > b.R:
         raise ValueError(
             f"The regression needs R of at least {b.units.size:,}, the number of "
@@ -235,7 +234,7 @@ def _cheap_jackknife(b: Replicates, terms: slice | list[int]) -> Array | None:
     return None
 
 
-def _perturbed(method: str, statistic: Statistic, context: Context, engine: Engine) -> Array:
+def _by_reweighting(method: str, statistic: Statistic, context: Context, engine: Engine) -> Array:
     _check_size(statistic, context.units)
     compute = {"inf": _infinitesimal, "pos": _positive_jackknife}.get(method, jackknife)
     return compute(statistic, context, engine)
@@ -266,7 +265,7 @@ def usual_method(b: Replicates, t: Array) -> str:
 def _is_differentiable(b: Replicates) -> bool:
     """Whether R's differences work for every term that varies."""
     varies = ((b.t < b.t0) | (b.t > b.t0)).any(axis=0)
-    return bool(_is_r_step_clean(b.statistic, b.run.context())[varies].all())
+    return bool(_r_step_clears_rounding(b.statistic, b.run.context())[varies].all())
 
 
 def can_regress(b: Replicates, t: Array) -> bool:
@@ -289,7 +288,7 @@ def jackknife(
     With `groups`, those are left out in place of the units.
     """
     units = groups or context.units
-    measure = partial(_scaled_changes, _without, units, reduce)
+    measure = partial(_scaled_changes, _left_out, units, reduce)
     size = partial(_leave_out_block_size, units)
     return _for_each(np.arange(units.size), measure, statistic, context, engine, size)
 
@@ -322,18 +321,18 @@ def _is_of_sums(statistic: Statistic) -> bool:
 
 def _positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:
     """(n + 1)(t with the unit twice - t0)."""
-    units, measure = context.units, partial(_scaled_changes, _twice, context.units, None)
+    units, measure = context.units, partial(_scaled_changes, _doubled, context.units, None)
     # The dense solver doubles a row as cheaply as it leaves one out.
     is_dense_model = type(statistic) is Coefficients and type(statistic.solver) is Solver
     size = partial(_leave_out_block_size, units) if is_dense_model else _block_size
     return _for_each(np.arange(units.size), measure, statistic, context, engine, size)
 
 
-def _without(units: Units, chosen: Array) -> tuple[Weights, Array]:
+def _left_out(units: Units, chosen: Array) -> tuple[Weights, Array]:
     return units.row_weights(LeaveOut(chosen, units.size)), 1.0 - units.stratum_sizes[chosen]
 
 
-def _twice(units: Units, chosen: Array) -> tuple[Weights, Array]:
+def _doubled(units: Units, chosen: Array) -> tuple[Weights, Array]:
     once = np.ones(len(chosen), np.uint8)
     weights = Nudged(chosen, once, 0 * once, units.stratum_groups)
     return units.row_weights(weights), units.stratum_sizes[chosen] + 1.0
@@ -403,13 +402,13 @@ def _infinitesimal(statistic: Statistic, context: Context, engine: Engine) -> Ar
             "The infinitesimal jackknife needs a statistic that is smooth in its weights: "
             "a function with stype='w', a formula, or an expression without quantiles."
         )
-    is_clean = _is_r_step_clean(statistic, context)
+    is_clear = _r_step_clears_rounding(statistic, context)
     values = _forward_differences(statistic, context, engine)
-    if is_clean.all():
+    if is_clear.all():
         return values
-    terms = np.flatnonzero(~is_clean & np.isfinite(statistic.t0) & ~is_constant(statistic, context))
+    terms = np.flatnonzero(~is_clear & np.isfinite(statistic.t0) & ~is_constant(statistic, context))
     (slopes, _), errors = derivatives(statistic, context, engine, terms, order=1)
-    if len(terms) == len(is_clean) and (errors > ACCURACY).all():
+    if len(terms) == len(is_clear) and (errors > ACCURACY).all():
         raise ValueError(f"The statistic has no stable derivatives: {UNSTABLE}. Use the jackknife.")
     values[:, terms] = np.where(
         errors > ACCURACY, np.nan, slopes * context.units.stratum_sizes[:, None]
@@ -431,7 +430,7 @@ def _forward_differences(statistic: Statistic, context: Context, engine: Engine)
     return values
 
 
-def _is_r_step_clean(statistic: Statistic, context: Context) -> Array:
+def _r_step_clears_rounding(statistic: Statistic, context: Context) -> Array:
     """For each term, whether moves as small as R's step stand well clear of its rounding."""
     n = context.units.size
     # Fixed directions, each of which moves the statistic about as far as one unit does.
@@ -447,7 +446,7 @@ def _is_r_step_clean(statistic: Statistic, context: Context) -> Array:
 def is_constant(statistic: Statistic, context: Context) -> Array:
     """For each term, whether a fixed set of resamples moves it by rounding at most."""
     units, source, has_moved = context.units, resolve(0), np.zeros(len(statistic.t0), bool)
-    for part in _affordable(np.arange(_TRIAL_RESAMPLES), units):
+    for part in _in_small_parts(np.arange(_TRIAL_RESAMPLES), units):
         weights = units.weights(count(resample(units, source, len(part)), units.size).astype(float))
         has_moved |= (abs(_changes(statistic, weights, context)) > 0).any(axis=0)
         if has_moved.all():
@@ -455,7 +454,7 @@ def is_constant(statistic: Statistic, context: Context) -> Array:
     return ~has_moved
 
 
-def _affordable(replicates: Array, units: Units) -> list[Array]:
+def _in_small_parts(replicates: Array, units: Units) -> list[Array]:
     """The replicates, in parts whose weights take little memory."""
     size = max(_WEIGHTS_AT_ONCE // units.rows, 1)
     return np.split(replicates, range(size, len(replicates), size))
@@ -472,21 +471,24 @@ def derivatives(
     _check_size(statistic, context.units, 2)
     if (exact := exact_derivatives(statistic, context.units, engine)) is not None:
         return exact[..., terms], np.zeros(len(terms))
-    best, errors = np.full((2, context.units.size, len(terms)), np.nan), np.full(len(terms), np.inf)
-    measures = (partial(_central_differences, step) for step in _STEPS)
-    each = partial(_for_each, np.arange(context.units.size))
-    found = (each(m, statistic, context, engine)[..., terms].swapaxes(0, 1) for m in measures)
+    n = context.units.size
+    best, errors = np.full((2, n, len(terms)), np.nan), np.full(len(terms), np.inf)
+    if not len(terms):
+        return best, errors
+
+    def at_step(step: float) -> Array:
+        measure = partial(_central_differences, step)
+        found = _for_each(np.arange(n), measure, statistic, context, engine)
+        return found[..., terms].swapaxes(0, 1)
+
     # The estimate's own rounding is in every unit's curvature, and two steps may agree by chance.
-    rounding = context.units.size * np.spacing(abs(statistic.t0[terms])) / 2
-    for step, (finer, coarser) in zip(
-        _STEPS[1:], pairwise(found if len(terms) else ()), strict=False
-    ):
+    rounding = n * np.spacing(abs(statistic.t0[terms])) / 2
+    for step, (finer, coarser) in zip(_STEPS[1:], pairwise(map(at_step, _STEPS)), strict=True):
         with np.errstate(invalid="ignore", divide="ignore"):
             slopes, curvatures = coarser - finer
             bias = np.maximum(abs(curvatures.sum(axis=0)) / 2, rounding / step**2)
-            gaps = (np.hypot.reduce(slopes) + (bias if order == 2 else 0)) / np.hypot.reduce(
-                coarser[0]
-            )
+            disagreement = np.hypot.reduce(slopes) + (bias if order == 2 else 0)
+            gaps = disagreement / np.hypot.reduce(coarser[0])
         is_better = (gaps < errors) & (errors > _CONVERGED)
         best[..., is_better], errors[is_better] = coarser[..., is_better], gaps[is_better]
         if (errors <= _CONVERGED).all():
@@ -499,7 +501,7 @@ def _central_differences(
 ) -> Array:
     units, context = context.units, replace(context, first=int(chosen[0]))
     share = step / units.stratum_sizes[chosen]
-    up, down = (_moves(statistic, _toward(units, chosen, s), context) for s in (share, -share))
+    up, down = (_moves(statistic, _shifted_to(units, chosen, s), context) for s in (share, -share))
     with np.errstate(invalid="ignore"):
         return np.stack([(up - down) / (2 * step), (up + down) / step**2], axis=1)
 
@@ -507,16 +509,16 @@ def _central_differences(
 def moves_along(statistic: Statistic, context: Context, path: Array, distances: Array) -> Array:
     """How far the statistic moves when the frequencies differ from 1 by each multiple of `path`."""
     units = context.units
-    blocks = (units.weights(1 + part[:, None] * path) for part in _affordable(distances, units))
+    blocks = (units.weights(1 + part[:, None] * path) for part in _in_small_parts(distances, units))
     return np.concatenate([_moves(statistic, weights, context) for weights in blocks])
 
 
 def _by_r_step(units: Units, chosen: Array) -> tuple[Weights, Array]:
     share = np.full(len(chosen), _R_STEP / units.size)
-    return _toward(units, chosen, share), 1 / share
+    return _shifted_to(units, chosen, share), 1 / share
 
 
-def _toward(units: Units, chosen: Array, share: Array) -> Weights:
+def _shifted_to(units: Units, chosen: Array, share: Array) -> Weights:
     """For each chosen unit, the weights that move a `share` of all its stratum's to it."""
     gain = share * units.stratum_sizes[chosen]
     return units.row_weights(Nudged(chosen, gain, -share, units.stratum_groups))

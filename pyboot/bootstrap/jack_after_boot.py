@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.arguments import as_bootstrap, listed, one_term
+from pyboot.bootstrap.arguments import as_bootstrap, one_or_more, one_term
 from pyboot.bootstrap.influence import given_influence, of_term
 from pyboot.bootstrap.result import Bootstrap
 from pyboot.checks import Array, fraction, must_fit, plural, warn
@@ -15,6 +15,8 @@ from pyboot.spelling import python_spelling
 
 # The printout shows this many of the most influential units.
 _MOST_SHOWN = 10
+# And this many digits of its largest quantile: Monte Carlo error takes the later ones.
+_DIGITS = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +80,8 @@ class JackknifeAfterBootstrap(Reported):
         extreme = np.argsort(-abs(self.jackknife), kind="stable")[:_MOST_SHOWN]
         cells = np.vstack([self.quantiles.iloc[extreme], self.overall])
         # One number of decimals for all, which a median near zero must not set.
-        decimals = 3 - int(np.log10(abs(cells[np.isfinite(cells)]).max(initial=0) or 1) // 1)
+        largest = abs(cells[np.isfinite(cells)]).max(initial=0) or 1
+        decimals = _DIGITS - 1 - int(np.log10(largest) // 1)
         labels = pd.Index([*self.quantiles.index[extreme], "(none)"], name="without")
         table = pd.DataFrame(cells.round(decimals) + 0.0, labels, self.overall.index)
         table.insert(0, "jackknife", [*numbers(self.jackknife[extreme], 3), ""])
@@ -139,10 +142,10 @@ def jack_after_boot(
     if use_j and L is not None:
         raise ValueError("L= is used only with use_j=False.")
     name, position, replicates = one_term(b, index, t)
-    levels = np.array([fraction("alpha", level) for level in listed("alpha", alpha)])
+    levels = np.array([fraction("alpha", level) for level in one_or_more("alpha", alpha)])
     table, overall = _summaries(b, replicates, levels)
     means = table.pop("mean")
-    notes = _gaps(replicates, means)
+    notes = _notes(replicates, means)
     if use_j:
         values = (len(means) - 1) * (means.mean() - means.to_numpy())
     elif L is None:
@@ -166,10 +169,8 @@ def _summaries(b: Bootstrap, t: Array, levels: Array) -> tuple[pd.DataFrame, pd.
     must_fit(f"The record of R={b.R:,} resamples", 2 * b.R * b.units.size, "Lower R.")
     order = np.argsort(t)
     order = order[~np.isnan(t[order])]
-    absent, ordered = (
-        np.concatenate([block == 0 for block in b.run.frequencies()])[order].T,
-        t[order],
-    )
+    absent = np.concatenate([block == 0 for block in b.run.frequencies()])[order].T
+    ordered = t[order]
     positions = b.statistic.rows if b.units.clusters is None else None
     columns = ["mean", *map(percent, levels)]
     table = pd.DataFrame([_summary(ordered[rows], levels) for rows in absent], positions, columns)
@@ -194,7 +195,7 @@ def _standardized(values: Array) -> Array:
     return values / (finite.std(ddof=1) or 1) if len(finite) > 1 else values
 
 
-def _gaps(t: Array, means: pd.Series) -> list[str]:
+def _notes(t: Array, means: pd.Series) -> list[str]:
     notes = []
     if lost := int(np.isnan(t).sum()):
         notes += [f"Left out {plural(lost, 'replicate')} without a value."]

@@ -65,15 +65,15 @@ class Replicates(Reported):
     @property
     def bias(self) -> Array:
         with np.errstate(invalid="ignore"):
-            return self._spreads[0] - self.t0
+            return self._moments[0] - self.t0
 
     @property
     def se(self) -> Array:
-        return self._spreads[1]
+        return self._moments[1]
 
     @property
     def mc_error(self) -> Array:
-        return self._spreads[2] * self.scheme.replicates_per_draw**0.5
+        return self._moments[2] * self.scheme.replicates_per_draw**0.5
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -81,8 +81,8 @@ class Replicates(Reported):
         return pd.DataFrame(finite, columns=self.names).cov()
 
     @property
-    def _spreads(self) -> Array:
-        return np.array([spread(t) for t in self.t.T]).T
+    def _moments(self) -> Array:
+        return np.array([moments_of(t) for t in self.t.T]).T
 
     @property
     def failed(self) -> int:
@@ -145,7 +145,7 @@ class Replicates(Reported):
         return counted_p_values(term.t0, term.t)
 
 
-def spread(t: Array) -> tuple[float, float, float]:
+def moments_of(t: Array) -> tuple[float, float, float]:
     """The mean, the standard deviation, and its Monte Carlo error by the delta method."""
     t = t[~np.isnan(t)]
     if not len(t) or np.isinf(t).any():
@@ -179,7 +179,7 @@ def _fit_notes(statistic: Statistic, values: Values) -> list[str]:
     endings = _ENDINGS if statistic.is_model else _ENDINGS | {Status.SEPARATED: "are separated"}
     counts = {what: np.count_nonzero(values.status == status) for status, what in endings.items()}
     shares = [f"{_share(int(n), len(values.t))} {what}." for what, n in counts.items() if n]
-    return shares + _counted(values.notes)
+    return shares + _counted_notes(values.notes)
 
 
 def _undefined(statistic: Statistic) -> Array:
@@ -204,7 +204,7 @@ def _terms(statistic: Statistic, flags: Array) -> str:
     return first_few([statistic.names[j] for j in np.flatnonzero(flags)])
 
 
-def _counted(notes: list[str]) -> list[str]:
+def _counted_notes(notes: list[str]) -> list[str]:
     """The notes of a function's fits, counted. Those that differ in numbers are of one kind."""
     kinds = {note: re.sub(r"\d[\d,]*|(?<=estimate of ).*|s\b", "", note) for note in set(notes)}
     examples = {kinds[note]: note for note in reversed(notes)}

@@ -123,7 +123,7 @@ class Bootstrap(Replicates):
         >>> b.derive(lambda k: -k["year"] / k["weight"]).t0.round(1)
         array([114.2])
         """
-        return self._warned(derived(self.statistic, statistic))
+        return self._derived_with_warning(derived(self.statistic, statistic))
 
     @python_spelling
     def predict(self, newdata: Any = None, type: str = "link") -> "Bootstrap":
@@ -148,15 +148,15 @@ class Bootstrap(Replicates):
         >>> b.predict({"horsepower": [98, 150]}).t0.round(2)
         array([24.47, 16.26])
         """
-        return self._warned(NewPredictions(self.statistic, newdata, type))
+        return self._derived_with_warning(NewPredictions(self.statistic, newdata, type))
 
-    def _warned(self, statistic: Derived) -> "Bootstrap":
+    def _derived_with_warning(self, statistic: Derived) -> "Bootstrap":
         """The derived result. The user has already been warned of this one's notes."""
-        result = self._with(statistic)
+        result = self._derived(statistic)
         warn([note for note in result.notes if note not in self.notes])
         return result
 
-    def _with(self, statistic: Derived) -> "Bootstrap":
+    def _derived(self, statistic: Derived) -> "Bootstrap":
         run = replace(self.run, statistic=statistic, values=statistic.of_run(self.run))
         return replace(self, run=run, parent=self)
 
@@ -184,17 +184,17 @@ class Bootstrap(Replicates):
         while first.parent is not None:
             first.statistic.check_unchanged(self.units)
             first = first.parent
-        with keeping_finished(self._remade):
-            longer = self._remade(first.run.extended(whole("R", R)))
+        with keeping_finished(self._from_run):
+            longer = self._from_run(first.run.extended(whole("R", R)))
         warn(longer.notes)
         return longer
 
-    def _remade(self, run: Run) -> "Bootstrap":
+    def _from_run(self, run: Run) -> "Bootstrap":
         """This result, from another run of the statistic that was first bootstrapped."""
         if self.parent is None:
             return replace(self, run=run)
         assert isinstance(self.statistic, Derived)
-        return self.parent._remade(run)._with(self.statistic)
+        return self.parent._from_run(run)._derived(self.statistic)
 
     def plot(self, index: int | str = 0, *, conf: float = 0.95, ax: Any = None) -> Any:
         """Draw a histogram and a normal quantile plot of one term's replicates.

@@ -87,13 +87,13 @@ class Run:
         if scheme.estimates_first:
             definition = definition.estimate(context)
         with _stream_for(definition, scheme, source) as stream:
-            batch, blocks = _Batch.draw(
-                _for_computing(definition, scheme, source, engine), stream, 0, R
-            )
+            scheme = _fastest_scheme(definition, scheme, source, engine)
+            batch, blocks = _Batch.draw(scheme, stream, 0, R)
             statistic = definition.estimate(context)
             _check_size(R, len(statistic.t0))
-            none = Values(np.empty((0, len(statistic.t0))))
-            return cls(statistic, (), none, source, engine, skips_errors)._with(batch, blocks)
+            no_values = Values(np.empty((0, len(statistic.t0))))
+            empty = cls(statistic, (), no_values, source, engine, skips_errors)
+            return empty._with_batch(batch, blocks)
 
     def extended(self, R: int) -> "Run":
         """This run with `R` more replicates."""
@@ -101,18 +101,20 @@ class Run:
         statistic.check_unchanged(self.scheme.units)
         _check_size(done + R, len(statistic.t0))
         with _stream_for(statistic, self.scheme, self.source) as stream:
-            scheme = _for_computing(statistic, self.scheme, self.source, self.engine)
-            return self._with(*_Batch.draw(scheme, stream, done, R))
+            scheme = _fastest_scheme(statistic, self.scheme, self.source, self.engine)
+            return self._with_batch(*_Batch.draw(scheme, stream, done, R))
 
-    def _with(self, batch: "_Batch", blocks: "_Blocks") -> "Run":
+    def _with_batch(self, batch: "_Batch", blocks: "_Blocks") -> "Run":
         """This run with a new batch. An error carries the run up to the replicate that it ended."""
-        task, done = _Task.of(batch, self.statistic, self.source, self.skips_errors), list[Values]()
+        task = _Task.of(batch, self.statistic, self.source, self.skips_errors)
+        done: list[Values] = []
         try:
             return self._joined(batch, _compute(task, blocks, self.engine, done))
         except BaseException as error:
             end = batch.first + sum(len(part.t) for part in done)
             first, last_part = vars(error).pop(UNFINISHED, (None, None))
-            done += [last_part] if first == end and len(last_part.t) else []
+            if first == end and len(last_part.t):
+                done.append(last_part)
             if done:
                 values = Values.join(done)
                 vars(error)[_FINISHED] = self._joined(replace(batch, kept=len(values.t)), values)
@@ -212,7 +214,9 @@ def _check_size(R: int, terms: int) -> None:
     must_fit(f"R={R:,} replicates of {plural(terms, 'value')}", 8 * R * terms, "Lower R.")
 
 
-def _for_computing(statistic: Definition, scheme: Scheme, source: Source, engine: Engine) -> Scheme:
+def _fastest_scheme(
+    statistic: Definition, scheme: Scheme, source: Source, engine: Engine
+) -> Scheme:
     return scheme.as_frequencies(source, engine) if statistic.is_batched else scheme
 
 
@@ -223,8 +227,10 @@ def _stream_for(
 
     The user's code may wait for threads that draw, so it always runs with the stream free.
     """
-    is_ours = statistic.is_batched and not scheme.runs_callers_code
-    return source.reserved() if scheme.draws_as_it_goes and is_ours else nullcontext(source)
+    has_no_user_code = statistic.is_batched and not scheme.runs_callers_code
+    return (
+        source.reserved() if scheme.draws_as_it_goes and has_no_user_code else nullcontext(source)
+    )
 
 
 # Drawing
@@ -275,10 +281,12 @@ class _Batch:
             if not source.follows_r:
                 return batch, batch.replay
             if scheme.draws_as_it_goes:
-                return batch, lambda size: batch._cut(batch._as_it_goes(source, size), size)
+                return batch, lambda size: batch._in_blocks(
+                    batch._drawn_in_turn(source, size), size
+                )
             # Drawing the first part moves the stream past the whole array.
             ready = [scheme.draw(stream, R, slice(batch._part_size))]
-            return batch, lambda size: batch._cut(batch._array_in_parts(ready), size)
+            return batch, lambda size: batch._in_blocks(batch._array_in_parts(ready), size)
 
     def replay(self, size: int) -> Iterator[_Block]:
         """The blocks again, with no effect on R's stream."""
@@ -293,8 +301,8 @@ class _Batch:
         if not self.start.follows_r:
             return self._numpy_blocks(size)
         if self.scheme.draws_as_it_goes:
-            return self._cut(self._as_it_went(size), size)
-        return self._cut(self._array_in_parts([]), size)
+            return self._in_blocks(self._replayed_in_turn(size), size)
+        return self._in_blocks(self._array_in_parts([]), size)
 
     def draws(self, block: _Block, latest: dict[int, Array]) -> Array:
         """A block's draws. Under NumPy they are its share of each chunk that it overlaps.
@@ -326,12 +334,12 @@ class _Batch:
     def _numpy_blocks(self, size: int) -> Iterator[_Block]:
         chunks = self.scheme.dependent_chunks(self.start.substream(_SCHEME, self.first), self.R)
         if chunks is not None:
-            return self._cut(chunks, size)
+            return self._in_blocks(chunks, size)
         chunk, end = self.scheme.chunk, self.first + self.R
         size = size if size < chunk else size // chunk * chunk
         return (_Block(first, min(size, end - first)) for first in range(self.first, end, size))
 
-    def _cut(self, parts: Iterator[Array], size: int) -> Iterator[_Block]:
+    def _in_blocks(self, parts: Iterator[Array], size: int) -> Iterator[_Block]:
         first = self.first
         for part in parts:
             for start in range(0, len(part), size):
@@ -363,7 +371,7 @@ class _Batch:
             )
         return rows
 
-    def _as_it_goes(self, source: Source, size: int) -> Iterator[Array]:
+    def _drawn_in_turn(self, source: Source, size: int) -> Iterator[Array]:
         mark = self.start.mark()
         for done in range(0, self.R, size):
             with source.reserved() as stream:
@@ -373,7 +381,7 @@ class _Batch:
                 mark = stream.mark()
             yield drawn
 
-    def _as_it_went(self, size: int) -> Iterator[Array]:
+    def _replayed_in_turn(self, size: int) -> Iterator[Array]:
         stream = self.start.bookmark()
         for start, stop in pairwise(sorted({*range(0, self.R, size), *self.resumed, self.R})):
             stream = self.resumed[start].bookmark() if start in self.resumed else stream

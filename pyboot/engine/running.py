@@ -31,9 +31,8 @@ class Engine:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.n_jobs is not None and (
-            not isinstance(self.n_jobs, numbers.Integral) or not self.n_jobs
-        ):
+        is_count = isinstance(self.n_jobs, numbers.Integral) and self.n_jobs != 0
+        if not (is_count or self.n_jobs is None):
             raise ValueError(
                 f"n_jobs must be a number of workers, or -1 for all cores, not {show(self.n_jobs)}."
             )
@@ -59,15 +58,16 @@ class Engine:
         """
         blocks, done = iter(blocks), [] if done is None else done
         first = next(blocks)
-        alone, blocks = len(first) >= total, itertools.chain([first], blocks)
-        if not alone and self.uses_workers(threads):
+        is_one_block, blocks = len(first) >= total, itertools.chain([first], blocks)
+        if not is_one_block and self._uses_workers(threads):
             with self.bar(total) as bar:
                 rest = in_workers(task, blocks, self.n_jobs, bar.advance, threads, done)
                 return in_threads(task, rest, 1, bar.advance, done)
         if not threads:
             return self.serial(task, blocks, total, done)
+        count = 1 if is_one_block else self._threads()
         with one_blas_thread(), self.bar(total) as bar:
-            return in_threads(task, blocks, 1 if alone else self._threads(), bar.advance, done)
+            return in_threads(task, blocks, count, bar.advance, done)
 
     def serial(
         self, task: Callable[[B], T], blocks: Iterable[B], total: int, done: list[T] | None = None
@@ -80,7 +80,7 @@ class Engine:
         """A context whose `advance` shows the progress of `total` steps."""
         return ProgressBar(total, self.progress)
 
-    def uses_workers(self, threads: bool) -> bool:
+    def _uses_workers(self, threads: bool) -> bool:
         """Whether `run` would send blocks to joblib's or Dask's workers."""
         import joblib
 

@@ -48,7 +48,10 @@ def in_threads(
     advance: Callable[[int], None],
     done: list[T],
 ) -> list[T]:
-    """Add the task's results to `done` in order, from this thread and `count - 1` helpers."""
+    """Run the task in this thread and `count - 1` helpers, and add its results to `done` in order.
+
+    After an error, those up to the first unfinished block are added.
+    """
     results: dict[int, T] = {}
     numbered, lock, stop = enumerate(blocks), threading.Lock(), threading.Event()
 
@@ -78,7 +81,7 @@ def in_threads(
                 future.result()
         finally:
             stop.set()
-            done += map(results.__getitem__, takewhile(results.__contains__, range(len(results))))
+            done += [results[i] for i in takewhile(lambda i: i in results, range(len(results)))]
     return done
 
 
@@ -153,6 +156,7 @@ class _Buffer:
 
 
 _blas_lock = threading.Lock()
+# An entry for each open `one_blas_thread`. The first is the limit, which the last to close lifts.
 _blas_users: list[Any] = []
 
 

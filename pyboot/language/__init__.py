@@ -1,16 +1,10 @@
 """R's syntax: the parser, the caller's variables, and the registry of functions."""
 
 from pyboot.language.bases import RegressionSpline
-from pyboot.language.caller import called_from, caller_namespace, variables_for
+from pyboot.language.caller import called_from, caller_namespace, outer_values, variables_for
 from pyboot.language.evaluator import Evaluator, Memory, Opaque, Stateful, within
 from pyboot.language.factors import R_CONTRASTS, interval_labels
-from pyboot.language.registry import (
-    FUNCTIONS,
-    RFunction,
-    RowWise,
-    Summary,
-    argument_name,
-)
+from pyboot.language.registry import FUNCTIONS, RFunction, RowWise, Summary, argument_name
 from pyboot.language.scope import Scope, bind, columns_and_others, look_up, resolve
 from pyboot.language.summaries import DATA_ARGUMENTS, MISSING_ARGUMENTS, OfSample
 from pyboot.language.syntax import Call, Constant, Mentions, Name, Node, mentions, name, parse, walk
@@ -48,6 +42,7 @@ __all__ = [
     "look_up",
     "mentions",
     "name",
+    "outer_values",
     "parse",
     "quantiles",
     "resolve",

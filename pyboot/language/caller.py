@@ -8,6 +8,7 @@ if the inner function is known to be that call's own (`_has_made`). Otherwise th
 """
 
 import ast
+import dis
 import gc
 import inspect
 import linecache
@@ -248,6 +249,16 @@ def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
             if variables.setdefault(name, value := namespace[name]) is not value:
                 variables[name] = Lost("the enclosing code")
     return found
+
+
+def outer_values(function: Any, keywords: Mapping[str, Any]) -> Iterator[Any]:
+    """The values of a function's keywords, and of the outer variables that its own code names."""
+    yield from keywords.values()
+    if isinstance(function, FunctionType):
+        scope = function.__globals__
+        loads = (i.argval for i in dis.get_instructions(function) if i.opname == "LOAD_GLOBAL")
+        yield from (scope[name] for name in loads if name in scope)
+        yield from _closure(function).values()
 
 
 def _reached(values: Iterable[Any]) -> Iterator[Any]:

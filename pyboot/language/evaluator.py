@@ -52,6 +52,14 @@ class Opaque(Transform):
     columns: dict[str, Value]
     value: Value
 
+    @classmethod
+    def on(cls, scope: Scope, used: list[str], value: Value) -> "Opaque":
+        return cls({key: scope.columns[key] for key in used}, value)
+
+    @property
+    def rows(self) -> int:
+        return len(np.asarray(cells(self.value)))
+
     def has_rows_of(self, scope: Scope) -> bool:
         pairs = ((old, scope.columns[key]) for key, old in self.columns.items())
         return all(type(old) is type(new) and same(old, new) for old, new in pairs)
@@ -70,7 +78,7 @@ class Evaluator:
         return within(node, lambda: self(node))
 
     def study(self, node: Call) -> None:
-        """Let a call learn, without the cost of its value where that can be spared."""
+        """Fit a call's transform, without computing its value unless that is how it learns."""
         if isinstance(function := self.scope.r_function(node), Learned):
             within(node, lambda: self.fit(node, function, self.arguments(node)))
         else:
@@ -103,20 +111,16 @@ class Evaluator:
         """Rows with a missing value are dropped from the model, so they are always skipped."""
         given = self.matched(node, function)
         if function.may_skip_missing:
-            data = {
-                name: np.atleast_1d(numeric(given[name]))
-                for name in DATA_ARGUMENTS
-                if name in given
-            }
+            data = {k: np.atleast_1d(numeric(given[k])) for k in DATA_ARGUMENTS if k in given}
             complete = ~np.any(list(map(np.isnan, data.values())), axis=0)
-            # As one replicate's own row, the sample prepares nothing for reuse.
+            # With an axis of replicates, the `Sample` spends no time on preparing for more.
             given |= {name: known(values[complete])[None] for name, values in data.items()}
         values = function.unweighted(given)[0]
         self.memory[node.text] = Remembered(value := values.squeeze())
         return value
 
     def sample_wise(self, node: Call, function: SampleWise) -> Value:
-        """Such values mean nothing beside those of other rows, so only the first rows get any."""
+        """Such values, like ranks, cannot be compared between samples, so new rows are refused."""
         fitted = self.memory.get(node.text)
         if isinstance(fitted, Opaque):
             if not fitted.has_rows_of(self.scope):
@@ -124,7 +128,7 @@ class Evaluator:
             return fitted.value
         value = function.unweighted(self.matched(node, function))[0]
         if used := self.scope.used_by([node]):
-            self.memory[node.text] = Opaque({key: self.scope.columns[key] for key in used}, value)
+            self.memory[node.text] = Opaque.on(self.scope, used, value)
         return value
 
     def matched(self, node: Call, function: OfSample) -> dict[str, Value]:
@@ -179,7 +183,7 @@ class Evaluator:
         if node.text in self.memory or not used or function is subscript or is_row_by_row(function):
             return value
         if self.is_column(value):
-            self.memory[node.text] = Opaque({key: self.scope.columns[key] for key in used}, value)
+            self.memory[node.text] = Opaque.on(self.scope, used, value)
         elif cells(value) is not None or isinstance(value, int | float | str):
             self.memory[node.text] = Remembered(value)
         return value
@@ -188,7 +192,7 @@ class Evaluator:
         """The call's value for these rows, provided that the training rows' values stay."""
         if fitted.has_rows_of(self.scope):
             return fitted.value
-        training = np.arange(len(np.asarray(cells(fitted.value))))
+        training = np.arange(fitted.rows)
         new = len(training) + np.arange(len(self.scope.index))
         columns = {key: joined(old, self.scope.columns[key]) for key, old in fitted.columns.items()}
         both = Scope(columns, self.scope.variables, pd.RangeIndex(len(training) + len(new)))
@@ -206,8 +210,7 @@ class Evaluator:
         """Refuse an opaque call if these rows, repeats and all, get other values on their own."""
         fitted = self.memory[node.text]
         assert isinstance(fitted, Opaque)
-        size = len(np.asarray(cells(fitted.value)))
-        scope = Scope(fitted.columns, self.scope.variables, pd.RangeIndex(size)).take(rows)
+        scope = Scope(fitted.columns, self.scope.variables, pd.RangeIndex(fitted.rows)).take(rows)
         value = within(node, lambda: _Unchecked(scope, self.memory).column(node))
         if not same(value, take(fitted.value, rows)):
             raise mixes_rows(node.text)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy  # which loads each of its modules on first use
 
 from pyboot.checks import Array, must_fit, nearest, show, whole
 from pyboot.data import (
@@ -52,12 +53,7 @@ def _arithmetic(function: _Binary, sign: float = 1) -> Callable[..., Array]:
 
 
 def _special(name: str) -> Callable[[Value], Array]:
-    def function(x: Value) -> Array:
-        import scipy.special
-
-        return getattr(scipy.special, name)(numeric(x))
-
-    return function
+    return lambda x: getattr(scipy.special, name)(numeric(x))
 
 
 def _power(base: Array, exponent: Array) -> Array:
@@ -142,7 +138,7 @@ SMOOTH: dict[str, Callable[..., Value]] = {
     "^": _arithmetic(_power),
     "atan2": _arithmetic(np.arctan2),
     "log": log,
-    "factorial": lambda x: _special("gamma")(numeric(x) + 1),
+    "factorial": lambda x: scipy.special.gamma(numeric(x) + 1),
     "c": combine,
 }
 

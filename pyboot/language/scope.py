@@ -14,14 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.checks import Array, nearest, show
-from pyboot.data import (
-    Table,
-    Value,
-    from_foreign,
-    from_python,
-    same,
-    take,
-)
+from pyboot.data import Table, Value, from_foreign, from_python, same, take
 from pyboot.engine import Portable
 from pyboot.language.caller import Lost, Namespace, caller_namespace, is_users
 from pyboot.language.factors import PatsyContrast, contrast_of

@@ -16,6 +16,10 @@ import numpy as np
 NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _SPELLED = {True: "TRUE", False: "FALSE", None: "NULL"}
 _UNSPACED = {"^", "/", ":", "%%", "%/%"}
+# Enough for the formulas of one script, which a statistic may parse in every replicate.
+_CACHED_TREES = 512
+# A double holds every whole number of this many digits. R prints as many.
+_EXACT_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,9 @@ def constant(value: Any) -> Constant:
         return Constant(json.dumps(value, ensure_ascii=False), value)
     if value is None or isinstance(value, bool):
         return Constant(_SPELLED[value], value)
-    fixed = np.format_float_positional(value, 15, fractional=False, trim="-")
-    return Constant(min(fixed, np.format_float_scientific(value, 14, trim="-"), key=len), value)
+    fixed = np.format_float_positional(value, _EXACT_DIGITS, fractional=False, trim="-")
+    scientific = np.format_float_scientific(value, _EXACT_DIGITS - 1, trim="-")
+    return Constant(min(fixed, scientific, key=len), value)
 
 
 def call(
@@ -88,7 +93,7 @@ def walk(node: Node) -> Iterator[Node]:
     yield node
 
 
-@lru_cache(maxsize=512)
+@lru_cache(_CACHED_TREES)
 def mentions(nodes: tuple[Node, ...]) -> Mentions:
     found: dict[tuple[str, bool], None] = {}
     for node in (inner for outer in nodes for inner in walk(outer)):
@@ -104,6 +109,8 @@ def mentions(nodes: tuple[Node, ...]) -> Mentions:
 # Trees are walked by recursion, and each node holds its own text.
 MAX_DEPTH = 50
 MAX_LENGTH = 100_000
+# An error quotes this many characters before and after its place, which fit on one line.
+_QUOTED_BEFORE, _QUOTED_AFTER = 60, 30
 
 _TOKEN = re.compile(
     rf"""(?P<space>\s+|\#.*)
@@ -144,7 +151,7 @@ class _Token(NamedTuple):
     start: int
 
 
-@lru_cache(maxsize=512)
+@lru_cache(_CACHED_TREES)
 def parse(source: str) -> Node:
     """The syntax tree of a formula or an expression."""
     if len(source) > MAX_LENGTH:
@@ -182,8 +189,8 @@ class _Parser:
 
     def fail(self, problem: str) -> NoReturn:
         at = self.peek().start
-        start = max(at - 60, 0)
-        excerpt = re.sub(r"\s", " ", self.source[start : at + 30])
+        start = max(at - _QUOTED_BEFORE, 0)
+        excerpt = re.sub(r"\s", " ", self.source[start : at + _QUOTED_AFTER])
         raise ValueError(f"Cannot read this: {problem}\n    {excerpt}\n    {' ' * (at - start)}^")
 
     def limit(self, depth: int) -> None:
@@ -308,7 +315,8 @@ def _joined(nodes: list[Node]) -> str:
 def _leaf(token: _Token) -> Node:
     if token.kind == "number":
         digits = token.text.rstrip("L").replace("_", "")
-        return constant(int(digits) if digits.isdigit() and len(digits) < 16 else float(digits))
+        is_whole = digits.isdigit() and len(digits) <= _EXACT_DIGITS
+        return constant(int(digits) if is_whole else float(digits))
     if token.kind == "string":
         return constant(_ESCAPE.sub(_unescape, token.text[1:-1]))
     if token.text in _WORDS:

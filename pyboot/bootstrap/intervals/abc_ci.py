@@ -12,9 +12,9 @@ from pyboot.bootstrap.influence import (
     ACCURACY,
     UNSTABLE,
     derivatives,
-    estimated,
     is_constant,
     moves_along,
+    statistic_on,
 )
 from pyboot.bootstrap.intervals.boot_ci import Interval, Intervals
 from pyboot.bootstrap.statistics.base import Context, Statistic
@@ -88,30 +88,33 @@ def abc_ci(
     array([1.183, 1.321])
     """
     levels = levels_of(conf, alternative)
-    compiled, context = estimated(abc_ci, data, statistic, kwargs, _stype, strata, cluster, family)
-    if not compiled.is_smooth:
+    on_data, context = statistic_on(
+        abc_ci, data, statistic, kwargs, _stype, strata, cluster, family
+    )
+    if not on_data.is_smooth:
         raise ValueError(_NEEDS_WEIGHTS if callable(statistic) else _NEEDS_SMOOTHNESS)
-    terms, rows = positions_of("index", index, compiled.names), []
-    varying = [j for j in np.flatnonzero(~is_constant(compiled, context)).tolist() if j in terms]
-    found, errors = derivatives(compiled, context, Engine(), np.array(varying, int), order=2)
+    terms, rows = positions_of("index", index, on_data.names), []
+    varying = [j for j in np.flatnonzero(~is_constant(on_data, context)).tolist() if j in terms]
+    found, errors = derivatives(on_data, context, Engine(), np.array(varying, int), order=2)
     if (errors > ACCURACY).any():
-        raise _unstable(compiled, varying[errors.argmax()])
-    limits = _limits(compiled, context, varying, found) if varying else {}
+        raise _unstable(on_data, varying[errors.argmax()])
+    limits = _limits(on_data, context, varying, found) if varying else {}
     for j in terms:
-        t0 = float(compiled.t0[j])
+        t0 = float(on_data.t0[j])
         limit = limits.get(j, lambda _: 0.0) if np.isfinite(t0) else lambda _: np.nan
         for level, *tails in levels:
             lower, upper = (t0 + _or_open(limit, tail) for tail in tails)
-            rows.append(Interval(compiled.names[j], "abc", level, t0, lower, upper))
-    notes = (*compiled.notes, *_failures(rows))
+            rows.append(Interval(on_data.names[j], "abc", level, t0, lower, upper))
+    notes = (*on_data.notes, *_failures(rows))
     warn(notes)
-    about = f"{compiled.description}\nData: {context.units}"
+    about = f"{on_data.description}\nData: {context.units}"
     return Intervals("APPROXIMATE BOOTSTRAP CONFIDENCE INTERVALS", about, tuple(rows), notes)
 
 
 def _stype(possible: list[str]) -> str:
-    """A function gets weights, as documented. Unless it acts as one of positions: pandas
-    would round the weights down to position 0, and give an interval of no width.
+    """A function gets weights, unless it treats its second argument as positions alone.
+
+    pandas would then round the weights down to position 0, and give an interval of no width.
     """
     return "i" if possible == ["i"] else "w"
 

@@ -37,8 +37,8 @@ class Acceleration(NamedTuple):
 def acceleration_of(b: Replicates, term: Term, method: str, L: Any) -> Acceleration:
     """From the caller's `L`, or else from the influence values that `method` finds."""
     as_in_r = b.run.source.follows_r and b.units.clusters is None
-    is_rs_default = as_in_r and method == "auto"
-    if L is None and is_rs_default and term.position == 0:
+    uses_r_default = as_in_r and method == "auto"
+    if L is None and uses_r_default and term.position == 0:
         L = b.scheme.known_influence
     if L is not None:
         given = influence.given_influence(L, b.units)
@@ -46,7 +46,7 @@ def acceleration_of(b: Replicates, term: Term, method: str, L: Any) -> Accelerat
     if term.position is None:
         values = influence.of_result(b, "reg", term.t)
         return from_values(values, b.units, as_in_r, influence.METHODS["reg"])[0]
-    if is_rs_default:
+    if uses_r_default:
         method = influence.usual_method(b, term.t)
     return b.run.remembered(method, lambda: _of_all_terms(b, method, as_in_r))[term.position]
 

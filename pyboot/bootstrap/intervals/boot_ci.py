@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyboot.bootstrap.arguments import Level, levels_of, listed
+from pyboot.bootstrap.arguments import Level, levels_of, one_or_more
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals.terms import Mapper, Scale
 from pyboot.bootstrap.result import Bootstrap
@@ -204,7 +204,7 @@ def boot_ci(
     options = IntervalOptions(
         b, index, t0, t, Scale(h, hdot, hinv), var_index, var_t0, var_t, L, influence, ties
     )
-    kinds, declined = _kinds(options, listed("type", type))
+    kinds, declined = _kinds(options, one_or_more("type", type))
     rows = tuple(_intervals(options, kinds, levels))
     warn(notes := options.new_notes())
     about = facts(options.facts(kinds) | {"Monte Carlo error of a limit": _precision(rows)})

@@ -21,7 +21,7 @@ RANK_ROUNDING = 1e-9
 # do, plus this share of the replicates' spread, which allows for a statistic that cancels.
 _TIED_ULPS, _TIED_SHARE = 8, 1e-9
 # The quantiles of t and of the normal are both 0 at one half, so their ratio is taken here.
-_BESIDE_HALF = 0.499
+_NEAR_HALF = 0.499
 # The finest relative tolerance that SciPy's bisection takes.
 _FULL_PRECISION = 4 * float(np.finfo(float).eps)
 
@@ -199,7 +199,7 @@ class _Widened(Limits):
     degrees_of_freedom: float
 
     def _factor(self, level: float) -> float:
-        tail = min(level, 1 - level, _BESIDE_HALF)
+        tail = min(level, 1 - level, _NEAR_HALF)
         return float(scipy.special.stdtrit(self.degrees_of_freedom, tail)) / _z(tail)
 
     @property

@@ -65,9 +65,8 @@ def coefficient_p_values(
 
 def _counted_by_size(observed: float, permuted: Array) -> PValues:
     """Two-sided by |t|, as unequal variances skew the permutations' t but not its size."""
-    found = counted_p_values(
-        observed, np.where(abs(permuted - observed) < _TIE, observed, permuted)
-    )
+    with_ties = np.where(abs(permuted - observed) < _TIE, observed, permuted)
+    found = counted_p_values(observed, with_ties)
     if np.isnan(found.two_sided):
         return found
     beyond = abs(permuted[~np.isnan(permuted)]) > abs(observed) - _TIE

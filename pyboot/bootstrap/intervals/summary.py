@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyboot.bootstrap.intervals.options import TYPES, IntervalOptions
 from pyboot.bootstrap.intervals.terms import Term
-from pyboot.bootstrap.replicates import spread
+from pyboot.bootstrap.replicates import moments_of
 from pyboot.checks import warn
 from pyboot.display import Part, Reported, facts, first_few, number, numbers, percent
 
@@ -81,4 +81,4 @@ def _uncertainty(options: IntervalOptions, kind: str, term: Term, conf: float) -
         return [np.nan] * 3
     limits = options.limits(kind, term)
     ends = [term.limit_and_error(limits, (1 + side * conf) / 2)[0] for side in (-1, 1)]
-    return [spread(term.scale.back(term.t))[1], *ends]
+    return [moments_of(term.scale.back(term.t))[1], *ends]

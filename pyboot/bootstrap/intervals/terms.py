@@ -39,7 +39,7 @@ _PATH = np.array([0, 0.25, 0.5, 0.75, 1 - 1e-6, 1])
 # A monotone function may step back by its rounding: a share of its value, and of its range.
 _ROUNDING, _SHARE_OF_RANGE = 1e-14, 1e-9
 # In standard errors, near enough to an estimate that a function has not turned.
-_BESIDE = 1e-3
+_SMALL_STEP = 1e-3
 
 _CONSTANT = (
     "The replicates are constant, so there is no p-value, and an interval has no width. Usually "
@@ -153,13 +153,13 @@ class Term:
         elif not tied and below in (0, len(ordered)):
             self.remark(_OUTSIDE)
         else:
-            if self._closed_side:
+            if self._empty_side:
                 self.remark(_AT_THE_EDGE)
             return True
         return False
 
     @property
-    def _closed_side(self) -> int:
+    def _empty_side(self) -> int:
         """1 if no replicate is above the estimate, -1 if none is below it, and otherwise 0."""
         below, tied = split_at(self._working_sorted, self.working_t0)
         return (below + tied == len(self._working_sorted)) - (below == 0)
@@ -263,7 +263,7 @@ class Term:
 
         if not self.check_replicates() or np.isnan(limit(0.5)):
             return PValues()
-        side = -self._closed_side if self._hinv_reverses else self._closed_side
+        side = -self._empty_side if self._hinv_reverses else self._empty_side
         if side * (null - self.estimate) > 0:
             return PValues()
         # A limit that ties with the null reaches it, whichever way it was rounded.
@@ -312,7 +312,7 @@ class WithoutReplicates(Term):
 
     def __init__(self, name: str, t0: float, variance: float, scale: Scale) -> None:
         # A value on each side shows whether `h` and `hinv` rise or fall.
-        beside = t0 + _BESIDE * math.sqrt(variance) * np.array([-1, 1])
+        beside = t0 + _SMALL_STEP * math.sqrt(variance) * np.array([-1, 1])
         super().__init__(name, t0, beside, None, scale)
 
     def check_replicates(self) -> bool:

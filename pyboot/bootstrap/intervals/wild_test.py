@@ -118,8 +118,8 @@ class WildTest:
         if reason := self._obstacle(direction):
             term.remark(reason)
             return None
-        if doubt := self._doubt(direction):
-            term.remark(doubt)
+        if caution := self._caution(direction):
+            term.remark(caution)
         se, table = self._replicates(direction)
         return _CoefficientTest(term, length * se, table, self._is_enumerated)
 
@@ -133,7 +133,7 @@ class WildTest:
             )
         return "The fit is exact, so there is no wild test" if self._is_exact else ""
 
-    def _doubt(self, direction: Array) -> str:
+    def _caution(self, direction: Array) -> str:
         """Each cluster's share of the information on a coefficient is its partial leverage."""
         clusters = self._clusters
         count = len(clusters.ids)
@@ -197,9 +197,9 @@ def _stacks_by_size(
 class _Clusters(NamedTuple):
     """The clusters that have residuals, with their rows one cluster after another.
 
-    `basis` and `residuals` are weighted. `jackknifed` is the basis
-    with each cluster's rows multiplied by the inverse of their block of I - H. `absorbed` has the
-    directions in the basis that one cluster alone determines, such as its fixed effect.
+    `basis` and `residuals` are weighted. `jackknifed` is the basis with each cluster's rows
+    multiplied by the inverse of their block of I - H. `absorbed` has the directions in the basis
+    that one cluster alone determines, such as its fixed effect.
     """
 
     ids: Array
@@ -236,7 +236,7 @@ class _Clusters(NamedTuple):
 
 
 def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) -> _Clusters:
-    """The same where a factor is absorbed, without a cluster's block of I - H ever being made.
+    """The clusters of a model with an absorbed factor. No block of I - H is ever made.
 
     The block is A - WW', where A is the levels' part and W has the few other basis vectors. So it
     is inverted as S (I - VV')⁻¹ S, where S is the inverse root of A, and V = SW.
@@ -252,10 +252,10 @@ def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) 
     cells, cluster_of = cells_of(clusters, solver.indicators.codes)
     shares = np.bincount(cells, of_level**2)
     unit = of_level / np.sqrt(np.where(shares > 0, shares, 1))[cells]
-    root = _Stretch(sparse.csr_array((unit, (cells, np.arange(len(cells))))), 1 - shares, -0.5)
+    root = _MatrixPower(sparse.csr_array((unit, (cells, np.arange(len(cells))))), 1 - shares, -0.5)
     stacks = list(members_by_size(clusters, np.flatnonzero(roots)))
     owners, vectors, singular = singular_vectors(root @ basis[:, :rank].toarray(), stacks)
-    middle = _Stretch(vectors, 1 - singular**2, -1)
+    middle = _MatrixPower(vectors, 1 - singular**2, -1)
     absorbed = sparse.vstack([root.absorbed, (root @ middle.absorbed.T).T])
     owners = np.append(cluster_of[root.is_absorbed], owners[middle.is_absorbed])
     counts = np.bincount(owners, minlength=clusters.max() + 1)
@@ -272,7 +272,7 @@ def _sparse_clusters(solver: AbsorbedSolver, residuals: Array, clusters: Array) 
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _MatrixPower:
     """A `power` of the matrix that has these eigenvalues and sparse eigenvectors, and otherwise 1.
 
     As in a pseudo-inverse, an eigenvalue of 0 stays 0.
@@ -302,8 +302,8 @@ class _Jackknifed(NamedTuple):
     """The `jackknifed` of sparse clusters, which is only ever multiplied by a direction."""
 
     basis: Any
-    root: _Stretch
-    middle: _Stretch
+    root: _MatrixPower
+    middle: _MatrixPower
     order: Array
 
     def __matmul__(self, direction: Array) -> Array:

@@ -175,7 +175,7 @@ def fastest(statistic: Statistic, compute: Callable[[Statistic], T]) -> tuple[T,
     return compute(statistic), why
 
 
-def made(makers: Iterable[Maker], context: Context) -> Iterator[Any]:
+def datasets_of(makers: Iterable[Maker], context: Context) -> Iterator[Any]:
     """Each replicate's data set, made from that replicate's own stream."""
     for replicate, maker in enumerate(makers, context.first):
         with using(context.source_for(replicate)):

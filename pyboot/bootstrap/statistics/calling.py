@@ -150,6 +150,11 @@ def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
         ]
 
 
+def name_of(function: Callable[..., Any]) -> str:
+    """Empty for a lambda, or another callable that has no name."""
+    return getattr(function, "__name__", "").replace("<lambda>", "")
+
+
 def accepts(function: Callable[..., Any], keyword: str) -> bool:
     return any(p.name == keyword or p.kind == p.VAR_KEYWORD for p in parameters(function))
 

@@ -4,10 +4,7 @@ A cluster that is drawn twice is two clusters, so such a function must see two n
 a name as data must see it unchanged. The function is run on inputs that tell the two apart.
 """
 
-import dis
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,7 +20,13 @@ from pyboot.bootstrap.statistics.calling import (
     rows_at,
 )
 from pyboot.bootstrap.statistics.outputs import Path, labelled_parts, output_of
-from pyboot.bootstrap.statistics.readings import Trial, agree, relabelled_parts, shuffled, uneven
+from pyboot.bootstrap.statistics.trials import (
+    Trial,
+    agree,
+    fixed_resample,
+    fixed_shuffle,
+    relabelled_parts,
+)
 from pyboot.bootstrap.units import Place, Units, values_at
 from pyboot.checks import Array
 
@@ -58,17 +61,17 @@ def with_clusters(
         return replace(arguments, refusal=_OUTSIDE_THE_DATA)
     data, grouped = arguments.data, []
     places = tuple(p for p in units.places if not (p.is_level and has_default_labels(data)))
-    own = _Names(trial, arguments, replace(units, places=places))
+    own = _NameTrials(trial, arguments, replace(units, places=places))
     if places and own.are_read():
-        if own.can_be_traded():
+        if own.can_be_permuted():
             grouped.append(own.groups)
         elif not (own.can_be_nudged() or own.can_be_merged()):
             return replace(arguments, refusal=_NAMES_ARE_DATA)
-    others = (_Names(trial, arguments, groups) for groups in _nested_groups(data, units))
-    grouped += [names.groups for names in others if names.are_read() and names.can_be_traded()]
+    others = (_NameTrials(trial, arguments, groups) for groups in _nested_groups(data, units))
+    grouped += [names.groups for names in others if names.are_read() and names.can_be_permuted()]
     if not grouped:
         return arguments
-    rows = units.rows_of(shuffled(units.size)[1:])
+    rows = units.rows_of(fixed_shuffle(units.size)[1:])
     if arguments.arity == 2 and not agree(trial(data, rows), own.value(rows_at(data, rows))):
         return replace(arguments, refusal=_OUTSIDE_THE_DATA)
     return replace(arguments, clusters=tuple(grouped))
@@ -80,20 +83,8 @@ def parts_labelled_by_cluster(trial: Trial, renaming: Arguments, value: Any) -> 
         return frozenset()
     rows = rows_at(renaming.data, np.arange(len(renaming.data)))
     for groups in renaming.clusters:
-        rows = renaming.renamed(rows, groups, shuffled(groups.size)[groups.clusters])
+        rows = renaming.renamed(rows, groups, fixed_shuffle(groups.size)[groups.clusters])
     return relabelled_parts(value, trial(*renaming.of_dataset(rows)))
-
-
-def variables_read(function: Callable[..., Any], keywords: Mapping[str, Any]) -> Iterator[Any]:
-    """The values of a function's keywords, and of the outer variables that its own code names."""
-    yield from keywords.values()
-    if inspect.isfunction(function):
-        scope = function.__globals__
-        loads = (i.argval for i in dis.get_instructions(function) if i.opname == "LOAD_GLOBAL")
-        yield from (scope[name] for name in loads if name in scope)
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # a variable that is not yet set
-                yield cell.cell_contents
 
 
 def _names_clusters(value: Any, units: Units) -> bool:
@@ -125,13 +116,13 @@ def _nested_codes(values: Any, units: Units) -> Array | None:
         return None
     if codes.min() < 0 or not units.size <= len(names) < units.rows:
         return None
-    homes = np.empty(len(names), np.intp)
-    homes[codes] = np.asarray(units.clusters)
-    return codes if np.array_equal(homes[codes], np.asarray(units.clusters)) else None
+    owners = np.empty(len(names), np.intp)
+    owners[codes] = np.asarray(units.clusters)
+    return codes if np.array_equal(owners[codes], np.asarray(units.clusters)) else None
 
 
 @dataclass(frozen=True)
-class _Names:
+class _NameTrials:
     """Trials of how a function treats the names of `groups`."""
 
     trial: Trial
@@ -149,15 +140,18 @@ class _Names:
         return self.value(arguments.renamed(data, self.groups, numbers[codes[rows]]))
 
     @cached_property
-    def _own(self) -> Any:
+    def _original(self) -> Any:
         return self.value(self.arguments.data)
 
     @cached_property
     def _noise(self) -> Any:
-        rows = self.groups.rows_of(np.unique(uneven(self.groups.size)))
-        if self._own is None or (other := self.value(rows_at(self.arguments.data, rows))) is None:
+        rows = self.groups.rows_of(np.unique(fixed_resample(self.groups.size)))
+        if (
+            self._original is None
+            or (other := self.value(rows_at(self.arguments.data, rows))) is None
+        ):
             return None
-        one, other = output_of(self._own).numbers, output_of(other).numbers
+        one, other = output_of(self._original).numbers, output_of(other).numbers
         if one.shape != other.shape:
             return None
         with np.errstate(invalid="ignore"):
@@ -185,16 +179,16 @@ class _Names:
         if (without := self.value(data.iloc[:, others])) is None:
             return True
         # A function with a generator of its own does not even agree with itself.
-        return not agree(self._own, without) and agree(self._own, self.value(data))
+        return not agree(self._original, without) and agree(self._original, self.value(data))
 
-    def can_be_traded(self) -> bool:
-        """Whether groups can trade names.
+    def can_be_permuted(self) -> bool:
+        """Whether the value stays the same when the groups trade names.
 
         A maximum or a median over all groups may not show that the names matter, so they also
         trade in smaller sets, and the first group alone goes under the other names.
         """
         size = self.groups.size
-        everyone, order = np.arange(size), shuffled(size)
+        everyone, order = np.arange(size), fixed_shuffle(size)
         spread = np.linspace(0, size - 1, min(size, _NAMES_TRIED)).astype(int)
         trades = [(kept, [order]) for kept in (everyone, everyone[1:])]
         trades += [
@@ -209,11 +203,11 @@ class _Names:
         return True
 
     def can_be_nudged(self) -> bool:
-        """Whether it is all one to the function that a second draw's number differs by rounding."""
+        """Whether the value stays the same when a second draw's number differs by rounding."""
         data, groups = self.arguments.data, self.groups
         if any(values_at(data, place).dtype.kind not in "iuf" for place in groups.places):
             return False
-        rows = groups.rows_of(np.append(np.arange(groups.size), uneven(groups.size)))
+        rows = groups.rows_of(np.append(np.arange(groups.size), fixed_resample(groups.size)))
         draw = replace(self.arguments, clusters=(groups,)).draw(rows)
         draws = draw_numbers(groups, rows)
         earlier_draws = draws - draws[: len(data)][np.argsort(rows[: len(data)])][rows]
@@ -255,4 +249,4 @@ class _Names:
         everyone = np.arange(self.groups.size)
         numbers = everyone.copy()
         numbers[[one, other]] = other, one
-        return self._same(self._own, self._named(everyone, numbers))
+        return self._same(self._original, self._named(everyone, numbers))

@@ -25,11 +25,12 @@ from pyboot.blockwise import (
 )
 from pyboot.bootstrap.run import Run
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values, locate
+from pyboot.bootstrap.statistics.calling import name_of
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.expression import named_parts
 from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits, with_response
 from pyboot.bootstrap.statistics.outputs import output_of
-from pyboot.bootstrap.statistics.readings import is_close
+from pyboot.bootstrap.statistics.trials import is_close
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array, must_fit, plural, show
 from pyboot.context import changed_context
@@ -51,15 +52,10 @@ class Derived(Statistic):
 
     def __init__(self, parent: Statistic, what: str) -> None:
         self.parent, self.description = parent, f"{what}\n{parent.description}"
-        self.n, self.rows, self.stype, self.notes = (
-            parent.n,
-            parent.rows,
-            parent.stype,
-            parent.notes,
-        )
+        self.n, self.rows, self.stype = parent.n, parent.rows, parent.stype
         self.is_batched, self.takes_positions = parent.is_batched, parent.takes_positions
         self.has_closed_jackknife, self.is_smooth = parent.has_closed_jackknife, parent.is_smooth
-        self.has_estimate = parent.has_estimate
+        self.has_estimate, self.notes = parent.has_estimate, parent.notes
 
     def mapped(self, t: Array) -> Array:
         """A row of its values for each row of the parent's."""
@@ -76,10 +72,8 @@ class Derived(Statistic):
 
     def _of_values(self, values: Values) -> Values:
         """A replicate that failed stays NaN, though a comparison would make a number of it."""
-        t, has_value = (
-            np.full((len(values.t), len(self.t0)), np.nan),
-            ~np.isnan(values.t).all(axis=1),
-        )
+        t = np.full((len(values.t), len(self.t0)), np.nan)
+        has_value = ~np.isnan(values.t).all(axis=1)
         if has_value.any():
             t[has_value] = self.mapped(values.t[has_value])
         return replace(values, t=t)
@@ -121,10 +115,10 @@ class Derived(Statistic):
 
     @cached_property
     def contrasts(self) -> Array | None:
-        """Each term's slopes in the coefficients; NaN unless they hold far and near, every way."""
+        """Each term's slopes in the coefficients; NaN for a term that is not linear in them."""
         if not isinstance(root := self._root, Coefficients):
             return None
-        steps = np.nan_to_num(Fit(root.model, False, False).se.to_numpy())
+        steps = np.nan_to_num(Fit(root.model, is_glm=False, is_subset=False).se.to_numpy())
         directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, len(steps)))
         moves = np.vstack([side * size * directions for size in _DISTANCES for side in (-1, 1)])
         try:
@@ -154,7 +148,7 @@ class _OfFunction(Derived):
     """It runs by blocks if it can, and otherwise once for each replicate."""
 
     def __init__(self, parent: Statistic, function: Callable[[pd.Series], Any]) -> None:
-        name = getattr(function, "__name__", "").replace("<lambda>", "")
+        name = name_of(function)
         super().__init__(parent, f"Derived: {name or 'a function'}")
         self.function, self.variables = function, variables_for(function, ())
         self.index, self.is_batched = pd.Index(parent.names), False
@@ -275,17 +269,14 @@ class NewPredictions(Derived):
         self.model = model = parent.model
         notes = list[str]()
         with changed_context(notes=notes):
-            estimate = Fit(model, False, False).predict(newdata, type)
+            estimate = Fit(model, is_glm=False, is_subset=False).predict(newdata, type)
         self.names, self.t0 = tuple(map(str, estimate.index)), estimate.to_numpy()
-        self.notes, self.kept, self.is_mean = (
-            (*self.notes, *notes),
-            model.solution.fit.kept,
-            type != "link",
-        )
-        own = model.design.x, model.problem.shifted(np.zeros(len(model)))
-        self.x, self.offset = (
-            own if newdata is None else model.design.new_rows(Table.of_frame(newdata))
-        )
+        self.notes = (*self.notes, *notes)
+        self.kept, self.is_mean = model.solution.fit.kept, type != "link"
+        if newdata is None:
+            self.x, self.offset = model.design.x, model.problem.shifted(np.zeros(len(model)))
+        else:
+            self.x, self.offset = model.design.new_rows(Table.of_frame(newdata))
 
     def mapped(self, t: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.blockwise import BlockEvaluator, FixedParts, Resamples, calls_python, handles_missing
-from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, made
+from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, datasets_of
 from pyboot.bootstrap.statistics.calling import named_columns
 from pyboot.bootstrap.units import Place
 from pyboot.checks import Array, nearest
@@ -43,19 +43,16 @@ _SAMPLE_NAMES = ("x", "y", "z")
 
 
 class Expression(Statistic):
-    """One that calls a Python function on a column runs a replicate at a time, on its own rows."""
+    """It runs by blocks, unless it passes a column to a Python function, which needs real rows."""
 
     def __init__(self, source: str, table: Table, name: str | None = None) -> None:
         self.tree = parse(source)
         scope, self.rows, self.notes = _usable_rows(self.tree, table)
         self.n, self.parts = len(scope.index), named_parts(self.tree, name)
         self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
-        foreign = scope.used_by([node for node in walk(self.tree) if calls_python(node, scope)])
-        self.takes_positions = bool(foreign)
-        names = (
-            list(named_columns(table.data)) if foreign and not isinstance(table, Samples) else []
-        )
-        self._given_to_python = {Place(j): name for j, name in enumerate(names) if name in foreign}
+        given_to_python = scope.used_by(n for n in walk(self.tree) if calls_python(n, scope))
+        self._given_to_python = _places_of(given_to_python, table)
+        self.takes_positions = bool(given_to_python)
         self.is_batched = not self.takes_positions
         self.fixed = FixedParts(scope, is_resample=self.takes_positions)
         if isinstance(table, Samples):
@@ -128,7 +125,7 @@ class Expression(Statistic):
             )
 
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
-        sets = [self._columns_of(data) for data in made(makers, context)]
+        sets = [self._columns_of(data) for data in datasets_of(makers, context)]
         shapes = {np.asarray(cells(value)).shape for columns in sets for value in columns.values()}
         are_numbers = all(isinstance(value, np.ndarray) for value in sets[0].values())
         if len(shapes) == 1 and are_numbers and self.is_batched:
@@ -183,22 +180,24 @@ def _usable_rows(tree: Node, table: Table) -> tuple[Scope, Array | None, tuple[s
     return scope.take(rows), rows if notes else None, notes
 
 
+def _places_of(columns: list[str], table: Table) -> dict[Place, str]:
+    if not columns or isinstance(table, Samples):
+        return {}
+    return {Place(j): name for j, name in enumerate(named_columns(table.data)) if name in columns}
+
+
 def _pooled_columns(samples: Samples) -> Table:
     """Each name is a column of all the values, of which the evaluator keeps its sample's rows."""
-    if len(samples.parts) > len(_SAMPLE_NAMES) or any(
-        p.shape[1:] not in ((), (1,)) for p in samples.parts
-    ):
+    are_columns = all(part.shape[1:] in ((), (1,)) for part in samples.parts)
+    if len(samples.parts) > len(_SAMPLE_NAMES) or not are_columns:
         raise ValueError(
             "An expression takes up to three samples of one column each, as x, y and z. Pass "
             "the columns, or write a function of the samples."
         )
     columns = [pd.DataFrame(part).iloc[:, 0] for part in samples.parts]
-    values = [read(column, name) for column, name in zip(columns, _SAMPLE_NAMES, strict=False)]
+    values = list(map(read, columns, _SAMPLE_NAMES))
     if len(set(map(type, values))) > 1:
-        columns = [
-            pd.Series(as_numbers(name, value))
-            for name, value in zip(_SAMPLE_NAMES, values, strict=False)
-        ]
+        columns = list(map(pd.Series, map(as_numbers, _SAMPLE_NAMES, values)))
     pooled = pd.concat(columns, ignore_index=True)
     return Table(pd.DataFrame(dict.fromkeys(_SAMPLE_NAMES[: len(columns)], pooled)))
 

@@ -9,13 +9,12 @@ import pandas as pd
 
 from pyboot.bootstrap.statistics.base import Context, Definition
 from pyboot.bootstrap.statistics.calling import accepts, parameters
-from pyboot.bootstrap.statistics.coefficients import Coefficients
+from pyboot.bootstrap.statistics.coefficients import Coefficients, StatsmodelsParams
 from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.bootstrap.statistics.function_of_fits import FunctionOfFits
-from pyboot.bootstrap.statistics.readings import takes_positions, takes_weights
-from pyboot.bootstrap.statistics.several import FunctionOfSamples, PredictingFunction
-from pyboot.bootstrap.statistics.statsmodels_params import StatsmodelsParams
+from pyboot.bootstrap.statistics.several_arguments import FunctionOfSamples, PredictingFunction
+from pyboot.bootstrap.statistics.trials import takes_positions, takes_weights
 from pyboot.checks import one_of, show
 from pyboot.data import Samples, Table
 from pyboot.engine import one_blas_thread
@@ -23,7 +22,7 @@ from pyboot.formula import is_formula
 from pyboot.models import is_fit, model_on, needs_statsmodels, on_weighted_rows, statsmodels_model
 from pyboot.spelling import refuse_unknown
 
-# NumPy's summaries of one column, which run far faster as the expressions that they equal.
+# NumPy's summaries of one column, and the expressions that equal them and need no tracing.
 _EXPRESSIONS = [
     (np.mean, "mean(x)"),
     (np.median, "median(x)"),
@@ -66,40 +65,36 @@ def statistic_of(
     if callable(statistic):
         keywords = {**keywords, **({} if family is None else {"family": family})}
         _check_keywords(caller.__name__, own, statistic, keywords)
-        if isinstance(table, Samples):
-            return FunctionOfSamples(statistic, table, stype, keywords)
-        if predicted:
-            return PredictingFunction(statistic, table, stype, keywords, predicted)
-        source = next((text for known, text in _EXPRESSIONS if known is statistic), None)
-        if source and stype == "i" and not keywords and _is_plain_column(table.data):
-            return Expression(source, Table(np.asarray(table.data)), statistic.__name__)
-        return Function(statistic, table, stype, keywords, calendar)
-    if not (isinstance(statistic, str) or is_fit(statistic)):
-        raise TypeError(
-            "statistic must be a function, an expression, a formula or a fit, "
-            f"not {show(statistic)}."
-        )
-    if stype != "i":
-        raise ValueError(f"stype={stype!r} says what a function takes, and this statistic is none.")
-    is_model = is_fit(statistic) or is_formula(statistic)
-    if is_model and isinstance(table, Samples):
-        raise ValueError(
-            "A formula needs one frame, not a tuple of samples. Join them, and pass the column "
-            "that tells them apart as strata=."
-        )
-    if is_model and (options := keywords.keys() & {"link", "weights", "offset"}):
-        raise TypeError(
-            f"For {options.pop()}=, fit the model with glm() and pass the fit as the statistic."
-        )
-    known = _MODEL_KEYWORDS if is_model else ()
-    refuse_unknown(caller.__name__, [key for key in keywords if key not in known], own)
-    if is_model:
+        return _of_function(statistic, table, stype, keywords, calendar, predicted)
+    _check_text_or_fit(statistic, stype)
+    if is_fit(statistic) or is_formula(statistic):
+        _check_model_call(table, keywords)
+        refuse_unknown(caller.__name__, [k for k in keywords if k not in _MODEL_KEYWORDS], own)
         return _of_model(statistic, Table.of_frame(table), keywords, family, grouped)
+    refuse_unknown(caller.__name__, list(keywords), own)
     if family is not None:
         raise ValueError(
             f"family={show(family)} needs a formula, and {statistic!r} is an expression."
         )
     return Expression(statistic, table)
+
+
+def _of_function(
+    function: Any,
+    table: Table,
+    stype: str,
+    keywords: Mapping[str, Any],
+    calendar: Callable[[], pd.Index] | None,
+    predicted: int,
+) -> Definition:
+    if isinstance(table, Samples):
+        return FunctionOfSamples(function, table, stype, keywords)
+    if predicted:
+        return PredictingFunction(function, table, stype, keywords, predicted)
+    source = next((text for known, text in _EXPRESSIONS if known is function), None)
+    if source and stype == "i" and not keywords and _is_plain_column(table.data):
+        return Expression(source, Table(np.asarray(table.data)), function.__name__)
+    return Function(function, table, stype, keywords, calendar)
 
 
 def _of_model(
@@ -124,8 +119,8 @@ def possible_stypes(definition: Definition, context: Context) -> list[str] | Non
     """Which of "i" and "w" a function treats its second argument as. None if it has no such."""
     if not isinstance(definition, Function) or definition.arity != 2:
         return None
-    trial, readings = partial(definition.trial, context), {"i": takes_positions, "w": takes_weights}
-    return [stype for stype, takes in readings.items() if takes(trial, definition.data)]
+    trial, tests = partial(definition.trial, context), {"i": takes_positions, "w": takes_weights}
+    return [stype for stype, takes in tests.items() if takes(trial, definition.data)]
 
 
 def kept_rows(table: Table, statistic: Definition) -> Any:
@@ -142,6 +137,28 @@ def _check_keywords(
             f"family={show(keywords['family'])} needs a formula, or a function that takes it."
         )
     refuse_unknown(caller, [key for key in keywords if not accepts(function, key)], own + theirs)
+
+
+def _check_text_or_fit(statistic: Any, stype: str) -> None:
+    if not (isinstance(statistic, str) or is_fit(statistic)):
+        raise TypeError(
+            "statistic must be a function, an expression, a formula or a fit, "
+            f"not {show(statistic)}."
+        )
+    if stype != "i":
+        raise ValueError(f"stype={stype!r} says what a function takes, and this statistic is none.")
+
+
+def _check_model_call(table: Table, keywords: Mapping[str, Any]) -> None:
+    if isinstance(table, Samples):
+        raise ValueError(
+            "A formula needs one frame, not a tuple of samples. Join them, and pass the column "
+            "that tells them apart as strata=."
+        )
+    if options := keywords.keys() & {"link", "weights", "offset"}:
+        raise TypeError(
+            f"For {options.pop()}=, fit the model with glm() and pass the fit as the statistic."
+        )
 
 
 def _is_plain_column(data: Any) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from pyboot.blockwise import Resamples
-from pyboot.bootstrap.statistics import cluster_names, readings
+from pyboot.bootstrap.statistics import cluster_names, trials
 from pyboot.bootstrap.statistics.base import (
     UNFINISHED,
     Context,
@@ -31,6 +31,7 @@ from pyboot.bootstrap.statistics.calling import (
     add_hint,
     bound,
     has_default_labels,
+    name_of,
     scratch,
     second_parameter,
 )
@@ -41,7 +42,7 @@ from pyboot.checks import Array, show
 from pyboot.context import call_context, change_context, changed_context
 from pyboot.data import Draw, Table
 from pyboot.engine import NeedsSerial
-from pyboot.language import variables_for
+from pyboot.language import outer_values, variables_for
 from pyboot.models import Originals
 from pyboot.random import SERIAL_ONLY
 
@@ -54,7 +55,11 @@ _CONFIRMATIONS = 3
 
 
 class Function(Definition):
-    """For a time series, `calendar()` gives the row labels of a replicate."""
+    """A function of the data, and perhaps of a second argument: positions, frequencies or weights.
+
+    For a time series, `calendar()` gives the row labels of a replicate. A function of other
+    arguments comes with an `adapter`, which takes these and calls it.
+    """
 
     is_batched = False
     # The statistic that runs it by blocks.
@@ -67,8 +72,10 @@ class Function(Definition):
         stype: str,
         keywords: Mapping[str, Any],
         calendar: Callable[[], pd.Index] | None = None,
+        adapter: Callable[..., Any] | None = None,
     ) -> None:
-        self.function, self.second = bound(function, keywords), second_parameter(function, keywords)
+        called, given = (function, keywords) if adapter is None else (adapter, {})
+        self.function, self.second = bound(called, given), second_parameter(called, given)
         if stype != "i" and self.second is None:
             raise TypeError(
                 f"With stype={stype!r}, the statistic must take the data and the weights."
@@ -76,8 +83,8 @@ class Function(Definition):
         self.table, self.n, self.calendar = Table.of(table).copy(), len(table), calendar
         self.stype, self.takes_positions = stype, stype == "i"
         self.variables = variables_for(function, keywords.values())
-        self.name = getattr(function, "__name__", "").replace("<lambda>", "")
-        self.read = partial(cluster_names.variables_read, function, keywords)
+        self.name = name_of(function)
+        self._outer_values = partial(outer_values, function, keywords)
         self.has_estimate, self.outer_draw = True, call_context().draw
 
     @property
@@ -112,42 +119,46 @@ class Function(Definition):
     def estimate(self, context: Context) -> "PlainLoop":
         context = context if self.has_estimate else _off_stream(context)
         trial, mark = partial(self.trial, context), context.source.mark()
-        arguments, whole = self._arguments(trial, context.units), self.whole(context.units)
+        arguments, second = (
+            self._arguments(trial, context.units),
+            self.original_second(context.units),
+        )
         originals, notes = Originals(), list[str]()
-        with self.running(notes, originals), self.located(arguments, "the original data"):
+        with self.running(notes, originals), self.locating_errors(arguments, "the original data"):
             change_context(source=context.source_for(context.first))
-            value = self.call(arguments, whole)
+            value = self.call(arguments, second)
             if not output_of(value).numbers.size:
                 raise ValueError("The statistic returned no values")
         originals.is_recording, has_drawn = False, context.source.mark() != mark
         by_row = self.parts_by_row(context, arguments, value)
         if self.takes_positions:
-            arguments = cluster_names.with_clusters(trial, arguments, context.units, self.read())
+            outer = self._outer_values()
+            arguments = cluster_names.with_clusters(trial, arguments, context.units, outer)
             by_row |= cluster_names.parts_labelled_by_cluster(trial, arguments, value)
         output = output_of(value, by_row)._replace(by_row=by_row)
         return PlainLoop(self, arguments, output, originals, notes, has_drawn)
 
     def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
         """The parts of its `value` on the data whose index holds row labels, not names."""
-        second = (self.whole(context.units),) * (arguments.arity - 1)
-        return readings.parts_labelled_by_row(
+        second = (self.original_second(context.units),) * (arguments.arity - 1)
+        return trials.parts_labelled_by_row(
             partial(self.trial, context), arguments.data, second, value
         )
 
     def used_columns(self, context: Context) -> Any:
         """The data, less any columns of a frame without which the function gives the same."""
-        second = (self.whole(context.units),) * (self.arity - 1)
-        return readings.used_columns(partial(self.trial, context), self.data, second)
+        second = (self.original_second(context.units),) * (self.arity - 1)
+        return trials.used_columns(partial(self.trial, context), self.data, second)
 
-    def _arguments(self, trial: readings.Trial, units: Units) -> Arguments:
+    def _arguments(self, trial: trials.Trial, units: Units) -> Arguments:
         """Settle whether it gets a second argument, and what becomes of the row labels."""
         arity = self.arity
         if self.second and arity == 1:
-            arity = readings.arity_with_optional(trial, self.data, self.second.name)
+            arity = trials.arity_with_optional(trial, self.data, self.second.name)
         arguments = Arguments(self.data, arity)
         if has_default_labels(self.data):
             return arguments
-        if not readings.reads_labels(trial, arguments, (self.whole(units),) * (arity - 1)):
+        if not trials.reads_labels(trial, arguments, (self.original_second(units),) * (arity - 1)):
             return replace(arguments, data=self.data.reset_index(drop=True))
         if self.calendar is not None and arity == 2:
             raise ValueError(
@@ -156,8 +167,8 @@ class Function(Definition):
             )
         return replace(arguments, calendar=self.calendar and self.calendar())
 
-    def whole(self, units: Units) -> Array:
-        """The positions, frequencies or weights of the original data."""
+    def original_second(self, units: Units) -> Array:
+        """The second argument that stands for the original data."""
         if self.takes_positions:
             return np.arange(len(self.data))
         return self.scaled(np.ones(self.n), units)
@@ -190,7 +201,9 @@ class Function(Definition):
         return changed_context(notes=notes, variables=self.variables, original_fits=originals)
 
     @contextmanager
-    def located(self, arguments: Arguments, place: str | Callable[[], str]) -> Iterator[None]:
+    def locating_errors(
+        self, arguments: Arguments, place: str | Callable[[], str]
+    ) -> Iterator[None]:
         """Say where the function's exception happened, and what may have caused it."""
         try:
             yield
@@ -224,14 +237,13 @@ class PlainLoop(Statistic):
         self.description = f"Statistic: {definition.name or 'a function'}"
 
     def check_unchanged(self, units: Units) -> None:
-        context, whole = Context(units, SERIAL_ONLY, noun=""), [self.definition.whole(units)]
+        context = Context(units, SERIAL_ONLY, noun="")
+        original = [self.definition.original_second(units)]
+        values = (self._called_with(original, context).t[0] for _ in range(_CONFIRMATIONS))
         # A function that draws, or that differs from call to call, cannot be checked.
         with suppress(NeedsSerial):
-            values = (self._of_seconds(whole, context).t[0] for _ in range(_CONFIRMATIONS))
             now, before = next(values), self.output.numbers
-            if not readings.is_close(now, before) and all(
-                readings.is_close(now, v) for v in values
-            ):
+            if not trials.is_close(now, before) and all(trials.is_close(now, v) for v in values):
                 raise ValueError(
                     f"The statistic now gives {show(now.tolist())} on the original data, not "
                     f"{show(before.tolist())}: a variable that it uses has changed. Pass that "
@@ -250,13 +262,13 @@ class PlainLoop(Statistic):
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
         if self.takes_positions:
-            return self._of_seconds(list(map(resamples.one, range(len(resamples)))), context)
+            return self._called_with(list(map(resamples.one, range(len(resamples)))), context)
         rows = self.definition.scaled(resamples.weights.array.astype(float), context.units)
-        return self._of_seconds(list(rows), context)
+        return self._called_with(list(rows), context)
 
     def on_shuffles(self, column: str | None, orders: Array, context: Context) -> Values:
         if column is None:
-            return self._of_seconds(list(orders), context)
+            return self._called_with(list(orders), context)
         function, shuffled = self.definition.function, partial(self.arguments.shuffled, column)
         return self._values(list(orders), lambda order: function(shuffled(order)), context)
 
@@ -271,11 +283,11 @@ class PlainLoop(Statistic):
 
         return self._values(list(makers), generated, context)
 
-    def _of_seconds(self, seconds: list[Array], context: Context) -> Values:
+    def _called_with(self, second_arguments: list[Array], context: Context) -> Values:
         call = partial(self.definition.call, self.arguments)
         if context.predicted is None:
-            return self._values(seconds, call, context)
-        pairs = list(zip(seconds, context.predicted, strict=True))
+            return self._values(second_arguments, call, context)
+        pairs = list(zip(second_arguments, context.predicted, strict=True))
         return self._values(pairs, lambda pair: call(*pair), context)
 
     def _values(self, inputs: list[Any], compute: Callable[[Any], Any], context: Context) -> Values:
@@ -285,8 +297,8 @@ class PlainLoop(Statistic):
         def place() -> str:
             return f"{context.noun} {context.first + i}" if context.noun else "the original data"
 
-        definition = self.definition
-        with definition.running(notes, self.originals), definition.located(self.arguments, place):
+        running = self.definition.running(notes, self.originals)
+        with running, self.definition.locating_errors(self.arguments, place):
             for i, given in enumerate(inputs):
                 try:
                     source = context.source_for(context.first + i)
@@ -295,10 +307,8 @@ class PlainLoop(Statistic):
                     t[i] = self.output.conformed(compute(given))
                 except BaseException as error:
                     if not (context.skips_errors and isinstance(error, Exception)):
-                        vars(error)[UNFINISHED] = (
-                            context.first,
-                            Values(t[:i], None, notes, errors=errors),
-                        )
+                        finished = Values(t[:i], notes=notes, errors=errors)
+                        vars(error)[UNFINISHED] = context.first, finished
                         raise
                     errors.append(described(error))
         self.has_drawn |= mark != context.source.mark()

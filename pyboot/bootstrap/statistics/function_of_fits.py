@@ -12,14 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyboot.blockwise import BlockFit, Drawn, Resamples, Selection, Traced
-from pyboot.bootstrap.statistics.base import (
-    Context,
-    Definition,
-    Maker,
-    NeedsPlainLoop,
-    Statistic,
-    Values,
-)
+from pyboot.bootstrap.statistics.base import Context, Maker, NeedsPlainLoop, Values
 from pyboot.bootstrap.statistics.calling import Arguments
 from pyboot.bootstrap.statistics.coefficients import Coefficients
 from pyboot.bootstrap.statistics.function import Function, PlainLoop
@@ -35,19 +28,16 @@ from pyboot.models import Fit, Model, Originals, Status
 class FunctionOfFits(PlainLoop):
     """`f` gets a real fit in each replicate, and the fits' notes are counted."""
 
-    def __init__(self, coefficients: Definition, f: Any, is_glm: bool) -> None:
+    def __init__(self, coefficients: Coefficients, f: Any, is_glm: bool) -> None:
         if not callable(f):
             raise TypeError(f"f must be a function of a fit, not {show(f)}.")
-        if not isinstance(coefficients, Coefficients):
-            raise TypeError(
-                "f= needs a formula, or a fit that lm or glm can make. For another model, use "
-                "derive on its parameters, or write a function that fits it."
-            )
-        self.coefficients, self.model = coefficients, _detached(coefficients.model)
+        self.coefficients, self.model = coefficients, _with_own_columns(coefficients.model)
         self.is_glm = is_glm or not self.model.family.is_linear
         definition = Function(f, Table(self.model.design.positions), "i", {})
+        definition.block_form = FitsByBlocks
         arguments, originals, notes = Arguments(None, 1), Originals(), list(coefficients.notes)
-        with definition.running(notes, originals), definition.located(arguments, "the first fit"):
+        running = definition.running(notes, originals)
+        with running, definition.locating_errors(arguments, "the first fit"):
             output = output_of(f(Fit(self.model, self.is_glm, is_subset=False)))
         if not output.numbers.size:
             raise ValueError("f returned no values.")
@@ -59,9 +49,6 @@ class FunctionOfFits(PlainLoop):
 
     def check_permute(self, column: str | None) -> None:
         self.shuffled = Shuffled.of(self.model, column)
-
-    def by_blocks(self) -> Statistic:
-        return FitsByBlocks(self)
 
     def fit_of(self, model: Model) -> Fit:
         """A replicate's fit. The notes on the data were given once, with the first fit."""
@@ -84,9 +71,9 @@ class FunctionOfFits(PlainLoop):
     def on_datasets(self, makers: Iterable[Maker], context: Context) -> Values:
         return self._of_models(lambda maker: self.coefficients.model_of(maker()), makers, context)
 
-    def _of_seconds(self, seconds: list[Array], context: Context) -> Values:
+    def _called_with(self, second_arguments: list[Array], context: Context) -> Values:
         """`check_unchanged` asks for the value on all rows."""
-        return self._of_models(lambda _: self.model, seconds, context)
+        return self._of_models(lambda _: self.model, second_arguments, context)
 
     def _of_models(
         self, model_of: Callable[[Any], Model], inputs: Iterable[Any], context: Context
@@ -98,12 +85,8 @@ class FunctionOfFits(PlainLoop):
 class FitsByBlocks(FunctionByBlocks):
     """The fast form, for replicates that keep the model's design."""
 
-    def __init__(self, plain: FunctionOfFits) -> None:
-        definition, row = plain.definition, plain.output.conformed
-        running = partial(definition.running, [], plain.originals)
-        super().__init__(
-            plain, definition.function, plain.arguments, row, running, definition.scaled
-        )
+    def __init__(self, plain: FunctionOfFits, *others: Any) -> None:
+        super().__init__(plain, *others)
         self.of_fits = plain
 
     def on_resamples(self, resamples: Resamples, context: Context) -> Values:
@@ -143,15 +126,14 @@ class _Refitted:
         (guide,), is_all = self.real(replicates[0]), len(replicates) == len(self)
         rows = Selection(self.resamples if is_all else self.resamples.take(replicates))
         y = None if self.y is None else self.y[replicates]
-        return (
-            Traced(guide, BlockFit.refitting(self.plain.model, guide.model, rows, y, self.cache)),
-        )
+        fits = BlockFit.refitting(self.plain.model, guide.model, rows, y, self.cache)
+        return (Traced(guide, fits),)
 
 
 # A replicate's model
 
 
-def _detached(model: Model) -> Model:
+def _with_own_columns(model: Model) -> Model:
     """The model with its own copy of the columns, which the caller may change before a refit."""
     design, scope = model.design, model.design.formula.scope
     values, columns = copy.deepcopy((design.values, scope.columns))

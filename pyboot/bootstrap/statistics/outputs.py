@@ -48,9 +48,8 @@ class Output(NamedTuple):
         other = output_of(value, self.by_row)
         if other.keys is not None and self.keys is not None:
             return other.numbers if other.keys == self.keys else self._by_name(other)
-        if other.numbers.size != size and not (
-            other.numbers.size == 1 and np.isnan(other.numbers[0])
-        ):
+        is_one_nan = other.numbers.size == 1 and np.isnan(other.numbers[0])
+        if other.numbers.size != size and not is_one_nan:
             raise ValueError(
                 f"The statistic gave {plural(size, 'value')} on the data and now "
                 f"{other.numbers.size}. Return a Series or a dict, whose values are matched by name"
@@ -121,15 +120,11 @@ def _label(key: Any) -> str:
 
 
 def _keys(value: pd.Series) -> list[Any] | None:
-    """Default labels are no names."""
-    index = value.index
-    if (
-        isinstance(index, pd.RangeIndex)
-        and index.name is None
-        and value.name not in ("count", "proportion")
-    ):
-        return None
-    return index.tolist()
+    """Default labels are no names, except in the result of `value_counts`."""
+    is_default = isinstance(value.index, pd.RangeIndex) and value.index.name is None
+    return (
+        None if is_default and value.name not in ("count", "proportion") else value.index.tolist()
+    )
 
 
 def _numbers(value: Any) -> Array:

@@ -19,28 +19,10 @@ from pyboot.bootstrap.statistics.calling import Arguments, bound_to, rows_at, se
 from pyboot.bootstrap.statistics.function import Function
 from pyboot.bootstrap.statistics.function_by_blocks import FunctionByBlocks, Positions
 from pyboot.bootstrap.statistics.outputs import Path, labelled_parts
-from pyboot.bootstrap.statistics.readings import relabelled_parts
+from pyboot.bootstrap.statistics.trials import relabelled_parts
 from pyboot.checks import Array
 from pyboot.data import Samples, Table
 from pyboot.engine import Weights
-from pyboot.language import variables_for
-
-
-class _Adapted(Function):
-    """A function that is called through `adapter`, but keeps its name and its variables."""
-
-    def __init__(
-        self,
-        adapter: Callable[..., Any],
-        function: Any,
-        table: Table,
-        stype: str,
-        keywords: Mapping[str, Any],
-    ) -> None:
-        super().__init__(adapter, table, stype, {})
-        self.variables = variables_for(function, keywords.values())
-        self.name = getattr(function, "__name__", "").replace("<lambda>", "")
-
 
 # Several samples
 
@@ -58,9 +40,8 @@ class _OnSamples:
     labels: pd.Index | None = None
 
     def __call__(self, rows: Array) -> Any:
-        return self.function(
-            *map(partial(rows_at, calendar=self.labels), self.origins, self._split(rows))
-        )
+        take = partial(rows_at, calendar=self.labels)
+        return self.function(*map(take, self.origins, self._split(rows)))
 
     @cached_property
     def origins(self) -> list[Any]:
@@ -115,7 +96,7 @@ class _SamplesByBlocks(FunctionByBlocks):
         return self._values(_SideBySide(blocks), context)
 
 
-class FunctionOfSamples(_Adapted):
+class FunctionOfSamples(Function):
     block_form = _SamplesByBlocks
 
     def __init__(
@@ -129,9 +110,8 @@ class FunctionOfSamples(_Adapted):
                 "Write a function of all the samples, such as lambda x, y: x.mean() - y.mean()."
             )
         own = bound_to(len(samples.parts), function, keywords, "one for each sample of the tuple")
-        super().__init__(
-            _OnSamples(own, samples.copy()), function, Table(samples.data), stype, keywords
-        )
+        adapter = _OnSamples(own, samples.copy())
+        super().__init__(function, Table(samples.data), stype, keywords, adapter=adapter)
 
     def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
         """Those that change when the samples' rows get other labels."""
@@ -186,19 +166,19 @@ class _PredictingByBlocks(FunctionByBlocks):
         return super()._values(_SideBySide([block, _Predicted(context.predicted, self.n)]), context)
 
 
-class PredictingFunction(_Adapted):
+class PredictingFunction(Function):
     block_form = _PredictingByBlocks
 
     def __init__(
         self, function: Any, table: Table, stype: str, keywords: Mapping[str, Any], count: int
     ) -> None:
         own = bound_to(3, function, keywords, "the data, i, and the positions that m= draws")
-        super().__init__(_WithPredicted(own, count), function, table, stype, keywords)
+        super().__init__(function, table, stype, keywords, adapter=_WithPredicted(own, count))
         self.count = count
 
     def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
         """Also those that are labelled by the rows to predict."""
         last_row = np.full(self.count, self.n - 1)
-        found = self.trial(context, arguments.data, self.whole(context.units), last_row)
+        found = self.trial(context, arguments.data, self.original_second(context.units), last_row)
         moved = frozenset() if found is None else relabelled_parts(value, found)
         return super().parts_by_row(context, arguments, value) | moved

@@ -1,4 +1,4 @@
-"""Finds out how a user's function reads its arguments, where that decides what a resample is.
+"""Trial calls that show how a user's function reads its arguments, and so what a resample is.
 
 Row labels may be data or mere tags. Neither their type nor a parameter's name says which, so the
 function is run on inputs that tell the readings apart, before any replicate. A function that needs
@@ -19,13 +19,13 @@ from pyboot.checks import Array
 Trial = Callable[..., Any]
 
 # Values agree if only the order of their sums differs.
-_RELATIVE_ERROR, _ERROR_BESIDE_LARGEST = 1e-9, 1e-12
+_RELATIVE_ERROR, _SHARE_OF_LARGEST = 1e-9, 1e-12
 
 
 def is_close(one: Array, other: Array) -> bool:
     largest = np.nan_to_num(abs(other), posinf=0).max(initial=0)
     return one.shape == other.shape and np.allclose(
-        one, other, _RELATIVE_ERROR, _ERROR_BESIDE_LARGEST * largest, equal_nan=True
+        one, other, _RELATIVE_ERROR, _SHARE_OF_LARGEST * largest, equal_nan=True
     )
 
 
@@ -35,19 +35,19 @@ def agree(one: Any, other: Any) -> bool:
     return is_close(output_of(one).numbers, output_of(other).numbers)
 
 
-def shuffled(n: int) -> Array:
+def fixed_shuffle(n: int) -> Array:
     """A fixed order in which nothing keeps its place."""
     cycle, order = np.random.default_rng(0).permutation(n), np.empty(n, dtype=np.intp)
     order[cycle] = np.roll(cycle, 1)
     return order
 
 
-def uneven(n: int) -> Array:
+def fixed_resample(n: int) -> Array:
     """A fixed resample of n: some are drawn twice, and others not at all."""
-    return shuffled(n)[np.arange(n) * 2 // 3]
+    return fixed_shuffle(n)[np.arange(n) * 2 // 3]
 
 
-def _untagged(data: Any) -> Any:
+def _with_default_labels(data: Any) -> Any:
     return data if isinstance(data, np.ndarray) else data.reset_index(drop=True)
 
 
@@ -56,7 +56,7 @@ def _untagged(data: Any) -> Any:
 
 def takes_positions(trial: Trial, data: Any) -> bool:
     """Whether picking rows by the second argument is the same as picking them beforehand."""
-    data, positions = _untagged(data), uneven(len(data))
+    data, positions = _with_default_labels(data), fixed_resample(len(data))
     picked = trial(data, positions)
     has_value = picked is not None and bool(np.isfinite(output_of(picked).numbers).any())
     return has_value and agree(picked, trial(rows_at(data, positions), np.arange(len(data))))
@@ -64,7 +64,7 @@ def takes_positions(trial: Trial, data: Any) -> bool:
 
 def takes_weights(trial: Trial, data: Any) -> bool:
     """Whether the second argument's values belong to the rows, and so move with them."""
-    order = shuffled(len(data))
+    order = fixed_shuffle(len(data))
     weights = (1 + order) / (1 + order).sum()
     weighted = trial(data, weights)
     return (
@@ -76,7 +76,7 @@ def takes_weights(trial: Trial, data: Any) -> bool:
 
 def arity_with_optional(trial: Trial, data: Any, name: str) -> int:
     """An optional second argument keeps its default, unless the function cannot do without it."""
-    data, positions = _untagged(data), uneven(len(data))
+    data, positions = _with_default_labels(data), fixed_resample(len(data))
     whole = trial(data, np.arange(len(data)))
     if whole is None:
         return 1
@@ -132,7 +132,7 @@ def reads_labels(trial: Trial, arguments: Arguments, second: tuple[Array, ...]) 
         return False
     is_positions = bool(second) and second[0].dtype.kind == "i"
     # Balanced groups, or a maximum, can hide the labels' part until some rows are left out.
-    some = np.unique(uneven(n))
+    some = np.unique(fixed_resample(n))
     fewer = tuple(np.arange(len(some)) if is_positions else each[some] for each in second)
     if not _labels_matter(trial, data, second) and not _labels_matter(
         trial, data.iloc[some], fewer, may_fail=True
@@ -155,7 +155,9 @@ def _labels_matter(
     tags = pd.Index([_Tag(position, n) for position in range(n)], dtype=object)
     own, tagged = trial(data, *second), trial(data.set_axis(tags), *second)
     if own is None:
-        return not may_fail and tagged is None and trial(_untagged(data), *second) is None
+        return (
+            not may_fail and tagged is None and trial(_with_default_labels(data), *second) is None
+        )
     # A function with a generator of its own does not even agree with itself.
     return tagged is None or (not agree(own, tagged) and agree(own, trial(data, *second)))
 
