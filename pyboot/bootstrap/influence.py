@@ -22,7 +22,6 @@ from pyboot.bootstrap.run import estimate_context
 from pyboot.bootstrap.schemes.resampling import resample
 from pyboot.bootstrap.statistics.base import Context, Statistic, fastest
 from pyboot.bootstrap.statistics.coefficients import Coefficients
-from pyboot.bootstrap.statistics.expression import Expression
 from pyboot.bootstrap.statistics.forms import possible_stypes, statistic_of
 from pyboot.bootstrap.units import Units, units_of
 from pyboot.checks import Array, must_fit, one_of, position_of, show, warn
@@ -302,7 +301,7 @@ def _leave_out_block_size(units: Units, statistic: Statistic, count: int) -> int
 
 
 def _block_size(statistic: Statistic, count: int) -> int:
-    return _closed_block_size(statistic) if _is_of_sums(statistic) else statistic.block_size(count)
+    return _closed_block_size(statistic) if statistic.is_of_sums else statistic.block_size(count)
 
 
 def _closed_block_size(statistic: Statistic) -> int:
@@ -311,12 +310,7 @@ def _closed_block_size(statistic: Statistic) -> int:
 
 def has_closed_jackknife(statistic: Statistic, units: Units) -> bool:
     """Whether the jackknife costs about one evaluation and not one for each unit."""
-    return _is_of_sums(statistic) or (statistic.has_closed_jackknife and units.clusters is None)
-
-
-def _is_of_sums(statistic: Statistic) -> bool:
-    """Whether any change to one unit's weight costs a few operations, and no pass over the rows."""
-    return isinstance(statistic, Expression) and statistic.is_of_sums
+    return statistic.is_of_sums or (statistic.has_closed_jackknife and units.clusters is None)
 
 
 def _positive_jackknife(statistic: Statistic, context: Context, engine: Engine) -> Array:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -138,8 +138,9 @@ class Replicates(Reported):
 
     def null_test(self, term: Term) -> PValues:
         """Under a scheme that draws under the null. Only coefficients have a test of their own."""
-        if self.statistic.is_model:
-            return self.run.p_values(term)
+        if self.statistic.is_model and term.position is not None:
+            test = partial(self.scheme.test_coefficient, term.position, self.run.replay)
+            return self.run.remembered(f"p {term.position}", test)
         if isinstance(self.statistic, Derived) and self.statistic.has_several_predictors:
             return PValues(remark=_NO_DERIVED_TEST)
         return counted_p_values(term.t0, term.t)

@@ -9,13 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pyboot.bootstrap.intervals.terms import PValues, Term
 from pyboot.bootstrap.schemes.base import ALL, Scheme
 from pyboot.bootstrap.statistics.base import (
     UNFINISHED,
@@ -160,11 +158,6 @@ class Run:
             self._memo[key] = compute()
         return self._memo[key]
 
-    def p_values(self, term: Term) -> PValues:
-        """For a scheme that draws under the null. Those of the run's own terms are kept."""
-        test = partial(self.scheme.p_values, term, self.replay)
-        return test() if term.position is None else self.remembered(f"p {term.position}", test)
-
     def about(self, names_scheme: bool = True) -> str:
         """The lines of a printout that say what was computed."""
         scheme = self.scheme
@@ -227,10 +220,9 @@ def _stream_for(
 
     The user's code may wait for threads that draw, so it always runs with the stream free.
     """
-    has_no_user_code = statistic.is_batched and not scheme.runs_callers_code
-    return (
-        source.reserved() if scheme.draws_as_it_goes and has_no_user_code else nullcontext(source)
-    )
+    runs_user_code = scheme.runs_callers_code or not statistic.is_batched
+    is_reserved = scheme.draws_as_it_goes and not runs_user_code
+    return source.reserved() if is_reserved else nullcontext(source)
 
 
 # Drawing
@@ -281,12 +273,10 @@ class _Batch:
             if not source.follows_r:
                 return batch, batch.replay
             if scheme.draws_as_it_goes:
-                return batch, lambda size: batch._in_blocks(
-                    batch._drawn_in_turn(source, size), size
-                )
+                return batch, lambda size: batch._cut(batch._drawn_in_turn(source, size), size)
             # Drawing the first part moves the stream past the whole array.
             ready = [scheme.draw(stream, R, slice(batch._part_size))]
-            return batch, lambda size: batch._in_blocks(batch._array_in_parts(ready), size)
+            return batch, lambda size: batch._cut(batch._array_in_parts(ready), size)
 
     def replay(self, size: int) -> Iterator[_Block]:
         """The blocks again, with no effect on R's stream."""
@@ -301,8 +291,8 @@ class _Batch:
         if not self.start.follows_r:
             return self._numpy_blocks(size)
         if self.scheme.draws_as_it_goes:
-            return self._in_blocks(self._replayed_in_turn(size), size)
-        return self._in_blocks(self._array_in_parts([]), size)
+            return self._cut(self._replayed_in_turn(size), size)
+        return self._cut(self._array_in_parts([]), size)
 
     def draws(self, block: _Block, latest: dict[int, Array]) -> Array:
         """A block's draws. Under NumPy they are its share of each chunk that it overlaps.
@@ -334,12 +324,12 @@ class _Batch:
     def _numpy_blocks(self, size: int) -> Iterator[_Block]:
         chunks = self.scheme.dependent_chunks(self.start.substream(_SCHEME, self.first), self.R)
         if chunks is not None:
-            return self._in_blocks(chunks, size)
+            return self._cut(chunks, size)
         chunk, end = self.scheme.chunk, self.first + self.R
         size = size if size < chunk else size // chunk * chunk
         return (_Block(first, min(size, end - first)) for first in range(self.first, end, size))
 
-    def _in_blocks(self, parts: Iterator[Array], size: int) -> Iterator[_Block]:
+    def _cut(self, parts: Iterator[Array], size: int) -> Iterator[_Block]:
         first = self.first
         for part in parts:
             for start in range(0, len(part), size):

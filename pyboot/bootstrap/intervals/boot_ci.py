@@ -21,6 +21,8 @@ _TITLES = TYPES | {"abc": "ABC"}
 _R_NAMES = {"normal": "norm", "student": "stud", "percent": "perc"}
 # Limits are printed as R prints them, or with more digits, up to all that a float has.
 _FEWEST_DIGITS, _MOST_DIGITS = 4, 15
+# Enough are added to show an interval's width to about this many.
+_WIDTH_DIGITS = 3
 
 
 class Interval(NamedTuple):
@@ -267,4 +269,4 @@ def _digits(rows: list[Interval]) -> int:
     """Four significant digits, or as many as tell the limits apart."""
     bounded = [row for row in rows if 0 < row.upper - row.lower < np.inf]
     ratio = max((abs(row.lower) / (row.upper - row.lower) for row in bounded), default=0)
-    return int(np.clip(np.log10(max(ratio, 1)) + 3, _FEWEST_DIGITS, _MOST_DIGITS))
+    return int(np.clip(np.log10(max(ratio, 1)) + _WIDTH_DIGITS, _FEWEST_DIGITS, _MOST_DIGITS))

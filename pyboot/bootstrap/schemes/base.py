@@ -10,7 +10,7 @@ import numpy as np
 
 from pyboot.blockwise import Drawn, Resamples
 from pyboot.bootstrap.intervals.limits import SampleSize
-from pyboot.bootstrap.intervals.terms import PValues, SchemeTest, Term
+from pyboot.bootstrap.intervals.terms import PValues, SchemeTest
 from pyboot.bootstrap.statistics.base import Context, Definition, Statistic, Values
 from pyboot.bootstrap.units import Units
 from pyboot.checks import Array
@@ -192,8 +192,8 @@ class Scheme:
         """For a scheme with an `own_interval`, the test that the interval inverts."""
         raise NotImplementedError
 
-    def p_values(self, term: Term, replay: Replay) -> PValues:
-        """For a scheme that `draws_under_null`, the test of one term."""
+    def test_coefficient(self, position: int, replay: Replay) -> PValues:
+        """For a scheme that `draws_under_null`. Any other term's replicates are just counted."""
         raise NotImplementedError
 
     # Printing

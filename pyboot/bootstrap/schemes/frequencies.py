@@ -26,6 +26,8 @@ _MARGIN = 2.5
 _SMALLEST_MEAN = 0.1
 # A Poisson count of mean 1 reaches this with a probability under 1e-24.
 _COUNTS = 24
+# Each size of data needs a table of its own, and a script has few sizes.
+_CACHED_TABLES = 64
 # R's positions are drawn this many at a time, to be transposed within the cache. They are counted
 # this many at a time, so that each replicate's counts are fetched seldom.
 _DRAWN_AT_ONCE, _COUNTED_AT_ONCE = 2**16, 2**24
@@ -92,7 +94,7 @@ def _poisson(generator: np.random.Generator, n: int, R: int, mean: float) -> Arr
     return counts
 
 
-@lru_cache(maxsize=64)
+@lru_cache(_CACHED_TABLES)
 def _table(mean: float) -> tuple[list[int], Array]:
     """The bytes at which the counts from 1 start, and the rate of patches with each count.
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from pyboot.bootstrap.intervals.permutation_test import coefficient_p_values, counted_p_values
-from pyboot.bootstrap.intervals.terms import PValues, Term
+from pyboot.bootstrap.intervals.permutation_test import coefficient_p_values
+from pyboot.bootstrap.intervals.terms import PValues
 from pyboot.bootstrap.schemes.base import BootCall, Replay, Scheme, drawn_in_parts
 from pyboot.bootstrap.statistics.base import Context, Statistic, Values
 from pyboot.bootstrap.statistics.coefficients import Coefficients
@@ -77,9 +77,6 @@ class Permutation(Scheme):
     def evaluate(self, statistic: Statistic, draws: Array, context: Context) -> Values:
         return statistic.on_shuffles(self.column, self.units.row_orders(draws), context)
 
-    def p_values(self, term: Term, replay: Replay) -> PValues:
-        return counted_p_values(term.t0, term.t)
-
     @property
     def detail(self) -> str:
         return f"shuffling {self.column}" if self.column else ""
@@ -131,10 +128,8 @@ class ModelPermutation(Permutation):
             return statistic.on_responses(statistic.model.problem.y[orders])
         return self.shuffled.fits(orders)
 
-    def p_values(self, term: Term, replay: Replay) -> PValues:
-        if term.position is None:
-            return super().p_values(term, replay)
-        return coefficient_p_values(self.shuffled, self.units, replay, term.position)
+    def test_coefficient(self, position: int, replay: Replay) -> PValues:
+        return coefficient_p_values(self.shuffled, self.units, replay, position)
 
 
 def _permuted(source: Source, members: Array, count: int) -> Array:

@@ -119,6 +119,9 @@ class Statistic(Definition):
     rank = 1
     # Whether leaving out each row in turn costs about one evaluation.
     has_closed_jackknife = False
+    # Whether it reads the weights only through sums of fixed columns. Changing one unit's weight
+    # then costs a few operations, and no pass over the rows.
+    is_of_sums = False
     # Whether it has derivatives in the weights.
     is_smooth = True
     # Whether it has drawn from R's stream, so that its replicates must run in order.

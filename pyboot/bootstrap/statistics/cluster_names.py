@@ -145,11 +145,10 @@ class _NameTrials:
 
     @cached_property
     def _noise(self) -> Any:
+        """How far each value may move when the groups only change order. None if unknown."""
         rows = self.groups.rows_of(np.unique(fixed_resample(self.groups.size)))
-        if (
-            self._original is None
-            or (other := self.value(rows_at(self.arguments.data, rows))) is None
-        ):
+        other = self.value(rows_at(self.arguments.data, rows))
+        if self._original is None or other is None:
             return None
         one, other = output_of(self._original).numbers, output_of(other).numbers
         if one.shape != other.shape:
@@ -172,6 +171,7 @@ class _NameTrials:
         return np.allclose(first.numbers, second.numbers, 0, self._noise, equal_nan=True)
 
     def are_read(self) -> bool:
+        """False only if the function gives the same without the names' columns."""
         data, places = self.arguments.data, self.groups.places
         if isinstance(data, np.ndarray) or any(place.is_level for place in places):
             return True

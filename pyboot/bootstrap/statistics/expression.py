@@ -67,7 +67,6 @@ class Expression(Statistic):
         )
         self.has_closed_jackknife = self.is_batched and evaluator.has_closed_jackknife
         self.is_smooth = self.is_batched and evaluator.is_smooth
-        # Whether it reads the weights only through the sums of fixed columns.
         self.is_of_sums = self.has_closed_jackknife and self.is_smooth
 
     def estimate(self, context: Context) -> Statistic:

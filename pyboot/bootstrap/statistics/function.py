@@ -119,14 +119,11 @@ class Function(Definition):
     def estimate(self, context: Context) -> "PlainLoop":
         context = context if self.has_estimate else _off_stream(context)
         trial, mark = partial(self.trial, context), context.source.mark()
-        arguments, second = (
-            self._arguments(trial, context.units),
-            self.original_second(context.units),
-        )
+        arguments = self._arguments(trial, context.units)
         originals, notes = Originals(), list[str]()
         with self.running(notes, originals), self.locating_errors(arguments, "the original data"):
             change_context(source=context.source_for(context.first))
-            value = self.call(arguments, second)
+            value = self.call(arguments, self.original_second(context.units))
             if not output_of(value).numbers.size:
                 raise ValueError("The statistic returned no values")
         originals.is_recording, has_drawn = False, context.source.mark() != mark
@@ -140,25 +137,23 @@ class Function(Definition):
 
     def parts_by_row(self, context: Context, arguments: Arguments, value: Any) -> frozenset[Path]:
         """The parts of its `value` on the data whose index holds row labels, not names."""
-        second = (self.original_second(context.units),) * (arguments.arity - 1)
-        return trials.parts_labelled_by_row(
-            partial(self.trial, context), arguments.data, second, value
-        )
+        trial, rest = partial(self.trial, context), self._after_data(arguments.arity, context.units)
+        return trials.parts_labelled_by_row(trial, arguments.data, rest, value)
 
     def used_columns(self, context: Context) -> Any:
         """The data, less any columns of a frame without which the function gives the same."""
-        second = (self.original_second(context.units),) * (self.arity - 1)
-        return trials.used_columns(partial(self.trial, context), self.data, second)
+        rest = self._after_data(self.arity, context.units)
+        return trials.used_columns(partial(self.trial, context), self.data, rest)
 
     def _arguments(self, trial: trials.Trial, units: Units) -> Arguments:
-        """Settle whether it gets a second argument, and what becomes of the row labels."""
+        """Decide whether it gets a second argument, and what becomes of the row labels."""
         arity = self.arity
         if self.second and arity == 1:
             arity = trials.arity_with_optional(trial, self.data, self.second.name)
         arguments = Arguments(self.data, arity)
         if has_default_labels(self.data):
             return arguments
-        if not trials.reads_labels(trial, arguments, (self.original_second(units),) * (arity - 1)):
+        if not trials.reads_labels(trial, arguments, self._after_data(arity, units)):
             return replace(arguments, data=self.data.reset_index(drop=True))
         if self.calendar is not None and arity == 2:
             raise ValueError(
@@ -172,6 +167,9 @@ class Function(Definition):
         if self.takes_positions:
             return np.arange(len(self.data))
         return self.scaled(np.ones(self.n), units)
+
+    def _after_data(self, arity: int, units: Units) -> tuple[Array, ...]:
+        return (self.original_second(units),) if arity == 2 else ()
 
     def scaled(self, frequencies: Array, units: Units) -> Array:
         return units.proportions(frequencies) if self.stype == "w" else frequencies

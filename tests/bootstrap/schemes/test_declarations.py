@@ -15,6 +15,7 @@ from pyboot import (
     empinf,
     jack_after_boot,
 )
+from pyboot.bootstrap.intervals.limits import SampleSize
 from pyboot.bootstrap.schemes import SCHEMES
 from pyboot.bootstrap.schemes.base import Scheme
 from pyboot.datasets import load
@@ -87,6 +88,16 @@ def test_a_new_scheme_supports_nothing_until_it_says_so(halves, monkeypatch):
     assert len(boot_ci(b, type="perc").to_frame()) == 1
     with pytest.raises(ValueError, match="does not support BCa"):
         boot_ci(b, type="bca")
+
+
+def test_a_new_scheme_that_tells_its_sample_size_gets_expanded_limits(halves, monkeypatch):
+    monkeypatch.setattr(Halves, "has_intervals", True)
+    b = halves("mean(mpg)").extend(1969)
+    with pytest.raises(ValueError, match="size of the sample"):
+        boot_ci(b, type="expanded")
+    monkeypatch.setattr(Halves, "sample_size", lambda *_: SampleSize(20, 1))
+    ci = boot_ci(b, type=["perc", "expanded"])
+    assert ci.expanded[0] < ci.perc[0] < ci.perc[1] < ci.expanded[1]
 
 
 @pytest.mark.parametrize("cluster", [None, "year"])

@@ -54,3 +54,12 @@ def test_a_shuffled_fit_with_several_optima_ends_where_glm_does():
     for order, t in zip(boot_array(b, indices=True), b.t, strict=True):
         fit = glm("y ~ x + z", d.assign(x=d.x.to_numpy()[order]), family)
         np.testing.assert_allclose(t, fit.coef, rtol=1e-6)
+
+
+def test_the_printout_says_what_is_tested():
+    shuffle = {"R": 19, "sim": "permutation", "rng": 1}
+    pooled = boot((Auto.mpg[:30], Auto.mpg[30:70]), "mean(x) - mean(y)", **shuffle)
+    assert "come from one distribution" in repr(pooled)
+    model = boot(Auto, "mpg ~ weight", **shuffle)
+    assert "Freedman-Lane" in repr(model)
+    assert "Freedman-Lane" not in repr(model.derive("2 * weight"))
