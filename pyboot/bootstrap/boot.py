@@ -372,11 +372,16 @@ def boot_array(b: Bootstrap, indices: bool | None = None) -> Array:
     """
     scheme = as_bootstrap(b).scheme
     if not scheme.has_frequencies:
-        raise ValueError(f"sim={scheme.sim!r} does not declare support for boot_array.")
+        raise ValueError(
+            f"boot_array needs frequencies, for which sim={scheme.sim!r} does not declare support."
+        )
     if indices is None:
         indices = scheme.shows_positions
     if indices and not scheme.has_positions:
-        raise ValueError(f"sim={scheme.sim!r} does not declare support for indices=True.")
+        raise ValueError(
+            f"sim={scheme.sim!r} does not declare support for indices=True. "
+            "Without it, boot_array gives the weights or frequencies."
+        )
     must_fit(f"The array of R={b.R:,} resamples", 8 * b.R * scheme.width, "Lower R.")
     convert = scheme.positions if indices else scheme.frequencies
     drawn = np.concatenate([convert(draws) for draws in b.run.replay()])
