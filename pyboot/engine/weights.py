@@ -19,6 +19,8 @@ _NARROWEST_TILE = 256
 # OpenBLAS is three times as fast on a product with at most this many columns and multiplications,
 # which it does not pack. Parts of fewer rows would lose that gain to the calls.
 _THIN_COLUMNS, _UNPACKED_PRODUCT, _FEWEST_ROWS = 16, 10**6, 4
+# Below this many columns, a matrix-vector product for each is up to twice as fast as one product.
+_FEWEST_COLUMNS = 3
 # For a result of up to this many cells matmul keeps the GIL, however long the rows.
 _KEEPS_GIL = 500
 # Taking a term that is this share of a sum away from it would lose three digits or more.
@@ -39,6 +41,8 @@ def tiles(rows: int, n: int) -> Iterator[slice]:
 
 def inner(left: Array, right: Array) -> Array:
     """The inner product of each row of `left` with each row of `right`."""
+    if 1 < len(right) < _FEWEST_COLUMNS:
+        return np.hstack([inner(left, row[None]) for row in right])
     step = _UNPACKED_PRODUCT // (right.size or 1)
     if len(right) <= _THIN_COLUMNS and _FEWEST_ROWS <= step < len(left):
         parts = np.array_split(left, -(-len(left) // step))
