@@ -158,7 +158,7 @@ def test_dask_gives_the_serial_digits_even_when_a_worker_dies(tmp_path):
     jobs = [
         lambda: boot(Auto, "cor(mpg, weight)", 9000, rng=1).t,
         after_set_seed,
-        lambda: cv_glm(Auto, "mpg ~ ns(weight, 3)", 5, rng=1).delta,
+        lambda: cv_glm(Auto, "mpg ~ ns(weight, 3)", 5, repeats=150, rng=1).delta,
         lambda: boot(X, mean, 2000, rng=1).t,
     ]
     serial = [job() for job in jobs]
