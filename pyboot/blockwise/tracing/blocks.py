@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 
 import pyboot.blockwise.twins  # noqa: F401  (it fills the vocabulary)
-from pyboot.blockwise.tracing.operands import by_label, dense, spread
+from pyboot.blockwise.tracing.operands import by_label, dense, for_each_replicate
 from pyboot.blockwise.tracing.rounding import is_close
 from pyboot.blockwise.tracing.screening import WARNINGS_LOCK, Screen
-from pyboot.blockwise.tracing.standins import held_by, performed, run_twin, wrapped
+from pyboot.blockwise.tracing.standins import performed, run_twin, unwrapped_result, wrapped
 from pyboot.blockwise.tracing.trace import (
     FEWEST_REPLICATES,
     GuideFailed,
@@ -182,8 +182,8 @@ class ByBlocks:
         if not is_close(t[0], call.result, among=t):
             raise Mismatch
         # A value that no replicate changes must tie with the estimate, so it is the real one.
-        is_constant = (call.sound(t) == t[0]).all(axis=0)
-        return spread(call, np.where(is_constant, call.result, t))
+        is_constant = (call.sanitized(t) == t[0]).all(axis=0)
+        return for_each_replicate(call, np.where(is_constant, call.result, t))
 
     def _ignores_labels(self, returned: Any, expected: Array) -> bool:
         """Whether a result whose labels vary is taken by position, and not by name."""
@@ -215,7 +215,7 @@ class ByBlocks:
 
     def _run(self, trace: Trace, arguments: tuple[Any, ...]) -> Any:
         try:
-            return held_by(trace, Screen(trace)(self.function)(*wrapped(trace, arguments)))
+            return unwrapped_result(trace, Screen(trace)(self.function)(*wrapped(trace, arguments)))
         finally:
             # The pass stops even if the function caught the `Stop`.
             trace.refuse_changes()

@@ -74,10 +74,10 @@ def lengths_of(call: Operation, x: Any) -> Array:
 
 def error_of(*operands: Any) -> float | Array:
     """The largest error among the values that these arguments hold."""
-    return largest(_error(part) for x in varying_in(operands) for part in _parts(x))
+    return largest_error(_error(part) for x in varying_in(operands) for part in _parts(x))
 
 
-def largest(errors: Iterable[Any]) -> float | Array:
+def largest_error(errors: Iterable[Any]) -> float | Array:
     return reduce(np.maximum, errors, 0.0)
 
 
@@ -240,14 +240,14 @@ def dense(call: Operation, x: Any, gaps: bool = False) -> Array:
     return gathered(cells, positions_of(call, selection))
 
 
-def spread(call: Operation, cells: Array) -> Array:
+def for_each_replicate(call: Operation, cells: Array) -> Array:
     """Cells with an axis of replicates, even if they are the same in all."""
     return np.broadcast_to(cells, (call.size, *cells.shape[1:]))
 
 
 def dense_for_each(call: Operation, x: Any, gaps: bool = False) -> Array:
     """As `dense`, with an axis of replicates even if the argument is fixed."""
-    return spread(call, dense(call, x, gaps))
+    return for_each_replicate(call, dense(call, x, gaps))
 
 
 def block_axis(axis: int) -> int:
@@ -351,7 +351,7 @@ def by_label(call: Operation, x: Traced) -> Traced:
     require(selection.n == len(origin.source))
     call.agree(selection.counts > 0)
     cells = by_row(call, x).take(origin.source.get_indexer(x.real.index), axis=1)
-    return Traced(x.real, Numbers(spread(call, cells), error_of(x)))
+    return Traced(x.real, Numbers(for_each_replicate(call, cells), error_of(x)))
 
 
 # Lining up several arguments

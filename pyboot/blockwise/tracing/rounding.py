@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyboot.blockwise.tracing.operands import as_array, dense_for_each, error_of, spread
+from pyboot.blockwise.tracing.operands import as_array, dense_for_each, error_of, for_each_replicate
 from pyboot.blockwise.tracing.trace import Mismatch, Operation, Traced, require
 from pyboot.blockwise.values import ROUNDING, Numbers
 from pyboot.checks import Array
@@ -62,7 +62,7 @@ def typical_size(cells: Any) -> float:
 def checked(call: Operation, real: Any, numbers: Numbers) -> Numbers:
     """A twin's numbers in the real result's shape and type, once the guide's agree with it."""
     expected = as_array(real, gaps=True)
-    cells = spread(call, numbers.cells).reshape(call.size, *expected.shape)
+    cells = for_each_replicate(call, numbers.cells).reshape(call.size, *expected.shape)
     if cells.dtype != expected.dtype:
         cells = _converted(call, cells, expected.dtype)
     if not is_close(cells[0], expected, among=cells):
@@ -74,8 +74,8 @@ def _converted(call: Operation, cells: Array, dtype: np.dtype[Any]) -> Array:
     """The cells as the guide's type, unless that loses a fraction, as for `max(0, x)`."""
     if cells.dtype.kind == "f":
         call.doubt(~(abs(cells) < LARGEST_WHOLE))
-    converted = call.sound(cells).astype(dtype)
-    return converted if np.array_equal(converted, call.sound(cells)) else cells
+    converted = call.sanitized(cells).astype(dtype)
+    return converted if np.array_equal(converted, call.sanitized(cells)) else cells
 
 
 def agreed_value(call: Operation, x: Traced, as_truth: bool = False) -> Any:
@@ -95,14 +95,14 @@ def has_chance_ties(call: Operation, ties: Array) -> Array:
     Rounded values that are equal in all replicates were computed alike, and are equal in a plain
     call too. Those that are equal in only some are so by chance, and rounding may part them.
     """
-    counts = spread(call, ties).reshape(call.size, -1).sum(axis=1)
+    counts = for_each_replicate(call, ties).reshape(call.size, -1).sum(axis=1)
     return counts > counts[call.trace.alive].min()
 
 
 def doubt_near_ties(call: Operation, x: Array, error: Any) -> None:
     """Values that differ by rounding alone may be in another order, or equal, in a plain call."""
     if np.any(error):
-        ordered = np.sort(spread(call, np.atleast_2d(x)), axis=1)
+        ordered = np.sort(for_each_replicate(call, np.atleast_2d(x)), axis=1)
         gaps, sizes = np.diff(ordered, axis=1), np.maximum(abs(ordered[:, 1:]), typical_size(x))
         call.doubt((gaps > 0) & (gaps <= np.reshape(error, (-1, 1)) * sizes))
         call.doubt(has_chance_ties(call, gaps == 0) & (error > 0))

@@ -270,7 +270,7 @@ def performed(
 ) -> Any:
     """Another operation of the vocabulary, as a step within a twin."""
     given = wrapped(call.trace, (args, named))
-    return held_by(call.trace, operate(call.trace, name, function, *given))
+    return unwrapped_result(call.trace, operate(call.trace, name, function, *given))
 
 
 def run_twin(call: Operation, compute: Callable[..., Any]) -> Any:
@@ -372,7 +372,7 @@ def _unwrapped(trace: Trace, given: Any) -> Any:
     return given
 
 
-def held_by(trace: Trace, given: Any) -> Any:
+def unwrapped_result(trace: Trace, given: Any) -> Any:
     """What a function returned, with `Traced` for each part that varies."""
     if isinstance(given, tuple) and (fields := getattr(given, "_fields", None)):
         given = dict(zip(fields, given, strict=True))
@@ -391,7 +391,7 @@ class Callback:
         """A twin may pass `Traced` arguments, and then gets such results."""
         given = wrapped(self.trace, (args, keywords))
         before = self._variables()
-        result = held_by(self.trace, self.function(*given[0], **given[1]))
+        result = unwrapped_result(self.trace, self.function(*given[0], **given[1]))
         if not are_same(before, self._variables()):  # it is called more often than in a plain call
             self.trace.refuse("an inner function that changes a variable")
         if self.trace.in_real_call and varying_in(result):

@@ -197,7 +197,7 @@ class Operation:
             trace.alive &= ~others
             trace.cause = self.name
 
-    def sound(self, cells: Array) -> Array:
+    def sanitized(self, cells: Array) -> Array:
         """The cells, with the guide's in place of the junk of replicates that left the pass."""
         alive = self.trace.alive
         if alive.all() or len(cells) == 1:

@@ -21,13 +21,13 @@ from pyboot.blockwise.tracing.operands import (
     error_of,
     fixed_rows,
     float_troubles,
+    for_each_replicate,
     is_pandas,
     labels_of,
     ndim,
     on_all_rows,
     row_by_row,
     shared_selection,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.rounding import (
@@ -105,7 +105,7 @@ def _widened(arrays: list[Array], dtype: np.dtype[Any]) -> list[Array]:
 def _computed(call: Operation, function: Any, arrays: list[Array], inputs: Aligned) -> Array:
     """The cells. A replicate that would warn, or that needs Python's long ints, is in doubt."""
     with float_troubles() as troubles:
-        cells = spread(call, np.asarray(function(*arrays)))
+        cells = for_each_replicate(call, np.asarray(function(*arrays)))
     if troubles:
         require(cells.dtype.kind == "f", "whole numbers that fail")
         call.doubt(inputs.held(~np.isfinite(cells)))
@@ -199,7 +199,7 @@ def _numpy_where(call: Operation, test: Any, *choices: Any) -> Any:
 
 def _nonzero(call: Operation, a: Any) -> Any:
     require(ndim(a) == 1 and is_exact(a))
-    marks = spread(call, dense(call, a) != 0)
+    marks = for_each_replicate(call, dense(call, a) != 0)
     found = Rows(Selection.in_place(*marks.shape).where(marks), np.arange(marks.shape[1]))
     return (found,) if isinstance(call.result, tuple) else found
 

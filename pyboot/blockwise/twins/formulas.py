@@ -20,14 +20,14 @@ from pyboot.blockwise.tracing.operands import (
     column,
     dense,
     error_of,
+    for_each_replicate,
     is_pandas,
-    largest,
+    largest_error,
     ndim,
     positions_of,
     require_same_labels,
-    spread,
 )
-from pyboot.blockwise.tracing.standins import Callback, ReadOnly, held_by
+from pyboot.blockwise.tracing.standins import Callback, ReadOnly, unwrapped_result
 from pyboot.blockwise.tracing.trace import Operation, Trace, real_of, require, varying_in
 from pyboot.blockwise.tracing.vocabulary import TWINS, name_of
 from pyboot.blockwise.values import FLAT, Rows
@@ -68,11 +68,13 @@ def variables_of(trace: Trace, formula: Any, data: Any) -> tuple[dict[str, Any],
 
     Any function that could have a side effect means the plain loop.
     """
-    table = Table.of_frame(real_of(held_by(trace, data)))
+    table = Table.of_frame(real_of(unwrapped_result(trace, data)))
     terms = expand(formula, table.names if "." in formula else ())
     _, others = columns_and_others(terms.names, table)
     found = look_up(others, {}, table) if others else {}
-    tools = {k: _library_object(v) for k, v in found.items() if _is_tool(held_by(trace, v))}
+    tools = {
+        k: _library_object(v) for k, v in found.items() if _is_tool(unwrapped_result(trace, v))
+    }
     values = {name: value for name, value in found.items() if name not in tools}
     nodes = (node for each in (terms.response, *terms.inputs) for node in walk(each))
     for name in {node.function for node in nodes if isinstance(node, Call)}:
@@ -99,7 +101,9 @@ def _is_harmless(trace: Trace, name: str, tools: dict[str, Any], table: Table) -
         return is_patsys or is_numeric or name_of(function) is not None
     if name in FUNCTIONS:  # unless a screened function of the user's hides it
         own = caller_namespace().get(name) if name.isidentifier() else None
-        return not (isinstance(own, ReadOnly) and isinstance(held_by(trace, own), Callback))
+        return not (
+            isinstance(own, ReadOnly) and isinstance(unwrapped_result(trace, own), Callback)
+        )
     if resolve(name, table, is_call=True):
         return f"Series.{name.rpartition('.')[2]}" in TWINS
     return name != "()"
@@ -123,7 +127,7 @@ class Columns:
 
     @property
     def error(self) -> Any:
-        return largest(self.errors.values())
+        return largest_error(self.errors.values())
 
     def is_stacked(self, value: Value) -> bool:
         return len(np.asarray(cells(value))) != self.selection.n
@@ -173,7 +177,7 @@ def columns_of(
     for name in (name for name in scope.variables if varying_in(lent.get(name))):
         given[name] = number = lent[name]
         require(ndim(number) == 0 and dense(call, number).dtype != bool, f"{name}, which varies")
-        values[name] = np.repeat(1.0 * spread(call, dense(call, number)), selection.n)
+        values[name] = np.repeat(1.0 * for_each_replicate(call, dense(call, number)), selection.n)
     errors = {name: error for name, each in given.items() if np.any(error := error_of(each))}
     return Columns(call, selection, values, scope.variables, errors)
 
@@ -190,7 +194,7 @@ def _value(call: Operation, name: str, rows: Rows, selection: Selection) -> Valu
     if rows.is_fixed:
         value, starts = read(rows.data, name), np.zeros((call.size, 1), np.intp)
     else:
-        flat = call.sound(spread(call, rows.data.cells)).reshape(call.size * n)
+        flat = call.sanitized(for_each_replicate(call, rows.data.cells)).reshape(call.size * n)
         value = Logical(1.0 * flat) if flat.dtype == bool else flat.astype(float, copy=False)
         starts = n * np.arange(call.size)[:, None]
     return (

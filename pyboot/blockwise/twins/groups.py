@@ -18,14 +18,14 @@ from pyboot.blockwise.tracing.operands import (
     column_named,
     dense_for_each,
     error_of,
+    for_each_replicate,
     has_same_labels,
     is_pandas,
     labels_as_rows,
     labels_of,
-    largest,
+    largest_error,
     ndim,
     require_same_labels,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.rounding import finite
@@ -372,7 +372,7 @@ def _transform(call: Operation, x: Traced, func: Any) -> Any:
     call.doubt(~np.isfinite(found.cells) & (groups.sizes(call) > 0))
     inputs = aligned(call, groups.codes)
     require(inputs.arrays[0].min() >= 0, "missing keys")
-    cells = gathered(found.cells, spread(call, inputs.arrays[0]))
+    cells = gathered(found.cells, for_each_replicate(call, inputs.arrays[0]))
     return with_labels(inputs.value(cells, found.error), labels_of(groups.source))
 
 
@@ -389,7 +389,7 @@ def _transformed(call: Operation, groups: Groups, function: Callable[[Any], Any]
         cells = np.where(codes == g, own.arrays[0], cells)
         errors.append(own.error)
     require(call.result.dtype == float)
-    return with_labels(inputs.value(cells, largest(errors)), labels_of(groups.source))
+    return with_labels(inputs.value(cells, largest_error(errors)), labels_of(groups.source))
 
 
 def _iterated(call: Operation, x: Traced) -> Any:

@@ -10,12 +10,12 @@ from pyboot.blockwise.tracing.operands import (
     dense,
     dense_for_each,
     error_of,
+    for_each_replicate,
     is_pandas,
     labels_of,
     ndim,
     require_same_labels,
     selection_of,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.rounding import TOLERANCE, finite, rounded
@@ -48,7 +48,7 @@ def _product(call: Operation, a: Any, b: Any) -> Any:
         rows = left[:, None] if ndim(a) == 1 else left
         cells = rows @ (right[..., None] if ndim(b) == 1 else right)
         cells = cells.reshape(len(cells), *left.shape[1:-1], *right.shape[2:])
-    found = rounded(spread(call, cells), a, b)
+    found = rounded(for_each_replicate(call, cells), a, b)
     labels = labels_of(a) if ndim(a) == 2 else None
     return with_labels(Rows(selection, found) if selection else found, labels)
 
@@ -78,8 +78,8 @@ def _on_stack(call: Operation, *given: Any, **options: Any) -> Any:
     for cells in arrays:
         call.doubt(~np.isfinite(cells))
     if call.function in (np.linalg.inv, np.linalg.solve, np.linalg.cholesky):
-        call.doubt(np.linalg.slogdet(call.sound(arrays[0]))[0] == 0)
-    arrays = [call.sound(x if x.ndim == 3 else x[..., None]) for x in arrays]
+        call.doubt(np.linalg.slogdet(call.sanitized(arrays[0]))[0] == 0)
+    arrays = [call.sanitized(x if x.ndim == 3 else x[..., None]) for x in arrays]
     found = call.function(*arrays, **options)
     nudged = call.function(*(_nudged(x, error) for x in arrays), **options)
     if not isinstance(found, tuple):

@@ -15,8 +15,8 @@ from pyboot.blockwise.selection import Drawn, Selection
 from pyboot.blockwise.tracing.operands import (
     dense_for_each,
     fixed_rows,
+    for_each_replicate,
     labels_of,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.standins import operate, performed
@@ -249,7 +249,7 @@ def _labels(data: Any, subset: Selection | None, complete: Selection | None) -> 
 
 def _numbers(call: Operation, fit: BlockFit, found: Array) -> Numbers:
     """A NaN is in doubt, but for those that the guide's real result has too."""
-    found = spread(call, found)
+    found = for_each_replicate(call, found)
     is_nan = np.isnan(np.asarray(call.result, float)).reshape(found.shape[1:])
     call.doubt(np.isnan(found) != is_nan)
     call.doubt(is_nan.all())
@@ -395,7 +395,9 @@ class _NewRows:
     error: Any
 
     def value(self, call: Operation, found: Array, error: Any) -> Any:
-        numbers = Numbers(spread(call, np.atleast_2d(found)), np.maximum(error, self.error))
+        numbers = Numbers(
+            for_each_replicate(call, np.atleast_2d(found)), np.maximum(error, self.error)
+        )
         return with_labels(numbers if self.rows.is_whole else Rows(self.rows, numbers), self.labels)
 
 

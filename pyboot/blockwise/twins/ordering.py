@@ -16,12 +16,12 @@ from pyboot.blockwise.tracing.operands import (
     dense,
     dense_for_each,
     error_of,
+    for_each_replicate,
     is_pandas,
     labels_of,
     ndim,
     rows_of,
     selection_of,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.rounding import after_cancelling, doubt_near_ties, is_exact
@@ -158,7 +158,7 @@ def _sorted(call: Operation, x: Any, reverse: bool = False) -> Any:
         call.agree(x.value.selection.counts)
         return call.result
     require(ndim(x) == 1)
-    cells = spread(call, np.sort(dense(call, x), axis=1))
+    cells = for_each_replicate(call, np.sort(dense(call, x), axis=1))
     call.doubt(np.isnan(cells[:, -1]))
     return Numbers(cells[:, ::-1] if reverse else cells, error_of(x))
 

@@ -20,6 +20,7 @@ from pyboot.blockwise.tracing.operands import (
     dense,
     error_of,
     fixed_rows,
+    for_each_replicate,
     is_pandas,
     labels_of,
     lengths_of,
@@ -29,7 +30,6 @@ from pyboot.blockwise.tracing.operands import (
     require_same_labels,
     rows_selection,
     selection_of,
-    spread,
     unlabelled,
     with_labels,
 )
@@ -160,7 +160,7 @@ def _checked_places(call: Operation, places: Array, size: int) -> Array:
     require(places.dtype.kind in "iu")
     outside = (places < 0) | (places >= size)
     call.doubt(outside)
-    return spread(call, np.where(outside, 0, places))
+    return for_each_replicate(call, np.where(outside, 0, places))
 
 
 def _pick_rows(indexer: str, call: Operation, x: Any, key: Any) -> Any:
@@ -237,7 +237,7 @@ def masked(call: Operation, x: Any, mask: Traced) -> Any:
         marks = dense(call, mask)
         if selection.is_whole:
             return selection.where(_squeezed(marks))
-        pairs = zip(positions_of(call, selection), spread(call, marks), strict=True)
+        pairs = zip(positions_of(call, selection), for_each_replicate(call, marks), strict=True)
         return Selection(Drawn([row[kept] for row, kept in pairs], selection.n))
 
     found = _reselected(call, x, choose)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from pyboot.blockwise.tracing.standins import held_by, wrapped
+from pyboot.blockwise.tracing.standins import unwrapped_result, wrapped
 from pyboot.blockwise.tracing.trace import Operation, real_of, require
 from pyboot.blockwise.tracing.vocabulary import methods
 
@@ -36,7 +36,7 @@ def _query(call: Operation, x: Any, expr: str, local_dict: Any = None) -> Any:
 
     tree = ast.parse(_TOKEN.sub(as_python, expr).strip(), mode="eval").body
     mask = _value(tree, lambda name: named[name] if name in named else frame[name])
-    found = held_by(call.trace, frame[mask])
+    found = unwrapped_result(call.trace, frame[mask])
     require(real_of(found).index.equals(call.result.index))
     return found
 

@@ -22,7 +22,7 @@ from pyboot.blockwise.tracing.operands import (
 )
 from pyboot.blockwise.tracing.rounding import is_close
 from pyboot.blockwise.tracing.screening import Screen, as_callback
-from pyboot.blockwise.tracing.standins import held_by, performed, wrapped
+from pyboot.blockwise.tracing.standins import performed, unwrapped_result, wrapped
 from pyboot.blockwise.tracing.trace import Mismatch, Operation, Record, Traced, require
 from pyboot.blockwise.tracing.vocabulary import Twin, functions, methods
 
@@ -35,7 +35,7 @@ def by_recipe(recipe: Callable[..., Any]) -> Twin:
 
     def twin(call: Operation, /, *args: Any, **keywords: Any) -> Any:
         args, keywords = wrapped(call.trace, (args, keywords))
-        found = held_by(call.trace, Screen(call.trace).function(recipe)(*args, **keywords))
+        found = unwrapped_result(call.trace, Screen(call.trace).function(recipe)(*args, **keywords))
         if isinstance(found, Traced):
             _check(found.real, call.result)
         return Record(found) if isinstance(found, dict) else found

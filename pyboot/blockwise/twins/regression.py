@@ -10,7 +10,14 @@ import numpy as np
 
 from pyboot.blockwise.fits import Fits
 from pyboot.blockwise.selection import Selection
-from pyboot.blockwise.tracing.operands import aligned, columns, dense, error_of, ndim, spread
+from pyboot.blockwise.tracing.operands import (
+    aligned,
+    columns,
+    dense,
+    error_of,
+    for_each_replicate,
+    ndim,
+)
 from pyboot.blockwise.tracing.standins import StandIn, operate
 from pyboot.blockwise.tracing.trace import Operation, Record, Trace, Traced, real_of, require
 from pyboot.blockwise.tracing.vocabulary import ADAPTERS, functions, methods
@@ -72,7 +79,9 @@ class Regression:
     def by_row(self, call: Operation, cells: Array, error: float) -> Rows:
         if (unknown := ~np.isfinite(cells)).any():
             call.doubt(unknown & (self.selection.counts > 0))
-        return Rows(self.selection, Numbers(spread(call, cells), np.maximum(self.error, error)))
+        return Rows(
+            self.selection, Numbers(for_each_replicate(call, cells), np.maximum(self.error, error))
+        )
 
 
 def _varies(y: Array) -> bool:
@@ -110,7 +119,7 @@ def predicted(call: Operation, predictors: list[Any], coef: Numbers, link: Any =
     if coef.cells.shape[1] > len(predictors):
         x = np.insert(x, 0, 1, axis=-1)
     eta = linear_predictor(x, coef.cells)
-    means = spread(call, eta if link is None else link(eta))
+    means = for_each_replicate(call, eta if link is None else link(eta))
     call.doubt(inputs.held(~np.isfinite(means)))
     return inputs.value(means, np.maximum(ROUNDING, coef.error))
 

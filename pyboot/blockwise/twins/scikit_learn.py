@@ -50,7 +50,7 @@ def _fit(call: Operation, _: Any, X: Any, y: Any, sample_weight: Any = None) -> 
     data = Regression.of(call, columns(X), response[0], weights=sample_weight)
     first = int(estimator.fit_intercept)
     fits = (data.with_intercept() if first else data).fitted(call)
-    coef, inverse = fits.coef, call.sound(fits.unscaled_covariance)[..., first:]
+    coef, inverse = fits.coef, call.sanitized(fits.unscaled_covariance)[..., first:]
     if hasattr(estimator, "alpha"):
         require(estimator.solver in ("auto", "cholesky", "svd"), "an iterative solver")
         coef = _ridge(coef, inverse, estimator.alpha, first)

@@ -23,6 +23,7 @@ from pyboot.blockwise.tracing.operands import (
     dense,
     error_of,
     fixed_rows,
+    for_each_replicate,
     has_same_axes,
     is_pandas,
     labels_as_rows,
@@ -35,7 +36,6 @@ from pyboot.blockwise.tracing.operands import (
     rows_selection,
     selection_of,
     shared_selection,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.trace import (
@@ -65,7 +65,7 @@ class Codes:
 
     def __call__(self, x: Traced) -> Any:
         cells, first = self.cells_of(x), _FIRST_CODE + sum(part.shape[1] for part in self.parts)
-        self.parts.append(spread(self.call, cells).reshape(self.call.size, -1))
+        self.parts.append(for_each_replicate(self.call, cells).reshape(self.call.size, -1))
         return _with_cells(
             x.real, np.arange(first, first + cells[0].size, 1.0).reshape(cells.shape[1:])
         )

@@ -207,7 +207,7 @@ class _Results:
             return self._sandwich(self.real.cov_type)
         if self.kind == "Probit":  # which has the observed information, and not the expected
             observed = self.family.working(self.fits.eta, self.fits.y, observed=True)[1]
-            return unscaled @ np.linalg.solve(self.call.sound(self._meat(observed)), unscaled)
+            return unscaled @ np.linalg.solve(self.call.sanitized(self._meat(observed)), unscaled)
         return unscaled * self.scale[:, None, None]
 
     @cached_property

@@ -49,12 +49,12 @@ class IteratedFits:
         batches = [self._iterate(slice(i, i + step)) for i in range(0, call.size, step)]
         self._solutions, grams = map(np.concatenate, zip(*batches, strict=True))
         call.doubt(~np.isfinite(self._solutions))
-        sizes = np.linalg.eigvalsh(call.sound(grams))
+        sizes = np.linalg.eigvalsh(call.sanitized(grams))
         call.doubt(~(sizes[:, 0] * _WORST_CONDITION > sizes[:, -1]))
         self.coef = self._solutions @ to_coef.T
-        self.unscaled_covariance = to_coef @ np.linalg.inv(call.sound(grams)) @ to_coef.T
+        self.unscaled_covariance = to_coef @ np.linalg.inv(call.sanitized(grams)) @ to_coef.T
         # Discrete data can make a coefficient 0, and then rounding decides its sign.
-        call.doubt(abs(self.coef) < CANCELLED * abs(call.sound(self.coef)).mean(axis=0))
+        call.doubt(abs(self.coef) < CANCELLED * abs(call.sanitized(self.coef)).mean(axis=0))
 
     def _take_usable_rows(self, call: Operation, data: Regression) -> None:
         """A row that no fit can have gets harmless values, and its replicates plain calls."""

@@ -20,7 +20,7 @@ from pyboot.blockwise.tracing.operands import (
     fixed_rows,
     is_pandas,
     labels_of,
-    largest,
+    largest_error,
     ndim,
     on_all_rows,
     selection_of,
@@ -110,7 +110,7 @@ def along(call: Operation, x: Any, summary: Summary, axis: Any = None, skipna: b
 
 def stacked(parts: list[Numbers], axis: int) -> Numbers:
     cells = np.stack([part.cells for part in parts], axis)
-    return Numbers(cells, largest(part.error for part in parts))
+    return Numbers(cells, largest_error(part.error for part in parts))
 
 
 def used_columns(call: Operation, x: Any) -> list[Any]:

@@ -12,11 +12,11 @@ from pyboot.blockwise.selection import Drawn, Selection
 from pyboot.blockwise.tracing.operands import (
     aligned,
     fixed_rows,
+    for_each_replicate,
     labels_of,
     ndim,
     renumbered,
     row_by_row,
-    spread,
     with_labels,
 )
 from pyboot.blockwise.tracing.rounding import is_exact
@@ -126,7 +126,7 @@ def _histogram(
     if varies := (np.ndim(bins) == 0 and range is None):
         low, high = quantile(sample, weights, [0, 1]).cells.T
         call.doubt(~(low < high) | ~np.isfinite(high - low))
-        edges = np.linspace(call.sound(low), call.sound(high), bins + 1, axis=1)
+        edges = np.linspace(call.sanitized(low), call.sanitized(high), bins + 1, axis=1)
     held = sample.counts(weights)
     passed = [x >= edge[:, None] for edge in edges.T[:-1]] + [x > edges[:, -1:]]
     counts = -np.diff([(held * each).sum(axis=1, dtype=np.int64) for each in passed], axis=0).T
@@ -159,7 +159,7 @@ def _binned(call: Operation, x: Traced, edges: list[Any], right: bool) -> Any:
     passes = operator.gt if right else operator.ge
     passed = [performed(call, f"operator.{passes.__name__}", passes, x, edge) for edge in edges]
     inputs = aligned(call, *passed)
-    codes = spread(call, np.sum(np.broadcast_arrays(*inputs.arrays), axis=0) - 1)
+    codes = for_each_replicate(call, np.sum(np.broadcast_arrays(*inputs.arrays), axis=0) - 1)
     outside = (codes < 0) | (codes == len(edges) - 1)
     call.doubt(inputs.held(outside))
     value: Any = inputs.value(np.where(outside, 0, codes))
