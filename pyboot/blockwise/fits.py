@@ -319,9 +319,10 @@ class Fits:
 
 
 def _natural_sizes(anchor: LeastSquares, moves: Array) -> Array:
-    """How much each coefficient changes in a typical move."""
-    lengths = np.linalg.norm(moves, axis=1)
-    return np.median(np.nan_to_num(lengths, posinf=0)) * np.linalg.norm(anchor.to_coef, axis=0)
+    """How much each coefficient changes in a typical move, of the replicates that move at all."""
+    lengths = np.nan_to_num(np.linalg.norm(moves, axis=1), posinf=0)
+    typical = np.median(lengths[lengths >= _NOISE * lengths.max()])
+    return typical * np.linalg.norm(anchor.to_coef, axis=0)
 
 
 def _within(values: Array, low: float, high: float) -> Any:

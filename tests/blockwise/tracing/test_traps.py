@@ -83,6 +83,12 @@ def test_a_trap_gets_the_plain_loops_values_warnings_and_errors(source):
     held_to_plain_loop(D, function(source), 120, on_error="nan")
 
 
+def test_a_coefficient_of_zero_is_doubted_even_if_most_fits_are_separated():
+    data = pd.DataFrame({"k": [4, 0, 3, 3, 1, 2, 1, 3], "t": np.isin(range(8), [0, 3, 6])})
+    statistic = function("glm('t ~ k', d.query('k > 1 or t'), 'binomial').coef")
+    held_to_plain_loop(data, statistic, 40, sim="balanced")
+
+
 def catches_a_lost_group(d):
     try:
         return d.groupby("level").x.mean()["rare"]
