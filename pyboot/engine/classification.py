@@ -27,7 +27,7 @@ def kappa(counts: Array, power: int = 0) -> Array:
 def area_under_roc(sample: Sample, weights: Weights) -> Array:
     """The share of pairs in the right order, with ties as half (Hanley and McNeil 1982)."""
     scores, (events, others) = sample.columns[0], _events_and_others(sample)
-    held, below, through = _rivals_below(scores, events, others, weights)
+    held, below, through = _rivals_below(sample, events, others, weights)
     below += through
     pairs = held.sum(axis=1) * Sample([scores], others).count(weights)
     return np.einsum("ij,ij->i", held, below, dtype=float) / np.where(pairs > 0, 2 * pairs, np.nan)
@@ -35,9 +35,9 @@ def area_under_roc(sample: Sample, weights: Weights) -> Array:
 
 def average_precision(sample: Sample, weights: Weights) -> Array:
     """The mean, over the events, of the events' share of the rows that score at least as high."""
-    scores, (events, others) = -sample.columns[0], _events_and_others(sample)
-    held, _, hits = _rivals_below(scores, events, events, weights)
-    alarms = hits + _rivals_below(scores, events, others, weights)[2]
+    falling, (events, others) = Sample([-sample.columns[0]]), _events_and_others(sample)
+    held, _, hits = _rivals_below(falling, events, events, weights)
+    alarms = hits + _rivals_below(falling, events, others, weights)[2]
     count = held.sum(axis=1)
     return np.vecdot(held, hits / np.where(alarms, alarms, 1)) / np.where(count, count, np.nan)
 
@@ -47,18 +47,13 @@ def _events_and_others(sample: Sample) -> tuple[Array, Array]:
     return is_event & keep, ~is_event & keep
 
 
-def _has_ties(scores: Array) -> bool:
-    ordered = np.sort(scores)
-    return bool((ordered[:, 1:] == ordered[:, :-1]).any())
-
-
 def _rivals_below(
-    scores: Array, rows: Array, rivals: Array, weights: Weights
+    sample: Sample, rows: Array, rivals: Array, weights: Weights
 ) -> tuple[Array, Array, Array]:
     """The weight of each of some `rows`; of the `rivals` below it; and of those not above it."""
-    if scores.ndim > 1 and rows.ndim == 1 and not _has_ties(scores):
+    scores = sample.columns[0]
+    if scores.ndim > 1 and rows.ndim == 1 and (order := sample.strict_order) is not None:
         # Without ties, one running sum in each replicate's own order does it.
-        order = np.argsort(scores)
         ordered = np.take_along_axis(weights.array, order, 1).astype(float, copy=False)
         equal = ordered * rivals.take(order)
         through = equal.cumsum(axis=1)

@@ -50,6 +50,12 @@ class Sample:
         """The largest size of a value in each column, whether its row counts or not."""
         return np.array([np.fmax.reduce(abs(x), None, initial=0) for x in self.columns])
 
+    @cached_property
+    def strict_order(self) -> Array | None:
+        """Each replicate's rows in order of its own values, unless any of those are tied."""
+        has_ties = (self._sorted[:, 1:] == self._sorted[:, :-1]).any()
+        return None if has_ties else self._order
+
     def count(self, weights: Weights) -> Array:
         if self.keep is None and weights.total is not None:
             return np.full(len(weights), float(weights.total))
