@@ -8,7 +8,6 @@ if the inner function is known to be that call's own (`_has_made`). Otherwise th
 """
 
 import ast
-import dis
 import gc
 import inspect
 import linecache
@@ -252,13 +251,11 @@ def variables_for(function: Any, extras: Iterable[Any]) -> Carried:
 
 
 def outer_values(function: Any, keywords: Mapping[str, Any]) -> Iterator[Any]:
-    """The values of a function's keywords, and of the outer variables that its own code names."""
-    yield from keywords.values()
-    if isinstance(function, FunctionType):
-        scope = function.__globals__
-        loads = (i.argval for i in dis.get_instructions(function) if i.opname == "LOAD_GLOBAL")
-        yield from (scope[name] for name in loads if name in scope)
-        yield from _closure(function).values()
+    """What a function and its helpers may read: keywords, variables, text and attributes' names."""
+    for value in _reached([function, *keywords.values()]):
+        yield value
+        if is_users(value):
+            yield from (name for block in nested(value.__code__) for name in block.co_names)
 
 
 def _reached(values: Iterable[Any]) -> Iterator[Any]:

@@ -135,6 +135,41 @@ def test_clusters_from_outside_the_data_are_refused():
         replicates(X, lambda x, i: pd.Series(x[i]).groupby(YEARS[i]).sum().std(), cluster=YEARS)
 
 
+def spread_of_outer_totals(i):
+    return PANEL.iloc[i].groupby("year").x.sum().std()
+
+
+LISTED, COLUMNS, MATRIX = YEARS.tolist(), {"year": YEARS}, PANEL.to_numpy()
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda d, i: PANEL.iloc[i].groupby("year").x.sum().std(),
+        lambda d, i: spread_of_outer_totals(i),
+        lambda d, i: PANEL.year.iloc[i].nunique() * d.x.iloc[i].mean(),
+        lambda d, i, years=YEARS: d.x.iloc[i].groupby(years[i]).sum().std(),
+        lambda d, i: d.x.iloc[i].groupby([LISTED[k] for k in i]).sum().std(),
+        lambda d, i: d.x.iloc[i].groupby(COLUMNS["year"][i]).sum().std(),
+        lambda d, i: d.x.iloc[i].groupby(MATRIX[i, 0]).sum().std(),
+    ],
+)
+def test_clusters_from_any_outer_variable_are_refused(statistic):
+    with pytest.raises(ValueError, match="drawn twice"):
+        replicates(PANEL, statistic, cluster="year")
+
+
+def test_outer_clusters_of_a_balanced_panel_are_refused():
+    ids = np.arange(6).repeat(4)
+    with pytest.raises(ValueError, match="drawn twice"):
+        replicates(X, lambda x, i: pd.Series(x[i]).groupby(ids[i]).mean().var(), cluster=ids)
+
+
+def test_an_outer_frame_may_be_read_without_its_clusters():
+    found = replicates(PANEL, lambda d, i: PANEL.x.iloc[i].mean(), cluster="year")
+    agree(found, replicates(PANEL, "mean(x)", cluster="year"))
+
+
 def test_the_ids_of_a_balanced_panel_are_data():
     panel = pd.Series(X, np.arange(6).repeat(4))
 

@@ -4,6 +4,7 @@ A cluster that is drawn twice is two clusters, so such a function must see two n
 a name as data must see it unchanged. The function is run on inputs that tell the two apart.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -57,8 +58,6 @@ def with_clusters(
     """Rename the draws for a function that groups by a name. It reads `variables` besides."""
     if units.clusters is None:
         return arguments
-    if arguments.arity == 2 and any(_names_clusters(value, units) for value in variables):
-        return replace(arguments, refusal=_OUTSIDE_THE_DATA)
     data, grouped = arguments.data, []
     places = tuple(p for p in units.places if not (p.is_level and has_default_labels(data)))
     own = _NameTrials(trial, arguments, replace(units, places=places))
@@ -69,12 +68,11 @@ def with_clusters(
             return replace(arguments, refusal=_NAMES_ARE_DATA)
     others = (_NameTrials(trial, arguments, groups) for groups in _nested_groups(data, units))
     grouped += [names.groups for names in others if names.are_read() and names.can_be_permuted()]
-    if not grouped:
-        return arguments
-    rows = units.rows_of(fixed_shuffle(units.size)[1:])
-    if arguments.arity == 2 and not agree(trial(data, rows), own.value(rows_at(data, rows))):
-        return replace(arguments, refusal=_OUTSIDE_THE_DATA)
-    return replace(arguments, clusters=tuple(grouped))
+    if arguments.arity == 2:
+        may_group = grouped or any(_names_clusters(v, units) for v in _vectors(list(variables)))
+        if may_group and _picks_from_outside(trial, arguments, units):
+            return replace(arguments, refusal=_OUTSIDE_THE_DATA)
+    return replace(arguments, clusters=tuple(grouped)) if grouped else arguments
 
 
 def parts_labelled_by_cluster(trial: Trial, renaming: Arguments, value: Any) -> frozenset[Path]:
@@ -87,12 +85,40 @@ def parts_labelled_by_cluster(trial: Trial, renaming: Arguments, value: Any) -> 
     return relabelled_parts(value, trial(*renaming.of_dataset(rows)))
 
 
-def _names_clusters(value: Any, units: Units) -> bool:
-    """Whether it is a vector with one name for each cluster of several rows."""
-    is_vector = isinstance(value, np.ndarray | pd.Series | pd.Index) and value.ndim == 1
-    if not is_vector or len(value) != units.rows:
+def _picks_from_outside(trial: Trial, arguments: Arguments, units: Units) -> bool:
+    """Whether positions give another value than the rows at them, picked beforehand."""
+
+    def both(clusters: Array) -> tuple[Any, Any]:
+        rows = units.rows_of(clusters)
+        picked = rows_at(arguments.data, rows)
+        return trial(arguments.data, rows), trial(*arguments.of_dataset(picked))
+
+    if not agree(*both(fixed_shuffle(units.size)[1:])):
+        return True
+    # In a balanced panel only a repeat shows it. Repeated labels may merely make pandas fail.
+    one, other = both(fixed_resample(units.size))
+    return one is not None and other is not None and not agree(one, other)
+
+
+def _vectors(values: list[Any]) -> Iterator[Any]:
+    """The vectors among `values`, and the frames' columns that some text among them mentions."""
+    text = " ".join(value for value in values if isinstance(value, str))
+    for value in values:
+        if isinstance(value, list | tuple | pd.Series | pd.Index | pd.Categorical):
+            yield value
+        elif isinstance(value, np.ndarray) and value.ndim in (1, 2):
+            yield from np.atleast_2d(value.T)
+        elif isinstance(value, pd.DataFrame | dict):
+            for label, column in value.items():
+                if re.search(rf"(?<!\w){re.escape(str(label))}(?!\w)", text):
+                    yield from _vectors([column])
+
+
+def _names_clusters(vector: Any, units: Units) -> bool:
+    """Whether it has one name for each cluster of several rows."""
+    if len(vector) != units.rows:
         return False
-    codes = _nested_codes(pd.Series(value), units)
+    codes = _nested_codes(pd.Series(vector), units)
     return codes is not None and codes.max() + 1 == units.size
 
 
