@@ -21,13 +21,23 @@ _INDICES_AT_ONCE = 2**20
 M = TypeVar("M", bound=Callable[..., Any])
 
 
+class _ThreadsOwn(threading.local):
+    reads = 0
+
+
+_this_thread = _ThreadsOwn()
+
+
 def _atomic(method: M) -> M:
     """Keep other threads off the stream while a method runs."""
 
     @wraps(method)
     def locked(self: "RStream", *args: Any, **kwargs: Any) -> Any:
         with self._lock:
-            return method(self, *args, **kwargs)
+            before = self._twister.reads
+            result = method(self, *args, **kwargs)
+            _this_thread.reads += self._twister.reads - before
+            return result
 
     return cast(M, locked)
 
@@ -94,6 +104,9 @@ class RStream(Source):
 
     def mark(self) -> int:
         return self._twister.reads
+
+    def own_mark(self) -> int:
+        return _this_thread.reads
 
     @_atomic
     def uniforms(self, size: int) -> Array:

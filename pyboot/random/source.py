@@ -70,6 +70,10 @@ class Source(ABC):
         """A value that changes with each draw whose order matters, and with nothing else."""
         return 0
 
+    def own_mark(self) -> int:
+        """A value that other threads' draws leave alone, and that this thread's change."""
+        return 0
+
     def jump(self, seed: int) -> None:  # noqa: B027
         """Follow R where one of its functions calls `set.seed`. Other sources go on as they are."""
 

@@ -95,10 +95,12 @@ def test_a_failure_in_a_thread_ends_the_run_and_restores_blas():
         if threading.current_thread() is not threading.main_thread():
             raise KeyError("in a helper")
 
-    before = [pool["num_threads"] for pool in threadpool_info()], threading.active_count()
+    blas, threads = [pool["num_threads"] for pool in threadpool_info()], set(threading.enumerate())
     with pytest.raises(KeyError, match="in a helper"):
         Engine(2).run(task, [[0]] * 1000, 1000)
-    assert ([pool["num_threads"] for pool in threadpool_info()], threading.active_count()) == before
+    assert [pool["num_threads"] for pool in threadpool_info()] == blas
+    # Threads that earlier tests left may end meanwhile.
+    assert set(threading.enumerate()) <= threads
 
 
 def test_the_bar_shows_on_request_or_in_a_terminal_only(capsys, monkeypatch):

@@ -17,6 +17,7 @@ from distributed import Client
 from scipy.stats import norm
 
 from pyboot import boot, boot_array, cv_glm, rexp, rnorm, runif, set_seed, train, train_control
+from pyboot.bootstrap.statistics.function import Function
 from pyboot.datasets import load
 
 Auto = load("Auto")
@@ -182,6 +183,19 @@ def test_threads_take_turns_on_rs_stream(call):
 def test_the_resamples_replayed_are_those_used(statistic, simple):
     for b in in_threads(lambda: boot(X, statistic, 50, simple=simple)):
         np.testing.assert_allclose(boot_array(b) @ X / len(X), b.t[:, 0])
+
+
+def test_another_threads_draw_is_not_taken_for_the_statistics(monkeypatch):
+    call = Function.call
+
+    def interrupted(*arguments):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(runif, 1).result(30)
+        return call(*arguments)
+
+    monkeypatch.setattr(Function, "call", interrupted)
+    set_seed(1)
+    assert "by blocks" in repr(boot(X, lambda x: x.mean(), 50))
 
 
 def test_a_statistic_may_wait_for_a_thread_that_draws():

@@ -118,7 +118,8 @@ class Function(Definition):
 
     def estimate(self, context: Context) -> "PlainLoop":
         context = context if self.has_estimate else _off_stream(context)
-        trial, mark = partial(self.trial, context), context.source.mark()
+        trial, source = partial(self.trial, context), context.source
+        mark, own_mark = source.mark(), source.own_mark()
         arguments = self._arguments(trial, context.units)
         originals, notes = Originals(), list[str]()
         with self.running(notes, originals), self.locating_errors(arguments, "the original data"):
@@ -126,7 +127,8 @@ class Function(Definition):
             value = self.call(arguments, self.original_second(context.units))
             if not output_of(value).numbers.size:
                 raise ValueError("The statistic returned no values")
-        originals.is_recording, has_drawn = False, context.source.mark() != mark
+        originals.is_recording = False
+        has_drawn = source.mark() != mark and source.own_mark() != own_mark
         by_row = self.parts_by_row(context, arguments, value)
         if self.takes_positions:
             outer = self._outer_values()
