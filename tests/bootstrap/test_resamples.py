@@ -165,6 +165,29 @@ def test_outer_clusters_of_a_balanced_panel_are_refused():
         replicates(X, lambda x, i: pd.Series(x[i]).groupby(ids[i]).mean().var(), cluster=ids)
 
 
+def test_fractions_can_name_clusters_or_be_data():
+    data = PANEL.assign(code=YEARS + 0.5)
+    found = replicates(data, lambda d: d.groupby("code").x.sum().std(), cluster="year")
+    agree(found, replicates(PANEL, spread_of_totals, cluster="year"))
+    found = replicates(data, lambda d: d.code.mean(), cluster="year")
+    agree(found, replicates(data, "mean(code)", cluster="year"))
+
+
+def test_a_measurement_that_repeats_within_a_cluster_stays_in_range():
+    data = PANEL.copy()
+    data.loc[YEARS == 2001, "y"] = 0.25
+    found = replicates(data, lambda d: d.x[d.y <= PANEL.y.max()].mean(), cluster="year")
+    agree(found, replicates(data, "mean(x)", cluster="year"))
+
+
+def test_grouping_by_names_with_gaps_is_refused():
+    data = PANEL.assign(code=np.where(YEARS < 2003, np.nan, YEARS))
+    with pytest.raises(ValueError, match="missing names"):
+        replicates(data, lambda d: d.groupby("code").x.sum().std(), cluster="year")
+    found = replicates(data, lambda d: d.code.mean(), cluster="year")
+    agree(found, replicates(data, "mean(code, na.rm = TRUE)", cluster="year"))
+
+
 def test_an_outer_frame_may_be_read_without_its_clusters():
     found = replicates(PANEL, lambda d, i: PANEL.x.iloc[i].mean(), cluster="year")
     agree(found, replicates(PANEL, "mean(x)", cluster="year"))

@@ -123,6 +123,11 @@ def replaced(rows: Any, place: Place, values: pd.Index) -> Any:
 
 
 def _with_spares(names: pd.Index, count: int) -> pd.Index:
+    if names.dtype.kind == "f" and (names % 1 > 0).any():
+        # Fractions may be measurements, so spares stay within their range: in its widest gap.
+        known = np.sort(names[np.isfinite(names)].to_numpy(float))
+        gap = known[np.diff(known).argmax() :][:2]
+        return names.append(pd.Index(np.linspace(gap[0], gap[1], count + 2)[1:-1]))
     if names.dtype.kind in "iuf":
         return names.append(pd.Index(names.max() + np.arange(1, count + 1)))
     return pd.Index([f"cluster {k}" for k in range(len(names) + count)])

@@ -46,6 +46,9 @@ _NAMES_ARE_DATA = _TWO_NAMES + (
     "but the statistic depends on the names themselves. Copy the column; give cluster= the name "
     "of one, and group by that, and use the other as data"
 )
+_MISSING_NAMES = _TWO_NAMES + (
+    "but the statistic groups by a column with missing names. Fill them in, or drop those rows"
+)
 _OUTSIDE_THE_DATA = _TWO_NAMES + (
     "which positions cannot give. Put all that the statistic uses in the data, and write it as a "
     "function of the resampled rows alone"
@@ -66,8 +69,11 @@ def with_clusters(
             grouped.append(own.groups)
         elif not (own.can_be_nudged() or own.can_be_merged()):
             return replace(arguments, refusal=_NAMES_ARE_DATA)
-    others = (_NameTrials(trial, arguments, groups) for groups in _nested_groups(data, units))
-    grouped += [names.groups for names in others if names.are_read() and names.can_be_permuted()]
+    for names in _nested_names(trial, arguments, units):
+        if names.are_read() and names.can_be_permuted():
+            if names.groups.rows < units.rows:
+                return replace(arguments, refusal=_MISSING_NAMES)
+            grouped.append(names.groups)
     if arguments.arity == 2:
         may_group = grouped or any(_names_clusters(v, units) for v in _vectors(list(variables)))
         if may_group and _picks_from_outside(trial, arguments, units):
@@ -119,32 +125,38 @@ def _names_clusters(vector: Any, units: Units) -> bool:
     if len(vector) != units.rows:
         return False
     codes = _nested_codes(pd.Series(vector), units)
-    return codes is not None and codes.max() + 1 == units.size
+    return codes is not None and codes.max() < units.size
 
 
-def _nested_groups(data: Any, units: Units) -> Iterator[Units]:
-    """The groups of each other column or level whose names belong to one cluster each."""
+def _nested_names(trial: Trial, arguments: Arguments, units: Units) -> Iterator["_NameTrials"]:
+    """Trials of each other column or level whose names belong to one cluster each.
+
+    They run on the rows that have a name.
+    """
+    data = arguments.data
     places = [Place(j) for j in range(data.shape[1] if data.ndim == 2 else 0)]
     if not has_default_labels(data):
         places += [Place(j, is_level=True) for j in range(data.index.nlevels)]
     for place in (place for place in places if place not in units.places):
         if (codes := _nested_codes(values_at(data, place), units)) is not None:
-            yield Units(units.rows, None, codes, (place,))
+            rows = np.flatnonzero(codes >= 0)
+            named = data if len(rows) == len(data) else rows_at(data, rows)
+            groups = Units(len(rows), None, codes[rows], (place,))
+            yield _NameTrials(trial, replace(arguments, data=named), groups)
 
 
 def _nested_codes(values: Any, units: Units) -> Array | None:
-    """Codes for names that repeat, but only within clusters. Fractions are not names."""
-    if values.dtype.kind == "f" and not (values % 1 == 0).all():
-        return None
+    """Codes for names that repeat, but only within clusters. A missing name has the code -1."""
     try:
-        codes, names = pd.factorize(values, sort=True)
+        codes, names = pd.factorize(values)
     except TypeError:  # cells that cannot be hashed, such as lists
         return None
-    if codes.min() < 0 or not units.size <= len(names) < units.rows:
+    named, clusters = codes[codes >= 0], np.asarray(units.clusters)[codes >= 0]
+    if not 1 < len(names) < len(named):
         return None
     owners = np.empty(len(names), np.intp)
-    owners[codes] = np.asarray(units.clusters)
-    return codes if np.array_equal(owners[codes], np.asarray(units.clusters)) else None
+    owners[named] = clusters
+    return pd.factorize(values, sort=True)[0] if np.array_equal(owners[named], clusters) else None
 
 
 @dataclass(frozen=True)
