@@ -1,5 +1,7 @@
 """What a user's function is given, held to resamples that are put together by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,6 +142,7 @@ def spread_of_outer_totals(i):
 
 
 LISTED, COLUMNS, MATRIX = YEARS.tolist(), {"year": YEARS}, PANEL.to_numpy()
+STUDY = SimpleNamespace(years=YEARS, panel=PANEL)
 
 
 @pytest.mark.parametrize(
@@ -151,6 +154,8 @@ LISTED, COLUMNS, MATRIX = YEARS.tolist(), {"year": YEARS}, PANEL.to_numpy()
         lambda d, i, years=YEARS: d.x.iloc[i].groupby(years[i]).sum().std(),
         lambda d, i: d.x.iloc[i].groupby([LISTED[k] for k in i]).sum().std(),
         lambda d, i: d.x.iloc[i].groupby(COLUMNS["year"][i]).sum().std(),
+        lambda d, i: d.x.iloc[i].groupby(STUDY.years[i]).sum().std(),
+        lambda d, i: STUDY.panel.iloc[i].groupby("year").x.sum().std(),
         lambda d, i: d.x.iloc[i].groupby(MATRIX[i, 0]).sum().std(),
     ],
 )
@@ -186,6 +191,18 @@ def test_grouping_by_names_with_gaps_is_refused():
         replicates(data, lambda d: d.groupby("code").x.sum().std(), cluster="year")
     found = replicates(data, lambda d: d.code.mean(), cluster="year")
     agree(found, replicates(data, "mean(code, na.rm = TRUE)", cluster="year"))
+
+
+def group_means(x, names):
+    return pd.Series(np.asarray(x)).groupby(np.asarray(names)).transform("mean").to_numpy()
+
+
+@pytest.mark.parametrize("names", [YEARS, YEARS + 0.5, YEARS.astype(str)])
+@pytest.mark.parametrize("gap", [False, True])
+def test_an_expression_may_not_give_python_other_names_for_the_clusters(names, gap):
+    data = PANEL.assign(code=names, x=PANEL.x.mask(gap & (PANEL.index == 3))).set_index("year")
+    with pytest.raises(ValueError, match="clusters' names, code"):
+        replicates(data, "var(group_means(x, code))", cluster="year")
 
 
 def test_an_outer_frame_may_be_read_without_its_clusters():

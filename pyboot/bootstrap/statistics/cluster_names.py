@@ -75,7 +75,7 @@ def with_clusters(
                 return replace(arguments, refusal=_MISSING_NAMES)
             grouped.append(names.groups)
     if arguments.arity == 2:
-        may_group = grouped or any(_names_clusters(v, units) for v in _vectors(list(variables)))
+        may_group = grouped or any(names_clusters(v, units) for v in _vectors(list(variables)))
         if may_group and _picks_from_outside(trial, arguments, units):
             return replace(arguments, refusal=_OUTSIDE_THE_DATA)
     return replace(arguments, clusters=tuple(grouped)) if grouped else arguments
@@ -107,20 +107,25 @@ def _picks_from_outside(trial: Trial, arguments: Arguments, units: Units) -> boo
 
 
 def _vectors(values: list[Any]) -> Iterator[Any]:
-    """The vectors among `values`, and the frames' columns that some text among them mentions."""
+    """The vectors among `values`, and the columns or attributes that their text mentions."""
     text = " ".join(value for value in values if isinstance(value, str))
-    for value in values:
+    words, waiting, seen = set(re.findall(r"\w+", text)), list(values), {}
+    while waiting:
+        if id(value := waiting.pop()) in seen:
+            continue
+        seen[id(value)] = value
         if isinstance(value, list | tuple | pd.Series | pd.Index | pd.Categorical):
             yield value
         elif isinstance(value, np.ndarray) and value.ndim in (1, 2):
             yield from np.atleast_2d(value.T)
-        elif isinstance(value, pd.DataFrame | dict):
-            for label, column in value.items():
-                if re.search(rf"(?<!\w){re.escape(str(label))}(?!\w)", text):
-                    yield from _vectors([column])
+        else:
+            is_table = isinstance(value, pd.DataFrame | dict)
+            for label, part in (value if is_table else getattr(value, "__dict__", {})).items():
+                if str(label) in (words if str(label).isidentifier() else text):
+                    waiting.append(part)
 
 
-def _names_clusters(vector: Any, units: Units) -> bool:
+def names_clusters(vector: Any, units: Units) -> bool:
     """Whether it has one name for each cluster of several rows."""
     if len(vector) != units.rows:
         return False

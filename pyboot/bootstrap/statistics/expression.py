@@ -10,7 +10,8 @@ import pandas as pd
 from pyboot.blockwise import BlockEvaluator, FixedParts, Resamples, calls_python, handles_missing
 from pyboot.bootstrap.statistics.base import Context, Maker, Statistic, Values, datasets_of
 from pyboot.bootstrap.statistics.calling import named_columns
-from pyboot.bootstrap.units import Place
+from pyboot.bootstrap.statistics.cluster_names import names_clusters
+from pyboot.bootstrap.units import Place, Units
 from pyboot.checks import Array, nearest
 from pyboot.data import Samples, Table, Value, as_numbers, cells, read, take
 from pyboot.display import facts, percent
@@ -51,7 +52,7 @@ class Expression(Statistic):
         self.n, self.parts = len(scope.index), named_parts(self.tree, name)
         self.description = facts({"Statistic": name or self.tree.text, "With": scope.settings()})
         given_to_python = scope.used_by(n for n in walk(self.tree) if calls_python(n, scope))
-        self._given_to_python = _places_of(given_to_python, table)
+        self._given_to_python, self._places = given_to_python, _places_of(given_to_python, table)
         self.takes_positions = bool(given_to_python)
         self.is_batched = not self.takes_positions
         self.fixed = FixedParts(scope, is_resample=self.takes_positions)
@@ -70,14 +71,22 @@ class Expression(Statistic):
         self.is_of_sums = self.has_closed_jackknife and self.is_smooth
 
     def estimate(self, context: Context) -> Statistic:
-        if places := self._given_to_python.keys() & context.units.places:
-            name = self._given_to_python[min(places)]
+        if names := self._cluster_names_given_to_python(context.units):
             raise ValueError(
-                f"The expression passes the clusters' names, {name}, to "
+                f"The expression passes the clusters' names, {names[0]}, to "
                 "Python code, which would take a cluster that is drawn twice for one. Write the "
                 "statistic as a function of the data, where each copy has a name of its own."
             )
         return self
+
+    def _cluster_names_given_to_python(self, units: Units) -> list[str]:
+        """The column that `cluster=` names, and any other with one value for each cluster."""
+        if units.clusters is None:
+            return []
+        own = [name for place, name in self._places.items() if place in units.places]
+        arrays = {name: cells(self.fixed.scope.columns[name]) for name in self._given_to_python}
+        vectors = {name: x for name, x in arrays.items() if x is not None and x.ndim == 1}
+        return own + [name for name, x in vectors.items() if names_clusters(x, units)]
 
     def _rows_by_sample(self, samples: Samples) -> dict[str, Array]:
         if self.takes_positions or self.fixed.scope.columns.keys() - set(_SAMPLE_NAMES):
